@@ -1,0 +1,75 @@
+"""Tables, JSON and progress bars for the terminal."""
+
+import json
+import math
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """A name from a log file must not be able to send escape sequences to the terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def cell(value: Any) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.6g}" if isinstance(value, float) else printable(str(value))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Aligned columns, numbers to the right. Nothing is cut or wrapped, so the output suits grep."""
+    from rich.cells import cell_len
+
+    def width(text: str) -> int:
+        return len(text) if text.isascii() else cell_len(text)
+
+    columns = []
+    for name, *values in zip(header, *rows, strict=True):
+        texts = [printable(name), *map(cell, values)]
+        widest = max(map(width, texts))
+        if all(value is None or isinstance(value, int | float) for value in values):
+            columns.append([" " * (widest - width(text)) + text for text in texts])
+        else:
+            columns.append([text + " " * (widest - width(text)) for text in texts])
+    lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+    if sys.stdout.isatty():
+        lines[0] = f"\x1b[1m{lines[0]}\x1b[0m"
+    print("\n".join(lines))
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else json.dumps(value)
+    return value
+
+
+def print_json(value: Any) -> None:
+    """Strict JSON, which has no NaN (it becomes null) and no infinities (they become text)."""
+    print(json.dumps(_strict(value), indent=2, default=str))
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    """Yields `report(label, done, total)`. The bar is drawn on standard error, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda label, done, total: None
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", visible=False)
+        yield lambda label, done, total: bar.update(
+            task, description=escape(printable(label)), completed=done, total=total, visible=done < total
+        )
