@@ -1,0 +1,54 @@
+"""Numbers as spreadsheets write them: decimal commas and thousands separators."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+_SPACES = "\u00a0\u202f'’"
+_NUMERIC = re.compile(rf"\s*[-+]?\d[\d., {_SPACES}]*(?:[eE][-+]?\d+)?\s*")
+
+
+def _spelling(decimal: str, thousands: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} {_SPACES}]\d{{3}})+"
+    return re.compile(rf"[-+]?(?:{grouped}|\d+)(?:[{decimal}]\d+)?(?:[eE][-+]?\d+)?")
+
+
+_SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
+_TO_PLAIN = {
+    ".": str.maketrans("", "", f", {_SPACES}"),
+    ",": str.maketrans(",", ".", f". {_SPACES}"),
+}
+_MARKED = re.compile(rf"\0\s*[-+]?\d[\d.]*[, {_SPACES}]\d")
+
+
+class Marks:
+    """Rewrites the numbers of one file in plain form. Its clear cells decide what 1,234 and 1.234 mean."""
+
+    def __init__(self, delimiter: str) -> None:
+        self._seen: set[str] = set()
+        # Spreadsheets separate with semicolons where the comma is the decimal mark.
+        self._usual = {","} if delimiter == ";" else set()
+
+    def plain(self, columns: list[Sequence[str]]) -> list[Sequence[str]]:
+        if not self._seen and not any(_MARKED.search("\0" + "\0".join(cells)) for cells in columns):
+            return columns
+        readings = {cell: _readings(cell) for cell in set().union(*columns) if _NUMERIC.fullmatch(cell)}
+        self._seen.update(mark for found in readings.values() if len(found) == 1 for mark in found)
+        plain = {cell: self._choose(cell, found) for cell, found in readings.items() if found}
+        return [[plain.get(cell, cell) for cell in cells] for cells in columns]
+
+    def _choose(self, cell: str, readings: dict[str, str]) -> str:
+        marks = self._seen or self._usual or (set() if "," in cell else {"."})
+        if len(set(readings.values())) == 1:
+            return next(iter(readings.values()))
+        # The question mark keeps an ambiguous 1.234 from being taken for a number.
+        return readings[next(iter(marks))] if len(marks) == 1 else f"{cell.strip()}?"
+
+
+def _readings(cell: str) -> dict[str, str]:
+    """The plain form of a cell under each decimal mark that fits it."""
+    cell = cell.strip()
+    return {
+        mark: cell.translate(_TO_PLAIN[mark]) for mark, form in _SPELLINGS.items() if form.fullmatch(cell)
+    }
