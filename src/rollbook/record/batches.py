@@ -1,0 +1,171 @@
+"""Checks the shapes of one call against the seed axis, and arranges it as the rows of one record."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rollbook.record import events, limits
+from rollbook.record.values import as_array, as_floats, as_steps, to_host
+from rollbook.store.layouts import Layout
+
+# The other columns of the episodes table, in a frame or in Parquet.
+RESERVED_EXTRAS = frozenset(
+    "run algo env seed split clock step time return length superseded journal_position env_step_reached".split()
+)
+
+
+@dataclass
+class Batch:
+    layout: Layout
+    steps: np.ndarray  # (rows,)
+    values: list[np.ndarray]  # each (rows,) or (seeds, rows)
+    seed_indices: np.ndarray | None = None
+
+    def event(self, seeds: int, time: float) -> events.Event:
+        layout = self.layout
+        named = dict(zip(layout.names, self.values, strict=True))
+        if layout.split is not None:
+            owners = np.zeros(len(self.steps), np.int64) if self.seed_indices is None else self.seed_indices
+            return events.Episodes(layout.split, layout.clock, self.steps, owners, named, time)
+
+        def by_seed(array: np.ndarray) -> np.ndarray:
+            if layout.has_seeds or seeds == 1:
+                return array.reshape(seeds, -1)
+            return np.broadcast_to(array, (seeds, len(self.steps)))
+
+        return events.Scalars(
+            layout.clock, by_seed(self.steps), {k: by_seed(v) for k, v in named.items()}, time
+        )
+
+
+def row_event(clock: str, step: int, metrics: Mapping[str, Any], seeds: int, time: float) -> events.Scalars:
+    """For one row of plain numbers, which is recorded without a `Batch`."""
+    table = np.fromiter(metrics.values(), np.float64, len(metrics)).reshape(-1, 1, 1)
+    values = table if seeds == 1 else table.repeat(seeds, axis=1)
+    return events.Scalars(
+        clock, np.full((seeds, 1), step, np.int64), dict(zip(metrics, values, strict=True)), time
+    )
+
+
+def _metric(name: str) -> str:
+    return f"metric {limits.shorten(name)}"
+
+
+def _arrays(metrics: dict[str, Any], steps: Any, what: str) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    steps, *fetched = to_host([steps, *metrics.values()])
+    named = zip(metrics, fetched, strict=True)
+    return {name: as_floats(value, _metric(name)) for name, value in named}, as_steps(steps, what)
+
+
+def _scalars(clock: str, values: dict[str, np.ndarray], steps: np.ndarray) -> Batch:
+    """`steps` and each value have the shape (rows,) or (seeds, rows)."""
+    if steps.ndim == 2 and not (steps == steps[0]).all():
+        owners = np.repeat(np.arange(len(steps)), steps.shape[1])
+        flat = [np.broadcast_to(value, steps.shape).ravel() for value in values.values()]
+        return Batch(
+            Layout(clock, tuple(values), (1,) * len(flat), has_seeds=True), steps.ravel(), flat, owners
+        )
+    widths = tuple(len(value) if value.ndim == 2 else 1 for value in values.values())
+    return Batch(
+        Layout(clock, tuple(values), widths), steps[0] if steps.ndim == 2 else steps, list(values.values())
+    )
+
+
+def one_step(metrics: dict[str, Any], step: Any, clock: str, seeds: int | None) -> Batch:
+    def column(array: np.ndarray, what: str) -> np.ndarray:
+        if seeds is not None and array.shape == (seeds,):
+            return array[:, None]
+        # With a seed axis, a lone element in an array is more likely a lost axis than a scalar.
+        if array.ndim == 0 or (array.size == 1 and seeds in (None, 1)):
+            return array.reshape(1)
+        if seeds is None:
+            advice = "one number; use log_many for many steps, or start(seeds=[...]) for one value per seed"
+        else:
+            advice = f"one number, or one for each seed: shape ({seeds},)"
+        raise ValueError(f"{what} has shape {array.shape}, and log takes {advice}")
+
+    values, steps = _arrays(metrics, step, "step")
+    columns = {name: column(value, _metric(name)) for name, value in values.items()}
+    return _scalars(clock, columns, column(steps, "step"))
+
+
+def many_steps(metrics: dict[str, Any], steps: Any, clock: str, seeds: int | None) -> Batch:
+    values, steps = _arrays(metrics, steps, "steps")
+    if steps.ndim == 0:
+        raise ValueError("steps must be an array with one step for each value; use log for a single step")
+    count = steps.shape[-1]
+    shapes = [(count,)] if seeds is None else [(count,), (seeds, count)]
+    for what, array in [("steps", steps), *((_metric(name), value) for name, value in values.items())]:
+        if array.shape not in shapes:
+            advice = "; declare a seed axis with start(seeds=[...])" * (seeds is None and array.ndim == 2)
+            raise ValueError(
+                f"{what} has shape {array.shape}, and log_many takes {' or '.join(map(str, shapes))} "
+                f"for {count} steps{advice}"
+            )
+    return _scalars(clock, values, steps)
+
+
+def episodes(
+    columns: dict[str, Any], step: Any, mask: Any, split: str, clock: str, seeds: int | None
+) -> Batch:
+    """`columns` holds "return", and perhaps "length" and extras."""
+    step, mask, *fetched = to_host([step, mask, *columns.values()])
+    arguments = {"return": "returns", "length": "lengths"}
+    given = {
+        name: as_floats(value, arguments.get(name, name))
+        for name, value in zip(columns, fetched, strict=True)
+    }
+    shape = given["return"].shape
+    if seeds is None and len(shape) > 1 and mask is None:
+        raise ValueError(
+            f"returns has shape {shape}; pass a flat array, a mask, or declare a seed axis with start(seeds=[...])"
+        )
+    if seeds is not None and shape and shape[0] != seeds:
+        raise ValueError(
+            f"returns has shape {shape}, and this run has {seeds} seeds: pass shape ({seeds}, episodes)"
+        )
+    if seeds is not None and not shape:
+        shape = (seeds,)
+
+    def spread(array: np.ndarray, what: str) -> np.ndarray:
+        if array.shape == shape:
+            return array
+        try:
+            # NumPy would match a flat array with the last axis, which a square shape makes a guess.
+            if what == "step" and seeds is not None and array.shape == (seeds,) and len(shape) > 1:
+                if shape[-1] != seeds:
+                    array = array.reshape(seeds, *[1] * (len(shape) - 1))
+                elif (array != array[0]).any():
+                    raise ValueError
+            if what != "step" and array.ndim and array.size == 1 and np.prod(shape) > 1:
+                raise ValueError
+            return np.broadcast_to(array.reshape(()) if array.size == 1 else array, shape)
+        except ValueError:
+            raise ValueError(
+                f"{what} has shape {array.shape} and returns {shape}; pass one number, or the same shape"
+            ) from None
+
+    real: Any = Ellipsis
+    if mask is not None:
+        flags = as_array(mask, "mask")
+        if flags.dtype.kind != "b" and not np.isin(flags, (0, 1)).all():
+            raise ValueError("mask must hold only true and false")
+        real = spread(flags != 0, "mask")
+
+    values = {name: spread(array, arguments.get(name, name))[real].ravel() for name, array in given.items()}
+    # Only after masking: the padding may hold any step.
+    steps = spread(as_steps(step) if type(step) is int else as_array(step, "step"), "step")
+    steps = as_steps(steps[real].ravel())
+    if "length" in values and (values["length"] < 0).any():
+        raise ValueError(f"lengths must not be negative, and holds {values['length'].min():g}")
+    owners = None
+    if seeds is not None:
+        owners = np.broadcast_to(np.arange(seeds).reshape(seeds, *[1] * (len(shape) - 1)), shape)[
+            real
+        ].ravel()
+    layout = Layout(clock, tuple(values), (1,) * len(values), split, has_seeds=seeds is not None)
+    return Batch(layout, steps, list(values.values()), owners)

@@ -1,0 +1,29 @@
+"""The stated limits of recording, each far above real use. docs/limits.md lists them."""
+
+NAME_CHARACTERS = 1_000
+METRICS = 100_000
+SEEDS = 100_000
+DEPTH = 32
+CONFIG_BYTES = 4 * 2**20
+FOLDER_NAME_BYTES = 240
+LAST_STEP = 2**63 - 1
+
+
+def shorten(value: object) -> str:
+    text = repr(value[:80] if isinstance(value, str) else value)
+    return text if len(text) <= 70 else text[:67] + "..."
+
+
+def check_name(name: object, what: str) -> str:
+    if not isinstance(name, str):
+        raise TypeError(f"{what} must be text, not {type(name).__name__}: {shorten(name)}")
+    if not name:
+        raise ValueError(f"{what} is empty")
+    if len(name) > NAME_CHARACTERS:
+        raise ValueError(
+            f"{what} {shorten(name)} has {len(name):,} characters; the limit is {NAME_CHARACTERS:,}"
+        )
+    try:
+        return name.encode().decode()  # Also makes plain text of a subclass, such as an enum.
+    except UnicodeEncodeError:
+        raise ValueError(f"{what} {shorten(name)} is not valid Unicode") from None

@@ -1,0 +1,294 @@
+"""`Run`: values in, records out."""
+
+from __future__ import annotations
+
+import struct
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from types import TracebackType
+from typing import Any
+
+from rollbook.model import ENV_STEP, RollbookWarning
+from rollbook.record import batches, events, exits, fanout, limits
+from rollbook.record.config import plain_config
+from rollbook.record.events import Checkpoint, Sink
+from rollbook.record.values import PLAIN_INTEGERS, PLAIN_NUMBERS, as_array, as_step, flatten
+from rollbook.store import history, lifecycle, upkeep
+from rollbook.store.folder import LocalFolder
+from rollbook.store.layouts import NO_STEP
+from rollbook.store.notes import NoteBook
+from rollbook.store.sealing import seal_run
+from rollbook.store.writer import RowWriter, Writer
+
+_REMEMBERED_PLANS = 4096
+_guests: dict[Path, Run] = {}
+
+
+class Run:
+    """An open run, from `rollbook.start`. When a call returns, its data survives the process.
+
+    It can be used from threads, pickled, and inherited by a fork. A copy in another process is a
+    guest: it writes its own journal, has no sinks, and cannot end the run.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        labels: dict[str, Any],
+        *,
+        reached: int = NO_STEP,
+        previous_status: str | None = None,
+        writer: Writer | None = None,
+    ) -> None:
+        self.path = path
+        self.id = path.name
+        self.algo: str | None = labels["algo"]
+        self.env: str | None = labels["env"]
+        self.seed: int | None = labels["seed"]
+        self.seeds: tuple[int, ...] | None = labels["seeds"] and tuple(labels["seeds"])
+        self.previous_status = previous_status
+        self._seed_count = None if self.seeds is None else len(self.seeds)
+        self._reached = reached
+        self._names: set[str] = set()
+        self._closed = False
+        self._become_guest()
+        if writer is not None:
+            self._is_owner = True
+            self._adopt(writer)
+
+    def _become_guest(self) -> None:
+        self._is_owner = False
+        # Reentrant, for a signal handler that saves a checkpoint in the middle of a call.
+        self._lock = threading.RLock()
+        self._writer: Writer | None = None
+        self._plans: dict[tuple[Any, ...], RowWriter] = {}
+        self._sinks: list[Sink] = []
+        self._before_close: list[Callable[[], None]] = []
+        self._book = NoteBook(LocalFolder(self.path))
+
+    @property
+    def env_step(self) -> int:
+        """The furthest env step in view: where a resumed, restored or rewound run goes on from."""
+        return max(self._reached, 0)
+
+    @property
+    def closed(self) -> bool:
+        return self._closed
+
+    def log(self, metrics: Mapping[str, Any], step: Any, *, clock: str = ENV_STEP) -> None:
+        """Record numbers at one step. With `seeds=`, a value of shape (S,) is one for each seed."""
+        with self._lock:
+            try:
+                values = metrics.values()
+                # The types are part of the key, so that a tensor never slips in to be fetched alone.
+                plan = self._plans[(clock, type(step), *metrics, *map(type, values))]
+                if step >= 0 and not self._writer.spent:  # type: ignore[union-attr]
+                    reached = self._reached
+                    if clock == ENV_STEP and step > reached:
+                        reached = int(step)
+                    plan(step, reached, values)
+                    self._reached = reached
+                    if self._sinks:
+                        self._announce_row(clock, step, metrics)
+                    return
+            except (KeyError, TypeError, AttributeError, OverflowError, struct.error):
+                pass  # Nothing was written, and the careful way finds the words for it.
+            self._log_carefully(metrics, step, clock)
+
+    def _announce_row(self, clock: str, step: int, metrics: Mapping[str, Any]) -> None:
+        fanout.send(self._sinks, batches.row_event(clock, step, metrics, self._seed_count or 1, time.time()))
+
+    def _log_carefully(self, metrics: Mapping[str, Any], step: Any, clock: str) -> None:
+        clock = limits.check_name(clock, "the clock's name")
+        flat = flatten(metrics)
+        if type(step) not in PLAIN_INTEGERS or not PLAIN_NUMBERS.issuperset(map(type, flat.values())):
+            self._record(batches.one_step(flat, step, clock, self._seed_count))
+            return
+        whole_step = as_step(step)
+        self._admit(flat)
+        writer = self._current_writer()
+        if not flat:
+            return
+        key = (clock, type(step), *flat, *map(type, flat.values()))
+        if key not in self._plans:
+            if len(self._plans) >= _REMEMBERED_PLANS:
+                self._plans.clear()
+            self._plans[key] = writer.row_writer(clock, tuple(flat))
+        reached = max(self._reached, whole_step) if clock == ENV_STEP else self._reached
+        try:
+            self._plans[key](whole_step, reached, flat.values())
+        except (OverflowError, struct.error):
+            self._record(batches.one_step(flat, step, clock, self._seed_count))  # Names the huge integer.
+            return
+        self._reached = reached
+        if self._sinks:
+            self._announce_row(clock, step, flat)
+
+    def log_many(self, metrics: Mapping[str, Any], steps: Any, *, clock: str = ENV_STEP) -> None:
+        """Record whole arrays of shape (T,), or (S, T) with `seeds=`, at T steps."""
+        clock = limits.check_name(clock, "the clock's name")
+        self._record(batches.many_steps(flatten(metrics), steps, clock, self._seed_count))
+
+    def log_episodes(
+        self,
+        returns: Any,
+        lengths: Any,
+        step: Any,
+        *,
+        split: str = "train",
+        clock: str = ENV_STEP,
+        mask: Any = None,
+        **extras: Any,
+    ) -> None:
+        """Record one episode, or an array of them: shape (N,), or (S, N) with `seeds=`.
+
+        `lengths` is `None` where unknown. `step`, `lengths` and each extra are one number or one
+        for each episode. `mask` picks the real entries of a padded array.
+        """
+        for name in extras:
+            if limits.check_name(name, "an extra's name").lower() in batches.RESERVED_EXTRAS:
+                raise ValueError(f"{name!r} is a column of every episode; give the extra another name")
+        others = {name: value for name, value in {"length": lengths, **extras}.items() if value is not None}
+        names = limits.check_name(split, "the split's name"), limits.check_name(clock, "the clock's name")
+        self._record(batches.episodes({"return": returns, **others}, step, mask, *names, self._seed_count))
+
+    def _record(self, batch: batches.Batch) -> None:
+        layout = batch.layout
+        with self._lock:
+            self._admit(
+                layout.names if layout.split is None else [f"{layout.split}/{n}" for n in layout.names]
+            )
+            writer = self._current_writer()
+            if not len(batch.steps) or not layout.names:
+                return
+            reached = (
+                max(self._reached, int(batch.steps.max())) if layout.clock == ENV_STEP else self._reached
+            )
+            writer.append(layout, batch.steps, batch.values, seed_indices=batch.seed_indices, reached=reached)
+            self._reached = reached
+            if self._sinks:
+                fanout.send(self._sinks, batch.event(self._seed_count or 1, time.time()))
+
+    def _admit(self, names: Iterable[str]) -> None:
+        new = [limits.check_name(name, "a metric's name") for name in names if name not in self._names]
+        if len(self._names) + len(new) > limits.METRICS:
+            raise ValueError(
+                f"a run can have {limits.METRICS:,} metrics, and {limits.shorten(new[-1])} is past the "
+                "limit; is a step or an id part of the name?"
+            )
+        self._names.update(new)
+
+    def checkpoint(self, step: Any, **counters: Any) -> None:
+        """Mark that a model was saved at this env step. It and all before it are on disk on return."""
+        step = as_step(step)
+        for name, value in counters.items():
+            if hasattr(value, "shape"):
+                counters[name] = as_array(value, f"counter {name!r}")
+        counters = plain_config(counters, "the counters")
+        with self._lock:
+            history.checkpoint(self._book, self._current_writer(), step, counters)
+            self._reached = max(self._reached, step)
+            fanout.send(self._sinks, Checkpoint(step, counters))
+
+    def restore(self) -> Checkpoint | None:
+        """Go back to the last checkpoint, superseding all that came after it: everything, if there is none."""
+        with self._lock:
+            mark = history.restore(self._book, self._current_writer())
+            self._reached = mark["step"] if mark else NO_STEP
+            fanout.send(self._sinks, events.Rewound(mark["step"] if mark else None))
+            return Checkpoint(mark["step"], dict(mark["counters"])) if mark else None
+
+    def rewind(self, step: Any) -> None:
+        """Supersede what lies after this env step, for those who keep track of their own checkpoints."""
+        step = as_step(step)
+        with self._lock:
+            history.rewind(self._book, self._current_writer(), step)
+            self._reached = step
+            fanout.send(self._sinks, events.Rewound(step))
+
+    def _current_writer(self) -> Writer:
+        if self._closed:
+            raise ValueError(f"run {self.id} is closed; continue it with start(..., resume=True)")
+        old = self._writer
+        if old is not None and not old.spent:
+            return old
+        writer = self._adopt(Writer(self.path))
+        if old is not None:
+            upkeep.unwatch(old)
+            with suppress(OSError):  # Its files may be why it is spent. What they hold stays readable.
+                old.end(self._reached)
+            if old.sync_failure is not None:
+                raise old.sync_failure
+        return writer
+
+    def _adopt(self, writer: Writer) -> Writer:
+        self._plans.clear()
+        self._writer = writer
+        upkeep.watch(writer)
+        exits.track(self)
+        return writer
+
+    def close(self, *, failed: bool = False) -> None:
+        """End the run and seal its journals. Closing twice is harmless."""
+        while self._before_close:
+            self._before_close.pop()()
+        with self._lock:
+            if self._closed:
+                return
+            try:
+                if self._is_owner:
+                    status = "failed" if failed else "finished"
+                    lifecycle.finish(self._book, self._current_writer(), status)
+            finally:
+                # Every unpickled copy in a process is one guest, so its close only ends its journal.
+                self._closed = self._is_owner
+                self._end_writer()
+        if self._is_owner:
+            try:
+                seal_run(self.path)
+            except OSError as error:
+                message = (
+                    f"{self.path} is complete, but stays unsealed until `rollbook check --seal`: {error}"
+                )
+                warnings.warn(message, RollbookWarning, stacklevel=2)
+
+    def _end_writer(self) -> None:
+        writer, self._writer = self._writer, None
+        self._plans.clear()
+        exits.untrack(self)
+        try:
+            if writer is not None:
+                upkeep.unwatch(writer)
+                writer.end(self._reached)
+        finally:
+            fanout.close(self._sinks)
+
+    def __enter__(self) -> Run:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        try:
+            self.close(failed=exits.ends_badly(error))
+        except OSError:
+            if error is None:  # Otherwise it would hide what stopped the training.
+                raise
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        labels = {"algo": self.algo, "env": self.env, "seed": self.seed, "seeds": self.seeds}
+        return _guest, (self.path, labels, self._reached, self.previous_status)
+
+    def __repr__(self) -> str:
+        return f"<rollbook.Run {self.id!r} at {str(self.path)!r}>"
+
+
+def _guest(path: Path, labels: dict[str, Any], reached: int, previous_status: str | None) -> Run:
+    """One for each run and process, or a pool would open a journal for every task."""
+    if path not in _guests or _guests[path]._writer is None:
+        _guests[path] = Run(path, labels, reached=reached, previous_status=previous_status)
+    return _guests[path]

@@ -1,0 +1,200 @@
+"""One process's pair of append-only files in a run: a journal and its notes."""
+
+from __future__ import annotations
+
+import errno
+import os
+import secrets
+import struct
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+
+from rollbook.store import notes, records
+from rollbook.store.folder import BINARY, JOURNAL, NOTES, naming, sync_directory, writers_in
+from rollbook.store.layouts import DEFINITION, FIRST_LAYOUT, NO_STEP, NOTE, Layout
+from rollbook.store.liveness import this_process
+from rollbook.store.records import RESIDUE, pack_u32
+
+# A journal gives way to a new one past this size, which bounds what sealing holds and a sync sends.
+FULL_BYTES = 64 * 2**20
+_REMEMBERED_LAYOUTS = 4096
+_JOIN_BELOW_BYTES = 2**20
+
+RowWriter = Callable[[int, int, Any], None]
+
+
+def _write_all(descriptor: int, data: Any) -> None:
+    remaining = memoryview(data).cast("B")
+    while remaining:
+        written = os.write(descriptor, remaining)
+        if not written:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        remaining = remaining[written:]
+
+
+class Writer:
+    """Callers take turns, except that `sync` and `show_life` may come from another thread.
+
+    After a failed write the files may end in part of a record. They are then `spent`: the caller
+    goes on with a new writer, so that a torn record is only ever at the end of a file.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = os.fspath(folder)
+        number = max((int(writer[:6]) for writer in writers_in(os.listdir(folder))), default=0) + 1
+        self.id = f"{min(number, 999_999):06d}-{secrets.token_hex(4)}"
+        self.size = 0
+        self.spent = False
+        self.sync_failure: OSError | None = None
+        self._stem = os.path.join(self.folder, self.id)
+        self._layouts: dict[Layout, int] = {}
+        self._next_layout = FIRST_LAYOUT
+        self._notes_written = 0
+        self._synced: tuple[int, int] | None = None
+        self._sync_lock = threading.RLock()
+        self._notes = self._journal = -1
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND | BINARY
+        try:
+            self._notes = os.open(self._stem + NOTES, flags, 0o666)
+            self.note("writer", **this_process())
+            self._journal = os.open(self._stem + JOURNAL, flags, 0o666)
+        except OSError:
+            self.release()
+            with suppress(OSError):
+                os.unlink(self._stem + NOTES)
+            raise
+
+    def row_writer(self, clock: str, names: tuple[str, ...]) -> RowWriter:
+        """The hot path: `write(step, reached, values)` for one row of plain numbers."""
+        number = self._number(Layout(clock, names, (1,) * len(names)))
+        size = records.OVERHEAD + records.WORD * (1 + len(names))
+        start = records.HEADER.pack(records.MAGIC, size, number, 1, 0, 0)[:16]
+        pack = struct.Struct(f"<16sqdq{len(names)}dI").pack
+        descriptor, now = self._journal, time.time
+
+        def write(step: int, reached: int, values: Any) -> None:
+            body = pack(start, reached, now(), step, *values, size)
+            record = body + pack_u32(crc32(body, RESIDUE))
+            try:
+                written = os.write(descriptor, record)
+                if written != size:
+                    _write_all(descriptor, record[written:])
+            except BaseException as error:
+                self._give_up(error, JOURNAL)
+                raise
+            self.size += size
+            if self.size > FULL_BYTES:
+                self.spent = True
+
+        return write
+
+    def append(
+        self,
+        layout: Layout,
+        steps: np.ndarray,
+        values: Sequence[np.ndarray],
+        *,
+        seed_indices: np.ndarray | None = None,
+        times: np.ndarray | None = None,
+        reached: int = NO_STEP,
+    ) -> None:
+        """One record of many rows. Each of `values` has the shape (rows,) or (its width, rows)."""
+        columns = [
+            (steps, "<i8"),
+            (seed_indices, "<i8"),
+            (times, "<f8"),
+            *((value, "<f8") for value in values),
+        ]
+        payload = [np.ascontiguousarray(array, kind).ravel() for array, kind in columns if array is not None]
+        self._append(records.frame(self._number(layout), len(steps), reached, time.time(), payload))
+
+    def note(self, kind: str, /, **fields: Any) -> None:
+        """Twice over, so that one damaged record cannot bring superseded data back."""
+        body = {"type": kind, "serial": self._notes_written, "time": time.time(), **fields}
+        self._add_to_notes(notes.encode(NOTE, body) * 2)
+
+    def placed_note(self, kind: str, /, reached: int, **fields: Any) -> None:
+        """A note with a place of its own in the journal, so that it can be superseded like a point."""
+        self._append([notes.encode(NOTE, {"type": kind, **fields}, reached)])
+        self.note(kind, position=self.size, reached=reached, **fields)
+
+    def sync(self) -> None:
+        with self._sync_lock:
+            state = (self.size, self._notes_written)
+            if state == self._synced or self._journal < 0:
+                return
+            try:
+                os.fsync(self._journal)
+                if self._synced is None or self._synced[1] != state[1]:
+                    os.fsync(self._notes)
+            except OSError as error:
+                self.spent = True
+                raise naming(error, self._stem + JOURNAL) from error
+            if self._synced is None:
+                sync_directory(self.folder)
+                sync_directory(os.path.dirname(self.folder))
+            self._synced = state
+
+    def show_life(self) -> None:
+        os.utime(self._stem + NOTES)
+
+    def end(self, reached: int = NO_STEP) -> None:
+        """Promise to write no more, which lets anyone seal the journal."""
+        try:
+            self.sync()
+            self.note("end", size=self.size, reached=reached)
+        finally:
+            with self._sync_lock:
+                self.release()
+
+    def release(self) -> None:
+        """Close the files without a word in them, as a forked child does with its parent's."""
+        descriptors = (self._journal, self._notes)
+        self._journal = self._notes = -1
+        self.spent = True
+        for descriptor in descriptors:
+            with suppress(OSError):
+                os.close(descriptor)
+
+    def _number(self, layout: Layout) -> int:
+        if layout not in self._layouts:
+            if len(self._layouts) >= _REMEMBERED_LAYOUTS:
+                self._layouts.clear()
+            number = self._next_layout
+            self._next_layout += 1
+            definition = notes.encode(DEFINITION, notes.define(number, layout))
+            # With a copy in the notes, damage to a definition does not cost every record that uses it.
+            self._add_to_notes(definition)
+            self._append([definition])
+            self._layouts[layout] = number
+        return self._layouts[layout]
+
+    def _append(self, parts: list[Any]) -> None:
+        size = sum(memoryview(part).nbytes for part in parts)
+        try:
+            for part in [b"".join(parts)] if size < _JOIN_BELOW_BYTES else parts:
+                _write_all(self._journal, part)
+        except BaseException as error:
+            self._give_up(error, JOURNAL)
+            raise
+        self.size += size
+        self.spent |= self.size > FULL_BYTES
+
+    def _add_to_notes(self, data: bytes) -> None:
+        try:
+            _write_all(self._notes, data)
+        except BaseException as error:
+            self._give_up(error, NOTES)
+            raise
+        self._notes_written += 1
+
+    def _give_up(self, error: BaseException, suffix: str) -> None:
+        self.spent = True
+        if isinstance(error, OSError):
+            raise naming(error, self._stem + suffix) from error
