@@ -1,0 +1,25 @@
+"""Aggregates, profiles and comparisons over seeds and tasks, with intervals that hold at few seeds.
+
+Every function takes a frame of algo, env, seed and score, or rliable's {algo: array[runs, tasks]}.
+"""
+
+from rollbook.stats.aggregates import aggregate, profile, sample_efficiency
+from rollbook.stats.comparisons import Comparison, compare, compare_all, seeds_needed
+from rollbook.stats.improvements import Improvement, improvement
+from rollbook.stats.normalization import normalize, reference_table
+from rollbook.stats.samples import common_tasks
+
+__all__ = [
+    "Comparison",
+    "Improvement",
+    "aggregate",
+    "common_tasks",
+    "compare",
+    "compare_all",
+    "improvement",
+    "normalize",
+    "profile",
+    "reference_table",
+    "sample_efficiency",
+    "seeds_needed",
+]

@@ -1,0 +1,95 @@
+"""The probability that a run of one algorithm beats a run of another."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from rollbook.stats.resampling import Estimate, Method, as_observed, resample
+from rollbook.stats.samples import Sample, Scores, checked, split
+
+
+@dataclass(frozen=True)
+class Improvement:
+    a: str
+    b: str
+    value: float
+    low: float
+    high: float
+    seeds: int  # the fewest that either has on any task
+    interval: str
+
+
+def improvement(
+    scores: Scores,
+    a: str,
+    b: str,
+    *,
+    reps: int = 2_000,
+    level: float = 0.95,
+    interval: str = "calibrated",
+    seed: int = 0,
+) -> Improvement:
+    """The chance that a run of `a` scores above a run of `b` on a task picked at random; a tie counts half.
+
+    It is the mean over tasks of Mann and Whitney's U / (runs of a × runs of b). Runs are ranked within
+    a task only, so the scores need no normalising. It says how often `a` wins, not by how much.
+    """
+    require_two(a, b)
+    method = Method(reps, level, interval, seed)
+    samples = split(checked(scores, [a, b], pooled=False))
+    return improvement_of(samples, a, b, method)
+
+
+def require_two(a: str, b: str) -> None:
+    if a == b:
+        raise ValueError(f"Name two different algorithms; got {a!r} twice.")
+
+
+def improvement_of(samples: dict[str, Sample], a: str, b: str, method: Method) -> Improvement:
+    first, second = samples[a], samples[b]
+    duel = _Duel(first, second)
+    width = len(first.values) + len(second.values)
+    blocks = zip(
+        resample(first, method.reps, method.generator(a), width),
+        resample(second, method.reps, method.generator(b), width),
+        strict=True,
+    )
+    found = Estimate(
+        float(duel.wins(as_observed(first), as_observed(second))[0]),
+        np.concatenate([duel.wins(*counts) for counts in blocks]),
+        np.concatenate([duel.shares(), _Duel(second, first).shares()]),
+        np.concatenate([first.sizes, second.sizes]),
+    )
+    # By chance, every run of one beats every run of the other once in C(n+m, n): as rare as so many heads.
+    orders = -special.betaln(first.sizes + 1, second.sizes + 1) - np.log(first.sizes + second.sizes + 1)
+    low, high = found.probability_bounds(method, trials=orders.sum() / np.log(2))
+    return Improvement(a, b, found.value, low, high, int(found.sizes.min()), method.interval)
+
+
+class _Duel:
+    """Where each run of the first sample stands among the second's runs on its task."""
+
+    def __init__(self, first: Sample, second: Sample) -> None:
+        self.first = first
+        self.start = np.repeat(second.starts, first.sizes)
+        self.rivals = np.repeat(second.sizes, first.sizes)
+        pairs = list(zip(first.tasks(), second.tasks(), strict=True))
+        self.below = self.start + np.concatenate(
+            [theirs.searchsorted(ours, "left") for ours, theirs in pairs]
+        )
+        self.up_to = self.start + np.concatenate(
+            [theirs.searchsorted(ours, "right") for ours, theirs in pairs]
+        )
+
+    def wins(self, first_counts: np.ndarray, second_counts: np.ndarray) -> np.ndarray:
+        before = np.zeros((len(second_counts), second_counts.shape[1] + 1))
+        np.cumsum(second_counts, axis=1, out=before[:, 1:])
+        # A task is resampled at its own size, so the runs drawn from earlier tasks always number `start`.
+        beaten = (before.take(self.below, axis=1) + before.take(self.up_to, axis=1)) / 2 - self.start
+        return self.first.task_means(first_counts * beaten / self.rivals).mean(axis=1)
+
+    def shares(self) -> np.ndarray:
+        return self.first.variance_shares(((self.below + self.up_to) / 2 - self.start) / self.rivals)

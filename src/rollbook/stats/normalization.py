@@ -1,0 +1,104 @@
+"""Puts the scores of different envs on one scale."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from rollbook.stats import atari
+from rollbook.stats.samples import RAW_SCORE, Scores, as_frame, listing, warn
+
+Reference: TypeAlias = "str | pd.DataFrame | Mapping[str, tuple[float, float]]"
+NAMED_REFERENCES = ("atari-human", "minmax", "none")
+
+
+def normalize(scores: Scores, reference: Reference) -> pd.DataFrame:
+    """A copy whose `score` is (score - low) / (high - low), with the old one kept as `raw_score`.
+
+    `reference` gives each env's low and high:
+    - "atari-human": random play and the human tester;
+    - "minmax": the worst and the best run of any algorithm in `scores`;
+    - "none": 0 and 1, to declare that the envs share a scale already;
+    - a frame with the columns env, low and high, or {env: (low, high)}.
+    """
+    frame = as_frame(scores)
+    ranges = reference_table(frame, reference).set_index("env")
+    low, high = (frame["env"].map(ranges[end]).astype(float) for end in ("low", "high"))
+    if RAW_SCORE not in frame:
+        frame[RAW_SCORE] = frame["score"]
+    frame["score"] = (frame["score"] - low) / (high - low)
+    return frame
+
+
+def reference_table(scores: Scores, reference: Reference) -> pd.DataFrame:
+    """The env, low and high that `normalize` uses, to put other scores on the same scale."""
+    frame = as_frame(scores)
+    envs = list(frame["env"].unique())
+    if not isinstance(reference, str):
+        ranges = _from_table(envs, reference)
+    elif reference == "atari-human":
+        ranges = _atari(envs)
+    elif reference == "minmax":
+        ranges = _observed(frame)
+    elif reference == "none":
+        ranges = dict.fromkeys(envs, (0.0, 1.0))
+    else:
+        raise ValueError(
+            f"The reference must be {', '.join(NAMED_REFERENCES)}, or a table of env, low and high; "
+            f"got {reference!r}."
+        )
+    return pd.DataFrame([(env, *ranges[env]) for env in envs], columns=["env", "low", "high"])
+
+
+def _atari(envs: list[str]) -> dict[str, tuple[float, float]]:
+    games = {env: atari.game_of(env) for env in envs}
+    if unknown := [env for env, game in games.items() if game is None]:
+        raise ValueError(
+            f"There are no Atari human scores for {listing(unknown)}. Leave those envs out, use 'minmax', "
+            "or give a table of env, low and high."
+        )
+    return {env: atari.RANDOM_AND_HUMAN[game] for env, game in games.items() if game}
+
+
+def _observed(frame: pd.DataFrame) -> dict[str, tuple[float, float]]:
+    finite = frame["score"].where(np.isfinite(frame["score"]))
+    ends = finite.groupby(frame["env"].to_numpy(), sort=False).agg(["min", "max"])
+    flat = ends["min"] == ends["max"]
+    if flat.any():
+        warn(f"Every run has the same score on {listing(ends.index[flat])}, so min–max puts them all at 0.5.")
+        half = ends.loc[flat, "min"].abs().clip(lower=0.5)
+        ends.loc[flat, "min"] -= half
+        ends.loc[flat, "max"] += half
+    return {env: (low, high) for env, low, high in ends.itertuples()}
+
+
+def _from_table(envs: list[str], table: Reference) -> dict[str, tuple[float, float]]:
+    try:
+        if isinstance(table, Mapping):
+            rows = [(env, *ends) for env, ends in table.items()]
+        else:
+            frame = pd.DataFrame(table)
+            frame = frame if "env" in frame else frame.reset_index()
+            rows = list(frame[["env", "low", "high"]].itertuples(index=False))
+        distinct = {(str(env), float(low), float(high)) for env, low, high in rows}
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"A reference table needs the columns env, low and high, with numbers: {error}."
+        ) from None
+    given: dict[str, tuple[float, float]] = {}
+    for env, low, high in distinct:
+        if given.setdefault(env, (low, high)) != (low, high):
+            raise ValueError(f"The reference table has several different rows for {env}.")
+    if missing := [env for env in envs if str(env) not in given]:
+        raise ValueError(
+            f"The reference table has no row for {listing(missing)}. Add it, or leave the env out."
+        )
+    ranges = {env: given[str(env)] for env in envs}
+    if bad := [env for env, (low, high) in ranges.items() if low == high or not np.isfinite(high - low)]:
+        raise ValueError(
+            f"In the reference table, low and high must be finite and differ: see {listing(bad)}."
+        )
+    return ranges

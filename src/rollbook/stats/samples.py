@@ -1,0 +1,246 @@
+"""Checks a table of scores, and splits it into one sample for each algorithm."""
+
+from __future__ import annotations
+
+import difflib
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from rollbook.model import RollbookWarning
+
+Scores: TypeAlias = "pd.DataFrame | Mapping[str, Any]"
+
+UNNAMED = "(unnamed)"
+# `normalize` keeps the old scores in this column, which thereby marks a frame as normalised.
+RAW_SCORE = "raw_score"
+# Typical scores beyond these sizes look raw. Arrays are normalised by convention, so they get more room.
+_NORMALIZED_FRAME, _NORMALIZED_ARRAYS = 3.0, 50.0
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One algorithm's scores: the runs of the first task, then those of the second, and so on."""
+
+    values: np.ndarray
+    sizes: np.ndarray  # runs per task
+
+    @classmethod
+    def of(cls, tasks: Iterable[np.ndarray]) -> Sample:
+        # Sorting makes the resamples independent of the order of the rows.
+        ordered = [np.sort(np.asarray(task, dtype=float)) for task in tasks]
+        return cls(np.concatenate(ordered), np.array([len(task) for task in ordered]))
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return np.cumsum(self.sizes) - self.sizes
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Each run's weight, such that the tasks weigh the same. All are exactly 1 for equal sizes."""
+        return np.repeat(self.sizes.max() / self.sizes, self.sizes)
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        return np.argsort(self.values, kind="stable")
+
+    @property
+    def total_weight(self) -> int:
+        return int(self.sizes.max()) * len(self.sizes)
+
+    @property
+    def seeds(self) -> int:
+        """The fewest on any task."""
+        return int(self.sizes.min())
+
+    def tasks(self) -> list[np.ndarray]:
+        return np.split(self.values, self.starts[1:])
+
+    def task_means(self, per_run: np.ndarray) -> np.ndarray:
+        """[..., runs] → [..., tasks]"""
+        return np.add.reduceat(per_run, self.starts, axis=-1) / self.sizes
+
+    def variance_shares(self, per_run: np.ndarray) -> np.ndarray:
+        """Each task's part of the variance of the mean over tasks of `per_run`."""
+        centred = per_run - np.repeat(self.task_means(per_run), self.sizes, axis=-1)
+        return self.task_means(centred**2) / np.maximum(self.sizes - 1, 1) / len(self.sizes) ** 2
+
+
+def listing(names: Iterable[object], most: int = 5) -> str:
+    texts = [str(name) for name in names]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, RollbookWarning, stacklevel=4)
+
+
+def as_frame(scores: Scores, steps: Sequence[float] | None = None) -> pd.DataFrame:
+    """A copy with the columns algo, env, seed and score. Arrays with a third axis also get `step`."""
+    if isinstance(scores, Mapping):
+        parts = [_array_frame(algo, array, steps) for algo, array in scores.items()]
+        frame = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame({"algo": [], "score": []})
+    elif isinstance(scores, pd.DataFrame):
+        frame = scores.copy()
+    else:
+        raise TypeError(
+            "Scores are a frame such as runs.scores(metric), or {algo: array[runs, tasks]}; "
+            f"got {type(scores).__name__}."
+        )
+    if absent := [name for name in ("algo", "score") if name not in frame]:
+        raise ValueError(f"The scores have no column {absent[0]!r}; they have {listing(frame.columns, 10)}.")
+    if frame.empty:
+        raise ValueError("There are no scores.")
+    for name in ("algo", "env"):
+        labels = frame[name].astype(object) if name in frame else pd.Series(UNNAMED, frame.index)
+        frame[name] = labels.where(labels.notna(), UNNAMED)
+    if "seed" not in frame:
+        frame["seed"] = None
+    try:
+        frame["score"] = frame["score"].to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"Every score must be a number: {error}.") from None
+    return frame
+
+
+def _array_frame(algo: str, scores: Any, steps: Sequence[float] | None) -> pd.DataFrame:
+    try:
+        array = np.asarray(scores, dtype=float)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"The scores of {algo} are not an array of numbers, [runs, tasks]. For unequal seed counts, "
+            "pass a frame with the columns algo, env, seed and score."
+        ) from None
+    if array.ndim not in (1, 2, 3) or not array.size:
+        raise ValueError(f"The scores of {algo} have the shape {array.shape}; expected [runs, tasks].")
+    if array.ndim == 1:
+        array = array[:, None]
+    seed, env, *point = (index.ravel() for index in np.indices(array.shape))
+    frame = pd.DataFrame({"algo": algo, "env": env, "seed": seed, "score": array.ravel()})
+    if point:
+        if steps is not None and len(steps) != array.shape[2]:
+            raise ValueError(f"There are {len(steps)} steps, but {algo} has {array.shape[2]} points a run.")
+        frame["step"] = point[0] if steps is None else np.asarray(steps)[point[0]]
+    return frame
+
+
+def checked(
+    scores: Scores,
+    algos: Sequence[str] | None = None,
+    *,
+    pooled: bool = True,
+    along: str | None = None,
+    steps: Sequence[float] | None = None,
+) -> pd.DataFrame:
+    """One finite score for each algo, env and seed (and value of `along`), with every algo on every env.
+
+    `pooled` says that the caller mixes the scores of different envs, which needs a common scale.
+    """
+    frame = as_frame(scores, steps)
+    arrays = isinstance(scores, Mapping)
+    if along is None and arrays and "step" in frame:
+        raise ValueError("Expected arrays of [runs, tasks]. A third axis is for sample_efficiency().")
+    if along is not None and along not in frame:
+        raise ValueError(f"Expected a column {along!r}, or arrays of [runs, tasks, steps].")
+    if algos is not None:
+        frame = select(frame, algos)
+    _require_finite(frame)
+    _require_every_task(frame)
+    if pooled and RAW_SCORE not in frame:
+        _warn_if_raw(frame, _NORMALIZED_ARRAYS if arrays else _NORMALIZED_FRAME)
+    frame = one_per_seed(frame, along)
+    _warn_of_single_seeds(frame, along)
+    return frame
+
+
+def select(frame: pd.DataFrame, algos: Sequence[str]) -> pd.DataFrame:
+    known = list(frame["algo"].unique())
+    for algo in algos:
+        if algo not in known:
+            near = difflib.get_close_matches(str(algo), [str(name) for name in known], n=1)
+            hint = f" Did you mean {near[0]!r}?" if near else ""
+            raise KeyError(f"There are no scores of {algo!r}.{hint} The algorithms are {listing(known, 20)}.")
+    return frame[frame["algo"].isin(algos)]
+
+
+def one_per_seed(frame: pd.DataFrame, along: str | None = None) -> pd.DataFrame:
+    """Scores that share a seed are not independent, so they become one. Rows with no seed stay apart."""
+    keys = ["algo", "env", "seed", *([along] if along else [])]
+    frame = frame.reset_index(drop=True)
+    repeated = frame["seed"].notna() & frame.duplicated(keys, keep=False)
+    if not repeated.any():
+        return frame
+    places = frame.loc[repeated, ["algo", "env"]].drop_duplicates().itertuples(index=False)
+    warn(
+        f"Several scores share a seed ({listing(f'{algo} on {env}' for algo, env in places)}). Each seed "
+        "counts once, with the mean of its scores. If they are different settings, group by what differs."
+    )
+    numbers = [name for name in ("score", RAW_SCORE) if name in frame]
+    frame.loc[repeated, numbers] = frame[repeated].groupby(keys, observed=True)[numbers].transform("mean")
+    return frame[~(repeated & frame.duplicated(keys))]
+
+
+def split(frame: pd.DataFrame) -> dict[str, Sample]:
+    """Algorithms keep the order of the frame; tasks are in one order for all of them."""
+    samples = {}
+    for algo, rows in frame.groupby("algo", sort=False):
+        values, tasks = rows["score"].to_numpy(), rows.groupby("env", sort=False).indices
+        samples[algo] = Sample.of(values[tasks[env]] for env in sorted(tasks, key=str))
+    return samples
+
+
+def _require_finite(frame: pd.DataFrame) -> None:
+    bad = frame[~np.isfinite(frame["score"])]
+    if len(bad):
+        places = (f"{row.algo} on {row.env}, seed {row.seed}: {row.score}" for row in bad.itertuples())
+        raise ValueError(
+            f"Some scores are NaN or infinite ({listing(places, 3)}). Give a run that diverged the env's "
+            "worst score, or drop its row and say so: dropping failures flatters an algorithm."
+        )
+
+
+def _require_every_task(frame: pd.DataFrame) -> None:
+    envs = frame["env"].unique()
+    gaps = []
+    for algo, present in frame.groupby("algo", sort=False)["env"].unique().items():
+        if missing := sorted(set(envs) - set(present), key=str):
+            gaps.append(f"{algo} is missing env {listing(missing, 3)}")
+    if gaps:
+        raise ValueError(
+            f"Results over different tasks cannot be compared: {'; '.join(gaps[:5])}. Add those runs, or "
+            "keep the tasks that all share: rollbook.stats.common_tasks(scores)."
+        )
+
+
+def _warn_if_raw(frame: pd.DataFrame, limit: float) -> None:
+    typical = frame["score"].abs().groupby(frame["env"], sort=False).median()
+    if len(typical) > 1 and (typical > limit).mean() > 1 / 3:
+        warn(
+            f"These look like raw scores, pooled over {len(typical)} envs whose typical sizes run from "
+            f"{typical.min():.4g} to {typical.max():.4g}, so the largest decide the result. First call "
+            "rollbook.stats.normalize(scores, 'minmax'), or with 'none' if they do share a scale."
+        )
+
+
+def _warn_of_single_seeds(frame: pd.DataFrame, along: str | None) -> None:
+    sizes = frame.groupby(["algo", "env", *([along] if along else [])], sort=False).size()
+    most = sizes.groupby(level=["algo", "env"], sort=False).max()
+    if lone := [f"{algo} on {env}" for algo, env in most.index[most == 1]]:
+        warn(
+            f"A single seed says nothing of the spread between runs, so there is no interval for "
+            f"{listing(lone)}. Run more seeds (at least 3), or leave those envs out."
+        )
+
+
+def common_tasks(scores: Scores) -> pd.DataFrame:
+    """The scores on the envs that every algorithm has."""
+    frame = as_frame(scores)
+    shared = frame.groupby("env", sort=False)["algo"].transform("nunique") == frame["algo"].nunique()
+    if not shared.any():
+        raise ValueError(f"No env has scores of all of {listing(frame['algo'].unique())}. Choose fewer.")
+    return frame[shared]
