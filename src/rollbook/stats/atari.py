@@ -65,7 +65,10 @@ RANDOM_AND_HUMAN = {
     "Zaxxon": (32.5, 9173.3),
 }
 
-_GAMES = {game.lower(): game for game in RANDOM_AND_HUMAN}
+_GAMES = {game.lower(): game for game in RANDOM_AND_HUMAN} | {
+    "montezumasrevenge": "MontezumaRevenge",
+    "upanddown": "UpNDown",
+}
 _DECORATED = re.compile(r"(?:ale|atari(?:57|100k)?)?(.+?)(?:ram)?(?:noframeskip|deterministic)?(?:v\d+)?")
 
 

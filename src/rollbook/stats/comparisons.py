@@ -32,7 +32,7 @@ class Comparison:
     low: float
     high: float
     improvement: Improvement
-    better: str | None  # None where the runs cannot tell
+    better: str | None  # the one that scores higher; None where the runs cannot tell
     level: float  # holds for all the `comparisons` together
     comparisons: int
     # Seeds per task for an 80% chance of detecting a difference of this size; None where there is no telling.
@@ -52,7 +52,7 @@ class Comparison:
         if self.better is None:
             return f"These runs cannot tell them apart: {gap}."
         worse = self.b if self.better == self.a else self.a
-        return f"{self.better} is better than {worse}: {gap}."
+        return f"{self.better} scores higher than {worse}: {gap}."
 
 
 def compare(
