@@ -45,7 +45,7 @@ def load_scores(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
     scores: list[_Score] = []
     problems: list[str] = []
     refusals: list[str] = []
-    for path in dict.fromkeys(file for path in given for file in _files(path)):
+    for path in dict.fromkeys(file for each in given for file in _files(each)):
         try:
             found = list(_read(path, problems))
             if not found:

@@ -1,0 +1,89 @@
+"""TensorBoard event files, from torch, tensorboardX, TF1 and TF2."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rollbook.model import Series
+from rollbook.readers.events.clocks import clocks_of
+from rollbook.readers.events.file import EventFile, created
+from rollbook.readers.events.resumes import abandoned
+from rollbook.readers.part import Data
+
+
+def is_event_file(path: Path) -> bool:
+    return "tfevents" in path.name and not path.name.endswith((".profile-empty", ".gz", ".zip", ".csv"))
+
+
+@dataclass(frozen=True)
+class Events:
+    """The event files of one run."""
+
+    files: tuple[Path, ...]
+    format = "tensorboard"
+
+    def read(self, earlier: Data) -> Data:
+        data = Data()
+        files = []
+        for path in self.files:
+            file = earlier.progress.get(path) or EventFile(path)
+            try:
+                file.update()
+            except OSError as error:
+                data.problems.append(f"{path} cannot be read: {error.strerror}")
+                continue
+            data.progress[path] = file
+            data.problems += file.problems
+            files.append(file)
+        files.sort(key=_age)
+        clocks = clocks_of(dict.fromkeys(tag for file in files for tag in file.tags))
+        hidden = _superseded(files, clocks, data.problems)
+        for tag, clock in clocks.items():
+            holders = [
+                (file.tags[tag], masks.get(tag))
+                for file, masks in zip(files, hidden, strict=True)
+                if tag in file.tags
+            ]
+            step, time, value = (_joined([points[column] for points, _ in holders]) for column in (1, 2, 3))
+            series = Series(tag, clock, 0, step, time, value)
+            if any(mask is not None for _, mask in holders):
+                masks = [
+                    np.zeros(len(points.step), bool) if mask is None else mask for points, mask in holders
+                ]
+                series.superseded = _joined(masks)
+            data.scalars.append(series)
+        return data
+
+
+def _joined(arrays: list[np.ndarray]) -> np.ndarray:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def _age(file: EventFile) -> tuple[Any, ...]:
+    first_time = next((float(np.nan_to_num(points.time[0])) for points in file.tags.values()), 0.0)
+    numbered = [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", file.path.name)]
+    return created(file.path) or first_time, first_time, numbered
+
+
+def _superseded(
+    files: list[EventFile], clocks: dict[str, str], problems: list[str]
+) -> list[dict[str, np.ndarray]]:
+    hidden: list[dict[str, np.ndarray]] = [{} for _ in files]
+    for index, later in enumerate(files):
+        count = 0
+        for earlier, masks in zip(files[:index], hidden, strict=False):
+            for tag, mask in abandoned(earlier, later, clocks).items():
+                if added := int((mask & ~masks[tag] if tag in masks else mask).sum()):
+                    masks[tag] = masks.get(tag, False) | mask
+                    count += added
+        if count:
+            problems.append(
+                f"{later.path} starts again at an earlier step, so {count:,} points of earlier files "
+                "are superseded; superseded=True shows them"
+            )
+    return hidden

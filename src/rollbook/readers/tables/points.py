@@ -1,0 +1,184 @@
+"""From the rows of a table to the points of its runs."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from rollbook.model import Series
+from rollbook.readers.part import Data
+from rollbook.readers.rows import blocks, faults_of
+from rollbook.readers.rows.cells import Block, Faults, not_a_number, numbers, text, whole
+from rollbook.readers.rows.delimited import delimited_blocks
+from rollbook.readers.tables.schema import Schema, wandb_column
+
+Group = tuple[str, ...]  # The values of a schema's label columns.
+
+# A column of these was meant as numbers, unlike one of names, dates or lists.
+_MEANT_AS_NUMBER = re.compile(
+    r"[-+]?\d+([,.]\d+\?|,\d+)|[-+]?[\d.,]+ ?%|(tensor|Array|np\.float\d+)\([^\[]*\)"
+)
+
+
+def read_points(schema: Schema) -> dict[Group, Data]:
+    faults = faults_of(schema.path)
+    if schema.header is None:
+        table = blocks(schema.path, faults, schema.is_key)
+    else:
+        table = delimited_blocks(schema.path, faults, schema.is_key, names=schema.header)
+    collector = _Collector(schema, faults)
+    for block in table:
+        collector.add(block)
+    return collector.result()
+
+
+def label_text(cell: Any) -> str:
+    """A seed is the same whether it is written 1 or 1.0."""
+    return text(cell).removesuffix(".0") if whole(cell) is not None else text(cell)
+
+
+class _Collector:
+    def __init__(self, schema: Schema, faults: Faults) -> None:
+        self._schema, self._faults = schema, faults
+        self._pieces: dict[tuple[Group, str, str], list[tuple[np.ndarray, ...]]] = defaultdict(list)
+        self._rows: dict[tuple[str, ...], int] = defaultdict(int)
+        self._numeric: set[str] = set()
+        self._unreadable: dict[str, Faults] = {}
+
+    def add(self, block: Block) -> None:
+        schema = self._schema
+        step, has_step = self._steps(block)
+        time = self._times(block)
+        groups = list(self._groups(block))
+        if schema.step is None:
+            for identity, rows in groups:
+                step[rows] = self._rows[identity] + np.arange(len(rows))
+                self._rows[identity] += len(rows)
+        orphans = np.zeros(len(step), bool)
+        for column, values, present in self._values(block):
+            orphans |= present & ~has_step
+            present = present & has_step
+            for identity, rows in groups:
+                kept = rows[present[rows]]
+                if len(kept) and (name := self._series_of(identity, column)):
+                    # Full columns share their steps and times until they are joined.
+                    which = slice(None) if len(kept) == len(step) else kept
+                    self._pieces[name].append((step[which], time[which], values[which]))
+        if orphans.any():
+            first = block.columns.get(schema.step or "", [None] * len(step))[int(orphans.argmax())]
+            message = _bad_step(schema.step or "", first)
+            self._faults.add([block.lines[row] for row in np.flatnonzero(orphans)], message, "step")
+
+    def result(self) -> dict[Group, Data]:
+        problems = self._faults.messages()
+        bad_cells = [
+            m for name, faults in self._unreadable.items() if name in self._numeric for m in faults.messages()
+        ]
+        problems += bad_cells[:5]
+        if bad_cells[5:]:
+            problems.append(
+                f"{self._schema.path}: {len(bad_cells) - 5} more columns have cells that are no numbers"
+            )
+        found: dict[Group, Data] = {}
+        for group, metric, clock in list(self._pieces):
+            step, time, value = map(
+                np.concatenate, zip(*self._pieces.pop((group, metric, clock)), strict=True)
+            )
+            found.setdefault(group, Data(problems=problems)).scalars.append(
+                Series(metric, clock, 0, step, time, value)
+            )
+        return found or {(): Data(problems=problems)}
+
+    def _series_of(self, identity: tuple[str, ...], column: str) -> tuple[Group, str, str] | None:
+        *labels, split, metric, clock = identity
+        if self._schema.runs_in_columns:
+            run, column = wandb_column(column) or ("", column)
+            if column.endswith(("__MIN", "__MAX")):
+                return None
+            labels = [run]
+        metric = self._schema.only_metric or metric or column
+        prefix = f"{split}/" if split and not metric.startswith(f"{split}/") else ""
+        return tuple(labels), prefix + metric, clock or self._schema.clock
+
+    def _groups(self, block: Block) -> Iterator[tuple[tuple[str, ...], np.ndarray]]:
+        """The rows of each combination of labels, split, metric name and clock."""
+        schema, count = self._schema, len(block.lines)
+        names = [*(column for _, column in schema.labels), schema.split, schema.metric, schema.metric_clock]
+        if not any(names):
+            yield ("", "", ""), np.arange(count)
+            return
+        columns = [
+            map(text, block.columns[name]) if name in block.columns else [""] * count for name in names
+        ]
+        spelt: dict[tuple[str, ...], list[int]] = defaultdict(list)
+        for row, identity in enumerate(zip(*columns, strict=True)):
+            spelt[identity].append(row)
+        rows: dict[tuple[str, ...], list[int]] = defaultdict(list)
+        for identity, found in spelt.items():
+            rows[(*map(label_text, identity[:-3]), *identity[-3:])] += found
+        yield from ((identity, np.sort(found)) for identity, found in rows.items())
+
+    def _values(self, block: Block) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+        schema, skipped = self._schema, self._schema.identifying()
+        for column, cells in block.columns.items():
+            if column in skipped or schema.value not in (None, column):
+                continue
+            found = numbers(cells)
+            if found.unreadable:
+                first = cells[found.unreadable[0]]
+                faults = self._unreadable.setdefault(column, faults_of(schema.path))
+                faults.add(
+                    [block.lines[row] for row in found.unreadable], not_a_number(column, first), column
+                )
+                if _MEANT_AS_NUMBER.fullmatch(text(first)):
+                    self._numeric.add(column)
+            if found.present.any():
+                self._numeric.add(column)
+                yield column, found.values, found.present
+
+    def _steps(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        count = len(block.lines)
+        if self._schema.step not in block.columns:
+            return np.zeros(count, np.int64), np.full(count, self._schema.step is None)
+        cells = block.columns[self._schema.step]
+        values, present, _ = numbers(cells)
+        valid = present & (values >= 0) & (values < 2.0**63) & (values == np.floor(values))
+        steps = np.where(valid, values, 0).astype(np.int64)
+        for row in np.flatnonzero(steps >= 2**53):  # A float cannot hold these exactly.
+            steps[row] = whole(cells[row])
+        return steps, valid
+
+    def _times(self, block: Block) -> np.ndarray:
+        """Seconds since the epoch. A date without a zone is taken as UTC."""
+        if self._schema.time not in block.columns:
+            return np.full(len(block.lines), np.nan)
+        cells = block.columns[self._schema.time]
+        values, present, dates = numbers(cells)
+        times = np.where(present, values, np.nan)
+        for _ in ("milliseconds", "microseconds", "nanoseconds"):
+            times[times > 1e11] /= 1000
+        if dates:
+            import pandas as pd
+
+            parsed = pd.to_datetime(
+                [text(cells[row]) for row in dates], format="ISO8601", utc=True, errors="coerce"
+            )
+            times[dates] = (parsed - pd.Timestamp(0, tz="UTC")).total_seconds()
+            unknown = [row for row in dates if np.isnan(times[row])]
+            if unknown:
+                first = text(cells[unknown[0]])[:40]
+                message = f"the time {first!r} is not of the form 2024-01-31 12:00:00, and is left unknown"
+                self._faults.add([block.lines[row] for row in unknown], message, "time")
+        return times
+
+
+def _bad_step(column: str, cell: Any) -> str:
+    if not text(cell):
+        return f"the row has no step in column {column!r}, and is left out"
+    if numbers([cell]).unreadable:
+        return not_a_number(column, cell) + " with its row"
+    return f"the step {text(cell)} is negative or not a whole number, and its row is left out"

@@ -1,0 +1,156 @@
+"""What the columns of a table mean, judged by its first rows."""
+
+from __future__ import annotations
+
+import re
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rollbook.model import ENV_STEP
+from rollbook.readers import names
+from rollbook.readers.rows import blocks, faults_of
+from rollbook.readers.rows.cells import Block, find, is_number, key, numbers, text
+
+ROW = "row"
+_HEAD_ROWS = 40
+_EPOCH_LIKE = 1e8  # Smaller times are seconds since the start, and stay a metric.
+_DOWNLOAD = re.compile(r"run[-_](?P<run>.*)-tag-(?P<tag>.+)")
+_WANDB_COLUMN = re.compile(r"(?P<run>.+?) - (?P<metric>.+)")
+
+
+@dataclass(frozen=True)
+class Schema:
+    path: Path
+    step: str | None  # None numbers the rows.
+    clock: str = ENV_STEP
+    time: str | None = None
+    # In a long table, the columns that name a metric and its clock and hold its value.
+    metric: str | None = None
+    metric_clock: str | None = None
+    value: str | None = None
+    split: str | None = None
+    # The columns that tell runs apart, by role: run, algo, env or seed.
+    labels: tuple[tuple[str, str], ...] = ()
+    # A W&B chart export has a column "run - metric" for each run.
+    runs_in_columns: bool = False
+    # The one metric of a file whose name or place says what it holds.
+    only_metric: str | None = None
+    # Replaces a header that cannot be trusted.
+    header: tuple[str, ...] | None = None
+
+    def is_key(self, name: str) -> bool:
+        return name == self.step or _is_usual_key(name)
+
+    def identifying(self) -> set[str | None]:
+        """The columns that are no metrics. The one without a name is a data frame's index."""
+        return {"", self.step, self.time, self.metric, self.split, *(column for _, column in self.labels)}
+
+
+def _is_usual_key(name: str) -> bool:
+    return _step_rank(name) is not None or key(name) in names.WALL_TIME
+
+
+def read_head(path: Path, step: str | None) -> Block:
+    def is_key(name: str) -> bool:
+        return _is_usual_key(name) or (step is not None and key(name) == key(step))
+
+    with closing(blocks(path, faults_of(path), is_key, rows=_HEAD_ROWS)) as found:
+        return next(found, Block({}, []))
+
+
+def downloaded(path: Path) -> tuple[str, str] | None:
+    """The run and tag in the name of a file from TensorBoard's download button."""
+    found = _DOWNLOAD.fullmatch(path.stem)
+    return (found["run"], found["tag"]) if found else None
+
+
+def wandb_column(name: str) -> tuple[str, str] | None:
+    found = _WANDB_COLUMN.fullmatch(name)
+    return (found["run"], found["metric"]) if found else None
+
+
+def infer_schema(path: Path, head: Block, step: str | None) -> Schema:
+    """`step` is used if the table has it; otherwise the usual names are."""
+    columns = head.columns
+    chosen = None if step is None else step if step in columns else find(columns, [key(step)])
+    if chosen is None and step != ROW:
+        chosen = _usual_step(columns)
+        if chosen is None:
+            raise ValueError(no_step_column(path, head, step))
+    rest = {name: cells for name, cells in columns.items() if name != chosen}
+    words = [name for name, cells in rest.items() if _holds_words(cells)]
+    metric, value = find(words, names.METRIC), find(rest, names.VALUE)
+    is_long = metric is not None and value is not None
+    roles = {
+        "run": find(rest, names.RUN),
+        "algo": find(words, names.ALGO),
+        "env": find(words, names.ENV),
+        "seed": find(rest, names.SEED),
+    }
+    time = next(
+        (name for known in names.WALL_TIME if (name := find(rest, [known])) and _is_time(name, rest[name])),
+        None,
+    )
+    metrics = [name for name in rest if name != time]
+    download = downloaded(path) if metrics == [value] else None
+    return Schema(
+        path,
+        step=chosen,
+        clock=ROW if chosen is None else names.STEP_CLOCKS.get(key(chosen), ENV_STEP),
+        time=time,
+        metric=metric if is_long else None,
+        metric_clock=find(words, ["clock"]) if is_long else None,
+        value=value if is_long else None,
+        split=find(words, ["split"]),
+        labels=tuple((role, column) for role, column in roles.items() if column is not None),
+        runs_in_columns=all(map(wandb_column, metrics)) and any(name.endswith("__MIN") for name in metrics),
+        only_metric=download[1] if download else None,
+    )
+
+
+def no_step_column(path: Path, head: Block, step: str | None) -> str:
+    shown = [name[:60] for name in head.columns if name]
+    listed = ", ".join(shown[:40]) + (f" and {len(shown) - 40} more" if len(shown) > 40 else "")
+    missing = "no step column" if step is None else f"no column {step!r}"
+    return (
+        f"{path} has {missing}. Its columns are: {listed or 'none'}. Name one with step= "
+        '(--step on the command line), or number the rows with step="row".'
+    )
+
+
+_RANKS = {name: rank for rank, name in enumerate(names.STEP_CLOCKS)}
+
+
+def _step_rank(name: str) -> int | None:
+    last = key(name).rpartition("/")[2]
+    return _RANKS.get(last if last in names.ENV_STEPS else key(name))
+
+
+def _usual_step(columns: dict[str, Any]) -> str | None:
+    """The best-named column that counts up: beside an episode number, "steps" is often its length."""
+    ranked = sorted((rank, "/" in name, name) for name in columns if (rank := _step_rank(name)) is not None)
+    candidates = [name for *_, name in ranked]
+    return next((name for name in candidates if _counts_up(columns[name])), next(iter(candidates), None))
+
+
+def _counts_up(cells: Any) -> bool:
+    found = numbers(cells)
+    changes = np.diff(found.values[found.present])
+    if len(changes) < 3:
+        return len(found.unreadable) <= found.present.sum()
+    return bool((changes > 0).sum() > 2 * (changes < 0).sum())
+
+
+def _holds_words(cells: Any) -> bool:
+    return any(isinstance(cells[index], str) for index in numbers(cells).unreadable)
+
+
+def _is_time(name: str, cells: Any) -> bool:
+    if key(name) in ("wall_time", "_timestamp"):
+        return True
+    first = next(filter(None, map(text, cells)), "")
+    return float(first) > _EPOCH_LIKE if is_number(first) else bool(re.search(r"\d{4}", first))
