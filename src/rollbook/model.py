@@ -32,6 +32,9 @@ class RunInfo:
     last_step: int | None = None
     started: float | None = None
     last_seen: float | None = None
+    tags: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    excluded: str | None = None  # The reason why the run is kept out of curves and scores.
 
 
 class MetricCount(NamedTuple):

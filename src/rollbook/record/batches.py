@@ -13,9 +13,10 @@ from rollbook.record.values import as_array, as_floats, as_steps, to_host
 from rollbook.store.layouts import Layout
 
 # The other columns of the episodes table, in a frame or in Parquet.
-RESERVED_EXTRAS = frozenset(
-    "run algo env seed split clock step time return length superseded journal_position env_step_reached".split()
-)
+RESERVED_EXTRAS = {
+    *("run", "algo", "env", "seed", "split", "clock", "step", "time", "return", "length"),
+    *("superseded", "journal_position", "env_step_reached"),
+}
 
 
 @dataclass
@@ -121,9 +122,7 @@ def episodes(
     }
     shape = given["return"].shape
     if seeds is None and len(shape) > 1 and mask is None:
-        raise ValueError(
-            f"returns has shape {shape}; pass a flat array, a mask, or declare a seed axis with start(seeds=[...])"
-        )
+        raise ValueError(f"returns has shape {shape}; pass a flat array or a mask, or use start(seeds=[...])")
     if seeds is not None and shape and shape[0] != seeds:
         raise ValueError(
             f"returns has shape {shape}, and this run has {seeds} seeds: pass shape ({seeds}, episodes)"

@@ -54,6 +54,8 @@ class Run:
         self._seed_count = None if self.seeds is None else len(self.seeds)
         self._reached = reached
         self._names: set[str] = set()
+        # The env step after each restore and rewind, by which a wrapper notices one.
+        self._went_back_to: list[int] = []
         self._closed = False
         self._become_guest()
         if writer is not None:
@@ -199,6 +201,7 @@ class Run:
         with self._lock:
             mark = history.restore(self._book, self._current_writer())
             self._reached = mark["step"] if mark else NO_STEP
+            self._went_back_to.append(self.env_step)
             fanout.send(self._sinks, events.Rewound(mark["step"] if mark else None))
             return Checkpoint(mark["step"], dict(mark["counters"])) if mark else None
 
@@ -208,7 +211,15 @@ class Run:
         with self._lock:
             history.rewind(self._book, self._current_writer(), step)
             self._reached = step
+            self._went_back_to.append(step)
             fanout.send(self._sinks, events.Rewound(step))
+
+    def update_config(self, config: Any) -> None:
+        """Add settings that are known only after `start`. Those given to `start` win, and they alone
+        decide which run `resume=True` continues."""
+        added = plain_config(config)
+        with self._lock:
+            lifecycle.add_config(self._book, self._current_writer(), added)
 
     def _current_writer(self) -> Writer:
         if self._closed:
@@ -251,9 +262,7 @@ class Run:
             try:
                 seal_run(self.path)
             except OSError as error:
-                message = (
-                    f"{self.path} is complete, but stays unsealed until `rollbook check --seal`: {error}"
-                )
+                message = f"{self.path} is whole, but unsealed until `rollbook check --seal`: {error}"
                 warnings.warn(message, RollbookWarning, stacklevel=2)
 
     def _end_writer(self) -> None:

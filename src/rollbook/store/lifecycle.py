@@ -44,6 +44,11 @@ def resume(path: str | os.PathLike[str], labels: dict[str, Any], **attempt: Any)
         return writer, _update(book, writer, status="running", **labels)
 
 
+def add_config(book: NoteBook, writer: Writer, config: dict[str, Any]) -> None:
+    writer.note("config", order=book.catch_up().next_order(), config=config)
+    _update(book, writer)
+
+
 def finish(book: NoteBook, writer: Writer, status: str) -> None:
     writer.sync()
     reached = _update(book, writer, status=status)
@@ -54,10 +59,6 @@ def finish(book: NoteBook, writer: Writer, status: str) -> None:
 
 def _update(book: NoteBook, writer: Writer, **changes: Any) -> int:
     reached = History(book.catch_up()).env_step(book.folder)
-    changes.update(
-        updated=time.time(),
-        last_step=None if reached == NO_STEP else reached,
-        resumes=manifests.resumes_in(book),
-    )
-    manifests.write(writer.folder, manifests.read(book.folder) | changes)
+    changes.update(updated=time.time(), last_step=None if reached == NO_STEP else reached)
+    manifests.write(writer.folder, manifests.read(book.folder) | manifests.additions(book) | changes)
     return reached

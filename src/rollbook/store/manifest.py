@@ -23,6 +23,7 @@ _TYPES: dict[str, Any] = {
     "seed": (int, type(None)),
     "seeds": (list, type(None)),
     "config": dict,
+    "added_config": dict,
     "provenance": dict,
     "resumes": list,
     "status": str,
@@ -83,7 +84,7 @@ def _recover(folder: Folder, book: NoteBook, problems: list[str]) -> Manifest:
         problems.append(f"{lost}, and so is its copy; the run has no labels or config")
         return new(uid=folder.path, provenance={}, started=0.0)
     problems.append(f"{lost}; using the copy in the run's notes")
-    manifest = {**starts[0]["manifest"], "resumes": resumes_in(book)}
+    manifest = starts[0]["manifest"] | additions(book)
     last = book.of_type("start", "resume", "close")[-1]
     if last["type"] == "close":
         manifest.update(status=last["status"], last_step=last["last_step"], updated=last["time"])
@@ -118,15 +119,22 @@ def new(
         "last_step": None,
         "shares_folder": shares_folder,
         "config": config or {},
+        "added_config": {},
         "provenance": provenance,
         "resumes": [],
     }
 
 
-def resumes_in(book: NoteBook) -> list[dict[str, Any]]:
-    """From the notes, because two jobs that resume at once can overwrite each other's `run.json`."""
+def additions(book: NoteBook) -> Manifest:
+    """What came after the start. It is taken from the notes, because two jobs that resume at once can
+    overwrite each other's `run.json`."""
     kept = ("time", "previous_status", "config", "provenance")
-    return [{key: note[key] for key in kept if key in note} for note in book.of_type("resume")]
+    return {
+        "added_config": {
+            key: value for note in book.of_type("config") for key, value in note["config"].items()
+        },
+        "resumes": [{key: note[key] for key in kept if key in note} for note in book.of_type("resume")],
+    }
 
 
 def seed_axis(manifest: Manifest) -> tuple[int | None, ...]:

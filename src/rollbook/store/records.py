@@ -117,14 +117,14 @@ def _scan_one_by_one(data: bytes, offset: int, beyond: int) -> Scan:
         size = claimed_size(data, at)
         if at > 0 and len(data) < at + size <= len(data) + beyond:
             break  # The caller's next read starts with this record.
-        if size and data[at + size - 8 : at + size - 4] == pack_u32(size):
-            if crc32(view[at : at + size], RESIDUE) == RESIDUE:
-                if at > settled:
-                    damage.append((offset + settled, offset + at))
-                spans.append((at, at + size))
-                at = settled = at + size
-                continue
-        at = data.find(MAGIC, at + 1)
+        framed = size and data[at + size - 8 : at + size - 4] == pack_u32(size)
+        if framed and at + size <= len(data) and crc32(view[at : at + size], RESIDUE) == RESIDUE:
+            if at > settled:
+                damage.append((offset + settled, offset + at))
+            spans.append((at, at + size))
+            at = settled = at + size
+        else:
+            at = data.find(MAGIC, at + 1)
 
     if beyond > 0:
         # Leave the last bytes for the next read: a header may begin in them.

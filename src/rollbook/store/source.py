@@ -90,7 +90,7 @@ class StoredRun:
             algo=summary["algo"],
             env=summary["env"],
             seeds=manifests.seed_axis(summary),
-            config=summary["config"],
+            config=summary["added_config"] | summary["config"],
             started=summary["started"],
             **(live or ended),
         )

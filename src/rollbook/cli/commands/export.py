@@ -1,0 +1,82 @@
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from rollbook.cli import options
+from rollbook.store.folder import replacing
+from rollbook.text import suggest
+
+
+def command(
+    paths: options.Paths,
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", help="A .csv, .parquet or .jsonl file; by default, print CSV."),
+    ] = None,
+    format: Annotated[
+        str | None, typer.Option(help="csv, parquet or jsonl; by default, the file's suffix.")
+    ] = None,
+    table: Annotated[
+        str, typer.Option(help="points (scalars and episode columns), scalars, episodes or runs.")
+    ] = "points",
+    metric: Annotated[
+        list[str] | None, typer.Option("--metric", "-m", help="Only this metric; repeatable.")
+    ] = None,
+    wide: Annotated[
+        bool, typer.Option("--wide", help="A column for each metric, a row for each step.")
+    ] = False,
+    superseded: Annotated[bool, typer.Option("--superseded", help="Add superseded rows, marked.")] = False,
+    where: options.Where = None,
+    pattern: options.Pattern = None,
+    step: options.Step = None,
+    rename: options.Rename = None,
+) -> None:
+    """Write every point, unsampled, as CSV, Parquet or JSON Lines."""
+    from rollbook.query import export, tables
+
+    output = None if output == "-" else output
+    kind = (format or (os.path.splitext(output)[1] if output else "csv")).lstrip(".").lower()
+    if kind not in export.FORMATS:
+        raise ValueError(f"cannot export as {kind!r}: use a .csv, .parquet or .jsonl file, or --format")
+    if table not in ("points", "scalars", "episodes", "runs"):
+        raise ValueError(f"--table must be points, scalars, episodes or runs, not {table!r}")
+    if table in ("episodes", "runs") and (metric or wide):
+        raise ValueError(f"--metric and --wide do not apply to --table {table}")
+    if wide and superseded:
+        raise ValueError("--wide has no room for superseded rows; drop one of the two flags")
+
+    with options.open_runs(paths, pattern=pattern, step=step, rename=rename, where=where) as runs:
+        names = metric or []
+        if names or wide:
+            known = (
+                runs.metrics()
+                .query("kind == 'scalar'" if table == "scalars" else "count > 0")["metric"]
+                .tolist()
+            )
+            for name in set(names).difference(known):
+                raise KeyError(f"no metric {name!r}; {suggest(name, known)}")
+            names = names or known
+        if table == "runs":
+            stream = tables.runs_stream(runs.runs())
+        elif table == "episodes":
+            stream = tables.episodes_stream(runs.members, runs.spread, superseded=superseded)
+        elif wide:
+            stream = tables.wide_stream(runs.members, runs.spread, names)
+        else:
+            stream = tables.scalars_stream(
+                runs.members,
+                runs.spread,
+                metrics=names,
+                superseded=superseded,
+                with_episodes=table == "points",
+            )
+        if output is None:
+            export.write(stream, sys.stdout.buffer, export.FORMATS[kind])
+            return
+        target = os.path.abspath(os.path.expanduser(output))
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        with replacing(target) as draft, open(draft, "wb") as file:
+            rows = export.write(stream, file, export.FORMATS[kind])
+    print(f"Wrote {rows:,} rows to {output}", file=sys.stderr)

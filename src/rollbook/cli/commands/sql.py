@@ -1,0 +1,28 @@
+from typing import Annotated
+
+import typer
+
+from rollbook.cli import options
+from rollbook.cli.output import print_json, print_table
+
+
+def command(
+    paths: options.Paths,
+    query: Annotated[str, typer.Argument(help="DuckDB SQL over the tables runs, scalars and episodes.")],
+    where: options.Where = None,
+    pattern: options.Pattern = None,
+    step: options.Step = None,
+    rename: options.Rename = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Run a SQL query over the runs."""
+    with options.open_runs(paths, pattern=pattern, step=step, rename=rename, where=where) as runs:
+        answer = runs.sql(query)
+    rows = [
+        [value.tolist() if hasattr(value, "tolist") else value for value in row]
+        for row in answer.astype(object).where(answer.notna(), None).itertuples(index=False)
+    ]
+    if as_json:
+        print_json([dict(zip(answer.columns, row, strict=True)) for row in rows])
+    else:
+        print_table(list(answer.columns), rows)

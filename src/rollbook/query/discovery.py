@@ -1,0 +1,162 @@
+"""`load`: finds the runs under some paths, whichever tool wrote them."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from rollbook.model import Source
+from rollbook.query.member import Member, Renaming
+from rollbook.query.runs import Runs
+from rollbook.query.spread import Progress, Spread, warn
+from rollbook.store.folder import ATTACHMENTS, MANIFEST, LocalFolder, writer_of
+from rollbook.store.manifest import NewerFormat, NotARun
+from rollbook.store.source import StoredRun
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+
+def load(
+    paths: Paths,
+    *,
+    pattern: str | None = None,
+    step: str | None = None,
+    rename: Mapping[str, str] | None = None,
+    client: Any = None,
+    progress: Progress | None = None,
+) -> Runs:
+    """Open a store, a run, another tool's folder or file, or a list of any of these. No data is read yet.
+
+    `pattern`, such as "{algo}/{env}/seed{seed}", labels other tools' runs from their relative path.
+    `step` names a table's step column. `rename` maps metric names onto others; a `*` in an old name
+    stands for any text. With a Dask `client`, its workers do the reading. `progress(label, done,
+    total)` is called as runs are read.
+    """
+    listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    renaming = Renaming(rename)
+    finds = [_Find(os.fspath(path), pattern, step) for path in listed]
+    members = _distinct([(find.root, member) for find in finds for member in find.members])
+    refusals = [refusal for find in finds for refusal in find.refusals]
+    if refusals and not members:
+        raise refusals[0]
+    for message in [*map(str, refusals), *(message for find in finds for message in find.messages)]:
+        warn(message)
+    for member in members:
+        member.rename = renaming
+    return Runs(members, Spread(client, progress))
+
+
+class _Find:
+    """The runs under one path."""
+
+    def __init__(self, path: str, pattern: str | None, step: str | None) -> None:
+        self.members: list[Member] = []
+        self.refusals: list[ValueError] = []
+        self.messages: list[str] = []
+        self.root = os.path.abspath(os.path.expanduser(path))
+        self._files: list[Path] = []
+        self._visited = {os.path.realpath(self.root)}
+        if not os.path.exists(self.root):
+            raise FileNotFoundError(f"{path} does not exist")
+        folder, name = os.path.split(self.root)
+        if os.path.isdir(self.root):
+            self._walk(self.root, "")
+        elif not ((name == MANIFEST or writer_of(name)) and self._open(folder, "")):
+            self._files.append(Path(self.root))
+        if self._files:
+            self._find_foreign(pattern, step)
+
+    def _open(self, folder: str, relative: str) -> bool:
+        try:
+            run = StoredRun(LocalFolder(folder), relative or None)
+        except NotARun:
+            return False
+        except NewerFormat as refusal:
+            self.refusals.append(refusal)
+            return True
+        self.members.append(Member(run, run.id))
+        if run.summary.get("shares_folder"):
+            self._walk_entries(folder, relative, self._list(folder), inside_run=True)
+        return True
+
+    def _list(self, folder: str) -> list[os.DirEntry[str]]:
+        with os.scandir(folder) as listing:
+            return sorted((entry for entry in listing if entry.name[0] != "."), key=lambda entry: entry.name)
+
+    def _walk(self, folder: str, relative: str, *, inside_run: bool = False) -> None:
+        try:
+            if os.access(f"{folder}/{MANIFEST}", os.F_OK) and self._open(folder, relative):
+                return
+            entries = self._list(folder)
+            if not (any(writer_of(entry.name) for entry in entries) and self._open(folder, relative)):
+                self._walk_entries(folder, relative, entries, inside_run=inside_run)
+        except OSError as error:
+            if not relative:
+                raise
+            self.messages.append(f"{folder} cannot be read and is left out: {error.strerror}")
+
+    def _walk_entries(
+        self, folder: str, relative: str, entries: list[os.DirEntry[str]], *, inside_run: bool
+    ) -> None:
+        # Links come last, so that a run with a link such as `latest` keeps its own name.
+        for entry in sorted(entries, key=os.DirEntry.is_symlink):
+            if entry.is_dir():
+                if not (inside_run and entry.name == ATTACHMENTS) and not self._seen_before(entry):
+                    below = f"{relative}/{entry.name}" if relative else entry.name
+                    self._walk(entry.path, below, inside_run=inside_run)
+            # The event files that a run writes beside itself repeat what it has recorded.
+            elif entry.is_file() and (
+                not inside_run or ("tfevents" in entry.name and ".rollbook" not in entry.name)
+            ):
+                self._files.append(Path(entry.path))
+
+    def _seen_before(self, entry: os.DirEntry[str]) -> bool:
+        if not entry.is_symlink():
+            return False
+        target = os.path.realpath(entry.path)
+        if any(os.path.commonpath([target, seen]) in (seen, target) for seen in self._visited):
+            return True
+        self._visited.add(target)
+        return False
+
+    def _find_foreign(self, pattern: str | None, step: str | None) -> None:
+        from rollbook.readers import find_runs
+
+        try:
+            sources, messages = find_runs(Path(self.root), self._files, pattern=pattern, step=step)
+        except ValueError as refusal:
+            self.refusals.append(refusal)
+            return
+        self.members += [Member(source, source.info.id) for source in sources]
+        self.messages += messages
+
+
+def _identity(source: Source) -> tuple[str, ...]:
+    if isinstance(source, StoredRun):
+        return source.summary["uid"], source.id.rpartition("/")[2]
+    return source.info.path, source.info.format, source.info.id.rpartition("/")[2]
+
+
+def _distinct(found: list[tuple[str, Member]]) -> list[Member]:
+    """A run counts once, however often it is named or was copied, and no two runs share an id."""
+    kept: dict[tuple[str, ...], tuple[str, Member]] = {}
+    for root, member in found:
+        first = kept.setdefault(_identity(member.source), (root, member))[1]
+        if first is not member and (used := first.info.path) != (copy := member.info.path):
+            warn(f"{copy} is a copy of {used} and is left out; `rollbook sync` joins copies")
+
+    uses = Counter(member.id for _, member in kept.values())
+    roots = sorted({root for root, _ in kept.values()})
+    common = "/".join(os.path.commonprefix([root.split("/")[:-1] for root in roots]))  # noqa: RUF071
+    taken: Counter[str] = Counter()
+    for root, member in kept.values():
+        if uses[member.id] > 1 and len(roots) > 1:
+            prefix = root.removeprefix(common).strip("/")
+            member.id = prefix if member.info.path == root else f"{prefix}/{member.id}"
+        taken[member.id] += 1
+        if taken[member.id] > 1:
+            member.id += f" ({taken[member.id]})"
+    return [member for _, member in kept.values()]

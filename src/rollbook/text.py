@@ -1,0 +1,24 @@
+"""Keeps users' text as text, and words lists for messages."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+
+def spreadsheet_safe(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from taking the cell for a formula."""
+    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def some_of(items: Sequence[object], most: int = 5) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + more
+
+
+def suggest(wanted: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name."""
+    names = sorted(set(known))
+    containing = [name for name in names if wanted.lower() in name.lower()]
+    near = list(dict.fromkeys(difflib.get_close_matches(wanted, names, n=5) + containing))
+    if near:
+        return f"did you mean {some_of([repr(name) for name in near])}?"
+    return f"there are {some_of([repr(name) for name in names], 12)}" if names else "there are none"
