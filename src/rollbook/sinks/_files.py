@@ -1,0 +1,51 @@
+"""What the sinks that write files have in common."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from io import FileIO
+from pathlib import Path
+
+# Most file systems take 255 bytes in a name; the rest is room for suffixes.
+_LONGEST_NAME = 230
+
+
+def append(file: FileIO, data: bytes, written: int = 0) -> None:
+    """Add all of `data` to an unbuffered file or, on a full disk, none. `written` bytes are in already."""
+    try:
+        while written < len(data):
+            written += file.write(data[written:])
+    except OSError as error:
+        if written:
+            file.seek(file.truncate(file.tell() - written))
+        raise OSError(error.errno, error.strerror, str(file.name)) from None
+
+
+def relative_path(name: str, suffix: str = "") -> Path:
+    """A path that stays below the folder it is joined to. A `/` in `name` makes a subfolder.
+
+    Ordinary names are unchanged. Only what would leave the folder, lead two names to one file or be
+    refused by the file system is spelt otherwise, mostly as in a URL.
+    """
+    *folders, last = name.split("/")
+    if suffix:
+        # The folder of "a.csv/b" must not take the place of the file of "a".
+        folders = [part.replace(".", "%2E") if part.endswith(suffix) else part for part in folders]
+    return Path(*map(_file_name, folders), _file_name(last) + suffix)
+
+
+def _file_name(part: str) -> str:
+    if part in ("", ".", ".."):
+        return part.replace(".", "%2E") or "%2F"
+    for character in '\0\\:*?"<>|' if os.name == "nt" else "\0":
+        part = part.replace(character, f"%{ord(character):02X}")
+    encoded = part.encode()
+    if len(encoded) <= _LONGEST_NAME:
+        return part
+    return f"{encoded[:200].decode(errors='ignore')}-{hashlib.sha256(encoded).hexdigest()[:16]}"
+
+
+def seed_folders(folder: Path, seeds: tuple[int | None, ...]) -> list[Path]:
+    """One folder per position on the seed axis. A run with one seed needs no subfolder."""
+    return [folder] if len(seeds) == 1 else [folder / f"seed{seed}" for seed in seeds]

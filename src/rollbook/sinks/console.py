@@ -1,0 +1,210 @@
+"""Watch a run: a live display on a terminal, and plain lines in a log."""
+
+from __future__ import annotations
+
+import math
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
+from typing import Any, TextIO
+
+import numpy as np
+
+from rollbook.model import ENV_STEP
+from rollbook.record.events import Checkpoint, Episodes, Event, Rewound, Scalars, Started
+
+_RECENT_EPISODES = 100
+_REDRAW_SECONDS = 0.2
+_RATE_SECONDS = 30  # The speed is that of about this long, so that it follows a warm-up or a slowdown.
+_MOST_METRICS = 24
+
+
+class Console:
+    """Shows progress, speed, time left, recent returns and the latest value of each metric.
+
+    `total_steps` gives the bar and the time left. `metrics` picks what to show, by name or by a pattern
+    such as `"losses/*"`. Where `file` (by default standard output) is not a terminal, a plain line is
+    printed every `interval` seconds and at the end. Values are means over the seed axis.
+    """
+
+    def __init__(
+        self,
+        total_steps: int | None = None,
+        *,
+        metrics: Iterable[str] | None = None,
+        interval: float = 30.0,
+        clock: str = ENV_STEP,
+        file: TextIO | None = None,
+        timer: Callable[[], float] = time.monotonic,
+    ) -> None:
+        if total_steps is not None and not total_steps > 0:
+            raise ValueError(f"total_steps must be above 0, not {total_steps}.")
+        self._total = total_steps and int(total_steps)
+        self._patterns = None if metrics is None else [metrics] if isinstance(metrics, str) else list(metrics)
+        self._interval = interval
+        self._clock = clock
+        self._file = file
+        self._timer = timer
+        self._live: Any = None
+        self._label = ""
+        self._reset(0)
+
+    def write(self, event: Event) -> None:
+        now = self._timer()
+        if isinstance(event, Started):
+            self._start(event)
+        elif isinstance(event, Rewound):
+            self._reset(event.step or 0 if self._clock == ENV_STEP else 0)
+        elif isinstance(event, Scalars | Episodes) and event.steps.size:
+            known = len(self._scalars) + len(self._episodes)
+            self._note(event, now)
+            # What is new or rare may be followed by a long silence, so it does not wait for a redraw.
+            evaluated = isinstance(event, Episodes) and event.split != "train" and len(event.steps) > 1
+            urgent = self._live and (evaluated or len(self._scalars) + len(self._episodes) > known)
+            if urgent or now - self._shown >= (_REDRAW_SECONDS if self._live else self._interval):
+                self._show(now)
+        elif isinstance(event, Checkpoint) and self._live:
+            self._show(now)
+
+    def close(self) -> None:
+        try:
+            if self._live or self._unseen:
+                self._show(self._timer())
+        finally:
+            if self._live:
+                self._live.stop()
+                self._live = None
+
+    def _reset(self, step: int) -> None:
+        self._step = step
+        self._began = self._shown = self._timer()
+        self._samples = deque([(self._began, step)])
+        self._scalars: dict[str, np.ndarray] = {}
+        # By split: the step of the latest episode, and by column and seed the recent values.
+        self._episodes: dict[str, tuple[int, dict[str, dict[int, deque[float]]]]] = {}
+        self._unseen = False
+
+    def _start(self, event: Started) -> None:
+        self._reset(event.env_step if self._clock == ENV_STEP else 0)
+        seed = f"{len(event.seeds)} seeds" if len(event.seeds) > 1 else f"seed {event.seeds[0]}"
+        parts = [event.algo, event.env, None if event.seeds == (None,) else seed]
+        self._label = _printable(" ".join(filter(None, parts)) or event.id)
+        file = self._file or sys.stdout
+        verb = "resuming" if event.resumed else "recording to"
+        print(f"[{self._label}] {verb} {_printable(str(event.path))}", file=file, flush=True)
+        if file.isatty():
+            self._live = _live_display(file)
+
+    def _note(self, event: Scalars | Episodes, now: float) -> None:
+        self._unseen = True
+        step = int(event.steps.max())
+        if event.clock == self._clock:
+            self._step = max(self._step, step)
+            if now - self._samples[-1][0] >= 1:
+                self._samples.append((now, self._step))
+                while len(self._samples) > 2 and now - self._samples[1][0] >= _RATE_SECONDS:
+                    self._samples.popleft()
+        if isinstance(event, Scalars):
+            self._scalars.update({name: values[:, -1].copy() for name, values in event.values.items()})
+            return
+        # Training shows its recent episodes; any other split shows its latest evaluation, whole.
+        training = event.split == "train"
+        earlier, columns = self._episodes.get(event.split, (step, {}))
+        columns = columns if training or earlier == step else {}
+        self._episodes[event.split] = step, columns
+        for seed_index in np.unique(event.seed_indices).tolist():
+            chosen = event.seed_indices == seed_index
+            if not training:
+                chosen &= event.steps == event.steps[chosen].max()
+            for name, values in event.columns.items():
+                recent = deque[float](maxlen=_RECENT_EPISODES if training else None)
+                columns.setdefault(name, {}).setdefault(seed_index, recent).extend(values[chosen].tolist())
+
+    def _show(self, now: float) -> None:
+        self._shown, self._unseen = now, False
+        progress, values = self._progress(now), self._values()
+        if self._live:
+            self._live.update(_panel(self._step, self._total, progress, values), refresh=True)
+        else:
+            cells = [*progress, *(f"{name} {value}" for name, value in values.items())]
+            print(f"[{self._label}] {' | '.join(cells)}", file=self._file or sys.stdout, flush=True)
+
+    def _progress(self, now: float) -> list[str]:
+        since, step = self._samples[0]
+        rate = (self._step - step) / (now - since) if now > since else 0
+        cells = [f"step {self._step:,}"]
+        if self._total:
+            cells[0] += f"/{self._total:,} ({100 * self._step // self._total}%)"
+        if rate:
+            cells.append(f"{rate:,.0f} steps/s" if rate >= 10 else f"{rate:.2g} steps/s")
+        cells.append(f"{_duration(now - self._began)} elapsed")
+        if rate and self._total and self._step < self._total:
+            cells.append(f"{_duration((self._total - self._step) / rate)} left")
+        return cells
+
+    def _values(self) -> dict[str, str]:
+        by_seed: dict[str, Any] = {}
+        for split, (_, columns) in self._episodes.items():
+            for column, seeds in columns.items():
+                if self._patterns is not None or column not in ("terminated", "truncated"):
+                    by_seed[f"{split}/{column}"] = [sum(recent) / len(recent) for recent in seeds.values()]
+        by_seed |= {name: values.tolist() for name, values in self._scalars.items() if name not in by_seed}
+        names = list(by_seed)
+        if self._patterns is not None:
+            names = [name for name in names if any(name == p or fnmatchcase(name, p) for p in self._patterns)]
+        shown = names if self._patterns else names[:_MOST_METRICS]
+        values = {_printable(name): _number(sum(by_seed[name]) / len(by_seed[name])) for name in shown}
+        return values | ({"not shown": f"{len(names) - len(shown)} more"} if shown != names else {})
+
+
+def _live_display(file: TextIO) -> Any:
+    from rich.console import Console as Terminal
+    from rich.live import Live
+
+    terminal = Terminal(file=file)
+    if not terminal.is_interactive:
+        return None
+    # No refresh thread: vector envs fork, and a child would inherit its lock in the locked state.
+    live = Live(
+        console=terminal,
+        auto_refresh=False,
+        redirect_stdout=sys.stdout.isatty(),
+        redirect_stderr=sys.stderr.isatty(),
+    )
+    live.start()
+    terminal.show_cursor()  # A killed job could not bring it back.
+    return live
+
+
+def _panel(step: int, total: int | None, progress: list[str], values: dict[str, str]) -> Any:
+    from rich.columns import Columns
+    from rich.console import Group
+    from rich.progress_bar import ProgressBar
+    from rich.table import Table
+    from rich.text import Text
+
+    line = Table.grid(padding=(0, 1))
+    status = Text.assemble((progress[0], "bold"), *(f"  {cell}" for cell in progress[1:]))
+    if total:
+        line.add_column(max_width=30)
+        line.add_column(no_wrap=True)
+    line.add_row(*([ProgressBar(total, step)] if total else []), status)
+    width = max(map(len, values), default=0)
+    cells = [Text.assemble((name.ljust(width), "cyan"), f" {value:>10}") for name, value in values.items()]
+    return Group(line, Columns(cells, padding=(0, 4), column_first=True))
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e8 else f"{value:.4g}"
+
+
+def _duration(seconds: float) -> str:
+    minutes, rest = divmod(math.floor(seconds + 0.5), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+
+
+def _printable(text: str) -> str:
+    """A name must not break the line or steer the terminal."""
+    return text if text.isprintable() else repr(text)[1:-1]

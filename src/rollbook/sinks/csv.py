@@ -1,0 +1,117 @@
+"""Keep a copy of a run in CSV files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rollbook.record.events import Episodes, Event, Scalars, Started
+from rollbook.sinks._files import append, relative_path
+from rollbook.sinks._rewinds import Rewinds
+from rollbook.sinks._table import Table, append_rows, read_rows, replace_rows
+
+_KEYS = ["run", "seed", "clock", "step", "time"]
+_ROWS_AT_ONCE = 10_000
+
+
+class CSV:
+    """Writes a row per seed and step, and per episode, with the columns run, seed, clock, step and time.
+
+    By default all goes into one wide file with a column per metric: `path`, or `metrics.csv` in it if
+    it does not end in `.csv`. With `per_metric`, `path` is a folder of files `<metric>.csv` with a
+    column `value`. Without `path`, the files are in the run's folder. Existing files are continued.
+    A rewind moves the rows that it supersedes to `<file>.superseded`.
+    """
+
+    def __init__(self, path: str | os.PathLike[str] | None = None, *, per_metric: bool = False) -> None:
+        self._given = None if path is None else Path(path).expanduser().absolute()
+        self._per_metric = per_metric
+
+    def write(self, event: Event) -> None:
+        if isinstance(event, Started):
+            self._start(event)
+        if cut := self._rewinds.cut(event):
+            self._set_aside(*cut)
+        if isinstance(event, Scalars):
+            for seed_index, steps in enumerate(event.steps):
+                columns = {name: values[seed_index] for name, values in event.values.items()}
+                self._write(event, np.full(len(steps), seed_index), steps, columns)
+        elif isinstance(event, Episodes):
+            columns = {f"{event.split}/{name}": values for name, values in event.columns.items()}
+            self._write(event, event.seed_indices, event.steps, columns)
+
+    def close(self) -> None:
+        """No file stays open between calls."""
+
+    def _start(self, event: Started) -> None:
+        self._run, self._seeds = _inert(event.id), event.seeds
+        self._rewinds = Rewinds()
+        if self._per_metric:
+            self._path = self._given or event.path / "metrics"
+            return
+        path = self._given or event.path
+        self._path = path if path.suffix.lower() == ".csv" and not path.is_dir() else path / "metrics.csv"
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._table = Table(self._path)
+
+    def _write(
+        self, event: Scalars | Episodes, seeds: np.ndarray, steps: np.ndarray, columns: dict[str, np.ndarray]
+    ) -> None:
+        clock = _inert(event.clock)
+        for start in range(0, len(steps), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            keys = [
+                (self._run, self._seeds[seed], clock, step, event.time)
+                for seed, step in zip(seeds[part].tolist(), steps[part].tolist(), strict=True)
+            ]
+            if self._per_metric:
+                for name, values in columns.items():
+                    rows = _joined(keys, [values[part]])
+                    append_rows(self._path / relative_path(name, ".csv"), [*_KEYS, "value"], rows)
+            else:
+                header = [*_KEYS, *(f"metric.{name}" if name in _KEYS else _inert(name) for name in columns)]
+                _extend(self._table, header, _joined(keys, [values[part] for values in columns.values()]))
+
+    def _set_aside(self, clock: str | None, step: int) -> None:
+        def superseded(row: dict[str, str]) -> bool:
+            if row.get("run") != self._run or not row.get("step", "").isdigit():
+                return False
+            return clock is None or (row["clock"] == _inert(clock) and int(row["step"]) >= step)
+
+        for path in sorted(self._path.rglob("*.csv")) if self._per_metric else [self._path]:
+            _move_rows(path, path.with_name(f"{path.name}.superseded"), superseded)
+
+
+def _joined(keys: list[tuple[Any, ...]], columns: list[np.ndarray]) -> Iterator[tuple[Any, ...]]:
+    return ((*key, *values) for key, *values in zip(keys, *(c.tolist() for c in columns), strict=True))
+
+
+def _extend(table: Table, header: list[str], rows: Iterable[Iterable[Any]]) -> None:
+    text = table.text(header, (dict(zip(header, row, strict=False)) for row in rows))
+    with table.path.open("ab", buffering=0) as file:
+        append(file, text.encode())
+
+
+def _move_rows(source: Path, target: Path, chosen: Callable[[dict[str, str]], bool]) -> None:
+    """The rows arrive before they leave, so a kill in between loses none."""
+    header = next(read_rows(source), [])
+
+    def rows(wanted: bool) -> Iterator[list[str]]:
+        return (row for row in read_rows(source) if chosen(dict(zip(header, row, strict=False))) == wanted)
+
+    moving, table, moved = rows(True), Table(target), False
+    while batch := list(islice(moving, _ROWS_AT_ONCE)):
+        _extend(table, header, batch)
+        moved = True
+    if moved:
+        replace_rows(source, rows(False))
+
+
+def _inert(text: str) -> str:
+    """Keep a spreadsheet from taking the text for a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r", "'")) else text

@@ -1,0 +1,79 @@
+"""Show a run in TensorBoard."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from rollbook.model import ENV_STEP
+from rollbook.record.events import Episodes, Event, Scalars, Started
+from rollbook.sinks._event_file import EventFile, purge_records
+from rollbook.sinks._files import relative_path, seed_folders
+from rollbook.sinks._rewinds import Rewinds
+
+# TensorBoard forgets points by folder and step, so steps of different clocks cannot share a folder.
+_CLOCK_FOLDER = "by_"
+
+
+class TensorBoard:
+    """Writes event files into `directory`, by default the run's own folder.
+
+    Each seed of a seed axis has a subfolder `seed<N>`, and each clock other than the env step a
+    subfolder `by_<clock>`. TensorBoard shows one point per step, so the episodes of one call that
+    share a step appear as their mean.
+    """
+
+    def __init__(self, directory: str | os.PathLike[str] | None = None) -> None:
+        self._directory = None if directory is None else Path(directory).expanduser().absolute()
+        self._seed_folders: list[Path] = []
+        self._files: dict[tuple[int, str], EventFile] = {}
+        self._rewinds = Rewinds()
+
+    def write(self, event: Event) -> None:
+        if isinstance(event, Started):
+            self._seed_folders = seed_folders(self._directory or event.path, event.seeds)
+            self._rewinds = Rewinds()
+        if cut := self._rewinds.cut(event):
+            self._purge(*cut)
+        if isinstance(event, Scalars):
+            self._write_scalars(event)
+        elif isinstance(event, Episodes):
+            self._write_episodes(event)
+
+    def close(self) -> None:
+        while self._files:
+            self._files.popitem()[1].close()
+
+    def _write_scalars(self, event: Scalars) -> None:
+        for seed_index, steps in enumerate(event.steps.tolist()):
+            file = self._file(seed_index, event.clock)
+            for name, values in event.values.items():
+                for value, step in zip(values[seed_index].tolist(), steps, strict=True):
+                    file.add_scalar(name, value, step, event.time)
+
+    def _write_episodes(self, event: Episodes) -> None:
+        for seed_index in np.unique(event.seed_indices).tolist():
+            chosen = event.seed_indices == seed_index
+            steps, groups, counts = np.unique(event.steps[chosen], return_inverse=True, return_counts=True)
+            file = self._file(seed_index, event.clock)
+            for column, values in event.columns.items():
+                means = np.bincount(groups, values[chosen]) / counts
+                for mean, step in zip(means.tolist(), steps.tolist(), strict=True):
+                    file.add_scalar(f"{event.split}/{column}", mean, step, event.time)
+
+    def _purge(self, clock: str | None, step: int) -> None:
+        for seed_index, folder in enumerate(self._seed_folders):
+            earlier = [path.name.removeprefix(_CLOCK_FOLDER) for path in folder.glob(f"{_CLOCK_FOLDER}*/")]
+            for each in [ENV_STEP, *earlier] if clock is None else [clock]:
+                self._file(seed_index, each).write(purge_records(step))
+
+    def _file(self, seed_index: int, clock: str) -> EventFile:
+        key = seed_index, clock.replace("/", "%2F")
+        if key not in self._files:
+            folder = self._seed_folders[seed_index]
+            if clock != ENV_STEP:
+                folder /= relative_path(_CLOCK_FOLDER + key[1])
+            self._files[key] = EventFile(folder)
+        return self._files[key]
