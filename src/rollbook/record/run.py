@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import struct
 import threading
 import time
 import warnings
@@ -16,13 +15,14 @@ from rollbook.model import ENV_STEP, RollbookWarning
 from rollbook.record import batches, events, exits, fanout, limits
 from rollbook.record.config import plain_config
 from rollbook.record.events import Checkpoint, Sink
-from rollbook.record.values import PLAIN_INTEGERS, PLAIN_NUMBERS, as_array, as_step, flatten
+from rollbook.record.values import as_array, as_step, flatten
 from rollbook.store import history, lifecycle, upkeep
 from rollbook.store.folder import LocalFolder
 from rollbook.store.layouts import NO_STEP
 from rollbook.store.notes import NoteBook
+from rollbook.store.plans import PLAIN_INTEGERS, PLAIN_NUMBERS, Plan
 from rollbook.store.sealing import seal_run
-from rollbook.store.writer import RowWriter, Writer
+from rollbook.store.writer import Writer
 
 _REMEMBERED_PLANS = 4096
 _guests: dict[Path, Run] = {}
@@ -67,7 +67,7 @@ class Run:
         # Reentrant, for a signal handler that saves a checkpoint in the middle of a call.
         self._lock = threading.RLock()
         self._writer: Writer | None = None
-        self._plans: dict[tuple[Any, ...], RowWriter] = {}
+        self._plans: dict[tuple[str, ...], Plan] = {}
         self._sinks: list[Sink] = []
         self._before_close: list[Callable[[], None]] = []
         self._book = NoteBook(LocalFolder(self.path))
@@ -83,52 +83,62 @@ class Run:
 
     def log(self, metrics: Mapping[str, Any], step: Any, *, clock: str = ENV_STEP) -> None:
         """Record numbers at one step. With `seeds=`, a value of shape (S,) is one for each seed."""
-        with self._lock:
-            try:
-                values = metrics.values()
-                # The types are part of the key, so that a tensor never slips in to be fetched alone.
-                plan = self._plans[(clock, type(step), *metrics, *map(type, values))]
-                if step >= 0 and not self._writer.spent:  # type: ignore[union-attr]
-                    reached = self._reached
-                    if clock == ENV_STEP and step > reached:
-                        reached = int(step)
-                    plan(step, reached, values)
+        try:
+            self._lock.acquire()  # `with` would add a tenth to the cost of the call.
+            if type(step) is not int and type(step) in PLAIN_INTEGERS:
+                step = int(step)
+            usual = type(metrics) is dict and type(step) is int and step >= 0 and type(clock) is str
+            if usual and (plan := self._plans.get((clock, *metrics))) is not None:
+                reached = step if step > self._reached and clock == ENV_STEP else self._reached
+                if plan(metrics.values(), step, reached):
                     self._reached = reached
                     if self._sinks:
                         self._announce_row(clock, step, metrics)
                     return
-            except (KeyError, TypeError, AttributeError, OverflowError, struct.error):
-                pass  # Nothing was written, and the careful way finds the words for it.
             self._log_carefully(metrics, step, clock)
-
-    def _announce_row(self, clock: str, step: int, metrics: Mapping[str, Any]) -> None:
-        fanout.send(self._sinks, batches.row_event(clock, step, metrics, self._seed_count or 1, time.time()))
+        finally:
+            self._lock.release()
 
     def _log_carefully(self, metrics: Mapping[str, Any], step: Any, clock: str) -> None:
+        """For a first call with these names, for values that need converting, and for mistakes."""
         clock = limits.check_name(clock, "the clock's name")
         flat = flatten(metrics)
-        if type(step) not in PLAIN_INTEGERS or not PLAIN_NUMBERS.issuperset(map(type, flat.values())):
-            self._record(batches.one_step(flat, step, clock, self._seed_count))
-            return
-        whole_step = as_step(step)
-        self._admit(flat)
+        if flat and type(step) is int and PLAIN_NUMBERS.issuperset(map(type, flat.values())):
+            step = as_step(step)
+            reached = max(self._reached, step) if clock == ENV_STEP else self._reached
+            if self._plan_for(clock, tuple(flat))(flat.values(), step, reached):
+                self._reached = reached
+                if self._sinks:
+                    self._announce_row(clock, step, flat)
+                return
+        self._record(batches.one_step(flat, step, clock, self._seed_count))
+
+    def _plan_for(self, clock: str, names: tuple[str, ...]) -> Plan:
         writer = self._current_writer()
-        if not flat:
-            return
-        key = (clock, type(step), *flat, *map(type, flat.values()))
+        key = (clock, *names)
         if key not in self._plans:
+            self._admit(names)
             if len(self._plans) >= _REMEMBERED_PLANS:
                 self._plans.clear()
-            self._plans[key] = writer.row_writer(clock, tuple(flat))
-        reached = max(self._reached, whole_step) if clock == ENV_STEP else self._reached
+            self._plans[key] = writer.plan(clock, names)
+        return self._plans[key]
+
+    def _announce_row(self, clock: str, step: int, metrics: Mapping[str, Any]) -> None:
+        event = batches.row_event(clock, step, metrics, self._seed_count or 1, time.time())
+        fanout.send(self._sinks, event)
+
+    def _log_float(self, name: str, value: float, step: int) -> None:
+        """`log({name: value}, step)` for SummaryWriter, which makes a call per value and checks the types."""
         try:
-            self._plans[key](whole_step, reached, flat.values())
-        except (OverflowError, struct.error):
-            self._record(batches.one_step(flat, step, clock, self._seed_count))  # Names the huge integer.
-            return
-        self._reached = reached
-        if self._sinks:
-            self._announce_row(clock, step, flat)
+            self._lock.acquire()
+            plan = self._plans.get((ENV_STEP, name))
+            reached = step if step > self._reached else self._reached
+            if plan is not None and step >= 0 and not self._sinks and plan((value,), step, reached):
+                self._reached = reached
+            else:
+                self.log({name: value}, step)
+        finally:
+            self._lock.release()
 
     def log_many(self, metrics: Mapping[str, Any], steps: Any, *, clock: str = ENV_STEP) -> None:
         """Record whole arrays of shape (T,), or (S, T) with `seeds=`, at T steps."""
@@ -184,6 +194,25 @@ class Run:
             )
         self._names.update(new)
 
+    def attach(
+        self,
+        name: str,
+        value: Any,
+        step: Any,
+        *,
+        clock: str = ENV_STEP,
+        kind: str | None = None,
+        **options: Any,
+    ) -> None:
+        """Record a video, an image, a text or a histogram. `kind` settles a value that could be several."""
+        from rollbook.record import media
+
+        name, clock = (
+            limits.check_name(name, "an attachment's name"),
+            limits.check_name(clock, "the clock's name"),
+        )
+        media.attach(self, name, value, as_step(step), clock=clock, kind=kind, **options)
+
     def checkpoint(self, step: Any, **counters: Any) -> None:
         """Mark that a model was saved at this env step. It and all before it are on disk on return."""
         step = as_step(step)
@@ -197,7 +226,7 @@ class Run:
             fanout.send(self._sinks, Checkpoint(step, counters))
 
     def restore(self) -> Checkpoint | None:
-        """Go back to the last checkpoint, superseding all that came after it: everything, if there is none."""
+        """Go back to the last checkpoint and supersede all after it: everything, if there is none."""
         with self._lock:
             mark = history.restore(self._book, self._current_writer())
             self._reached = mark["step"] if mark else NO_STEP

@@ -30,12 +30,14 @@ def start(
     name: str | None = None,
     resume: bool = False,
     sinks: Iterable[Sink] = (),
+    system_metrics: bool = False,
 ) -> Run:
     """Make a run in a folder of its own under `root`.
 
     `seeds` declares a seed axis, for one process that trains several seeds at once. `resume=True`
     continues the run of that `name` or, with no name, the newest with equal labels and config; it
     starts one if there is none, and hides nothing until `restore` or `rewind` is called.
+    `system_metrics` adds the use of CPU, memory and GPUs.
     """
     labels, config, sinks = _labels(algo, env, seed, seeds), plain_config(config), fanout.check_sinks(sinks)
     folder = None if name is None else finding.folder_for(name)
@@ -48,7 +50,12 @@ def start(
         raise FileExistsError(
             f"{store / folder} exists; pass resume=True to continue that run, or choose another name"
         ) from None
-    return _open(store / folder, labels, config, sinks, name=name)
+    run = _open(store / folder, labels, config, sinks, name=name)
+    if system_metrics:
+        from rollbook.record.system import watch_system
+
+        watch_system(run)
+    return run
 
 
 def start_in(

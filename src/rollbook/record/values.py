@@ -11,10 +11,7 @@ from typing import Any
 import numpy as np
 
 from rollbook.record import limits
-
-# The types that struct packs as they are, with no wait on a device.
-PLAIN_INTEGERS = frozenset({int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])})
-PLAIN_NUMBERS = PLAIN_INTEGERS | {float, bool, np.bool_, np.float16, np.float32, np.float64}
+from rollbook.store.plans import PLAIN_INTEGERS, PLAIN_NUMBERS
 
 
 def flatten(

@@ -5,13 +5,11 @@ from __future__ import annotations
 import errno
 import os
 import secrets
-import struct
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 
@@ -19,14 +17,12 @@ from rollbook.store import notes, records
 from rollbook.store.folder import BINARY, JOURNAL, NOTES, naming, sync_directory, writers_in
 from rollbook.store.layouts import DEFINITION, FIRST_LAYOUT, NO_STEP, NOTE, Layout
 from rollbook.store.liveness import this_process
-from rollbook.store.records import RESIDUE, pack_u32
+from rollbook.store.plans import Plan, make_plan
 
 # A journal gives way to a new one past this size, which bounds what sealing holds and a sync sends.
 FULL_BYTES = 64 * 2**20
 _REMEMBERED_LAYOUTS = 4096
 _JOIN_BELOW_BYTES = 2**20
-
-RowWriter = Callable[[int, int, Any], None]
 
 
 def _write_all(descriptor: int, data: Any) -> None:
@@ -70,29 +66,9 @@ class Writer:
                 os.unlink(self._stem + NOTES)
             raise
 
-    def row_writer(self, clock: str, names: tuple[str, ...]) -> RowWriter:
-        """The hot path: `write(step, reached, values)` for one row of plain numbers."""
+    def plan(self, clock: str, names: tuple[str, ...]) -> Plan:
         number = self._number(Layout(clock, names, (1,) * len(names)))
-        size = records.OVERHEAD + records.WORD * (1 + len(names))
-        start = records.HEADER.pack(records.MAGIC, size, number, 1, 0, 0)[:16]
-        pack = struct.Struct(f"<16sqdq{len(names)}dI").pack
-        descriptor, now = self._journal, time.time
-
-        def write(step: int, reached: int, values: Any) -> None:
-            body = pack(start, reached, now(), step, *values, size)
-            record = body + pack_u32(crc32(body, RESIDUE))
-            try:
-                written = os.write(descriptor, record)
-                if written != size:
-                    _write_all(descriptor, record[written:])
-            except BaseException as error:
-                self._give_up(error, JOURNAL)
-                raise
-            self.size += size
-            if self.size > FULL_BYTES:
-                self.spent = True
-
-        return write
+        return make_plan(self, self._journal, number, len(names), FULL_BYTES)
 
     def append(
         self,
@@ -177,24 +153,28 @@ class Writer:
 
     def _append(self, parts: list[Any]) -> None:
         size = sum(memoryview(part).nbytes for part in parts)
-        try:
-            for part in [b"".join(parts)] if size < _JOIN_BELOW_BYTES else parts:
-                _write_all(self._journal, part)
-        except BaseException as error:
-            self._give_up(error, JOURNAL)
-            raise
+        self.write_rest(*([b"".join(parts)] if size < _JOIN_BELOW_BYTES else parts))
         self.size += size
         self.spent |= self.size > FULL_BYTES
+
+    def write_rest(self, *parts: Any) -> None:
+        """Write what is left of a record, however many calls that takes."""
+        try:
+            for part in parts:
+                _write_all(self._journal, part)
+        except BaseException as error:
+            self.give_up(error)
+            raise
 
     def _add_to_notes(self, data: bytes) -> None:
         try:
             _write_all(self._notes, data)
         except BaseException as error:
-            self._give_up(error, NOTES)
+            self.give_up(error, NOTES)
             raise
         self._notes_written += 1
 
-    def _give_up(self, error: BaseException, suffix: str) -> None:
+    def give_up(self, error: BaseException, suffix: str = JOURNAL) -> None:
         self.spent = True
         if isinstance(error, OSError):
             raise naming(error, self._stem + suffix) from error
