@@ -1,0 +1,207 @@
+"""`Run.attach`: works out what a value is, and records it in a form that a browser can show."""
+
+from __future__ import annotations
+
+import io
+import math
+import numbers
+import os
+import shutil
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from rollbook.model import ENV_STEP
+from rollbook.record import encoding, limits
+from rollbook.record.values import as_array
+from rollbook.store import attachments
+
+if TYPE_CHECKING:
+    from rollbook.record.run import Run
+
+HISTOGRAM_BINS = 64
+TEXT_BYTES = 16 * 2**20
+SIDE_PIXELS = 16_384
+
+_KIND_OF_SUFFIX = {
+    **dict.fromkeys((".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ogv", ".webm"), "video"),
+    **dict.fromkeys((".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"), "image"),
+    **dict.fromkeys((".csv", ".json", ".log", ".md", ".txt", ".yaml", ".yml"), "text"),
+}
+_SHOWN_AS_IT_IS = {"GIF": ".gif", "JPEG": ".jpg", "PNG": ".png", "WEBP": ".webp"}
+_CHANNELS = (1, 3, 4)
+
+
+class _File(NamedTuple):
+    suffix: str
+    write: Callable[[str], object]
+
+
+def attach(
+    run: Run,
+    name: str,
+    value: Any,
+    step: int,
+    *,
+    clock: str,
+    kind: str | None = None,
+    fps: float = 30,
+    seed: int | None = None,
+) -> None:
+    """`fps` is for frames. With a seed axis, `seed` says whose the attachment is; by default, everyone's."""
+    if kind is not None and kind not in attachments.KINDS:
+        raise ValueError(f"kind is {limits.shorten(kind)}; choose one of {', '.join(attachments.KINDS)}")
+    if not isinstance(fps, numbers.Real) or not 0 < float(fps) <= 1000:
+        raise ValueError(f"fps must be a number above 0 and at most 1,000, not {limits.shorten(fps)}")
+    seeds = run.seeds or (run.seed,)
+    if seed is not None and seed not in seeds:
+        raise ValueError(f"seed is {limits.shorten(seed)}, and this run has {limits.shorten(seeds)}")
+    with run._lock:
+        run._current_writer()  # A closed run refuses before a file is made.
+    try:
+        kind, content = _content(value, kind, float(fps))
+        # Encoding can take seconds, during which other threads go on logging.
+        fields = {"file": attachments.save(run.path, *content)} if isinstance(content, _File) else content
+    except (TypeError, ValueError) as error:
+        problem = TypeError if isinstance(error, TypeError) else ValueError
+        raise problem(f"cannot attach {limits.shorten(name)}: {error}") from error
+    fields |= {"name": name, "kind": kind, "step": step, "clock": clock}
+    fields["seed_index"] = None if seed is None else seeds.index(seed)
+    with run._lock:
+        reached = max(run._reached, step) if clock == ENV_STEP else run._reached
+        run._current_writer().placed_note(attachments.NOTE, reached, **fields)
+        run._reached = reached
+
+
+def _content(value: Any, kind: str | None, fps: float) -> tuple[str, _File | dict[str, Any]]:
+    if isinstance(value, os.PathLike) or (isinstance(value, str) and _names_a_file(value, kind)):
+        return _from_file(Path(value).expanduser(), kind)
+    if isinstance(value, str):
+        return "text", _text(value)
+    if kind == "text":
+        raise TypeError(f"a text is a str or a path, not {type(value).__name__}")
+    if kind in (None, "image") and hasattr(value, "savefig"):
+        drawn = io.BytesIO()
+        value.savefig(drawn, format="png")
+        return "image", _bytes(".png", drawn.getvalue())
+    if hasattr(value, "getbands"):
+        value = _pixels_of(value)
+    elif isinstance(value, list | tuple) and value and hasattr(value[0], "getbands"):
+        value = [_pixels_of(frame) for frame in value]
+    array = as_array(value, "the value")
+    if not array.size:
+        raise ValueError(f"the array is empty, with shape {array.shape}")
+    kind = kind or _kind_of_shape(array.shape)
+    if kind == "histogram":
+        return kind, _histogram(array)
+    if kind == "image":
+        return kind, _bytes(".png", encoding.png(_pixels(array, 0)))
+    return kind, _File(".mp4", partial(encoding.write_frames, _pixels(array, 1), fps))
+
+
+def _names_a_file(text: str, kind: str | None) -> bool:
+    """A sentence that ends in a file's name is a text, but a lone name of a missing video is a mistake."""
+    if kind is not None:
+        return kind != "text"
+    if _KIND_OF_SUFFIX.get(os.path.splitext(text)[1].lower()) not in ("video", "image"):
+        return False
+    return os.path.isfile(os.path.expanduser(text)) or len(text.split()) == 1
+
+
+def _from_file(path: Path, kind: str | None) -> tuple[str, _File]:
+    if not path.is_file():
+        raise FileNotFoundError(f"cannot attach {path}: no such file; for a text, pass a str and kind='text'")
+    kind = kind or _KIND_OF_SUFFIX.get(path.suffix.lower())
+    if kind == "video":
+        if suffix := encoding.playable_suffix(path):
+            return kind, _File(suffix, partial(shutil.copyfile, path))
+        return kind, _File(".mp4", partial(encoding.transcode, path))
+    if kind == "image":
+        return kind, _image_file(path)
+    if kind == "text":
+        _check_length(path.stat().st_size)
+        return kind, _text(path.read_text("utf-8-sig"))
+    raise ValueError(f"{path} is of no known type; pass kind='video', 'image' or 'text'")
+
+
+def _image_file(path: Path) -> _File:
+    from PIL import Image
+
+    try:
+        with Image.open(path) as image:
+            image.load()
+            if image.format in _SHOWN_AS_IT_IS:
+                return _File(_SHOWN_AS_IT_IS[image.format], partial(shutil.copyfile, path))
+            return _bytes(".png", encoding.png(_pixels_of(image)))
+    except (OSError, Image.DecompressionBombError) as error:
+        raise ValueError(f"{path} cannot be read as an image: {error}") from error
+
+
+def _bytes(suffix: str, data: bytes) -> _File:
+    return _File(suffix, lambda target: Path(target).write_bytes(data))
+
+
+def _text(text: str) -> _File:
+    data = text.encode(errors="backslashreplace")
+    _check_length(len(data))
+    return _bytes(".txt", data)
+
+
+def _check_length(size: int) -> None:
+    if size > TEXT_BYTES:
+        raise ValueError(f"the text has {size:,} bytes, and the limit is {TEXT_BYTES:,}")
+
+
+def _pixels_of(image: Any) -> np.ndarray:
+    return np.asarray(image if image.mode in ("L", "RGB") else image.convert("RGBA"))
+
+
+def _kind_of_shape(shape: tuple[int, ...]) -> str:
+    if len(shape) == 1:
+        return "histogram"
+    if len(shape) == 2 or (len(shape) == 3 and (shape[0] in _CHANNELS or shape[-1] in _CHANNELS)):
+        return "image"
+    if len(shape) == 4:
+        return "video"
+    advice = "pass kind='video' for grey frames, or kind='histogram'" if shape else "record a number with log"
+    raise ValueError(f"shape {shape} is neither an image nor frames; {advice}")
+
+
+def _pixels(array: np.ndarray, leading: int) -> np.ndarray:
+    """Bytes with the channels last, after `leading` axes of time."""
+    if array.ndim == leading + 2:
+        array = array[..., None]
+    elif array.ndim == leading + 3 and array.shape[-1] > 4 and array.shape[leading] in _CHANNELS:
+        array = np.moveaxis(array, leading, -1)
+    if array.ndim != leading + 3 or array.shape[-1] > 4:
+        wanted = "frames have the shape (time, " if leading else "an image has the shape ("
+        raise ValueError(f"{wanted}height, width, channels), with 1 to 4 channels, and this is {array.shape}")
+    if max(array.shape[-3:]) > SIDE_PIXELS:
+        raise ValueError(f"the shape is {array.shape}, and the limit is {SIDE_PIXELS:,} pixels a side")
+    if array.dtype == np.uint8:
+        return array
+    low, high = float(array.min()), float(array.max())
+    if not (low > -0.5 / 255 and high < 255.5):
+        raise ValueError(
+            f"pixels run from 0 to 1 or from 0 to 255, and these from {low:g} to {high:g}; "
+            "scale them, or pass kind='histogram'"
+        )
+    shares = array.dtype.kind not in "iu" and high < 1.5
+    return np.rint(array.astype(np.float32) * (255 if shares else 1)).clip(0, 255).astype(np.uint8)
+
+
+def _histogram(array: np.ndarray) -> dict[str, Any]:
+    """Small enough for the note itself, which spares a file for each layer at each step."""
+    values = array.astype(np.float64).ravel()
+    finite = values[np.isfinite(values)]
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+    half_range = high / 2 - low / 2  # The whole range can overflow.
+    if half_range and math.isfinite(HISTOGRAM_BINS / half_range):
+        places = ((finite / 2 - low / 2) * (HISTOGRAM_BINS / half_range)).astype(np.intp)
+        counts = np.bincount(np.minimum(places, HISTOGRAM_BINS - 1), minlength=HISTOGRAM_BINS).tolist()
+    else:
+        counts = [finite.size]
+    return {"counts": counts, "low": low, "high": high, "nonfinite": values.size - finite.size}
