@@ -115,7 +115,7 @@ def test_the_seeds_asked_for_do_detect_the_difference():
 
 def test_bad_requests():
     scores = {"ppo": A, "sac": B}
-    with pytest.raises(KeyError, match="Did you mean 'ppo'"):
+    with pytest.raises(KeyError, match="did you mean 'ppo'"):
         stats.improvement(scores, "pp0", "sac")
     with pytest.raises(KeyError, match="'td3'"):
         stats.compare_all(scores, baseline="td3")

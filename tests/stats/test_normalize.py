@@ -71,3 +71,8 @@ def test_a_users_table_in_each_form():
 def test_a_reference_that_does_not_fit(reference, message):
     with pytest.raises(ValueError, match=message):
         stats.normalize(frame(a={"CartPole-v1": [1, 2]}), reference)
+
+
+def test_normalising_atari_twice_is_noticed(atari):
+    with pytest.warns(RollbookWarning, match="normalised already"):
+        stats.normalize(atari, "atari-human")

@@ -9,7 +9,8 @@ import pandas as pd
 
 from rollbook.stats.estimators import STATISTICS, estimate
 from rollbook.stats.resampling import Estimate, Method, as_observed, resample
-from rollbook.stats.samples import Sample, Scores, checked, listing, split, warn
+from rollbook.stats.samples import Sample, Scores, checked, split, warn
+from rollbook.text import some_of
 
 # A profile holds every resample at every threshold until it has taken their quantiles.
 _MOST_PROFILE_VALUES = 50_000_000
@@ -79,7 +80,7 @@ def sample_efficiency(
             f"No value of {x!r} has scores on all {tasks} tasks. Put the runs on common bins first."
         )
     if partial:
-        warn(f"Some values of {x!r} lack a task for {listing(partial)}, and are left out of the curve.")
+        warn(f"Some values of {x!r} lack a task for {some_of(list(partial))}, and are left out of the curve.")
     return pd.DataFrame(rows)
 
 

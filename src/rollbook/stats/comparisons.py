@@ -14,7 +14,8 @@ from scipy import special
 from rollbook.stats.estimators import STATISTICS, estimate
 from rollbook.stats.improvements import Improvement, improvement_of, require_two
 from rollbook.stats.resampling import Estimate, Method, critical_value
-from rollbook.stats.samples import Sample, Scores, checked, listing, split
+from rollbook.stats.samples import Sample, Scores, checked, split, unknown_algo
+from rollbook.text import some_of
 
 MOST_SEEDS = 1_000_000
 MOST_COMPARED = 50
@@ -98,10 +99,10 @@ def compare_all(
     samples = split(checked(scores, wanted))
     names = wanted or list(samples)
     if len(names) < 2:
-        raise ValueError(f"A comparison needs two algorithms, and there is only {listing(names)}.")
+        raise ValueError(f"A comparison needs two algorithms, and there is only {some_of(names)}.")
     if baseline is not None:
         if baseline not in names:
-            raise KeyError(f"There are no scores of {baseline!r}. The algorithms are {listing(names, 20)}.")
+            raise unknown_algo(baseline, names)
         return _compare(samples, [(name, baseline) for name in names if name != baseline], statistic, method)
     if len(names) > MOST_COMPARED:
         raise ValueError(

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from rollbook.stats import atari
-from rollbook.stats.samples import RAW_SCORE, Scores, as_frame, listing, warn
+from rollbook.stats.samples import RAW_SCORE, Scores, as_frame, warn
+from rollbook.text import some_of
 
 Reference: TypeAlias = "str | pd.DataFrame | Mapping[str, tuple[float, float]]"
 NAMED_REFERENCES = ("atari-human", "minmax", "none")
@@ -41,6 +42,7 @@ def reference_table(scores: Scores, reference: Reference) -> pd.DataFrame:
         ranges = _from_table(envs, reference)
     elif reference == "atari-human":
         ranges = _atari(envs)
+        _warn_if_normalized(frame, ranges)
     elif reference == "minmax":
         ranges = _observed(frame)
     elif reference == "none":
@@ -57,10 +59,17 @@ def _atari(envs: list[str]) -> dict[str, tuple[float, float]]:
     games = {env: atari.game_of(env) for env in envs}
     if unknown := [env for env, game in games.items() if game is None]:
         raise ValueError(
-            f"There are no Atari human scores for {listing(unknown)}. Leave those envs out, use 'minmax', "
+            f"There are no Atari human scores for {some_of(unknown)}. Leave those envs out, use 'minmax', "
             "or give a table of env, low and high."
         )
     return {env: atari.RANDOM_AND_HUMAN[game] for env, game in games.items() if game}
+
+
+def _warn_if_normalized(frame: pd.DataFrame, ranges: dict[str, tuple[float, float]]) -> None:
+    # Where random play scores over 100, no agent's raw scores are in single figures.
+    telling = frame[frame["env"].isin([env for env, (random, _) in ranges.items() if random > 100])]
+    if telling["env"].nunique() >= 3 and 0 < telling["score"].abs().median() < 10:
+        warn("These Atari scores are far below random play, as if normalised already. If so, use 'none'.")
 
 
 def _observed(frame: pd.DataFrame) -> dict[str, tuple[float, float]]:
@@ -68,7 +77,9 @@ def _observed(frame: pd.DataFrame) -> dict[str, tuple[float, float]]:
     ends = finite.groupby(frame["env"].to_numpy(), sort=False).agg(["min", "max"])
     flat = ends["min"] == ends["max"]
     if flat.any():
-        warn(f"Every run has the same score on {listing(ends.index[flat])}, so min–max puts them all at 0.5.")
+        warn(
+            f"Every run has the same score on {some_of(list(ends.index[flat]))}, so min–max puts them all at 0.5."
+        )
         half = ends.loc[flat, "min"].abs().clip(lower=0.5)
         ends.loc[flat, "min"] -= half
         ends.loc[flat, "max"] += half
@@ -94,11 +105,11 @@ def _from_table(envs: list[str], table: Reference) -> dict[str, tuple[float, flo
             raise ValueError(f"The reference table has several different rows for {env}.")
     if missing := [env for env in envs if str(env) not in given]:
         raise ValueError(
-            f"The reference table has no row for {listing(missing)}. Add it, or leave the env out."
+            f"The reference table has no row for {some_of(missing)}. Add it, or leave the env out."
         )
     ranges = {env: given[str(env)] for env in envs}
     if bad := [env for env, (low, high) in ranges.items() if low == high or not np.isfinite(high - low)]:
         raise ValueError(
-            f"In the reference table, low and high must be finite and differ: see {listing(bad)}."
+            f"In the reference table, low and high must be finite and differ: see {some_of(bad)}."
         )
     return ranges

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from rollbook.model import RollbookWarning
+from rollbook.text import some_of, suggest
 
 Scores: TypeAlias = "pd.DataFrame | Mapping[str, Any]"
 
@@ -71,11 +71,6 @@ class Sample:
         return self.task_means(centred**2) / np.maximum(self.sizes - 1, 1) / len(self.sizes) ** 2
 
 
-def listing(names: Iterable[object], most: int = 5) -> str:
-    texts = [str(name) for name in names]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
-
-
 def warn(message: str) -> None:
     warnings.warn(message, RollbookWarning, stacklevel=4)
 
@@ -93,7 +88,9 @@ def as_frame(scores: Scores, steps: Sequence[float] | None = None) -> pd.DataFra
             f"got {type(scores).__name__}."
         )
     if absent := [name for name in ("algo", "score") if name not in frame]:
-        raise ValueError(f"The scores have no column {absent[0]!r}; they have {listing(frame.columns, 10)}.")
+        raise ValueError(
+            f"The scores have no column {absent[0]!r}; they have {some_of(list(frame.columns), 10)}."
+        )
     if frame.empty:
         raise ValueError("There are no scores.")
     for name in ("algo", "env"):
@@ -158,13 +155,15 @@ def checked(
     return frame
 
 
+def unknown_algo(algo: str, known: Iterable[object]) -> KeyError:
+    return KeyError(f"There are no scores of {algo!r}; {suggest(str(algo), map(str, known))}")
+
+
 def select(frame: pd.DataFrame, algos: Sequence[str]) -> pd.DataFrame:
     known = list(frame["algo"].unique())
     for algo in algos:
         if algo not in known:
-            near = difflib.get_close_matches(str(algo), [str(name) for name in known], n=1)
-            hint = f" Did you mean {near[0]!r}?" if near else ""
-            raise KeyError(f"There are no scores of {algo!r}.{hint} The algorithms are {listing(known, 20)}.")
+            raise unknown_algo(algo, known)
     return frame[frame["algo"].isin(algos)]
 
 
@@ -177,7 +176,7 @@ def one_per_seed(frame: pd.DataFrame, along: str | None = None) -> pd.DataFrame:
         return frame
     places = frame.loc[repeated, ["algo", "env"]].drop_duplicates().itertuples(index=False)
     warn(
-        f"Several scores share a seed ({listing(f'{algo} on {env}' for algo, env in places)}). Each seed "
+        f"Several scores share a seed ({some_of([f'{algo} on {env}' for algo, env in places])}). Each seed "
         "counts once, with the mean of its scores. If they are different settings, group by what differs."
     )
     numbers = [name for name in ("score", RAW_SCORE) if name in frame]
@@ -197,9 +196,9 @@ def split(frame: pd.DataFrame) -> dict[str, Sample]:
 def _require_finite(frame: pd.DataFrame) -> None:
     bad = frame[~np.isfinite(frame["score"])]
     if len(bad):
-        places = (f"{row.algo} on {row.env}, seed {row.seed}: {row.score}" for row in bad.itertuples())
+        places = [f"{row.algo} on {row.env}, seed {row.seed}: {row.score}" for row in bad.itertuples()]
         raise ValueError(
-            f"Some scores are NaN or infinite ({listing(places, 3)}). Give a run that diverged the env's "
+            f"Some scores are NaN or infinite ({some_of(places, 3)}). Give a run that diverged the env's "
             "worst score, or drop its row and say so: dropping failures flatters an algorithm."
         )
 
@@ -209,7 +208,7 @@ def _require_every_task(frame: pd.DataFrame) -> None:
     gaps = []
     for algo, present in frame.groupby("algo", sort=False)["env"].unique().items():
         if missing := sorted(set(envs) - set(present), key=str):
-            gaps.append(f"{algo} is missing env {listing(missing, 3)}")
+            gaps.append(f"{algo} is missing env {some_of(missing, 3)}")
     if gaps:
         raise ValueError(
             f"Results over different tasks cannot be compared: {'; '.join(gaps[:5])}. Add those runs, or "
@@ -233,7 +232,7 @@ def _warn_of_single_seeds(frame: pd.DataFrame, along: str | None) -> None:
     if lone := [f"{algo} on {env}" for algo, env in most.index[most == 1]]:
         warn(
             f"A single seed says nothing of the spread between runs, so there is no interval for "
-            f"{listing(lone)}. Run more seeds (at least 3), or leave those envs out."
+            f"{some_of(lone)}. Run more seeds (at least 3), or leave those envs out."
         )
 
 
@@ -242,5 +241,7 @@ def common_tasks(scores: Scores) -> pd.DataFrame:
     frame = as_frame(scores)
     shared = frame.groupby("env", sort=False)["algo"].transform("nunique") == frame["algo"].nunique()
     if not shared.any():
-        raise ValueError(f"No env has scores of all of {listing(frame['algo'].unique())}. Choose fewer.")
+        raise ValueError(
+            f"No env has scores of all of {some_of(list(frame['algo'].unique()))}. Choose fewer."
+        )
     return frame[shared]

@@ -1,0 +1,62 @@
+"""Keeps a user's text as text in LaTeX, Markdown and figures."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+_LATEX = {
+    **{sign: f"\\{sign}" for sign in "#$%&{}"},
+    # After the end of a row, LaTeX would read a bracket or a star as part of the line break.
+    **{sign: f"{{{sign}}}" for sign in "[]*"},
+    "_": r"\_\allowbreak{}",
+    "/": r"/\allowbreak{}",
+    "-": "-{}",
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "`": r"\textasciigrave{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "–": "--",
+    "—": "---",
+    "−": "$-$",
+    "×": r"$\times$",
+    "±": r"$\pm$",
+    "…": r"\dots{}",
+    "’": "'",
+}
+_GREEK_NAMES = "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau"
+_GREEK_NAMES += " upsilon phi chi psi omega epsilon Gamma Delta Theta Lambda Pi Sigma Phi Psi Omega"
+_LATEX |= {
+    letter: f"$\\{name}$"
+    for letter, name in zip("αβγδεζηθικλμνξπρστυφχψωϵΓΔΘΛΠΣΦΨΩ", _GREEK_NAMES.split(), strict=True)
+}
+# A Latin letter with an accent that LaTeX's default fonts have, once decomposed.
+_ACCENTED = re.compile("[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]")
+
+
+def visible(text: object) -> str:
+    """One line, with control characters spelt out."""
+    return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in str(text))
+
+
+def latex(text: object) -> str:
+    escaped = "".join(map(_latex_sign, unicodedata.normalize("NFC", visible(text))))
+    # Only a run of hyphens needs keeping apart, or LaTeX joins it into a dash.
+    return re.sub(r"-\{\}(?!-)", "-", escaped)
+
+
+def _latex_sign(sign: str) -> str:
+    if sign in _LATEX:
+        return _LATEX[sign]
+    if sign.isascii() or (ord(sign) < 0x180 and _ACCENTED.fullmatch(unicodedata.normalize("NFD", sign))):
+        return sign
+    # pdfLaTeX stops at a character that it has no font for; XeLaTeX and LuaLaTeX define \Umathchar.
+    return rf"\ifdefined\Umathchar {sign}\else(U+{ord(sign):04X})\fi{{}}"
+
+
+def markdown(text: object) -> str:
+    escaped = re.sub(r"[\\`*_\[\]|$~]", r"\\\g<0>", visible(text))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
