@@ -28,7 +28,7 @@ def describe(run: RunFiles, search: Search, problems: list[str]) -> RunInfo:
     with suppress(OSError):  # Reading the data reports it.
         header = next(map(monitor_header, run.monitors or run.eval_monitors), {})
     parts, above = search.split(run.place)
-    names = [*parts, *run.name.split("/")] if run.name else parts
+    names = [*parts, run.name] if run.name else parts
     words, stated = from_words(names, above), from_config(config)
     recorded = from_config({"env": header.get("env_id")} if header.get("env_id") != "None" else {})
     given = (matched_labels(run, search) or Labels()) | run.labels | from_layout(run.place.parts)
@@ -41,7 +41,7 @@ def describe(run: RunFiles, search: Search, problems: list[str]) -> RunInfo:
     starts = [created(path) for path in run.events] + [header.get("t_start")]
     return RunInfo(
         id="/".join(names),
-        path=str(run.place if run.is_folder else run.data_files[0]),
+        path=str(run.place if run.is_folder and not search.one_file else run.data_files[0]),
         format=_format(run),
         algo=labels.algo,
         env=labels.env,

@@ -99,6 +99,7 @@ class Grouping:
             run.configs = self._configs_of(run)
 
     def _run(self, place: Path, name: str = "", *, is_folder: bool = True) -> RunFiles:
+        name = name.replace("/", "-")
         return self.runs.setdefault((place, name), RunFiles(place, name, is_folder))
 
     def _has_own_labels(self, path: Path) -> bool:
@@ -179,7 +180,7 @@ class Grouping:
             return True
         if path.suffix.lower() == ".csv" and is_dqn_log(path):
             for log in dqn_logs(path):
-                name = f"{log.env}/{log.attempt + 1}" if log.attempt else log.env
+                name = f"{log.env},{log.attempt + 1}" if log.attempt else log.env
                 run = self._run(path.with_suffix(""), name, is_folder=False)
                 run.tables.append(log)
                 run.labels = Labels("dqn", log.env)
@@ -202,7 +203,7 @@ class Grouping:
         if len(tables) == 1:
             return [(tables[0], _metrics(tables[0], head))]
         for table in tables:
-            name = "/".join(
+            name = ",".join(
                 f"seed{value}" if role == "seed" else value for role, value in table.labels.items()
             )
             _attach(self._run(path.with_suffix(""), name or "unlabelled", is_folder=False), table)

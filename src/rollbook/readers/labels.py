@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rollbook.readers import names
-from rollbook.readers.rows.cells import find, whole
+from rollbook.readers.rows.cells import find, key, whole
 
 ENV_ID = re.compile(r"[A-Za-z][A-Za-z0-9]*(?:-[A-Za-z0-9]+)*?-(?:v\d+|bsuite|misc|MinAtar)(?![A-Za-z0-9])")
 _SEED = re.compile(r"(?<![a-z])seed[ _=-]?(\d{1,18})(?!\d)", re.IGNORECASE)
@@ -66,9 +66,10 @@ def seed_in(name: str) -> int | None:
 
 
 def from_config(config: dict[str, Any]) -> Labels:
+    settings = {key(name): value for name, value in config.items()}
+
     def name(keys: Sequence[str]) -> str | None:
-        for wanted in keys:
-            value = config.get(find(config, [wanted]) or "")
+        for value in map(settings.get, keys):
             if isinstance(value, dict):
                 value = value.get(find(value, ("name", "id", "env_id", "env_name")) or "")
             # Dreamer's default method is "name", and objects print as <...>.

@@ -28,7 +28,7 @@ class Search:
         return path.parts[depth:], path.parts[1:depth]
 
     def match_folder(self, folder: Path) -> Labels | None:
-        return self.pattern and self.pattern.match(*self.split(folder))
+        return self.pattern.match(*self.split(folder)) if self.pattern else None
 
     def match_file(self, path: Path) -> Labels | None:
         """With its extension or without."""

@@ -20,7 +20,7 @@ from rollbook.readers.events.wire import MALFORMED, Span, content, descend, fiel
 _WINDOW = 64 << 10
 _MAX_RECORD = 1 << 20
 _HPARAMS = b"_hparams_/session_start_info"
-_MARKER = re.compile(rb"/text_summary|\|param\|value\||" + _HPARAMS)
+_MARKERS = [re.compile(re.escape(text)) for text in (b"/text_summary", b"|param|value|", _HPARAMS)]
 _SETTINGS_TAG = re.compile(rb"param|arg|config|cfg|setting|option", re.IGNORECASE)
 _TABLE_ROW = re.compile(r"^\s*\|([^|\n]+)\|(.*)\|\s*$", re.MULTILINE)
 
@@ -48,8 +48,9 @@ def _marked_records(file: BinaryIO) -> Iterator[bytes]:
         file.seek(start)
         window = file.read(_WINDOW)
         done = 0
-        for marker in islice(_MARKER.finditer(window), 20):
-            for at in range(marker.start() - HEADER, max(done, marker.start() - 200) - 1, -1):
+        marks = (found.start() for marker in _MARKERS for found in islice(marker.finditer(window), 20))
+        for mark in sorted(marks):
+            for at in range(mark - HEADER, max(done, mark - 200) - 1, -1):
                 length = length_in(window[at : at + HEADER]) if window[at + 3 : at + 8] == bytes(5) else None
                 if length is not None and length < _MAX_RECORD:
                     done = at + length

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from pathlib import Path
 
 from rollbook.readers.rows.cells import Block, Faults
@@ -20,7 +20,7 @@ def faults_of(path: Path) -> Faults:
 
 def blocks(
     path: Path, faults: Faults, is_key: Callable[[str], bool], *, rows: int | None = None
-) -> Iterator[Block]:
+) -> Generator[Block, None, None]:
     """`is_key` knows the names that mark a header. A file that is no table raises ValueError."""
     suffix = path.suffix.lower()
     if suffix in PARQUET_SUFFIXES:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
@@ -16,6 +16,7 @@ from rollbook.readers.rows.marks import Marks
 
 _DELIMITERS = ",\t;"
 _HEADER_WITHIN = 30  # lines
+_LARGE = 100_000  # bytes; below this, loading Arrow costs more than it saves
 _Line = tuple[int, str]
 
 
@@ -33,19 +34,25 @@ def delimited_blocks(
     *,
     rows: int | None = None,
     names: Sequence[str] | None = None,
-) -> Iterator[Block]:
+) -> Generator[Block, None, None]:
     """`names` replaces the first line, for layouts whose header is known and cannot be trusted."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     with closing(numbered_lines(path, faults)) as lines:
         if names is None:
             header, rest = _find_header(path, lines, is_key)
+            if rows is None and path.stat().st_size > _LARGE:
+                from rollbook.readers.rows.arrow import clean_blocks
+
+                if clean := clean_blocks(path, header.line, header.delimiter, header.cells):
+                    yield from clean
+                    return
         else:
             header, rest = _Header((True, True, 0), 1, ",", list(names)), []
             next(lines, None)
         marks = Marks(header.delimiter)
         table = _rows(chain(rest, lines), header.delimiter, faults)
         for columns, numbers, cells in _under_headers(table, header.cells, faults, rows):
-            plain = marks.plain(list(zip(*cells, strict=True))) if cells else [()] * len(columns)
+            plain = marks.plain(list(zip(*cells, strict=True)) or [() for _ in columns])
             yield Block(_named(columns, plain, numbers, faults), numbers)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
@@ -25,7 +25,7 @@ def read_json(path: Path, limit: int = MAX_LINE) -> Any:
         raise ValueError(f"{path} is not valid JSON: {error}") from error
 
 
-def json_blocks(path: Path, faults: Faults, *, rows: int | None = None) -> Iterator[Block]:
+def json_blocks(path: Path, faults: Faults, *, rows: int | None = None) -> Generator[Block, None, None]:
     with closing(numbered_lines(path, faults)) as lines:
         filled = (line for line in lines if line[1].strip())
         head = list(islice(filled, 2))

@@ -19,7 +19,9 @@ _TO_PLAIN = {
     ".": str.maketrans("", "", f", {_SPACES}"),
     ",": str.maketrans(",", ".", f". {_SPACES}"),
 }
-_MARKED = re.compile(rf"\0\s*[-+]?\d[\d.]*[, {_SPACES}]\d")
+# How a number with a comma or a thousands space starts.
+MARKED = rf"\s*[-+]?\d[\d.]*(?:[,{_SPACES}]\d| \d\d\d)"
+_MARKED_CELL = re.compile("\0" + MARKED)
 
 
 class Marks:
@@ -31,7 +33,7 @@ class Marks:
         self._usual = {","} if delimiter == ";" else set()
 
     def plain(self, columns: list[Sequence[str]]) -> list[Sequence[str]]:
-        if not self._seen and not any(_MARKED.search("\0" + "\0".join(cells)) for cells in columns):
+        if not self._seen and not any(map(_has_marks, columns)):
             return columns
         readings = {cell: _readings(cell) for cell in set().union(*columns) if _NUMERIC.fullmatch(cell)}
         self._seen.update(mark for found in readings.values() if len(found) == 1 for mark in found)
@@ -44,6 +46,11 @@ class Marks:
             return next(iter(readings.values()))
         # The question mark keeps an ambiguous 1.234 from being taken for a number.
         return readings[next(iter(marks))] if len(marks) == 1 else f"{cell.strip()}?"
+
+
+def _has_marks(cells: Sequence[str]) -> bool:
+    joined = "\0" + "\0".join(cells)
+    return any(mark in joined for mark in f", {_SPACES}") and bool(_MARKED_CELL.search(joined))
 
 
 def _readings(cell: str) -> dict[str, str]:

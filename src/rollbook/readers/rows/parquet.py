@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from rollbook.readers.rows.arrow import cells_of
 from rollbook.readers.rows.cells import BLOCK_CELLS, MAX_DECOMPRESSED, Block
 
 
-def parquet_blocks(path: Path, *, rows: int | None = None) -> Iterator[Block]:
+def parquet_blocks(path: Path, *, rows: int | None = None) -> Generator[Block, None, None]:
     try:
         with path.open("rb") as file:
             yield from _blocks(path, file, rows)
@@ -41,7 +41,7 @@ def _blocks(path: Path, file: Any, rows: int | None) -> Iterator[Block]:
         while any(pa.types.is_struct(kind) for kind in table.schema.types):
             table = table.flatten()
         columns = {
-            name.strip(): _cells(column.combine_chunks())
+            name.strip(): cells_of(column.combine_chunks())
             for name, column in zip(table.column_names, table.columns, strict=True)
             if not _is_list(column.type)
         }
@@ -51,18 +51,3 @@ def _blocks(path: Path, file: Any, rows: int | None) -> Iterator[Block]:
 
 def _is_list(kind: pa.DataType) -> bool:
     return pa.types.is_nested(kind) and not pa.types.is_struct(kind)
-
-
-def _cells(column: pa.Array) -> Any:
-    kind = column.type
-    if pa.types.is_dictionary(kind):
-        words = [*column.dictionary.to_pylist(), None]
-        return [words[index] for index in column.indices.cast(pa.int64()).fill_null(-1).to_pylist()]
-    if pa.types.is_timestamp(kind):
-        ticks = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
-        return _cells(column.cast(pa.int64())) / ticks
-    if pa.types.is_floating(kind) or pa.types.is_boolean(kind):
-        column = column.cast(pa.float64())
-    elif not pa.types.is_integer(kind):
-        return column.to_pylist()
-    return np.ma.masked_array(column.fill_null(0).to_numpy(), column.is_null().to_numpy(zero_copy_only=False))

@@ -107,7 +107,7 @@ def _episodes(path: Path, block: Block, faults: Faults) -> Columns:
         values, present, _ = numbers(cells)
         if role != "return":
             present &= (values >= 0) & (values < 2**53)
-        for row in np.flatnonzero(whole_row & ~present):
+        for row in np.flatnonzero(whole_row & ~present).tolist():
             message = not_a_number(name or "", cells[row]) + " with its episode"
             faults.add(
                 [block.lines[row]], message if text(cells[row]) else f"has no {role}, and is left out", role

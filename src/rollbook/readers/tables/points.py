@@ -38,7 +38,7 @@ def read_points(schema: Schema) -> dict[Group, Data]:
 
 def label_text(cell: Any) -> str:
     """A seed is the same whether it is written 1 or 1.0."""
-    return text(cell).removesuffix(".0") if whole(cell) is not None else text(cell)
+    return text(cell) if (number := whole(cell)) is None or "_" in text(cell) else str(number)
 
 
 class _Collector:
@@ -71,7 +71,7 @@ class _Collector:
         if orphans.any():
             first = block.columns.get(schema.step or "", [None] * len(step))[int(orphans.argmax())]
             message = _bad_step(schema.step or "", first)
-            self._faults.add([block.lines[row] for row in np.flatnonzero(orphans)], message, "step")
+            self._faults.add([block.lines[row] for row in np.flatnonzero(orphans).tolist()], message, "step")
 
     def result(self) -> dict[Group, Data]:
         problems = self._faults.messages()
@@ -149,7 +149,7 @@ class _Collector:
         valid = present & (values >= 0) & (values < 2.0**63) & (values == np.floor(values))
         steps = np.where(valid, values, 0).astype(np.int64)
         for row in np.flatnonzero(steps >= 2**53):  # A float cannot hold these exactly.
-            steps[row] = whole(cells[row])
+            steps[row] = whole(cells[row]) or 0
         return steps, valid
 
     def _times(self, block: Block) -> np.ndarray:

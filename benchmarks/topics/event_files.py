@@ -1,0 +1,104 @@
+"""Reading event files, against TensorBoard's own reader and tbparse."""
+
+import logging
+import struct
+import tracemalloc
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.compat.proto.event_pb2 import Event
+
+import rollbook
+from benchmarks.harness import Result, best_of, duration, seconds
+from rollbook.cache import decoded
+from rollbook.readers.events.records import checksum
+
+SCALARS = 1_000_000
+TAGS = [
+    f"{group}/{name}" for group in ("losses", "charts") for name in ("a", "value", "policy", "kl", "entropy")
+]
+RUNS = 1000
+
+
+def _write(folder: Path, events: Iterable[Event]) -> Path:
+    folder.mkdir(parents=True)
+    path = folder / "events.out.tfevents.1700000000.host"
+    with path.open("wb") as file:
+        for event in events:
+            data = event.SerializeToString()
+            length = struct.pack("<Q", len(data))
+            file.write(
+                length + struct.pack("<I", checksum(length)) + data + struct.pack("<I", checksum(data))
+            )
+    return path
+
+
+def _scalars(count: int) -> Iterator[Event]:
+    for index, value in enumerate(np.random.default_rng(0).normal(size=count).tolist()):
+        event = Event(wall_time=1.7e9 + index / 100, step=index // len(TAGS) * 64)
+        event.summary.value.add(tag=TAGS[index % len(TAGS)], simple_value=value)
+        yield event
+
+
+def _images() -> Iterator[Event]:
+    pixels = np.random.default_rng(0).bytes(500_000)
+    for scalar in _scalars(300):
+        image = Event(step=scalar.step)
+        image.summary.value.add(tag="frame").image.encoded_image_string = pixels
+        yield from (scalar, image)
+
+
+def _load(folder: Path, expected: int) -> None:
+    decoded.clear()
+    assert len(rollbook.load(folder).scalars()) == expected
+
+
+def _accumulate(folder: Path) -> None:
+    reader = EventAccumulator(str(folder), size_guidance={"scalars": 0}).Reload()
+    assert sum(len(reader.Scalars(tag)) for tag in TAGS) == SCALARS
+
+
+def _tbparse(folder: Path) -> None:
+    from tbparse import SummaryReader
+
+    assert len(SummaryReader(str(folder)).scalars) == SCALARS
+
+
+def measure(scratch: Path) -> Iterator[Result]:
+    logging.getLogger("tensorboard").setLevel(logging.ERROR)
+    million = _write(scratch / "million", _scalars(SCALARS)).parent
+    (ours,) = best_of(5, lambda: _load(million, SCALARS))
+    # The peers take many seconds, so each runs once.
+    for name, peer in (("EventAccumulator", _accumulate), ("tbparse", _tbparse)):
+        theirs = seconds(lambda peer=peer: peer(million))
+        yield Result(
+            f"A million scalars from an event file into a frame, checksums verified, against {name}",
+            f"{duration(ours)} against {duration(theirs)}",
+            theirs / ours,
+            at_least=20,
+        )
+
+    images = _write(scratch / "images", _images())
+    size = images.stat().st_size / 1e6
+    (took,) = best_of(3, lambda: _load(images.parent, 300))
+    yield Result(f"300 scalars among {size:.0f} MB of images", duration(took), took, "s", at_most=1)
+    tracemalloc.start()
+    _load(images.parent, 300)
+    peak = tracemalloc.get_traced_memory()[1] / 1e6
+    tracemalloc.stop()
+    yield Result("Peak memory allocated for that", f"{peak:.0f} MB for {size:.0f} MB", peak, "MB")
+
+    content = _write(scratch / "one", _scalars(2000)).read_bytes()
+    for seed in range(RUNS):
+        folder = scratch / "many" / "ppo" / "CartPole-v1" / f"seed{seed}"
+        folder.mkdir(parents=True)
+        (folder / "events.out.tfevents.1700000000.host").write_bytes(content)
+    many = scratch / "many"
+    listing, reading = best_of(2, lambda: rollbook.load(many).runs(), lambda: rollbook.load(many).metrics())
+    yield Result(
+        f"Listing {RUNS:,} runs of 2,000 scalars each, against counting their points",
+        f"{duration(listing)} against {duration(reading)}",
+        reading / listing,
+    )

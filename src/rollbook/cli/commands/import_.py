@@ -1,0 +1,29 @@
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from rollbook.cli import options
+from rollbook.cli.output import print_json
+
+
+def command(
+    sources: Annotated[list[str], typer.Argument(metavar="SRC...", help="Other tools' folders and files.")],
+    store: Annotated[str, typer.Argument(metavar="DEST", help="The store, which is made if need be.")],
+    pattern: options.Pattern = None,
+    step: options.Step = None,
+    rename: options.Rename = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Convert other tools' logs into a store. Running it again adds only what is new."""
+    from rollbook.transfer.importing import import_runs
+
+    with options.open_runs(sources, pattern=pattern, step=step, rename=rename) as runs:
+        done = import_runs(runs, store)
+    if as_json:
+        print_json(asdict(done))
+        return
+    print(
+        f"Added {done.points:,} points and {done.episodes:,} episodes to {store}. "
+        f"Runs: {done.new_runs:,} new, {done.updated_runs:,} updated, {done.unchanged_runs:,} unchanged."
+    )
