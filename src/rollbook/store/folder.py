@@ -11,6 +11,9 @@ from typing import Any, NamedTuple, Protocol
 MANIFEST = "run.json"
 NOTES = ".notes"
 JOURNAL = ".journal"
+# Beside a journal that `sync` brought from elsewhere, where it may have grown since.
+COPIED = ".copied"
+REMARK = ".remark"
 ATTACHMENTS = "attachments"
 UNFINISHED = ".tmp"
 _WRITER_SUFFIXES = (NOTES, JOURNAL, ".scalars.parquet", ".episodes.parquet")
@@ -45,6 +48,9 @@ class Folder(Protocol):
 
     def entries(self) -> dict[str, Entry]: ...
 
+    def names(self) -> Iterable[str]:
+        """Cheaper than `entries`. Where a listing is dear, they are those of the last one."""
+
     def size(self, name: str) -> int: ...
 
     def read(self, name: str, offset: int = 0, size: int = -1) -> bytes: ...
@@ -66,6 +72,9 @@ class LocalFolder:
                     found[entry.name] = Entry(status.st_size, status.st_mtime)
         return found
 
+    def names(self) -> Iterable[str]:
+        return os.listdir(self.path)
+
     def size(self, name: str) -> int:
         # Opening, unlike stat, makes an NFS client ask the server.
         with open(f"{self.path}/{name}", "rb", buffering=0) as file:
@@ -81,6 +90,14 @@ class LocalFolder:
         import pyarrow
 
         return pyarrow.OSFile(f"{self.path}/{name}")
+
+
+def last_seen(folder: Folder, writer: str) -> float:
+    """The last heartbeat of a writer whose files were copied here, or 0 if that is not on record."""
+    try:
+        return float(folder.read(writer + COPIED))
+    except (FileNotFoundError, ValueError):
+        return 0.0
 
 
 def naming(error: OSError, path: str) -> OSError:

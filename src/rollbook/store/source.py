@@ -19,6 +19,7 @@ from rollbook.store.journal import Journal
 from rollbook.store.layouts import EPISODES, NO_STEP, SCALARS, TABLES, Key, Rows, Selector, to_seconds
 from rollbook.store.liveness import SILENCE_SECONDS, Life, life_of
 from rollbook.store.notes import Note, NoteBook
+from rollbook.store.remarks import Remarks
 
 if TYPE_CHECKING:
     from rollbook.store.segments import Segment
@@ -35,6 +36,7 @@ class StoredRun:
         self.folder = folder
         self.id = id or os.path.basename(os.path.abspath(folder.path))
         self.problems: list[str] = []
+        self._remarks = Remarks(folder)
         self._keep(manifests.read(folder, self.problems))
 
     def _keep(self, manifest: manifests.Manifest) -> None:
@@ -93,6 +95,7 @@ class StoredRun:
             config=summary["added_config"] | summary["config"],
             started=summary["started"],
             **(live or ended),
+            **self._remarks.standing(self.problems),
         )
 
     def _signs_of_life(self) -> dict[str, Any]:

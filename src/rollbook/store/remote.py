@@ -1,0 +1,186 @@
+"""Folders in an S3 bucket, read through pyarrow. No credential passes through this code."""
+
+from __future__ import annotations
+
+import configparser
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
+from typing import Any
+
+from rollbook.store.folder import COPIED, JOURNAL, NOTES, Entry, last_seen
+
+SCHEME = "s3://"
+# How many runs are worked on at once. A request is mostly waiting.
+THREADS = 12
+# A change in one of these calls for a new connection.
+_VARIABLES = (
+    "AWS_ENDPOINT_URL_S3",
+    "AWS_ENDPOINT_URL",
+    "AWS_PROFILE",
+    "AWS_CONFIG_FILE",
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "AWS_ACCESS_KEY_ID",
+)
+
+_listings: ContextVar[dict[str, dict[str, Entry]] | None] = ContextVar("listings", default=None)
+
+
+class BucketError(OSError):
+    """The object store refused a request, or did not answer."""
+
+
+def is_remote(path: str) -> bool:
+    scheme = re.match(r"[A-Za-z][A-Za-z0-9+]+://", path)
+    if scheme and scheme[0] != SCHEME:
+        raise ValueError(
+            f"{scheme[0]} paths are not supported; use a folder, or {SCHEME} with AWS_ENDPOINT_URL set to "
+            "the service's S3 endpoint"
+        )
+    return bool(scheme)
+
+
+def is_bucket_error(problem: str) -> bool:
+    """Whether a reader's complaint is about the connection, and not about the file."""
+    return "AWS Error" in problem
+
+
+@contextmanager
+def listing_once() -> Iterator[None]:
+    """One query looks at a folder several times. Within this block, the first listing serves for all."""
+    token = _listings.set({})
+    try:
+        yield
+    finally:
+        _listings.reset(token)
+
+
+def _profile() -> dict[str, str]:
+    name = os.environ.get("AWS_PROFILE", "default")
+    config = configparser.RawConfigParser(strict=False)
+    try:
+        config.read(os.path.expanduser(os.environ.get("AWS_CONFIG_FILE", "~/.aws/config")))
+    except configparser.Error as error:
+        # The parser's own message quotes the line, which may hold a secret.
+        raise ValueError(f"the AWS config file cannot be read ({type(error).__name__})") from None
+    section = next(filter(config.has_section, (f"profile {name}", name)), None)
+    found = dict(config[section]) if section else {}
+    for_s3 = config.get(f"services {found.get('services')}", "s3", fallback="")
+    if endpoint := re.search(r"endpoint_url\s*=\s*(\S+)", for_s3):
+        found["endpoint_url"] = endpoint[1]
+    return found
+
+
+def _setting(profile: dict[str, str], key: str, *variables: str) -> str | None:
+    return next(filter(None, map(os.environ.get, variables)), None) or profile.get(key)
+
+
+@lru_cache(maxsize=8)
+def _connect(bucket: str, process_and_settings: int) -> Any:
+    """The AWS SDK finds the credentials. pyarrow does not let it find the endpoint, so that is done here."""
+    from pyarrow import fs
+
+    profile = _profile()
+    endpoint = _setting(profile, "endpoint_url", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
+    region = _setting(profile, "region", "AWS_REGION", "AWS_DEFAULT_REGION")
+    return fs.S3FileSystem(
+        endpoint_override=endpoint,
+        # At AWS, the bucket may lie in another region than the user's default.
+        region=(region or "us-east-1") if endpoint else fs.resolve_s3_region(bucket),
+        tls_ca_file_path=_setting(profile, "ca_bundle", "AWS_CA_BUNDLE"),
+        connect_timeout=10,
+        request_timeout=60,
+        allow_delayed_open=True,  # A small object then takes one request, and not three.
+    )
+
+
+class RemoteFolder:
+    """It holds no connection, so a pickled copy uses the settings of the process that gets it."""
+
+    def __init__(self, url: str, names: Iterable[str] | None = None) -> None:
+        parts = [part for part in url.removeprefix(SCHEME).split("/") if part]
+        if re.match(r"s3://[^/]*[:@]", url):
+            raise ValueError(
+                "an s3:// path is a bucket and a prefix alone; give the keys in AWS_ACCESS_KEY_ID and "
+                "AWS_SECRET_ACCESS_KEY, and the server in AWS_ENDPOINT_URL"
+            )
+        if not parts:
+            raise ValueError(f"{url} names no bucket, as in s3://bucket/runs")
+        self.key = "/".join(parts)
+        self.path = SCHEME + self.key
+        self._names = None if names is None else tuple(names)
+
+    @contextmanager
+    def request(self, name: str = "") -> Iterator[Any]:
+        """Yields the pyarrow file system, and names the path in any error."""
+        path = f"{self.path}/{name}".rstrip("/")
+        settings = (value for key in _VARIABLES if (value := os.environ.get(key)))
+        try:
+            yield _connect(self.key.partition("/")[0], hash((os.getpid(), *settings)))
+        except FileNotFoundError:
+            raise FileNotFoundError(f"{path} does not exist") from None
+        except OSError as error:
+            if not is_bucket_error(str(error)):
+                raise
+            raise BucketError(f"{path}: {_explain(str(error))}") from None
+
+    def list(self, *, recursive: bool) -> dict[str, Entry]:
+        """The objects by their relative paths. A prefix with none is an empty folder."""
+        from pyarrow import fs
+
+        with self.request() as bucket:
+            found = bucket.get_file_info(fs.FileSelector(self.key, allow_not_found=True, recursive=recursive))
+        return {
+            info.path[len(self.key) + 1 :]: Entry(info.size, info.mtime_ns / 1e9)
+            for info in found
+            if info.is_file
+        }
+
+    def exists(self) -> bool:
+        from pyarrow import fs
+
+        with self.request() as bucket:
+            return bool(bucket.get_file_info(self.key).type != fs.FileType.NotFound)
+
+    def entries(self) -> dict[str, Entry]:
+        held = _listings.get()
+        if held is not None and self.path in held:
+            return held[self.path]
+        found = self.list(recursive=False)
+        for writer in [name.removesuffix(COPIED) for name in found if name.endswith(COPIED)]:
+            # An object's own time is that of its upload, which says nothing of the writer's life.
+            if writer + JOURNAL in found and (seen := last_seen(self, writer)):
+                for name in found.keys() & {writer + JOURNAL, writer + NOTES}:
+                    found[name] = Entry(found[name].size, seen)
+        self._names = tuple(found)
+        if held is not None:
+            held[self.path] = found
+        return found
+
+    def names(self) -> Iterable[str]:
+        return self.entries() if self._names is None else self._names
+
+    def size(self, name: str) -> int:
+        with self.open_arrow(name) as file:
+            return int(file.size())
+
+    def read(self, name: str, offset: int = 0, size: int = -1) -> bytes:
+        with self.open_arrow(name) as file, self.request(name):
+            left = file.size() - offset
+            return file.read_at(left if size < 0 else min(size, left), offset) if left > 0 else b""
+
+    def open_arrow(self, name: str) -> Any:
+        with self.request(name) as bucket:
+            return bucket.open_input_file(f"{self.key}/{name}")
+
+
+def _explain(error: str) -> str:
+    cause = " ".join(error[error.index("AWS Error") :].split()).rstrip(".")
+    if "NETWORK_CONNECTION" in cause:
+        return f"the object store does not answer ({cause}); check the network and AWS_ENDPOINT_URL"
+    if re.search("ACCESS_DENIED|INVALID_ACCESS_KEY|SIGNATURE|ExpiredToken", cause):
+        return f"the object store refuses access ({cause}); check AWS_ACCESS_KEY_ID or AWS_PROFILE"
+    return cause
