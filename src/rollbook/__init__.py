@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rollbook import sinks, stats
     from rollbook.compat.summary_writer import SummaryWriter
+    from rollbook.diagnostics import episode_statistics, probe_q_values
     from rollbook.model import RollbookWarning
     from rollbook.query import Runs, load
     from rollbook.readers.scores import load_scores
@@ -20,9 +21,11 @@ __all__ = [
     "Runs",
     "Sink",
     "SummaryWriter",
+    "episode_statistics",
     "load",
     "load_scores",
     "plot",
+    "probe_q_values",
     "sinks",
     "start",
     "stats",
@@ -36,9 +39,11 @@ _HOMES = {
     "Runs": "query",
     "Sink": "record",
     "SummaryWriter": "compat.summary_writer",
+    "episode_statistics": "diagnostics",
     "load": "query",
     "load_scores": "readers.scores",
     "plot": "report.curves",
+    "probe_q_values": "diagnostics",
     "start": "record",
 }
 _PACKAGES = ("compat", "integrations", "report", "sinks", "stats")

@@ -14,7 +14,8 @@ _EVALUATION = (
     "eval/return",
     "eval/mean_reward",
     r"eval(uation)?/(mean_)?episod(e|ic)_(returns?|rewards?)(_mean)?",
-    r"evaluation/env_runners/episode_return_mean",
+    r"(ray/tune/)?evaluation/(env_runners/)?episode_(return|reward)_mean",
+    "eval_episode/score",
     r"test/(rew|reward|returns_stat/mean)",
     "EposideReward/(eval|test)",
     "AverageTestEpRet",
@@ -31,7 +32,7 @@ _TRAINING = (
     r"(ray/tune/)?(env_runners/)?episode_(return|reward)_mean",
     "episode/score",
     r"(.*/)?(mean_)?(episode|episodic|ep)[_ ]?(returns?|rewards?|rew)(_mean)?",
-    "normalized_cumulative_expected_reward",
+    "eprewmean",
     "cumulative_reward",
     r"(.*/)?(mean_)?(returns?|rewards?|score)(_mean)?",
 )

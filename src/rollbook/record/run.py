@@ -68,6 +68,7 @@ class Run:
         self._lock = threading.RLock()
         self._writer: Writer | None = None
         self._plans: dict[tuple[str, ...], Plan] = {}
+        self._recent_plans: dict[int, Plan] = {}  # By their number of names. A spent writer's refuse.
         self._sinks: list[Sink] = []
         self._before_close: list[Callable[[], None]] = []
         self._book = NoteBook(LocalFolder(self.path))
@@ -87,10 +88,13 @@ class Run:
             self._lock.acquire()  # `with` would add a tenth to the cost of the call.
             if type(step) is not int and type(step) in PLAIN_INTEGERS:
                 step = int(step)
-            usual = type(metrics) is dict and type(step) is int and step >= 0 and type(clock) is str
-            if usual and (plan := self._plans.get((clock, *metrics))) is not None:
+            if type(metrics) is dict and type(step) is int and step >= 0:
                 reached = step if step > self._reached and clock == ENV_STEP else self._reached
-                if plan(metrics.values(), step, reached):
+                # The last plan for as many names is nearly always the one, and costs less than a key.
+                plan = self._recent_plans.get(len(metrics))
+                if (plan and plan(metrics, step, clock, reached)) or self._try_known_plan(
+                    metrics, step, clock, reached
+                ):
                     self._reached = reached
                     if self._sinks:
                         self._announce_row(clock, step, metrics)
@@ -99,14 +103,20 @@ class Run:
         finally:
             self._lock.release()
 
+    def _try_known_plan(self, metrics: dict[str, Any], step: int, clock: str, reached: int) -> bool:
+        plan = self._plans.get((clock, *metrics)) if type(clock) is str else None
+        if plan is None:
+            return False
+        self._recent_plans[len(metrics)] = plan
+        return plan(metrics, step, clock, reached)
+
     def _log_carefully(self, metrics: Mapping[str, Any], step: Any, clock: str) -> None:
         """For a first call with these names, for values that need converting, and for mistakes."""
         clock = limits.check_name(clock, "the clock's name")
         flat = flatten(metrics)
         if flat and type(step) is int and PLAIN_NUMBERS.issuperset(map(type, flat.values())):
-            step = as_step(step)
-            reached = max(self._reached, step) if clock == ENV_STEP else self._reached
-            if self._plan_for(clock, tuple(flat))(flat.values(), step, reached):
+            reached = max(self._reached, as_step(step)) if clock == ENV_STEP else self._reached
+            if self._plan_for(clock, tuple(flat))(flat, as_step(step), clock, reached):
                 self._reached = reached
                 if self._sinks:
                     self._announce_row(clock, step, flat)
@@ -133,7 +143,12 @@ class Run:
             self._lock.acquire()
             plan = self._plans.get((ENV_STEP, name))
             reached = step if step > self._reached else self._reached
-            if plan is not None and step >= 0 and not self._sinks and plan((value,), step, reached):
+            if (
+                plan is not None
+                and step >= 0
+                and not self._sinks
+                and plan({name: value}, step, ENV_STEP, reached)
+            ):
                 self._reached = reached
             else:
                 self.log({name: value}, step)

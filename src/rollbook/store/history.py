@@ -14,7 +14,7 @@ import numpy as np
 from rollbook.model import ENV_STEP
 from rollbook.store.folder import JOURNAL, Folder, LocalFolder, segment_name, sync_file, writers_in
 from rollbook.store.journal import last_record
-from rollbook.store.layouts import NO_STEP, TABLES, Key, Rows
+from rollbook.store.layouts import EPISODES, NO_STEP, SCALARS, TABLES, Key, Rows
 from rollbook.store.notes import Note, NoteBook
 from rollbook.store.writer import Writer
 
@@ -59,12 +59,18 @@ def rewind(book: NoteBook, writer: Writer, step: int) -> None:
     _mark(book.catch_up(), writer, "rewind", step=step)
 
 
+def supersede(book: NoteBook, writer: Writer, cuts: dict[str, dict[str, dict[str, int]]]) -> None:
+    """Hide the rows so far from the step `cuts[table][name][clock]` on, as an import needs."""
+    _mark(book.catch_up(), writer, "supersede", cuts=cuts)
+
+
 class History:
     def __init__(self, book: NoteBook) -> None:
         self._book = book
         self._marks = book.of_type("checkpoint", "restore", "rewind")
         self._restores = [mark for mark in self._marks if mark["type"] == "restore"]
         self.rewinds = [mark for mark in self._marks if mark["type"] == "rewind"]
+        self._cuts = book.of_type("supersede")
         # (rewind, key) -> (the env step of the undecided stretch, the first step logged again)
         self._repeats: dict[tuple[int, Key], tuple[int, int]] = {}
 
@@ -80,7 +86,7 @@ class History:
 
     def touches(self, writer: str) -> bool:
         """Whether any of the writer's rows may be superseded."""
-        return bool(self.rewinds) or any(
+        return bool(self.rewinds or self._cuts) or any(
             mark["back_to"].get(writer, 0) < mark["positions"].get(writer, 0) for mark in self._restores
         )
 
@@ -96,6 +102,11 @@ class History:
             if repeat := self._repeats.get((number, rows.key)):
                 beyond |= (env_step == repeat[0]) & (rows.step >= repeat[1])
             hidden |= beyond & (rows.position <= mark["positions"].get(writer, 0))
+        for mark in self._cuts:
+            table = EPISODES if "return" in rows.columns else SCALARS
+            first = mark["cuts"].get(table, {}).get(rows.key.name, {}).get(rows.key.clock)
+            if first is not None:
+                hidden |= (rows.step >= first) & (rows.position <= mark["positions"].get(writer, 0))
         return hidden
 
     def find_repeats(self, other_clocks: Iterable[tuple[str, Rows]]) -> None:

@@ -6,17 +6,20 @@ checking and packing them. Only the count of the values goes into the source, ne
 
 from __future__ import annotations
 
+import builtins
 import os
 import struct
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import lru_cache
+from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any
 from zlib import crc32
 
 import numpy as np
 
 from rollbook.store import records
+from rollbook.store.layouts import Layout
 
 if TYPE_CHECKING:
     from rollbook.store.writer import Writer
@@ -25,49 +28,64 @@ if TYPE_CHECKING:
 PLAIN_INTEGERS = frozenset({int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])})
 PLAIN_NUMBERS = PLAIN_INTEGERS | {float, bool, np.bool_, np.float16, np.float32, np.float64}
 
-# plan(values, step, reached) is False, with nothing written, if it cannot take these values.
-Plan = Callable[[Collection[Any], int, int], bool]
+# plan(metrics, step, clock, reached), for a dict with as many entries as the plan has names. It is
+# False, with nothing written, if these are not its names and clock, or a value is not a plain number.
+Plan = Callable[[dict[str, Any], int, str, int], bool]
 
 _SPELL_OUT_UP_TO = 256
 _SOURCE = """
-def make(writer, descriptor, pack, start, size, full):
-    def plan(values, step, reached):
-        {names} = values
-        if writer.spent or not ({all_plain}):
+def plan(metrics, step, clock, reached):
+    if name0 not in metrics or clock != own_clock or writer.spent:
+        return False
+    try:
+        {fetch}
+        if not ({all_plain}):
             return False
-        try:
-            body = pack(start, reached, now(), step, {names} size)
-        except (OverflowError, struct.error):
-            return False
-        record = body + pack_u32(crc32(body, {residue}))
-        try:
-            written = os.write(descriptor, record)
-        except BaseException as error:
-            writer.give_up(error)
-            raise
-        if written != size:
-            writer.write_rest(record[written:])
-        writer.size = total = writer.size + size
-        if total > full:
-            writer.spent = True
-        return True
-    return plan
+        body = pack(start, reached, now(), step, {values}, size)
+    except mismatches:
+        return False
+    record = body + pack_u32(crc32(body, {residue}))
+    try:
+        written = os.write(descriptor, record)
+    except BaseException as error:
+        writer.give_up(error)
+        raise
+    if written != size:
+        writer.write_rest(record[written:])
+    writer.size += size
+    if writer.size > full:
+        writer.spent = True
+    return True
 """
+_SHARED = {
+    "os": os,
+    "now": time.time,
+    "crc32": crc32,
+    "pack_u32": records.pack_u32,
+    "plain": PLAIN_NUMBERS,
+    "mismatches": (KeyError, OverflowError, struct.error),
+}
 
 
 @lru_cache(maxsize=256)
-def _maker(count: int) -> Callable[..., Plan]:
-    names, all_plain = "*row,", "plain.issuperset(map(type, row))"
+def _code(count: int) -> CodeType:
+    fetch, all_plain, values = "row = [metrics[n] for n in names]", "plain.issuperset(map(type, row))", "*row"
     if count <= _SPELL_OUT_UP_TO:
-        names = "".join(f"v{index}," for index in range(count))
+        fetch = "; ".join(f"v{i} = metrics[name{i}]" for i in range(count))
         all_plain = " and ".join(f"(type(v{i}) is float or type(v{i}) in plain)" for i in range(count))
-    scope: dict[str, Any] = {"os": os, "struct": struct, "now": time.time, "crc32": crc32}
-    scope |= {"pack_u32": records.pack_u32, "plain": PLAIN_NUMBERS}
-    exec(_SOURCE.format(names=names, all_plain=all_plain, residue=records.RESIDUE), scope)
-    return scope["make"]
+        values = ", ".join(f"v{i}" for i in range(count))
+    scope: dict[str, Any] = {}
+    exec(_SOURCE.format(fetch=fetch, all_plain=all_plain, values=values, residue=records.RESIDUE), scope)
+    return scope["plan"].__code__
 
 
-def make_plan(writer: Writer, descriptor: int, layout: int, count: int, full: int) -> Plan:
+def make_plan(writer: Writer, descriptor: int, number: int, layout: Layout, full: int) -> Plan:
+    count = len(layout.names)
     size = records.OVERHEAD + records.WORD * (1 + count)
-    start = records.HEADER.pack(records.MAGIC, size, layout, 1, 0, 0)[:16]
-    return _maker(count)(writer, descriptor, struct.Struct(f"<16sqdq{count}dI").pack, start, size, full)
+    scope = _SHARED | {f"name{i}": name for i, name in enumerate(layout.names[:_SPELL_OUT_UP_TO])}
+    scope |= {"writer": writer, "descriptor": descriptor, "size": size, "full": full}
+    scope |= {"names": layout.names, "own_clock": layout.clock, "__builtins__": builtins}
+    scope["pack"] = struct.Struct(f"<16sqdq{count}dI").pack
+    scope["start"] = records.HEADER.pack(records.MAGIC, size, number, 1, 0, 0)[:16]
+    # A copy of the code, because the interpreter tunes each to the one scope that it runs in.
+    return FunctionType(_code(count).replace(), scope)

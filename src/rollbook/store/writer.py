@@ -67,8 +67,8 @@ class Writer:
             raise
 
     def plan(self, clock: str, names: tuple[str, ...]) -> Plan:
-        number = self._number(Layout(clock, names, (1,) * len(names)))
-        return make_plan(self, self._journal, number, len(names), FULL_BYTES)
+        layout = Layout(clock, names, (1,) * len(names))
+        return make_plan(self, self._journal, self._number(layout), layout, FULL_BYTES)
 
     def append(
         self,
