@@ -39,5 +39,11 @@ def best_of(rounds: int, *works: Callable[[], object]) -> list[float]:
 def duration(value: float) -> str:
     for unit, scale in (("s", 1.0), ("ms", 1e-3)):
         if value >= scale:
-            return f"{value / scale:.3g} {unit}"
+            return f"{value / scale:,.0f} {unit}" if value >= 100 * scale else f"{value / scale:.3g} {unit}"
     return f"{value * 1e6:.3g} µs"
+
+
+def peak_megabytes() -> float:
+    """Of this process. `getrusage` would report its parent's peak, if that was higher at the fork."""
+    with open("/proc/self/status") as status:
+        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) * 1024 / 1e6
