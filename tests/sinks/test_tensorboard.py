@@ -109,7 +109,8 @@ def test_a_full_disk_leaves_no_half_record(tmp_path):
         file = EventFile(pathlib.Path(sys.argv[1]))
         file.add_scalar("loss", 1, 1, 0)
         soft, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (next(pathlib.Path(sys.argv[1]).iterdir()).stat().st_size + 9, hard))
+        size = next(pathlib.Path(sys.argv[1]).iterdir()).stat().st_size
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size + 9, hard))
         try:
             file.add_scalar("loss", 2, 2, 0)
         except OSError as error:

@@ -14,6 +14,7 @@ from rollbook.record.events import Episodes, Event, Scalars, Started
 from rollbook.sinks._files import append, relative_path
 from rollbook.sinks._rewinds import Rewinds
 from rollbook.sinks._table import Table, append_rows, read_rows, replace_rows
+from rollbook.text import spreadsheet_safe
 
 _KEYS = ["run", "seed", "clock", "step", "time"]
 _ROWS_AT_ONCE = 10_000
@@ -113,5 +114,5 @@ def _move_rows(source: Path, target: Path, chosen: Callable[[dict[str, str]], bo
 
 
 def _inert(text: str) -> str:
-    """Keep a spreadsheet from taking the text for a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r", "'")) else text
+    """An apostrophe of the name's own is doubled, so that "=a" and "'=a" keep separate columns."""
+    return f"'{text}" if text.startswith("'") else spreadsheet_safe(text)

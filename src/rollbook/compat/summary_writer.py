@@ -1,0 +1,311 @@
+"""A stand-in for the SummaryWriter of torch and of tensorboardX."""
+
+from __future__ import annotations
+
+import os
+import socket
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from types import TracebackType
+from typing import Any
+
+from rollbook.compat import _pictures, _summaries
+from rollbook.compat._not_offered import NotOffered
+from rollbook.compat._values import number, numbers
+from rollbook.record import Run, start_in
+from rollbook.record.encoding import png
+from rollbook.record.exits import ends_badly
+from rollbook.record.limits import check_name
+from rollbook.record.values import as_step
+from rollbook.sinks._event_file import EventFile, purge_records, summary_record
+from rollbook.sinks._files import relative_path
+
+
+class SummaryWriter(NotOffered):
+    """Writes TensorBoard's event files into `log_dir`, and makes that folder a rollbook run.
+
+    Both are written before a call returns, so `max_queue` and `flush_secs` have no effect. The run
+    holds the values as float64, and is labelled by `algo`, `env`, `seed` and `config`.
+    """
+
+    def __init__(
+        self,
+        log_dir: str | os.PathLike[str] | None = None,
+        comment: str = "",
+        purge_step: int | None = None,
+        max_queue: int = 10,
+        flush_secs: float = 120,
+        filename_suffix: str = "",
+        write_to_disk: bool = True,
+        *,
+        logdir: str | os.PathLike[str] | None = None,
+        comet_config: Mapping[str, Any] | None = None,
+        algo: str | None = None,
+        env: str | None = None,
+        seed: int | None = None,
+        config: Any = None,
+    ) -> None:
+        if comet_config and not comet_config.get("disabled"):
+            raise NotImplementedError("rollbook.SummaryWriter does not send data to Comet; drop comet_config")
+        default = os.path.join("runs", f"{time.strftime('%b%d_%H-%M-%S')}_{socket.gethostname()}{comment}")
+        self.log_dir = self.logdir = log_dir or logdir or default
+        self.max_queue, self.flush_secs, self.filename_suffix = max_queue, flush_secs, filename_suffix
+        self._run: Any = None
+        self._events: Any = None
+        self._side_files: dict[str, EventFile] = {}
+        self._on_disk = write_to_disk
+        if purge_step is not None:
+            purge_step = as_step(purge_step, "purge_step")
+        if not write_to_disk:
+            self._run = self._events = _Nowhere()
+            return
+        self._open(self.log_dir, algo=algo, env=env, seed=seed, config=config)
+        if purge_step is not None:
+            self._purge(purge_step)
+
+    @property
+    def run(self) -> Run:
+        """The run in `log_dir`, for episodes and checkpoints. As with torch, use after `close` reopens."""
+        if self._events is None:
+            self._open(self._run.path)
+        return self._run
+
+    def get_logdir(self) -> str | os.PathLike[str]:
+        return self.log_dir
+
+    def add_scalar(
+        self,
+        tag: str,
+        scalar_value: Any,
+        global_step: Any = None,
+        walltime: float | None = None,
+        new_style: bool = False,
+        double_precision: bool = False,
+        display_name: str = "",
+        summary_description: str = "",
+    ) -> None:
+        value = scalar_value if type(scalar_value) is float else number(tag, scalar_value)
+        step = global_step if type(global_step) is int else _step(global_step)
+        walltime = time.time() if walltime is None else float(walltime)
+        (self._run if self._events else self.run)._log_float(tag, value, step)
+        if new_style:
+            self._add(_summaries.tensor_scalar(tag, value, double_precision), step, walltime)
+        else:
+            self._events.add_scalar(tag, value, step, walltime)
+
+    def add_scalars(
+        self,
+        main_tag: str,
+        tag_scalar_dict: Mapping[str, Any],
+        global_step: Any = None,
+        walltime: float | None = None,
+    ) -> None:
+        """TensorBoard gets one chart with a line per key; the run gets the metrics `main_tag/key`."""
+        values = {key: number(f"{main_tag}/{key}", value) for key, value in tag_scalar_dict.items()}
+        step, walltime = _step(global_step), _time(walltime)
+        self.run.log({f"{main_tag}/{key}": value for key, value in values.items()}, step)
+        for key, value in values.items():
+            folder = f"{main_tag.replace('/', '_')}_{key}"
+            if folder not in self._side_files:
+                self._side_files[folder] = self._side_file(folder)
+            self._side_files[folder].add_scalar(main_tag, value, step, walltime)
+
+    def add_hparams(
+        self,
+        hparam_dict: Mapping[str, Any],
+        metric_dict: Mapping[str, Any],
+        hparam_domain_discrete: Mapping[str, list[Any]] | str | None = None,
+        run_name: str | None = None,
+        global_step: Any = None,
+        *,
+        name: str | None = None,
+    ) -> None:
+        if not isinstance(hparam_dict, Mapping) or not isinstance(metric_dict, Mapping):
+            raise TypeError("hparam_dict and metric_dict must be dicts")
+        # tensorboardX's third and fourth arguments are the name and the step.
+        if isinstance(hparam_domain_discrete, str):
+            name, hparam_domain_discrete = hparam_domain_discrete, None
+        if not isinstance(run_name, str | os.PathLike | None):
+            global_step, run_name = run_name, None
+        settings = {key: _hparam(key, value) for key, value in hparam_dict.items() if value is not None}
+        domains = {key: [_hparam(key, v) for v in of] for key, of in (hparam_domain_discrete or {}).items()}
+        metrics = {tag: number(tag, value) for tag, value in metric_dict.items()}
+        step, now = _step(global_step), time.time()
+        records = [summary_record(part, step, now) for part in _summaries.hparams(settings, metrics, domains)]
+        self.run.log(metrics, step)
+        self.run.update_config({key: hparam_dict[key] for key in settings})
+        # "." is the usual way to keep the hyperparameters beside the curves.
+        folder = os.path.relpath(self._run.path / (run_name or name or str(now)), self._run.path)
+        file = self._events if folder == "." else self._side_file(folder)
+        file.write(b"".join(records))
+        for tag, value in metrics.items():
+            file.add_scalar(tag, value, step, now)
+        if file is not self._events:
+            file.close()
+
+    def add_text(
+        self, tag: str, text_string: str, global_step: Any = None, walltime: float | None = None
+    ) -> None:
+        with _naming(tag):
+            if not isinstance(text_string, str):
+                raise TypeError(f"expected text, not {type(text_string).__name__}")
+            encoded = _summaries.text(tag, text_string)
+        self._add_media(tag, text_string, encoded, global_step, walltime, kind="text")
+
+    def add_histogram(
+        self,
+        tag: str,
+        values: Any,
+        global_step: Any = None,
+        bins: Any = "tensorflow",
+        walltime: float | None = None,
+        max_bins: int | None = None,
+    ) -> None:
+        values = numbers(tag, values)
+        with _naming(tag):
+            encoded = _summaries.histogram(tag, values, bins, max_bins)
+        self._add_media(tag, values, encoded, global_step, walltime, kind="histogram")
+
+    def add_image(
+        self,
+        tag: str,
+        img_tensor: Any,
+        global_step: Any = None,
+        walltime: float | None = None,
+        dataformats: str = "CHW",
+    ) -> None:
+        images = numbers(tag, img_tensor)
+        with _naming(tag):
+            pixels = _pictures.picture(images, dataformats)
+            encoded = _summaries.image(tag, pixels.shape, png(pixels))
+        self._add_media(tag, pixels, encoded, global_step, walltime, kind="image")
+
+    def add_images(
+        self,
+        tag: str,
+        img_tensor: Any,
+        global_step: Any = None,
+        walltime: float | None = None,
+        dataformats: str = "NCHW",
+    ) -> None:
+        if isinstance(img_tensor, list) and "N" not in dataformats.upper():
+            dataformats = f"N{dataformats}"
+        self.add_image(tag, img_tensor, global_step, walltime, dataformats)
+
+    def add_figure(
+        self,
+        tag: str,
+        figure: Any,
+        global_step: Any = None,
+        close: bool = True,
+        walltime: float | None = None,
+    ) -> None:
+        figures = figure if isinstance(figure, list) else [figure]
+        if not all(hasattr(each, "savefig") for each in figures):
+            raise TypeError(f"the value of {tag!r} must be a matplotlib figure, or a list of them")
+        self.add_image(tag, [_pictures.drawn(each, close) for each in figures], global_step, walltime, "NHWC")
+
+    def add_video(
+        self,
+        tag: str,
+        vid_tensor: Any,
+        global_step: Any = None,
+        fps: float = 4,
+        walltime: float | None = None,
+        dataformats: str = "NTCHW",
+    ) -> None:
+        videos = numbers(tag, vid_tensor)
+        with _naming(tag):
+            frames = _pictures.frames(videos, dataformats)
+            gif = _pictures.gif(frames, fps)
+        encoded = _summaries.image(tag, frames.shape[1:], gif)
+        try:
+            self._add_media(tag, frames, encoded, global_step, walltime, kind="video", fps=fps)
+        except ImportError:  # Without the video extra, the run gets the animation that TensorBoard gets.
+            with tempfile.TemporaryDirectory() as folder:
+                path = Path(folder, "video.gif")
+                path.write_bytes(gif)
+                self._add_media(tag, path, encoded, global_step, walltime, kind="image")
+
+    def flush(self) -> None:
+        """There is nothing to do: no call leaves anything in a buffer."""
+
+    def close(self) -> None:
+        self._close(failed=False)
+
+    def __enter__(self) -> SummaryWriter:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._close(failed=ends_badly(error))
+
+    def _open(self, folder: str | os.PathLike[str], **labels: Any) -> None:
+        self._run = start_in(folder, **labels)
+        self._events = EventFile(self._run.path, self.filename_suffix)
+
+    def _close(self, failed: bool) -> None:
+        if self._events is None or not self._on_disk:
+            return
+        for file in [self._events, *self._side_files.values()]:
+            file.close()
+        self._events, self._side_files = None, {}
+        self._run.close(failed=failed)
+
+    def _purge(self, step: int) -> None:
+        self._run.rewind(max(step - 1, 0))
+        if step == 0:
+            self._run.restore()  # A rewind keeps its own step.
+        self._events.write(purge_records(step))
+
+    def _side_file(self, folder: str) -> Any:
+        if not self._on_disk:
+            return self._events
+        return EventFile(self._run.path / relative_path(folder), self.filename_suffix)
+
+    def _add(self, encoded: bytes, step: int, walltime: float) -> None:
+        self._events.write(summary_record(encoded, step, walltime))
+
+    def _add_media(
+        self, tag: str, value: Any, encoded: bytes, step: Any, walltime: float | None, **options: Any
+    ) -> None:
+        step, walltime = _step(step), _time(walltime)
+        self.run.attach(tag, value, step, **options)
+        self._add(encoded, step, walltime)
+
+
+class _Nowhere:
+    """Takes the place of the run and of the files when nothing is to be written."""
+
+    path = Path()
+
+    def __getattr__(self, name: str) -> Callable[..., None]:
+        return lambda *arguments, **options: None
+
+
+@contextmanager
+def _naming(tag: str) -> Iterator[None]:
+    check_name(tag, "the tag")
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"the value of {tag!r} cannot be written: {error}") from error
+
+
+def _step(step: Any) -> int:
+    return 0 if step is None else as_step(int(step), "global_step")
+
+
+def _time(walltime: float | None) -> float:
+    return time.time() if walltime is None else float(walltime)
+
+
+def _hparam(key: str, value: Any) -> float | str:
+    if isinstance(value, str | int | float):
+        return value
+    return number(key, value)
