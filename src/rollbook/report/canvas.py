@@ -117,7 +117,11 @@ def draw_curve(axes: Axes, points: pd.DataFrame, x: str, style: Style, crowd: in
 
 
 def count_axis(axes: Axes, ticks: int = 4) -> None:
-    """An x axis of steps: 0, 250k, 1M."""
+    """An x axis of steps, for curves already drawn: 0, 250k, 1M."""
+    axes.margins(x=0.02)
+    first, last = axes.dataLim.intervalx
+    if 0 <= first < 0.15 * last:
+        axes.set_xlim(left=0)
     axes.xaxis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 2.5, 5, 10]))
     engineering = EngFormatter(sep="")
     axes.xaxis.set_major_formatter(

@@ -46,10 +46,14 @@ def plot(
     runs = runs_or_paths if isinstance(runs_or_paths, Runs) else load(runs_or_paths)
     if metric is None:
         runs, metric, _ = default_metric(runs)
-    keys = groups.as_keys([*groups.as_keys(by), "env"])
+    keys = with_env(by)
     curves = runs.curves(metric, by=keys, x=x, bins=bins, band=band, level=level, clock=clock)
     curves = labelled(curves, runs, keys)
     return curves_figure(curves, palette.styles(curves["algo"]), columns=columns, ylabel=ylabel)
+
+
+def with_env(by: str | Iterable[str]) -> tuple[str, ...]:
+    return groups.as_keys([*groups.as_keys(by), "env"])
 
 
 def labelled(frame: pd.DataFrame, runs: Runs, by: tuple[str, ...]) -> pd.DataFrame:
@@ -79,21 +83,24 @@ def curves_figure(
     drawn = {algo: style for algo, style in styles.items() if (curves["algo"] == algo).any()}
     require_few(len(drawn))
     rows, columns = _grid(len(envs), columns)
-    width, height = {1: (4.2, 2.8), 2: (3.2, 2.4), 3: (2.3, 1.95)}.get(columns, (1.9, 1.5))
+    width, height = {1: (4.2, 2.8), 2: (3.2, 2.4), 3: (2.3, 2.05)}.get(columns, (2.1, 1.55))
     with canvas(columns * width + 0.35, rows * height + 0.25) as figure:
         for place, env in enumerate(sorted(envs, key=palette.natural_order), 1):
             axes = figure.add_subplot(rows, columns, place)
             _draw_panel(axes, envs[env], about["x"], drawn)
-            count_axis(axes, ticks=round(1.6 * width))
+            count_axis(axes, ticks=round(1.7 * width))
             axes.set_title("" if env == groups.UNKNOWN and len(envs) == 1 else wrapped(env, int(11 * width)))
-        along = wrapped(x_label(about["x"], about["clock"]), 50)
-        up = wrapped(about["metric"], int(13 * height * rows)) + f"\n{_band_words(curves, about)}"
-        up = up if ylabel is None else ylabel
-        if len(envs) == 1:
-            axes.set(xlabel=along, ylabel=up)
+        along = wrapped(x_label(about["x"], about["clock"]), int(11 * width))
+        if ylabel is None:
+            ylabel = wrapped(about["metric"], int(11 * height)) + f"\n{_band_words(curves, about)}"
+        if rows <= 3 and columns <= 3:
+            for axes in figure.axes[-columns:]:
+                axes.set_xlabel(along)
+            for axes in figure.axes[::columns]:
+                axes.set_ylabel(ylabel)
         else:
             figure.supxlabel(along)
-            figure.supylabel(up, multialignment="center")
+            figure.supylabel(ylabel, multialignment="center")
         add_legend(figure, drawn)
     return figure
 
@@ -125,7 +132,6 @@ def _draw_panel(axes: Axes, points: pd.DataFrame, x: str, styles: Mapping[str, p
         if algo in curves:
             draw_curve(axes, curves[algo], x, style, len(curves))
     axes.grid(True)
-    axes.margins(x=0.02)
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     _ignore_band_spikes(axes, points)
 

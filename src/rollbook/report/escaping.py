@@ -39,7 +39,12 @@ _ACCENTED = re.compile("[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]"
 
 def visible(text: object) -> str:
     """One line, with control characters spelt out."""
-    return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in str(text))
+    text = str(text)
+    return (
+        text
+        if text.isprintable()
+        else "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in text)
+    )
 
 
 def latex(text: object) -> str:

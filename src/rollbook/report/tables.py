@@ -20,17 +20,18 @@ class Interval(NamedTuple):
     value: float
     low: float = math.nan
     high: float = math.nan
+    decimals: int | None = None
 
     def texts(self) -> list[str]:
         """The value, and its ends if it has any, to three figures or as many as tell them apart."""
-        numbers = [self.value] if math.isnan(self.low) else list(self)
+        numbers = [self.value] if math.isnan(self.low) else [self.value, self.low, self.high]
         size, width = max(map(abs, numbers)), self.high - self.low
         if not math.isfinite(size) or size >= 1e9 or 0 < size < 1e-4:
             return [f"{number:.3g}" for number in numbers]
         decimals = 2 - math.floor(math.log10(size)) if size else 0
-        if width > 0:
+        if width > 1e-9 * size:
             decimals = max(decimals, min(decimals + 3, 1 - math.floor(math.log10(width))))
-        decimals = max(decimals, 0)
+        decimals = max(decimals, 0) if self.decimals is None else self.decimals
         return [f"{round(number, decimals) + 0.0:.{decimals}f}" for number in numbers]
 
     def __str__(self) -> str:
@@ -114,4 +115,5 @@ class Table:
         if len(cell) <= self._width(column):
             return latex(cell)
         side = r"\raggedleft" if self.is_numeric(column) else r"\raggedright"
-        return rf"\parbox[t]{{{self._width(column) * _POINTS_PER_CHARACTER:.0f}pt}}{{{side} {latex(cell)}\strut}}"
+        points = self._width(column) * _POINTS_PER_CHARACTER
+        return rf"\parbox[t]{{{points:.0f}pt}}{{{side} {latex(cell)}\strut}}"

@@ -36,7 +36,7 @@ class Comparison:
     better: str | None  # the one that scores higher; None where the runs cannot tell
     level: float  # holds for all the `comparisons` together
     comparisons: int
-    # Seeds per task for an 80% chance of detecting a difference of this size; None where there is no telling.
+    # Seeds per task for an 80% chance of detecting `detect`, or else this difference. None without a spread.
     seeds_needed: int | None
 
     @property
@@ -62,6 +62,7 @@ def compare(
     b: str,
     *,
     statistic: str = "iqm",
+    detect: float | None = None,
     reps: int = 10_000,
     level: float = 0.95,
     interval: str = "calibrated",
@@ -72,9 +73,8 @@ def compare(
     The runs of `a` and `b` are taken as independent, also where their seeds have the same numbers.
     """
     require_two(a, b)
-    return _compare(split(checked(scores, [a, b])), [(a, b)], statistic, Method(reps, level, interval, seed))[
-        0
-    ]
+    method = Method(reps, level, interval, seed)
+    return _compare(split(checked(scores, [a, b])), [(a, b)], statistic, detect, method)[0]
 
 
 def compare_all(
@@ -83,6 +83,7 @@ def compare_all(
     *,
     baseline: str | None = None,
     statistic: str = "iqm",
+    detect: float | None = None,
     reps: int = 10_000,
     level: float = 0.95,
     interval: str = "calibrated",
@@ -103,16 +104,22 @@ def compare_all(
     if baseline is not None:
         if baseline not in names:
             raise unknown_algo(baseline, names)
-        return _compare(samples, [(name, baseline) for name in names if name != baseline], statistic, method)
+        return _compare(
+            samples, [(name, baseline) for name in names if name != baseline], statistic, detect, method
+        )
     if len(names) > MOST_COMPARED:
         raise ValueError(
             f"At most {MOST_COMPARED} algorithms are compared in pairs; got {len(names)}. Name a baseline."
         )
-    return _compare(samples, list(itertools.combinations(names, 2)), statistic, method)
+    return _compare(samples, list(itertools.combinations(names, 2)), statistic, detect, method)
 
 
 def _compare(
-    samples: dict[str, Sample], pairs: list[tuple[str, str]], statistic: str, method: Method
+    samples: dict[str, Sample],
+    pairs: list[tuple[str, str]],
+    statistic: str,
+    detect: float | None,
+    method: Method,
 ) -> list[Comparison]:
     each = replace(method, level=1 - (1 - method.level) / len(pairs))
     estimates = _estimates(samples, statistic, method)
@@ -126,7 +133,7 @@ def _compare(
             # Seeds that all agree, as 0/1 successes can, make the interval a point. Their ranks still count.
             a_wins, b_wins = a_wins and chance.low > 0.5, b_wins and chance.high < 0.5
         better = a if a_wins else b if b_wins else None
-        seeds = _seeds_for(found, found.value, each.level, power=0.8)
+        seeds = _seeds_for(found, found.value if detect is None else detect, each.level, power=0.8)
         results.append(
             Comparison(
                 a, b, statistic, found.value, low, high, chance, better, method.level, len(pairs), seeds

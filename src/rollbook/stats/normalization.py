@@ -77,9 +77,7 @@ def _observed(frame: pd.DataFrame) -> dict[str, tuple[float, float]]:
     ends = finite.groupby(frame["env"].to_numpy(), sort=False).agg(["min", "max"])
     flat = ends["min"] == ends["max"]
     if flat.any():
-        warn(
-            f"Every run has the same score on {some_of(list(ends.index[flat]))}, so min–max puts them all at 0.5."
-        )
+        warn(f"All runs have the same score on {some_of(list(ends.index[flat]))}; min–max makes it 0.5.")
         half = ends.loc[flat, "min"].abs().clip(lower=0.5)
         ends.loc[flat, "min"] -= half
         ends.loc[flat, "max"] += half
