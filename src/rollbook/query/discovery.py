@@ -9,12 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from rollbook.model import Source
+from rollbook.query.buckets import IGNORE, FindInBucket
 from rollbook.query.member import Member, Renaming
 from rollbook.query.runs import Runs
 from rollbook.query.spread import Progress, Spread, warn
 from rollbook.store.folder import ATTACHMENTS, MANIFEST, LocalFolder, writer_of
 from rollbook.store.manifest import NewerFormat, NotARun
+from rollbook.store.places import leads_back
+from rollbook.store.remote import is_remote
 from rollbook.store.source import StoredRun
+from rollbook.store.tree import own_name
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -30,6 +34,7 @@ def load(
 ) -> Runs:
     """Open a store, a run, another tool's folder or file, or a list of any of these. No data is read yet.
 
+    A store or a run may lie at an `s3://` path.
     `pattern`, such as "{algo}/{env}/seed{seed}", labels other tools' runs from their relative path.
     `step` names a table's step column. `rename` maps metric names onto others; a `*` in an old name
     stands for any text. With a Dask `client`, its workers do the reading. `progress(label, done,
@@ -37,7 +42,10 @@ def load(
     """
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     renaming = Renaming(rename)
-    finds = [_Find(os.fspath(path), pattern, step) for path in listed]
+    finds: list[_Find | FindInBucket] = [
+        FindInBucket(path, progress) if is_remote(path) else _Find(path, pattern, step)
+        for path in map(os.fspath, listed)
+    ]
     members = _distinct([(find.root, member) for find in finds for member in find.members])
     refusals = [refusal for find in finds for refusal in find.refusals]
     if refusals and not members:
@@ -90,6 +98,8 @@ class _Find:
         try:
             if os.access(f"{folder}/{MANIFEST}", os.F_OK) and self._open(folder, relative):
                 return
+            if relative and os.access(f"{folder}/{IGNORE}", os.F_OK):
+                return
             entries = self._list(folder)
             if not (any(writer_of(entry.name) for entry in entries) and self._open(folder, relative)):
                 self._walk_entries(folder, relative, entries, inside_run=inside_run)
@@ -104,7 +114,7 @@ class _Find:
         # Links come last, so that a run with a link such as `latest` keeps its own name.
         for entry in sorted(entries, key=os.DirEntry.is_symlink):
             if entry.is_dir():
-                if not (inside_run and entry.name == ATTACHMENTS) and not self._seen_before(entry):
+                if not (inside_run and entry.name == ATTACHMENTS) and not leads_back(entry, self._visited):
                     below = f"{relative}/{entry.name}" if relative else entry.name
                     self._walk(entry.path, below, inside_run=inside_run)
             # The event files that a run writes beside itself repeat what it has recorded.
@@ -112,15 +122,6 @@ class _Find:
                 not inside_run or ("tfevents" in entry.name and ".rollbook" not in entry.name)
             ):
                 self._files.append(Path(entry.path))
-
-    def _seen_before(self, entry: os.DirEntry[str]) -> bool:
-        if not entry.is_symlink():
-            return False
-        target = os.path.realpath(entry.path)
-        if any(os.path.commonpath([target, seen]) in (seen, target) for seen in self._visited):
-            return True
-        self._visited.add(target)
-        return False
 
     def _find_foreign(self, pattern: str | None, step: str | None) -> None:
         from rollbook.readers import find_runs
@@ -136,7 +137,8 @@ class _Find:
 
 def _identity(source: Source) -> tuple[str, ...]:
     if isinstance(source, StoredRun):
-        return source.summary["uid"], source.id.rpartition("/")[2]
+        uid = source.summary["uid"]
+        return uid, own_name(source.id.rpartition("/")[2], uid)
     return source.info.path, source.info.format, source.info.id.rpartition("/")[2]
 
 

@@ -47,6 +47,9 @@ class LocalPlace(LocalFolder):
     def exists(self) -> bool:
         return os.path.exists(self.path)
 
+    def is_file(self) -> bool:
+        return os.path.isfile(self.path)
+
     def files(self) -> dict[str, Entry]:
         return self.entries() if self.exists() else {}
 

@@ -14,8 +14,6 @@ from typing import Any
 from rollbook.store.folder import COPIED, JOURNAL, NOTES, Entry, last_seen
 
 SCHEME = "s3://"
-# How many runs are worked on at once. A request is mostly waiting.
-THREADS = 12
 # A change in one of these calls for a new connection.
 _VARIABLES = (
     "AWS_ENDPOINT_URL_S3",
@@ -25,6 +23,11 @@ _VARIABLES = (
     "AWS_SHARED_CREDENTIALS_FILE",
     "AWS_ACCESS_KEY_ID",
 )
+_ADVICE = {
+    "NETWORK_CONNECTION": "the object store does not answer; check the network and AWS_ENDPOINT_URL",
+    "NO_SUCH_BUCKET": "the bucket does not exist, and rollbook creates none",
+    "ACCESS_DENIED|ACCESS_KEY|SIGNATURE|ExpiredToken": "access is refused; check the keys or AWS_PROFILE",
+}
 
 _listings: ContextVar[dict[str, dict[str, Entry]] | None] = ContextVar("listings", default=None)
 
@@ -46,6 +49,13 @@ def is_remote(path: str) -> bool:
 def is_bucket_error(problem: str) -> bool:
     """Whether a reader's complaint is about the connection, and not about the file."""
     return "AWS Error" in problem
+
+
+def bucket_error(path: str, complaint: str) -> BucketError:
+    """The advice comes first and the SDK's words last, so that this can be applied to its own result."""
+    cause = " ".join(complaint[complaint.index("AWS Error") :].split())
+    advice = next((text for sign, text in _ADVICE.items() if re.search(sign, cause)), "the request failed")
+    return BucketError(f"{path}: {advice}. {cause}")
 
 
 @contextmanager
@@ -125,7 +135,7 @@ class RemoteFolder:
         except OSError as error:
             if not is_bucket_error(str(error)):
                 raise
-            raise BucketError(f"{path}: {_explain(str(error))}") from None
+            raise bucket_error(path, str(error)) from None
 
     def list(self, *, recursive: bool) -> dict[str, Entry]:
         """The objects by their relative paths. A prefix with none is an empty folder."""
@@ -139,11 +149,15 @@ class RemoteFolder:
             if info.is_file
         }
 
-    def exists(self) -> bool:
-        from pyarrow import fs
-
+    def _kind(self) -> str:
         with self.request() as bucket:
-            return bool(bucket.get_file_info(self.key).type != fs.FileType.NotFound)
+            return str(bucket.get_file_info(self.key).type.name)
+
+    def exists(self) -> bool:
+        return self._kind() != "NotFound"
+
+    def is_file(self) -> bool:
+        return self._kind() == "File"
 
     def entries(self) -> dict[str, Entry]:
         held = _listings.get()
@@ -175,12 +189,3 @@ class RemoteFolder:
     def open_arrow(self, name: str) -> Any:
         with self.request(name) as bucket:
             return bucket.open_input_file(f"{self.key}/{name}")
-
-
-def _explain(error: str) -> str:
-    cause = " ".join(error[error.index("AWS Error") :].split()).rstrip(".")
-    if "NETWORK_CONNECTION" in cause:
-        return f"the object store does not answer ({cause}); check the network and AWS_ENDPOINT_URL"
-    if re.search("ACCESS_DENIED|INVALID_ACCESS_KEY|SIGNATURE|ExpiredToken", cause):
-        return f"the object store refuses access ({cause}); check AWS_ACCESS_KEY_ID or AWS_PROFILE"
-    return cause

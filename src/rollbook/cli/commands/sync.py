@@ -1,0 +1,83 @@
+import signal
+import sys
+import threading
+import time
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rollbook.cli.output import progress_bar
+
+if TYPE_CHECKING:
+    from rollbook.transfer.syncing import Mirror, Synced
+
+
+def report(result: "Synced") -> None:
+    """Exits with 1 if anything is left uncopied."""
+    from rollbook.query.spread import warn
+    from rollbook.transfer.syncing import remarks_on
+
+    for remark in remarks_on(result):
+        warn(remark)
+    print(_summary(result))
+    if result.problems:
+        raise typer.Exit(1)
+
+
+def _summary(result: "Synced") -> str:
+    from rich.filesize import decimal
+
+    runs = f"{result.runs:,} run{'s' * (result.runs != 1)}"
+    if not result.files:
+        return f"Nothing copied, of {runs}." if result.problems else f"Up to date: {runs}."
+    files = f"{result.files:,} file{'s' * (result.files != 1)}"
+    return f"Copied {files} ({decimal(result.bytes)}), for {result.changed_runs:,} of {runs}."
+
+
+def _watch(mirror: "Mirror", interval: float) -> None:
+    """Returns on SIGTERM or Ctrl-C, once the pass under way is over. A second signal ends the process."""
+    from rollbook.query.spread import warn
+    from rollbook.transfer.syncing import remarks_on
+
+    stop = threading.Event()
+
+    def stopping(*_: object) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_DFL)
+        # Not in the handler itself, which may have interrupted the holder of the event's lock.
+        threading.Thread(target=stop.set).start()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stopping)
+    while not stop.is_set():
+        try:
+            with progress_bar() as progress:
+                result = mirror.update(progress)
+        except OSError as error:
+            warn(f"{time.strftime('%H:%M:%S')} trying again in {interval:g} s: {error}")
+        else:
+            for remark in remarks_on(result):
+                warn(remark)
+            if result.files:
+                print(time.strftime("%H:%M:%S"), _summary(result), flush=True)
+        stop.wait(interval)
+    print("Stopping after one more pass.", file=sys.stderr)
+
+
+def command(
+    source: Annotated[str, typer.Argument(metavar="SRC", help="A folder, or s3://bucket/prefix.")],
+    destination: Annotated[str, typer.Argument(metavar="DEST", help="A folder, or s3://bucket/prefix.")],
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Keep copying. Ctrl-C or SIGTERM ends it, after a last pass.")
+    ] = False,
+    interval: Annotated[float, typer.Option(min=0.1, max=86_400, help="Seconds between passes.")] = 30,
+) -> None:
+    """Copy what is new, also of live runs. Newer data is never overwritten."""
+    from rollbook.transfer.syncing import Mirror
+
+    mirror = Mirror(source, destination, wait=watch)
+    if watch:
+        _watch(mirror, interval)
+    with progress_bar() as progress:
+        result = mirror.update(progress)
+    report(result)

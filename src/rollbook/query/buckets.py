@@ -1,0 +1,79 @@
+"""Finds the runs under an `s3://` path, from one listing and each run's `run.json`."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator
+
+from rollbook.query.member import Member
+from rollbook.query.spread import Progress
+from rollbook.store.folder import MANIFEST, writer_of
+from rollbook.store.manifest import NewerFormat, NotARun
+from rollbook.store.remote import RemoteFolder
+from rollbook.store.source import StoredRun
+from rollbook.store.tree import Unit, units
+from rollbook.threads import in_threads
+
+# A folder with this file in it, such as a report, holds no runs whatever it looks like.
+IGNORE = ".rollbook-ignore"
+_OTHER_LOG = re.compile(r"tfevents|\.(csv|tsv|jsonl|ndjson|npz|parquet)$|(^|/)(progress|result)\.(json|txt)$")
+
+
+def _above(relative: str) -> Iterator[str]:
+    while relative:
+        relative = posixpath.dirname(relative)
+        yield relative
+
+
+class FindInBucket:
+    def __init__(self, url: str, progress: Progress | None) -> None:
+        self.members: list[Member] = []
+        self.refusals: list[ValueError] = []
+        self.messages: list[str] = []
+        folder = RemoteFolder(url)
+        above, _, name = folder.path.rpartition("/")
+        if "/" in folder.key and (name == MANIFEST or writer_of(name)):
+            folder = RemoteFolder(above)
+        self.root = folder.path
+        entries = folder.list(recursive=True)
+        if not entries and not folder.exists():
+            raise FileNotFoundError(f"{url} does not exist")
+
+        found = units(entries)
+        closed = {unit.relative for unit in found if unit.relative and IGNORE in unit.entries}
+        others = [self.root] if not entries and _OTHER_LOG.search(name) else []
+        for done, (unit, run) in enumerate(zip(found, in_threads(self._open, found), strict=True), 1):
+            if progress is not None:
+                progress("Finding runs", done, len(found))
+            if unit.relative in closed or not closed.isdisjoint(_above(unit.relative)):
+                continue
+            if isinstance(run, StoredRun):
+                self.members.append(Member(run, run.id))
+                if not run.summary.get("shares_folder"):
+                    closed.add(unit.relative)
+            elif run is not None:
+                self.refusals.append(run)
+            else:
+                logs = filter(_OTHER_LOG.search, unit.entries)
+                others += [posixpath.join(self.root, unit.relative, name) for name in logs]
+        if others:
+            source = self.root if entries else above
+            self.refusals.append(
+                ValueError(
+                    f"other tools' logs, such as {others[0]}, are read from a folder only; copy them there "
+                    f"first: rollbook sync {shlex.quote(source)} FOLDER"
+                )
+            )
+
+    def _open(self, unit: Unit) -> StoredRun | NewerFormat | None:
+        if not unit.is_run:
+            return None
+        folder = RemoteFolder(f"{self.root}/{unit.relative}", (n for n in unit.entries if "/" not in n))
+        try:
+            return StoredRun(folder, unit.relative or None)
+        except NotARun:
+            return None
+        except NewerFormat as refusal:
+            return refusal

@@ -1,0 +1,150 @@
+"""Brings one copy of a run up to date with another. After any step, both are sound runs."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from rollbook.store import manifest as manifests
+from rollbook.store.folder import ATTACHMENTS, COPIED, MANIFEST, REMARK, Entry, writer_of, writers_in
+from rollbook.store.manifest import Manifest
+from rollbook.store.notes import NoteBook, WriterNotes
+from rollbook.store.places import Place
+from rollbook.store.writer_copy import Plan, Step, WriterFiles, add_to_plan
+
+# Two files are taken to agree where this much of the start and of the end does.
+_SAMPLE_BYTES = 64 * 2**10
+
+
+@dataclass
+class Outcome:
+    files: int = 0
+    bytes: int = 0
+    problems: list[str] = field(default_factory=list)
+
+    def take(self, steps: Iterable[Step]) -> None:
+        for step in steps:
+            if (moved := step()) is not None:
+                self.files += 1
+                self.bytes += moved
+
+
+@dataclass
+class Listed:
+    """A folder, and the files below it by their relative paths."""
+
+    place: Place
+    entries: dict[str, Entry]
+
+
+def _agree(source: Listed, target: Listed, name: str, size: int) -> bool:
+    sample = min(size, _SAMPLE_BYTES)
+    return all(
+        source.place.read(name, offset, sample) == target.place.read(name, offset, sample)
+        for offset in {0, size - sample}
+    )
+
+
+def copy_file(source: Listed, target: Listed, name: str, outcome: Outcome, *, ahead: bool = False) -> None:
+    """A file that holds none of our records: it is copied if it is missing, and extended if it grew.
+
+    One that was rewritten replaces the target's only if it is newer both by its time and by belonging
+    to a run that is `ahead` of the target's.
+    """
+    new, old = source.entries[name], target.entries.get(name)
+    never_changes = name.endswith(REMARK) or name.startswith(ATTACHMENTS + "/")
+    if old and old.size == new.size and never_changes:
+        return
+    # It may have been replaced since it was listed.
+    size = source.place.size(name)
+    if old and _agree(source, target, name, min(old.size, size)):
+        if size <= old.size:
+            return
+        outcome.take([lambda: target.place.extend(source.place, name, old.size, size)])
+    elif old is None or (ahead and new.modified > old.modified):
+        outcome.take([lambda: target.place.fetch(source.place, name, size)])
+    else:
+        outcome.problems.append(
+            f"{target.place.path}/{name} differs from {source.place.path}/{name} and is left as it is; "
+            "remove it to have it copied"
+        )
+        return
+    target.place.backdate(name, new.modified)
+
+
+def _encode(manifest: Manifest) -> bytes:
+    return json.dumps(manifest, indent=1).encode() + b"\n"
+
+
+def _rank(manifest: Manifest) -> tuple[int, bool, int]:
+    return len(manifest["resumes"]), manifest["status"] != "running", manifest["last_step"] or 0
+
+
+def _joined(source: Manifest, target: Manifest, book: NoteBook) -> Manifest:
+    """The later of the two by their counters, corrected by the notes of both."""
+    later = source if _rank(source) > _rank(target) else target
+    additions = manifests.additions(book)
+    if len(additions["resumes"]) < len(later["resumes"]):
+        return later  # Notes were lost.
+    joined = later | additions
+    last = next(reversed(book.of_type("resume", "close")), None)
+    if last and last["type"] == "close":
+        if (joined["status"], joined["last_step"]) != (last["status"], last["last_step"]):
+            joined.update(status=last["status"], last_step=last["last_step"], updated=last["time"])
+    elif len(joined["resumes"]) > len(later["resumes"]):
+        joined["status"] = "running"
+    return joined
+
+
+def _alike(source: WriterFiles, target: WriterFiles) -> bool:
+    """Known from the listings alone: sealed on both sides, to the same sizes."""
+    settled = source.journal is None and target.journal is None and not target.is_copy
+    return settled and (source.segments, source.notes_size) == (target.segments, target.notes_size)
+
+
+def copy_run(
+    source: Listed,
+    target: Listed,
+    manifest: Manifest,
+    held: Manifest | None,
+    outcome: Outcome,
+    *,
+    insist: bool,
+) -> None:
+    """`manifest` was read before the source was listed, so it promises no more than is copied. `held` is
+    the target's, or None if it has no sound one.
+
+    Raises FileNotFoundError if the source moved on meanwhile; with `insist`, only if a file is gone.
+    """
+    pairs = [
+        (WriterFiles(source.place, source.entries, writer), WriterFiles(target.place, target.entries, writer))
+        for writer in writers_in([*source.entries, *target.entries])
+    ]
+    plan = Plan()
+    for new, old in pairs:
+        if not _alike(new, old):
+            if len(new.notes_bytes) != new.notes_size and not insist:
+                raise FileNotFoundError(f"{source.place.path} changed while it was being copied")
+            add_to_plan(plan, new, old)
+
+    if held is None:
+        # Until all of it is there, the copy is a run that has not ended.
+        held = manifest | {"status": "running"}
+        target.place.write(MANIFEST, _encode(held))
+    ahead = bool(plan.rows or plan.late) and all(old.notes_size <= new.notes_size for new, old in pairs)
+    for name in sorted(source.entries):
+        if name != MANIFEST and not writer_of(name) and not name.endswith(COPIED):
+            copy_file(source, target, name, outcome, ahead=ahead)
+    outcome.take([*plan.early, *plan.rows, *plan.late])
+
+    if manifest != held:
+        book = NoteBook(target.place)
+        for new, old in pairs:
+            fuller = new if _alike(new, old) or new.own_notes > old.own_notes else old
+            book.writers[new.writer] = WriterNotes(fuller.notes)
+        if (joined := _joined(manifest, held, book)) != held:
+            text = _encode(joined)
+            target.place.write(MANIFEST, text)
+            outcome.take([lambda: len(text)])
+    outcome.take(plan.tidying)

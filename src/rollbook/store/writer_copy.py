@@ -1,0 +1,159 @@
+"""What a copy of a run needs of one writer's files, found from sizes and notes and never from clocks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+from rollbook.store import notes, records
+from rollbook.store.folder import COPIED, JOURNAL, NOTES, Entry, last_seen, segment_name
+from rollbook.store.journal import last_record
+from rollbook.store.layouts import NOTE, TABLES
+from rollbook.store.notes import Note
+from rollbook.store.places import Place
+
+_SUPERSEDING = ("restore", "rewind", "supersede")
+
+# Returns the bytes that it moved, if it moves any.
+Step = Callable[[], int | None]
+
+
+class WriterFiles:
+    """One writer's files in one copy of a run, as they were listed."""
+
+    def __init__(self, place: Place, entries: dict[str, Entry], writer: str) -> None:
+        self.place, self.writer, self._entries = place, writer, entries
+        self.journal = entries[writer + JOURNAL].size if writer + JOURNAL in entries else None
+        self.notes_size = entries[writer + NOTES].size if writer + NOTES in entries else 0
+        names = (segment_name(writer, table) for table in TABLES)
+        self.segments = {name: entries[name].size for name in names if name in entries}
+        self.is_copy = writer + COPIED in entries
+
+    @cached_property
+    def notes_bytes(self) -> bytes:
+        return self.place.read(self.writer + NOTES) if self.writer + NOTES in self._entries else b""
+
+    @cached_property
+    def notes(self) -> list[Note]:
+        return list(notes.decode(records.scan(self.notes_bytes), NOTE))
+
+    @cached_property
+    def end(self) -> Note | None:
+        return next((note for note in self.notes if note.get("type") == "end"), None)
+
+    @property
+    def own_notes(self) -> int:
+        """Without the `end` that sealing adds for a writer that died, which has no serial number."""
+        return sum("serial" in note for note in self.notes)
+
+    @cached_property
+    def journal_reach(self) -> int:
+        return last_record(partial(self.place.read, self.writer + JOURNAL), self.journal or 0)[0]
+
+    @property
+    def reach(self) -> int:
+        """How far into the writer's journal this copy's rows go."""
+        sealed = self.end["size"] if self.segments and self.end else 0
+        return max(sealed, self.journal_reach if self.journal else 0)
+
+    @property
+    def seen(self) -> float:
+        """Its last heartbeat."""
+        if self.is_copy:
+            return last_seen(self.place, self.writer)
+        names = self._entries.keys() & {self.writer + NOTES, self.writer + JOURNAL}
+        return max((self._entries[name].modified for name in names), default=0.0)
+
+    def segments_needed(self) -> set[str]:
+        layouts = notes.definitions(records.scan(self.notes_bytes)).values()
+        return {segment_name(self.writer, layout.table) for layout in layouts}
+
+
+@dataclass
+class Plan:
+    """Steps in four stages. A run goes through each stage with all of its writers before the next.
+
+    Notes that supersede rows come before the rows that replace them, so that a reader never sees
+    both. Other notes come after the rows, so that no checkpoint points past what is there.
+    """
+
+    early: list[Step] = field(default_factory=list)
+    rows: list[Step] = field(default_factory=list)
+    late: list[Step] = field(default_factory=list)
+    tidying: list[Step] = field(default_factory=list)
+
+
+def _sealed_too_soon(source: WriterFiles, target: WriterFiles) -> bool:
+    """Someone took the writer for dead, and the target has more of it, or is where it may still write."""
+    if source.end is None or "serial" in source.end:
+        return False
+    may_be_writing = target.journal is not None and not target.is_copy and target.end is None
+    return source.end["size"] < target.reach + may_be_writing and source.reach <= target.reach
+
+
+def _notes_step(source: WriterFiles, target: WriterFiles) -> Step | None:
+    name, new, old = source.writer + NOTES, source.notes_bytes, target.notes_bytes
+    if old.startswith(new):
+        return None
+    if new.startswith(old):
+        return partial(target.place.extend, source.place, name, len(old), len(new))
+
+    # One is damaged, or was sealed by itself.
+    def rank(files: WriterFiles) -> tuple[int, float]:
+        return files.own_notes, files.end["size"] if files.end else float("inf")
+
+    return partial(target.place.fetch, source.place, name, len(new)) if rank(source) > rank(target) else None
+
+
+def _is_damaged(files: WriterFiles, name: str) -> bool:
+    from rollbook.store.segments import READ_ERRORS, Segment
+
+    try:
+        with Segment(files.place, name):
+            return False
+    except READ_ERRORS:
+        return True
+
+
+def add_to_plan(plan: Plan, source: WriterFiles, target: WriterFiles) -> None:
+    """Afterwards the target has every row and note that either had."""
+    writer, place = source.writer, target.place
+    if _sealed_too_soon(source, target):
+        return
+    # The target sealed a part of the journal. Its segments would hide the rest.
+    short = bool(target.segments and target.end and target.end["size"] < source.reach)
+
+    held = {} if short else dict(target.segments)
+    # Until the notes say where the writer ended, nothing shows that its segments hold a whole journal.
+    if source.end or (source.journal is None and target.journal is None):
+        for name, size in source.segments.items():
+            differs = held.get(name, size) != size
+            if name not in held or (differs and _is_damaged(target, name) and not _is_damaged(source, name)):
+                plan.rows.append(partial(place.fetch, source.place, name, size))
+                held[name] = size
+    sealed = bool(held) and held.keys() >= source.segments_needed() | target.segments_needed()
+
+    grows = source.journal is not None and not sealed
+    grows = grows and (target.journal is None or target.journal < (source.journal or 0))
+    if grows or (target.is_copy and target.journal is not None and not sealed):
+        seen = max(source.seen, target.seen if target.is_copy else 0.0)
+        if not target.is_copy or seen > target.seen:
+            # First of all, because it keeps anyone from sealing a part of the journal.
+            plan.early.insert(0, partial(place.write, writer + COPIED, repr(seen).encode()))
+        plan.tidying += [partial(place.backdate, writer + suffix, seen) for suffix in (NOTES, JOURNAL)]
+    if grows:
+        plan.rows.append(
+            partial(place.extend, source.place, writer + JOURNAL, target.journal or 0, source.journal or 0)
+        )
+    if short and (sealed or source.journal is not None):
+        plan.rows += [partial(place.remove, name) for name in target.segments.keys() - held.keys()]
+
+    if step := _notes_step(source, target):
+        supersedes = any(note.get("type") in _SUPERSEDING for note in source.notes[target.own_notes :])
+        # The target's own `end` is the evidence that it is short, and must last until that is mended.
+        (plan.early if supersedes and not short else plan.late).append(step)
+
+    if sealed and source.end and source.journal is None:
+        stale = [JOURNAL] * (target.journal is not None) + [COPIED] * target.is_copy
+        plan.tidying += [partial(place.remove, writer + suffix) for suffix in stale]

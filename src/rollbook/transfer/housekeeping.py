@@ -1,0 +1,82 @@
+"""Tag, annotate and exclude runs. Each can be done while a run is live, and none touches its data."""
+
+from __future__ import annotations
+
+import os
+from typing import Protocol
+
+from rollbook.query import Runs, load
+from rollbook.query.discovery import Paths
+from rollbook.store import remarks
+from rollbook.store.places import place_at
+from rollbook.store.source import StoredRun
+from rollbook.text import some_of
+from rollbook.threads import in_threads
+
+_TAG_CHARACTERS = 100
+_TEXT_CHARACTERS = 10_000
+
+
+class _OpenRun(Protocol):
+    path: os.PathLike[str]
+
+
+Target = Runs | Paths | _OpenRun
+
+
+def tag(runs: Target, *tags: str, remove: bool = False) -> None:
+    """Add tags to runs, or remove them. `where(tag=...)` selects by them.
+
+    `runs` is what `load` or `start` returns, or the path of a run or a store.
+    """
+    if not tags:
+        raise ValueError("name at least one tag")
+    words = [_checked(word, "a tag", _TAG_CHARACTERS) for word in tags]
+    for word in words:
+        if "," in word or not word.isprintable():
+            raise ValueError(f"a tag is one line with no comma, and {word!r} is not")
+    _remark(runs, "untag" if remove else "tag", words)
+
+
+def annotate(runs: Target, text: str) -> None:
+    """Add a note to runs."""
+    _remark(runs, "note", [_checked(text, "a note", _TEXT_CHARACTERS)])
+
+
+def exclude(runs: Target, reason: str) -> None:
+    """Keep runs out of curves, scores and reports. Their data stays, and reports list the reason."""
+    _remark(runs, "exclude", [_checked(reason, "the reason", _TEXT_CHARACTERS)])
+
+
+def include(runs: Target) -> None:
+    """Undo `exclude`."""
+    _remark(runs, "include", [])
+
+
+def _checked(text: str, what: str, limit: int) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"{what} must be text, not {text!r:.60}")
+    if not text.strip():
+        raise ValueError(f"{what} is empty")
+    if len(text) > limit:
+        raise ValueError(f"{what} has {len(text):,} characters, and the limit is {limit:,}")
+    # Bytes of a command line that are not UTF-8 could be stored, but never printed or exported.
+    return text.strip().encode(errors="replace").decode()
+
+
+def _remark(target: Target, kind: str, texts: list[str]) -> None:
+    """Every run is checked before any is changed."""
+    runs = target if isinstance(target, Runs) else load(getattr(target, "path", target))  # type: ignore[arg-type]
+    if not runs:
+        raise ValueError("there are no runs to change")
+    if foreign := [member.id for member in runs.members if not isinstance(member.source, StoredRun)]:
+        raise ValueError(
+            f"other tools' logs are never written to; `rollbook import` them first: {some_of(foreign)}"
+        )
+    if parts := [member.id for member in runs.members if member.seed_indices is not None]:
+        raise ValueError(f"this applies to whole runs, and only some seeds are chosen of {some_of(parts)}")
+    places = [place_at(member.info.path) for member in runs.members]
+    for _ in in_threads(lambda place: remarks.add(place, kind, texts), places):
+        pass
+    for member in runs.members:
+        member.source.version()  # A run in a bucket shows the remarks of its last listing.

@@ -1,0 +1,145 @@
+"""`sync` and `merge`: copy what is new from one folder or bucket to another."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from rollbook.query.spread import Progress, warn
+from rollbook.store.places import LocalPlace, Place, place_at
+from rollbook.store.tree import Unit, units
+from rollbook.store.tree_copy import Copied, copy_unit, holds_run, takes_run
+from rollbook.threads import in_threads
+
+Path = str | os.PathLike[str]
+
+
+@dataclass
+class Synced:
+    """What a `sync` or a `merge` did."""
+
+    runs: int = 0  # Those that the source has.
+    changed_runs: int = 0
+    files: int = 0
+    bytes: int = 0
+    # The path in the source of each run whose name was taken, and its path in the destination.
+    renamed: dict[str, str] = field(default_factory=dict)
+    # What could not be copied, and why.
+    problems: list[str] = field(default_factory=list)
+
+
+def sync(source: Path, destination: Path, *, progress: Progress | None = None) -> Synced:
+    """Copy what `destination` lacks of the runs and other files in `source`. Either may be at `s3://`.
+
+    Runs may be live, the call may be interrupted at any point, and newer data is never overwritten.
+    """
+    return _warned(Mirror(source, destination).update(progress))
+
+
+def merge(sources: Path | Iterable[Path], destination: Path, *, progress: Progress | None = None) -> Synced:
+    """Gather the runs of several stores in one. Copies of one run are joined, and no source changes."""
+    return _warned(merge_quietly(sources, destination, progress))
+
+
+def merge_quietly(sources: Path | Iterable[Path], destination: Path, progress: Progress | None) -> Synced:
+    listed = [sources] if isinstance(sources, str | os.PathLike) else sources
+    total = Synced()
+    for mirror in [Mirror(source, destination, runs_only=True) for source in listed]:
+        before = total.runs
+        mirror.update(progress, total)
+        if total.runs == before:
+            total.problems.append(
+                f"{mirror.source.path} holds no rollbook runs; `rollbook import` takes in other tools' logs"
+            )
+    return total
+
+
+def remarks_on(result: Synced) -> list[str]:
+    renames = [f"another run has the name of {old}, which is at {new}" for old, new in result.renamed.items()]
+    return renames + result.problems
+
+
+def _warned(result: Synced) -> Synced:
+    for remark in remarks_on(result):
+        warn(remark)
+    return result
+
+
+def _real(place: Place) -> str:
+    return (os.path.realpath(place.path) if isinstance(place, LocalPlace) else place.path).rstrip("/") + "/"
+
+
+class Mirror:
+    """Remembers what it has copied, so that a further `update` looks only at what changed in the source."""
+
+    def __init__(
+        self, source: Path, destination: Path, *, runs_only: bool = False, wait: bool = False
+    ) -> None:
+        """With `wait`, the source may come into being later."""
+        self.source, self._target = place_at(source), place_at(destination)
+        self._runs_only = runs_only
+        self._settled: dict[str, tuple[int, Copied]] = {}
+        if _real(self._target).startswith(_real(self.source)):
+            raise ValueError(f"cannot copy {self.source.path} into itself, at {self._target.path}")
+        if not wait and not self.source.exists():
+            raise FileNotFoundError(f"{os.fspath(source)} does not exist")
+        for place in (self.source, self._target):
+            if place.is_file():
+                raise NotADirectoryError(f"{place.path} is a file; name a folder")
+
+    def update(self, progress: Progress | None = None, result: Synced | None = None) -> Synced:
+        result = result or Synced()
+        found = units(self.source.walk(result.problems))
+        # Where each folder of the source lies in the target. What is inside a run goes where the run went.
+        homes = {"": self._top(found)}
+        levels = defaultdict(list)
+        for unit in found:
+            levels[unit.relative.count("/") + bool(unit.relative)].append(unit)
+        done = 0
+        for _, level in sorted(levels.items()):
+            jobs = [(unit, _home(unit.relative, homes)) for unit in level]
+            for (unit, meant), copied in zip(jobs, in_threads(self._copy, jobs), strict=True):
+                homes[unit.relative] = copied.relative
+                if len(copied.relative) > len(meant) and copied.is_new:
+                    result.renamed[self.source.child(unit.relative).path] = self._target.child(
+                        copied.relative
+                    ).path
+                result.runs += copied.is_run
+                result.changed_runs += copied.is_run and copied.files > 0
+                result.files += copied.files
+                result.bytes += copied.bytes
+                result.problems += copied.problems
+                done += 1
+                if progress is not None:
+                    progress("Copying", done, len(found))
+        return result
+
+    def _top(self, found: list[Unit]) -> str:
+        """A single run goes into a store by its name. Otherwise the target stands for the source."""
+        if found and not found[0].relative and holds_run(self.source, found[0].entries):
+            name = posixpath.basename(self.source.path)
+            return "" if takes_run(self._target, self.source, if_free=not self._runs_only) else name
+        if holds_run(self._target, self._target.files(), closed=True):
+            raise ValueError(f"{self._target.path} is a run; name the store that it should go to")
+        return ""
+
+    def _copy(self, job: tuple[Unit, str]) -> Copied:
+        unit, meant = job
+        state = hash(frozenset(unit.entries.items()))
+        known, last = self._settled.get(unit.relative, (None, None))
+        if last and known == state:
+            return Copied(is_run=last.is_run, relative=last.relative)
+        copied = copy_unit(self.source, unit, self._target, meant, runs_only=self._runs_only)
+        if not copied.problems:
+            self._settled[unit.relative] = state, copied
+        return copied
+
+
+def _home(relative: str, homes: dict[str, str]) -> str:
+    above = relative
+    while above not in homes:
+        above = posixpath.dirname(above)
+    return posixpath.join(homes[above], relative[len(above) :].lstrip("/")).rstrip("/")
