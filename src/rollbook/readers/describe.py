@@ -12,7 +12,7 @@ from rollbook.readers.events.config import event_config
 from rollbook.readers.events.file import created
 from rollbook.readers.grouping import RunFiles
 from rollbook.readers.labels import Labels, from_config, from_layout, from_words
-from rollbook.readers.rows.cells import is_number
+from rollbook.readers.rows.cells import is_number, label
 from rollbook.readers.sb3.monitors import monitor_header
 from rollbook.readers.search import Search
 
@@ -29,7 +29,8 @@ def describe(run: RunFiles, search: Search, problems: list[str]) -> RunInfo:
         header = next(map(monitor_header, run.monitors or run.eval_monitors), {})
     parts, above = search.split(run.place)
     names = [*parts, run.name] if run.name else parts
-    words, stated = from_words(names, above), from_config(config)
+    words = (from_words([run.name], ()) if run.name else Labels()) | from_words(parts, above)
+    stated = from_config(config)
     recorded = from_config({"env": header.get("env_id")} if header.get("env_id") != "None" else {})
     given = (matched_labels(run, search) or Labels()) | run.labels | from_layout(run.place.parts)
     labels = given | Labels(seed=words.seed) | stated | recorded | words | _last_resort(run, config)
@@ -43,8 +44,8 @@ def describe(run: RunFiles, search: Search, problems: list[str]) -> RunInfo:
         id="/".join(names),
         path=str(run.place if run.is_folder and not search.one_file else run.data_files[0]),
         format=_format(run),
-        algo=labels.algo,
-        env=labels.env,
+        algo=label(labels.algo) or None,
+        env=label(labels.env) or None,
         seeds=(labels.seed,),
         config=config | labels.config,
         started=min(

@@ -14,7 +14,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from rollbook.model import RollbookWarning
 from rollbook.readers import names
 from rollbook.readers.rows import TABLE_SUFFIXES, blocks, faults_of
-from rollbook.readers.rows.cells import Block, find, is_number, key, not_a_number, numbers, text, whole
+from rollbook.readers.rows.cells import (
+    Block,
+    find,
+    is_decorated_number,
+    is_number,
+    key,
+    label,
+    near_twins,
+    not_a_number,
+    numbers,
+    whole,
+)
 from rollbook.readers.rows.json_rows import read_json
 
 if TYPE_CHECKING:
@@ -22,6 +33,7 @@ if TYPE_CHECKING:
 
 _SEED = (*names.SEED, *names.RUN, "trial")
 _SCORE = ("score", "final_score", "return", "final_return", "reward", "value", "result")
+_SUMMARY = re.compile(r"(grand_)?total|sum|average|mean|median|iqm")
 _SEED_COLUMN = re.compile(r"(?:seed|run|trial|s)?_?(\d+)")
 
 
@@ -51,6 +63,8 @@ def load_scores(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
             if not found:
                 raise ValueError(" ".join([f"{path} holds no scores.", *problems[-1:]]))
             scores += found
+            problems += near_twins(path, (score.algo for score in found))
+            problems += near_twins(path, (score.env for score in found))
         except ValueError as error:
             if path in given:
                 raise
@@ -100,7 +114,7 @@ def _read(path: Path, problems: list[str]) -> Iterator[_Score]:
                 problems += [f"{path}: {not_a_number(env, cells[index])}" for index in found.unreadable[:1]]
                 for seed in found.present.nonzero()[0].tolist():
                     if math.isfinite(found.values[seed]):
-                        yield _Score(algo.strip(), env.strip(), seed, found.values[seed])
+                        yield _Score(label(algo), label(env), seed, found.values[seed])
                     else:
                         problems.append(f"{path}: run {seed} of {env} scores {cells[seed]}, and is left out")
         return
@@ -113,10 +127,14 @@ def _read(path: Path, problems: list[str]) -> Iterator[_Score]:
                 faults.add([block.lines[index]], not_a_number(column, cells[index]), column)
             for index in found.present.nonzero()[0].tolist():
                 score = _Score(
-                    text(algos[index]), text(envs[index]), whole(seeds[index]), found.values[index]
+                    label(algos[index]), label(envs[index]), whole(seeds[index]), found.values[index]
                 )
                 if not (score.algo and score.env):
                     faults.add([block.lines[index]], "names no algorithm or no environment, and is left out")
+                elif _SUMMARY.fullmatch(key(score.env)):
+                    faults.add(
+                        [block.lines[index]], f"{score.env!r} is a summary of other rows, and is left out"
+                    )
                 elif not math.isfinite(score.score):
                     faults.add([block.lines[index]], f"a score of {score.score} is left out")
                 else:
@@ -133,11 +151,7 @@ def _score_columns(path: Path, block: Block) -> Iterator[tuple[str, Any, Any, An
     if score is not None and env is None:
         raise ValueError(f"{path} has no environment column: name one 'env'. It has {', '.join(columns)}")
     others = [name for name in columns if name not in ("", algo, env, seed)]
-    others = [
-        name
-        for name in others
-        if any(is_number(text(cell).rstrip("?").replace(",", "")) for cell in columns[name])
-    ]
+    others = [name for name in others if _holds_scores(columns[name])]
     by_seed = {name: int(found[1]) for name in others if (found := _SEED_COLUMN.fullmatch(key(name)))}
     if score is None and algo is not None and env is not None and len(others) > 1 and not by_seed:
         raise ValueError(f"{path} has no score column: name one of {', '.join(others)} 'score'")
@@ -151,3 +165,7 @@ def _score_columns(path: Path, block: Block) -> Iterator[tuple[str, Any, Any, An
                 yield name, algos, columns[env], [by_seed[name]] * rows
         else:
             yield name, [name] * rows if algo is None and score is None else algos, columns[env], seeds
+
+
+def _holds_scores(cells: Any) -> bool:
+    return bool(numbers(cells).present.any()) or any(map(is_decorated_number, cells))

@@ -33,13 +33,12 @@ class Events:
         for path in self.files:
             file = earlier.progress.get(path) or EventFile(path)
             try:
-                file.update()
+                files.append(file.update())
             except OSError as error:
                 data.problems.append(f"{path} cannot be read: {error.strerror}")
                 continue
             data.progress[path] = file
             data.problems += file.problems
-            files.append(file)
         files.sort(key=_age)
         clocks = clocks_of(dict.fromkeys(tag for file in files for tag in file.tags))
         hidden = _superseded(files, clocks, data.problems)

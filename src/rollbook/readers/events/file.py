@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import re
 import threading
@@ -46,7 +47,8 @@ class EventFile:
         messages = [*damage[:_SHOWN], *more, *self._negative, self._cursor.tail]
         return [f"{self.path}, {message}" for message in messages if message]
 
-    def update(self) -> None:
+    def update(self) -> EventFile:
+        """Returns a snapshot, whose tags stay as they are while another thread updates the file."""
         with self._lock, self.path.open("rb") as file:
             if self._last_bytes_read(file) != self._fingerprint:  # The file was replaced or cut.
                 self._start_over()
@@ -56,6 +58,7 @@ class EventFile:
                 self._start_over()  # The cursor is past points that were not kept.
                 raise
             self._fingerprint = self._last_bytes_read(file)
+            return copy.copy(self)
 
     def _last_bytes_read(self, file: BinaryIO) -> bytes:
         start = file.seek(max(0, self._cursor.offset - _FINGERPRINT))
@@ -72,7 +75,7 @@ class EventFile:
             for tag, points in chunk.tags():
                 if len((points := self._without_negative_steps(tag, points)).step):
                     added[tag].append(points)
-        tags = dict(self.tags)  # Another thread may be going through the old one.
+        tags = dict(self.tags)
         for tag in list(added):
             tags[tag] = joined(([tags[tag]] if tag in tags else []) + added.pop(tag))
         self.tags = tags

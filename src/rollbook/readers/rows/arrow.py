@@ -32,15 +32,18 @@ def clean_blocks(path: Path, line: int, delimiter: str, header: list[str]) -> It
     except pa.ArrowException:
         return None
     for name, column in zip(names, table.columns, strict=True):
-        if pa.types.is_binary(column.type) or (pa.types.is_string(column.type) and _needs_care(name, column)):
+        if pa.types.is_binary(column.type) or (
+            pa.types.is_string(column.type) and _needs_care(names, column)
+        ):
             return None
     return _blocks(table, line + 1)
 
 
-def _needs_care(name: str, column: pa.ChunkedArray) -> bool:
+def _needs_care(names: list[str], column: pa.ChunkedArray) -> bool:
     """A repeated header, a comment, damage, a cell of several lines, or a number with separators."""
     unusual = pc.match_substring_regex(column, rf"^[#` ]|\x00|\n|^{MARKED}")
-    return bool(pc.any(unusual).as_py() or (name and pc.any(pc.equal(column, name)).as_py()))
+    headers = pc.is_in(column, pa.array(filter(None, names), pa.string()))
+    return bool(pc.any(pc.or_(unusual, headers)).as_py())
 
 
 def _blocks(table: pa.Table, line: int) -> Iterator[Block]:

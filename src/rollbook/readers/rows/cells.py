@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -17,6 +18,10 @@ BLOCK_CELLS = 200_000
 _MISSING = {"", "-", "n/a", "#n/a", "na", "<na>", "none", "null"}
 _TRUTH = {"true": 1.0, "false": 0.0}
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}\??")
+# A number with a unit, brackets or separators, or a printed tensor; not a name, a date or a list.
+_DECORATED = re.compile(
+    r"[($€£]?[-+]?\d[\d,]*(\.\d+)?( ?[)%?$€£-]| [^\W\d]{1,7}| ?±.*)?|(tensor|Array|np\.float\d+)\([^\[]*\)"
+)
 
 
 class Block(NamedTuple):
@@ -42,7 +47,8 @@ class Faults:
     def add(self, places: Sequence[int], message: str, kind: str | None = None) -> None:
         if len(places):
             first, known, count = self._found.get(kind or message, (message, [], 0))
-            self._found[kind or message] = first, [*known, *places[:5]][:5], count + len(places)
+            new = [place for place in places if place not in known]
+            self._found[kind or message] = first, [*known, *new[:5]][:5], count + len(new)
 
     def messages(self) -> list[str]:
         result = []
@@ -77,6 +83,22 @@ def text(cell: Any) -> str:
     return "" if cell is None or cell is np.ma.masked else str(cell).strip()
 
 
+def label(cell: Any) -> str:
+    """One spelling for names that look alike: accents composed, no stray or no-break spaces."""
+    return " ".join(unicodedata.normalize("NFC", text(cell)).split())
+
+
+def near_twins(path: Path, labels: Iterable[str]) -> list[str]:
+    """Names that were probably meant as one, and would split a group in two."""
+    first: dict[str, str] = {}
+    return [
+        f"{path}: {twin!r} and {name!r} differ only in spelling, and count as two"
+        for name in dict.fromkeys(labels)
+        if (twin := first.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name))
+        != name
+    ]
+
+
 def whole(cell: Any) -> int | None:
     """The integer that a cell such as 3, "3" or "3.0" holds."""
     if isinstance(cell, bool) or not is_number(cell) or not float(cell).is_integer():
@@ -98,24 +120,29 @@ def numbers(cells: Any) -> Numbers:
         try:
             values.append(float(cell))
         except (TypeError, ValueError, OverflowError):
-            word = cell.strip().casefold() if isinstance(cell, str) else None
-            if word not in _TRUTH:
+            word = cell.strip().casefold() if isinstance(cell, str) else "?"
+            if word in _TRUTH:
+                values.append(_TRUTH[word])
+            elif not word.isascii() and is_number(
+                typeset := unicodedata.normalize("NFKC", word).replace("−", "-")
+            ):
+                values.append(float(typeset))
+            else:
                 if word not in _MISSING:
                     unreadable.append(index)
                 continue
-            values.append(_TRUTH[word])
         filled.append(index)
     result = Numbers(np.full(len(cells), np.nan), np.zeros(len(cells), bool), unreadable)
     result.values[filled], result.present[filled] = values, True
     return result
 
 
-def is_ambiguous(cell: Any) -> bool:
-    return bool(_AMBIGUOUS.fullmatch(text(cell)))
+def is_decorated_number(cell: Any) -> bool:
+    return bool(_DECORATED.fullmatch(text(cell)))
 
 
 def not_a_number(column: str, cell: Any) -> str:
-    if is_ambiguous(cell):
+    if _AMBIGUOUS.fullmatch(text(cell)):
         return (
             f"{text(cell).rstrip('?')!r} in column {column!r} has either a decimal mark or a thousands "
             "separator, and is left out; save the table with decimal points and no thousands separators"

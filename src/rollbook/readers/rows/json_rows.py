@@ -13,6 +13,7 @@ from rollbook.readers.rows.cells import MAX_LINE, Block, Faults
 from rollbook.readers.rows.lines import numbered_lines
 
 _BLOCK_ROWS = 2000
+_MAX_NAME = 500  # characters, which also bounds the nesting
 _Record = tuple[int, dict[str, Any]]
 
 
@@ -37,7 +38,7 @@ def json_blocks(path: Path, faults: Faults, *, rows: int | None = None) -> Gener
             records = _line_records(chain(head, filled), faults)
         while batch := list(islice(records, rows or _BLOCK_ROWS)):
             names = dict.fromkeys(chain.from_iterable(record for _, record in batch))
-            columns = {name.strip(): [record.get(name) for _, record in batch] for name in names}
+            columns = {name: [record.get(name) for _, record in batch] for name in names}
             yield Block(columns, [number for number, _ in batch])
 
 
@@ -75,7 +76,8 @@ def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat = {}
     for name, value in record.items():
         if not isinstance(value, dict):
-            flat[prefix + name] = value
-        elif prefix or name != "config":  # RLlib repeats its whole config in every row.
-            flat.update(_flat(value, f"{prefix}{name}/"))
+            flat[prefix + name.strip()] = value
+        # RLlib repeats its whole config in every row.
+        elif (prefix or name != "config") and len(prefix) < _MAX_NAME:
+            flat.update(_flat(value, f"{prefix}{name.strip()}/"))
     return flat

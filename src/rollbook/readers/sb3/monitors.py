@@ -29,7 +29,7 @@ def is_monitor(path: Path) -> bool:
 
 def monitor_header(path: Path) -> dict[str, Any]:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        line = file.readline(1 << 16)
+        line = next((line for line in file.read(1 << 13).splitlines() if "#{" in line), "")
     # A spreadsheet splits the line at its comma, and quotes the pieces.
     if line.startswith('"'):
         line = (

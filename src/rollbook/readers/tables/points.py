@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -12,16 +11,21 @@ import numpy as np
 from rollbook.model import Series
 from rollbook.readers.part import Data
 from rollbook.readers.rows import blocks, faults_of
-from rollbook.readers.rows.cells import Block, Faults, not_a_number, numbers, text, whole
+from rollbook.readers.rows.cells import (
+    Block,
+    Faults,
+    is_decorated_number,
+    label,
+    near_twins,
+    not_a_number,
+    numbers,
+    text,
+    whole,
+)
 from rollbook.readers.rows.delimited import delimited_blocks
 from rollbook.readers.tables.schema import Schema, wandb_column
 
 Group = tuple[str, ...]  # The values of a schema's label columns.
-
-# A column of these was meant as numbers, unlike one of names, dates or lists.
-_MEANT_AS_NUMBER = re.compile(
-    r"[-+]?\d+([,.]\d+\?|,\d+)|[-+]?[\d.,]+ ?%|(tensor|Array|np\.float\d+)\([^\[]*\)"
-)
 
 
 def read_points(schema: Schema) -> dict[Group, Data]:
@@ -38,7 +42,7 @@ def read_points(schema: Schema) -> dict[Group, Data]:
 
 def label_text(cell: Any) -> str:
     """A seed is the same whether it is written 1 or 1.0."""
-    return text(cell) if (number := whole(cell)) is None or "_" in text(cell) else str(number)
+    return label(cell) if (number := whole(cell)) is None or "_" in text(cell) else str(number)
 
 
 class _Collector:
@@ -83,6 +87,8 @@ class _Collector:
             problems.append(
                 f"{self._schema.path}: {len(bad_cells) - 5} more columns have cells that are no numbers"
             )
+        for values in zip(*dict.fromkeys(group for group, _, _ in self._pieces), strict=True):
+            problems += near_twins(self._schema.path, values)
         found: dict[Group, Data] = {}
         for group, metric, clock in list(self._pieces):
             step, time, value = map(
@@ -120,7 +126,13 @@ class _Collector:
         rows: dict[tuple[str, ...], list[int]] = defaultdict(list)
         for identity, found in spelt.items():
             rows[(*map(label_text, identity[:-3]), *identity[-3:])] += found
-        yield from ((identity, np.sort(found)) for identity, found in rows.items())
+        for identity, found in rows.items():
+            if schema.metric and not identity[-2]:
+                self._faults.add(
+                    [block.lines[row] for row in found], "the row names no metric, and is left out"
+                )
+            else:
+                yield identity, np.sort(found)
 
     def _values(self, block: Block) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         schema, skipped = self._schema, self._schema.identifying()
@@ -134,7 +146,7 @@ class _Collector:
                 faults.add(
                     [block.lines[row] for row in found.unreadable], not_a_number(column, first), column
                 )
-                if _MEANT_AS_NUMBER.fullmatch(text(first)):
+                if is_decorated_number(first):
                     self._numeric.add(column)
             if found.present.any():
                 self._numeric.add(column)

@@ -132,7 +132,11 @@ def _step_rank(name: str) -> int | None:
 
 def _usual_step(columns: dict[str, Any]) -> str | None:
     """The best-named column that counts up: beside an episode number, "steps" is often its length."""
-    ranked = sorted((rank, "/" in name, name) for name in columns if (rank := _step_rank(name)) is not None)
+    ranked = sorted(
+        (rank, "/" in name, -numbers(cells).present.sum(), name)
+        for name, cells in columns.items()
+        if (rank := _step_rank(name)) is not None
+    )
     candidates = [name for *_, name in ranked]
     return next((name for name in candidates if _counts_up(columns[name])), next(iter(candidates), None))
 

@@ -1,0 +1,69 @@
+import json
+
+import pytest
+
+from rollbook import load_scores
+from tests.readers.files import told, write
+
+SCORES = [["ppo", "Alien", 0, 3.0], ["ppo", "Pong", 0, 1.5], ["ppo", "Pong", 1, -2.0]]
+
+
+def rows(paths):
+    return sorted(load_scores(paths)[["algo", "env", "seed", "score"]].values.tolist())
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("ppo.json", '{"Pong": [1.5, -2], "Alien": [3, null]}'),
+        ("all.json", '{"ppo": {"Pong": [1.5, "-2"], "Alien": 3}}'),
+        ("long.csv", "algo,env,seed,score\nppo,Pong,1,-2\nppo,Pong,0,1.5\nppo,Alien,0,3\n"),
+        ("ppo.csv", "\ufeffTable 2\r\n\r\nGame ;Score\r\nPong;1,5\r\n Pong ;−2\r\n;\r\nAlien;3\r\n"),
+        ("algos.csv", "game,ppo\nPong,1.5\nPong,-2\nAlien,3\n"),
+        ("ppo.csv", "env,0,1\nPong,1.5,-2\nAlien,3,\n"),
+        ("ppo.csv", ",seed 0,seed 1,mean\nPong,1.5,-2,-0.25\nAlien,3,,3\n"),
+        ("envs.tsv", "method\tseed\tPong\tAlien\nppo\t0\t1.5\t3\nppo\t1\t-2\t\n"),
+    ],
+)
+def test_forms(tmp_path, name, content):
+    assert rows(write(tmp_path / name, content)) == SCORES
+
+
+def test_bad_cells_and_summary_rows_are_reported(tmp_path):
+    path = write(
+        tmp_path / "a.csv", "game,ppo\nPong,1.5\nPong,-2\nPong,nan\nAlien,3\nAlien,oops\nMedian,1.5\n"
+    )
+    found, said = told(lambda: rows(path))
+    assert found == SCORES
+    assert all(part in said for part in ("line 4", "line 6: 'oops'", "line 7: 'Median'"))
+
+
+def test_spellings_of_one_name(tmp_path):
+    path = write(tmp_path / "a.csv", "algo,env,score\nppo,Café,1\nppo,Cafe\u0301,2\nPPO,Café,3\n")
+    found, said = told(lambda: rows(path))
+    assert found == [["PPO", "Café", 0, 3], ["ppo", "Café", 0, 1], ["ppo", "Café", 1, 2]]
+    assert "'ppo' and 'PPO'" in said
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("algo,score\nppo,1\n", "no environment column"),
+        ("algo,env,a,b\nppo,Pong,1,2\n", "no score column"),
+        ("", "empty"),
+    ],
+)
+def test_refusals(tmp_path, content, message):
+    with pytest.raises(ValueError, match=message):
+        load_scores(write(tmp_path / "a.csv", content))
+
+
+def test_published_scores(samples):
+    folder = samples / "public/scores/atari100k"
+    expected = [
+        [path.stem, env, seed, score]
+        for path in folder.glob("*.json")
+        for env, runs in json.loads(path.read_text()).items()
+        for seed, score in enumerate(runs)
+    ]
+    assert len(expected) == 26 * 505 and rows(folder) == sorted(expected)
