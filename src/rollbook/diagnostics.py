@@ -21,7 +21,7 @@ def episode_statistics(
     The deviation is the population's. With no episode, the mean and deviation are NaN. `axis` names
     the axes to reduce, by default all. JAX arrays stay JAX arrays, so this works under `jit` and `vmap`.
     """
-    statistics = {}
+    statistics: dict[str, Any] = {}
     for name, values in (("returns", returns), ("lengths", lengths)):
         if values is None:
             continue

@@ -55,6 +55,15 @@ def test_speed_counts_only_the_steps_since_a_restore(tmp_path, screen):
     )
 
 
+def test_progress_follows_a_resumed_job_that_starts_over(tmp_path, screen):
+    for steps in ([9000], [100, 200]):
+        with screen.start(tmp_path) as run:
+            for step in steps:
+                screen.now += 1
+                run.log({"loss": 1}, step)
+    assert screen.lines()[-1].startswith("[run] step 200 | 100 steps/s")
+
+
 def test_speed_follows_a_slowdown(tmp_path, screen):
     with screen.start(tmp_path) as run:
         for second in range(1, 101):

@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -42,6 +43,16 @@ def test_each_seed_has_a_folder(tmp_path):
     first, second = (board_scalars(run.path / name) for name in ("seed3", "seed7"))
     assert first == {"loss": [(10, 1)], "lr": [(10, 0.5)], "train/return": [(1, 1), (2, 2)]}
     assert second == {"loss": [(10, 2)], "lr": [(10, 0.5)], "train/return": [(4, 4)]}
+
+
+def test_many_seeds_hold_few_files_open(tmp_path):
+    with start(tmp_path, seeds=range(200)) as run:
+        for step in (1, 2):
+            run.log({"loss": np.arange(200)}, step)
+        assert sum("tfevents" in file.path for file in psutil.Process().open_files()) < 100
+    assert len(list(run.path.glob("*/*tfevents*"))) == 200
+    for seed in (0, 199):
+        assert board_scalars(run.path / f"seed{seed}") == {"loss": [(1, seed), (2, seed)]}
 
 
 def test_resuming_erases_nothing_and_load_sees_each_point_once(tmp_path):

@@ -56,7 +56,7 @@ def _arranged(array: np.ndarray, layout: str, wanted: str) -> np.ndarray:
     if not (array.ndim == len(layout) == len(axes) and set(wanted) - set("NC") <= axes <= set(wanted)):
         raise ValueError(f"shape {array.shape} does not fit dataformats={layout!r}.")
     missing = "".join(axis for axis in wanted if axis not in axes)
-    array = array.reshape(array.shape + (1,) * len(missing))
+    array = np.expand_dims(array, tuple(range(array.ndim, len(wanted))))
     array = array.transpose([(layout + missing).index(axis) for axis in wanted])
     if not array.size or array.shape[-1] > 4:
         raise ValueError(

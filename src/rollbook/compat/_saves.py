@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,8 @@ def flush(writer: Any) -> None:
 
 def wait_until_saved(writer: Any, save: Save) -> None:
     """tensorboardX's `flush` returns while events are still in its queue."""
-    if hasattr(writer, "scalar_dict") and getattr(writer, "_write_to_disk", False):
+    tensorboardx = sys.modules.get("tensorboardX")
+    if tensorboardx and isinstance(writer, tensorboardx.SummaryWriter) and writer._write_to_disk:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while last_save(writer) != save and time.monotonic() < deadline:
             time.sleep(0.005)

@@ -53,6 +53,7 @@ class CSVLogger:
         self._flush_every = flush_every
         self._run = run
         self._calls = 0
+        self._last_kept = -math.inf
         self._owns_file = isinstance(directory_or_file, str | os.PathLike)
         if isinstance(directory_or_file, str | os.PathLike):
             folder = os.path.expanduser(directory_or_file)

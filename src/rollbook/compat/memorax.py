@@ -72,11 +72,10 @@ class Logger(BaseLogger[LoggerState]):
         return LoggerState(_each(lambda logger: logger.init(**kwargs), self.loggers))
 
     def log(self, state: LoggerState, data: Any, step: int) -> LoggerState:
+        states = _each(lambda logger, s: logger.log(s, data, step), self.loggers, state.logger_states)
         if self.run and not _records_in(self.loggers, self.run):
             self.run.log(data, step)
-        return LoggerState(
-            _each(lambda logger, s: logger.log(s, data, step), self.loggers, state.logger_states)
-        )
+        return LoggerState(states)
 
     def emit(self, state: LoggerState) -> LoggerState:
         return LoggerState(_each(lambda logger, s: logger.emit(s), self.loggers, state.logger_states))

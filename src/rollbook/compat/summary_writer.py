@@ -136,7 +136,7 @@ class SummaryWriter(NotOffered):
         step, now = _step(global_step), time.time()
         records = [summary_record(part, step, now) for part in _summaries.hparams(settings, metrics, domains)]
         self.run.log(metrics, step)
-        self.run.update_config({key: hparam_dict[key] for key in settings})
+        self.run.update_config(settings)
         # "." is the usual way to keep the hyperparameters beside the curves.
         folder = os.path.relpath(self._run.path / (run_name or name or str(now)), self._run.path)
         file = self._events if folder == "." else self._side_file(folder)

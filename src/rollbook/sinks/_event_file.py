@@ -136,3 +136,6 @@ class EventFile:
 
     def close(self) -> None:
         self._file.close()
+
+    def reopen(self) -> None:
+        self._file = Path(self._file.name).open("ab", buffering=0)  # noqa: SIM115

@@ -84,7 +84,7 @@ class Console:
         self._scalars: dict[str, np.ndarray] = {}
         # By split: the step of the latest episode, and by column and seed the recent values.
         self._episodes: dict[str, tuple[int, dict[str, dict[int, deque[float]]]]] = {}
-        self._unseen = False
+        self._unseen = self._counting = False
 
     def _start(self, event: Started) -> None:
         self._reset(event.env_step if self._clock == ENV_STEP else 0)
@@ -101,6 +101,9 @@ class Console:
         self._unseen = True
         step = int(event.steps.max())
         if event.clock == self._clock:
+            if not self._counting and step < self._step:  # A resumed job that went back without saying so.
+                self._step, self._samples = step, deque([(now, step)])
+            self._counting = True
             self._step = max(self._step, step)
             if now - self._samples[-1][0] >= 1:
                 self._samples.append((now, self._step))

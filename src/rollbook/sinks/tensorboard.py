@@ -15,6 +15,8 @@ from rollbook.sinks._rewinds import Rewinds
 
 # TensorBoard forgets points by folder and step, so steps of different clocks cannot share a folder.
 _CLOCK_FOLDER = "by_"
+# A thousand seeds must not use up the file descriptors of the process.
+_MOST_OPEN_FILES = 64
 
 
 class TensorBoard:
@@ -29,12 +31,13 @@ class TensorBoard:
         self._directory = None if directory is None else Path(directory).expanduser().absolute()
         self._seed_folders: list[Path] = []
         self._files: dict[tuple[int, str], EventFile] = {}
+        self._open: set[EventFile] = set()
         self._rewinds = Rewinds()
 
     def write(self, event: Event) -> None:
         if isinstance(event, Started):
             self._seed_folders = seed_folders(self._directory or event.path, event.seeds)
-            self._rewinds = Rewinds()
+            self._files, self._rewinds = {}, Rewinds()
         if cut := self._rewinds.cut(event):
             self._purge(*cut)
         if isinstance(event, Scalars):
@@ -43,8 +46,8 @@ class TensorBoard:
             self._write_episodes(event)
 
     def close(self) -> None:
-        while self._files:
-            self._files.popitem()[1].close()
+        while self._open:
+            self._open.pop().close()
 
     def _write_scalars(self, event: Scalars) -> None:
         for seed_index, steps in enumerate(event.steps.tolist()):
@@ -71,9 +74,14 @@ class TensorBoard:
 
     def _file(self, seed_index: int, clock: str) -> EventFile:
         key = seed_index, clock.replace("/", "%2F")
+        if len(self._open) >= _MOST_OPEN_FILES and self._files.get(key) not in self._open:
+            self._open.pop().close()
         if key not in self._files:
             folder = self._seed_folders[seed_index]
             if clock != ENV_STEP:
                 folder /= relative_path(_CLOCK_FOLDER + key[1])
             self._files[key] = EventFile(folder)
+        elif self._files[key] not in self._open:
+            self._files[key].reopen()
+        self._open.add(self._files[key])
         return self._files[key]
