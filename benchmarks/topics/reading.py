@@ -50,6 +50,4 @@ def measure(scratch: Path) -> Iterator[Result]:
         peer / sealed,
         at_least=50,
     )
-    yield Result(
-        "The same from unsealed runs, against sealed", duration(unsealed), unsealed / sealed, at_most=5
-    )
+    yield Result("The same unsealed, against sealed", duration(unsealed), unsealed / sealed, at_most=5)

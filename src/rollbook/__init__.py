@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from rollbook.readers.scores import load_scores
     from rollbook.record import Checkpoint, Run, Sink, start
     from rollbook.report.curves import plot
+    from rollbook.transfer.housekeeping import annotate, exclude, include, tag
+    from rollbook.transfer.syncing import merge, sync
 
 __version__ = "0.1.0"
 __all__ = [
@@ -21,30 +23,33 @@ __all__ = [
     "Runs",
     "Sink",
     "SummaryWriter",
+    "annotate",
     "episode_statistics",
+    "exclude",
+    "include",
     "load",
     "load_scores",
+    "merge",
     "plot",
     "probe_q_values",
     "sinks",
     "start",
     "stats",
+    "sync",
+    "tag",
 ]
 
 # Names load on first use, so that a training job never pays for pandas or matplotlib.
 _HOMES = {
-    "Checkpoint": "record",
-    "RollbookWarning": "model",
-    "Run": "record",
-    "Runs": "query",
-    "Sink": "record",
-    "SummaryWriter": "compat.summary_writer",
-    "episode_statistics": "diagnostics",
-    "load": "query",
-    "load_scores": "readers.scores",
-    "plot": "report.curves",
-    "probe_q_values": "diagnostics",
-    "start": "record",
+    "compat.summary_writer": ["SummaryWriter"],
+    "diagnostics": ["episode_statistics", "probe_q_values"],
+    "model": ["RollbookWarning"],
+    "query": ["Runs", "load"],
+    "readers.scores": ["load_scores"],
+    "record": ["Checkpoint", "Run", "Sink", "start"],
+    "report.curves": ["plot"],
+    "transfer.housekeeping": ["annotate", "exclude", "include", "tag"],
+    "transfer.syncing": ["merge", "sync"],
 }
 _PACKAGES = ("compat", "integrations", "report", "sinks", "stats")
 
@@ -52,10 +57,11 @@ _PACKAGES = ("compat", "integrations", "report", "sinks", "stats")
 def __getattr__(name: str) -> Any:
     if name in _PACKAGES:
         return import_module(f"rollbook.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'rollbook' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"rollbook.{_HOMES[name]}"), name)
-    return globals()[name]
+    for home, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"rollbook.{home}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'rollbook' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from rollbook.model import MetricCount, RunInfo
 from rollbook.query.member import Member
-from rollbook.query.spread import warn
+from rollbook.query.spread import problems_of, warn
 from rollbook.store.source import StoredRun
 
 
@@ -31,7 +31,7 @@ def details(member: Member) -> Details:
     totals: Counter[MetricCount] = Counter()
     for count in member.metrics():
         totals[count._replace(points=0)] += count.points
-    for problem in member.source.problems:
+    for problem in problems_of(member):
         warn(problem)
     return Details(
         member.info, [count._replace(points=total) for count, total in sorted(totals.items())], **stored

@@ -12,7 +12,7 @@ import pyarrow as pa
 from rollbook.configs import config_text
 from rollbook.model import EpisodeSeries, RunInfo, Series
 from rollbook.query.member import Member, in_view
-from rollbook.query.spread import Spread, warn
+from rollbook.query.spread import Spread, problems_of, warn
 
 _BATCH_ROWS = 2**17
 _LABELS = [("run", pa.string()), ("algo", pa.string()), ("env", pa.string()), ("seed", pa.int64())]
@@ -61,7 +61,7 @@ def _each(members: Sequence[Member], spread: Spread, label: str) -> Iterator[Mem
     """Rows are written here, so workers would only add a copy over the network."""
     for done, member in enumerate(members, 1):
         yield member
-        for problem in member.source.problems:
+        for problem in problems_of(member):
             warn(problem)
         if spread.progress is not None:
             spread.progress(label, done, len(members))

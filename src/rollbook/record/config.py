@@ -76,6 +76,10 @@ class _Converter:
                 f"{limits.shorten('.'.join(path))}; does it contain itself?"
             )
         self._spend(8, path)
+        if type(value) in (int, bool):
+            return value
+        if type(value) is list:
+            return [self.convert(item, path, depth + 1) for item in value]
         value = _without_omegaconf(value)
         if isinstance(value, np.generic | np.ndarray) and value.dtype.kind in "biufU":
             self._spend(value.size, path)

@@ -92,7 +92,7 @@ class Run:
                 reached = step if step > self._reached and clock == ENV_STEP else self._reached
                 # The last plan for as many names is nearly always the one, and costs less than a key.
                 plan = self._recent_plans.get(len(metrics))
-                if (plan and plan(metrics, step, clock, reached)) or self._try_known_plan(
+                if (plan and plan(metrics, step, clock, reached)) or self._retry(
                     metrics, step, clock, reached
                 ):
                     self._reached = reached
@@ -103,7 +103,8 @@ class Run:
         finally:
             self._lock.release()
 
-    def _try_known_plan(self, metrics: dict[str, Any], step: int, clock: str, reached: int) -> bool:
+    def _retry(self, metrics: dict[str, Any], step: int, clock: str, reached: int) -> bool:
+        """With the plan for exactly these names, if there is one."""
         plan = self._plans.get((clock, *metrics)) if type(clock) is str else None
         if plan is None:
             return False
@@ -138,7 +139,7 @@ class Run:
         fanout.send(self._sinks, event)
 
     def _log_float(self, name: str, value: float, step: int) -> None:
-        """`log({name: value}, step)` for SummaryWriter, which makes a call per value and checks the types."""
+        """`log({name: value}, step)` for SummaryWriter, which makes a call for each value."""
         try:
             self._lock.acquire()
             plan = self._plans.get((ENV_STEP, name))

@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from rollbook.model import ENV_STEP
-from rollbook.store.folder import JOURNAL, Folder, LocalFolder, segment_name, sync_file, writers_in
+from rollbook.store.folder import COPIED, JOURNAL, Folder, LocalFolder, segment_name, sync_file, writers_in
 from rollbook.store.journal import last_record
 from rollbook.store.layouts import EPISODES, NO_STEP, SCALARS, TABLES, Key, Rows
 from rollbook.store.notes import Note, NoteBook
@@ -22,11 +22,12 @@ from rollbook.store.writer import Writer
 WHOLE = 2**62
 
 
-def _positions(folder: LocalFolder, names: Iterable[str], *, flush: bool) -> dict[str, int]:
+def _positions(folder: LocalFolder, names: list[str], *, flush: bool) -> dict[str, int]:
     positions = {}
     for writer in writers_in(names):
         try:
-            positions[writer] = folder.size(writer + JOURNAL)
+            # The rest of a copied journal may arrive later, and belongs to the same past.
+            positions[writer] = WHOLE if writer + COPIED in names else folder.size(writer + JOURNAL)
             if flush:
                 sync_file(os.path.join(folder.path, writer + JOURNAL))
         except FileNotFoundError:

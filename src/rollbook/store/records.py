@@ -74,10 +74,10 @@ def scan(data: bytes, offset: int = 0, file_size: int | None = None) -> Scan:
     """Find the records in `data`, which was read at `offset` from a file of `file_size` bytes."""
     beyond = 0 if file_size is None else file_size - offset - len(data)
     sound = _scan_sound(data, offset) if len(data) > 4096 else None
-    if sound is not None and (sound.resume_at == offset + len(data) or beyond > 0):
-        return sound
-    if sound is not None and _is_torn(data[sound.resume_at - offset :]):
-        return sound
+    if sound is not None:
+        rest = data[sound.resume_at - offset :]
+        if beyond > 0 or (_is_torn(rest) and rest.find(MAGIC, 1) < 0):
+            return sound
     return _scan_one_by_one(data, offset, beyond)
 
 
@@ -103,9 +103,9 @@ def _is_torn(tail: bytes) -> bool:
     """Whether this is the start of a record that was never finished, and not a damaged one."""
     if len(tail) < WORD:
         return MAGIC.startswith(tail[:4])
-    # A matching size in the trailer shows that the record is all there, and that its header is wrong.
-    complete = len(tail) >= OVERHEAD and tail[-8:-4] == pack_u32(len(tail))
-    return claimed_size(tail) > len(tail) and not complete and tail.find(MAGIC, 1) < 0
+    # A record that verifies once its size is mended is all there, and damaged.
+    mended = crc32(memoryview(tail)[WORD:], crc32(MAGIC + pack_u32(len(tail) % 2**32), RESIDUE))
+    return claimed_size(tail) > len(tail) and mended != RESIDUE
 
 
 def _scan_one_by_one(data: bytes, offset: int, beyond: int) -> Scan:

@@ -13,7 +13,16 @@ from contextlib import suppress
 from functools import partial
 
 from rollbook.store import manifest, notes
-from rollbook.store.folder import JOURNAL, NOTES, UNFINISHED, LocalFolder, replacing, segment_name, writers_in
+from rollbook.store.folder import (
+    COPIED,
+    JOURNAL,
+    NOTES,
+    UNFINISHED,
+    LocalFolder,
+    replacing,
+    segment_name,
+    writers_in,
+)
 from rollbook.store.journal import Journal, last_record
 from rollbook.store.layouts import NOTE, SCALARS
 from rollbook.store.liveness import Life, life_of
@@ -30,11 +39,14 @@ def seal_run(path: str | os.PathLike[str], *, assume_dead: bool = False) -> list
     sealed = []
     for writer in writers_in(name for name in entries if name.endswith(JOURNAL)):
         known = book.writers.get(writer) or WriterNotes()
+        end = known.find("end")
+        if writer + COPIED in entries and not (end and entries[writer + JOURNAL].size >= end["size"]):
+            continue  # The original may hold more, which a segment made here would hide.
         seen = max(entries[name].modified for name in (writer + JOURNAL, writer + NOTES) if name in entries)
         if life_of(known, now - seen) is not Life.ALIVE:
             # The journal, or a draft, vanishes if another process finishes sealing it first.
             with suppress(FileNotFoundError):
-                _seal(folder, writer, seeds, has_ended=known.find("end") is not None)
+                _seal(folder, writer, seeds, has_ended=end is not None)
                 sealed.append(writer)
     return sealed
 
