@@ -1,0 +1,124 @@
+// Builds elements. Text only ever goes in as text nodes, so no name or config can become markup.
+
+/** `h("button.quiet", {onclick, "aria-label": ...}, ...children)`; a null or false child is left out. */
+export function h(selector, properties = {}, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag || "div");
+  element.classList.add(...classes);
+  for (const [name, value] of Object.entries(properties)) {
+    if (name === "style") for (const [key, setting] of Object.entries(value)) element.style.setProperty(key, setting);
+    else if (name.includes("-") || name === "role") element.setAttribute(name, value);
+    else element[name] = value;
+  }
+  return fill(element, ...children);
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  return element;
+}
+
+const shown = new WeakMap();
+
+/** Rebuilds only when `basis` changed, so that a live update costs no focus, selection or open menu. */
+export function refill(element, basis, build) {
+  const signature = JSON.stringify(basis);
+  if (shown.get(element) === signature) return;
+  shown.set(element, signature);
+  fill(element, build());
+}
+
+/** Keeps a part, `{element, update?, dispose?}`, for each item, and reuses it while its key stays. */
+export class Parts {
+  #parts = new Map();
+
+  constructor(parent, create) {
+    Object.assign(this, { parent, create });
+  }
+
+  show(items, keyOf = (item) => item.key) {
+    const wanted = new Map(items.map((item) => [keyOf(item), item]));
+    for (const [key, part] of this.#parts) {
+      if (wanted.has(key)) continue;
+      part.dispose?.();
+      part.element.remove();
+      this.#parts.delete(key);
+    }
+    let next = this.parent.firstChild;
+    for (const [key, item] of wanted) {
+      if (!this.#parts.has(key)) this.#parts.set(key, this.create(item));
+      const part = this.#parts.get(key);
+      if (part.element === next) next = next.nextSibling;
+      else this.parent.insertBefore(part.element, next);
+      part.update?.(item);
+    }
+  }
+
+  dispose() {
+    this.show([]);
+  }
+}
+
+const ICONS = {
+  search: "M11 4a7 7 0 1 0 0 14 7 7 0 0 0 0-14zM20 20l-4-4",
+  close: "M6 6l12 12M18 6L6 18",
+  download: "M12 4v11M7 11l5 5 5-5M5 20h14",
+  wide: "M14 4h6v6M10 20H4v-6M20 4l-6 6M4 20l6-6",
+  warning: "M12 4l9 16H3zM12 10v4M12 17v.1",
+  theme: "M20 14A8 8 0 1 1 10 4a7 7 0 0 0 10 10z",
+  keys: "M3 6h18v12H3zM7 10h.1M12 10h.1M17 10h.1M8 14h8",
+  fold: "M9 6l6 6-6 6",
+};
+
+export function icon(name) {
+  const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+  svg.setAttribute("viewBox", "0 0 24 24");
+  svg.setAttribute("class", "icon");
+  svg.setAttribute("aria-hidden", "true");
+  path.setAttribute("d", ICONS[name]);
+  svg.append(path);
+  return svg;
+}
+
+export function iconButton(name, label, onclick) {
+  return h("button.tool", { title: label, "aria-label": label, onclick }, icon(name));
+}
+
+/** A button that opens `body`. Escape or a click elsewhere closes it. */
+export function menu(label, face, body) {
+  return h("details.menu", {}, h("summary.tool", { title: label, "aria-label": label }, face), body);
+}
+
+export function closeMenus(except) {
+  for (const open of document.querySelectorAll("details.menu[open]")) {
+    if (open.contains(except)) continue;
+    if (open.contains(document.activeElement)) open.firstChild.focus();
+    open.open = false;
+  }
+}
+
+/** Warnings behind a counted sign, which is hidden while there are none. */
+export function warningsMenu() {
+  const [count, list] = [h("span"), h("ul.popup.warnings")];
+  const element = menu("Warnings", [icon("warning"), count], list);
+  element.classList.add("caution");
+  element.hidden = true;
+  const update = (messages) => {
+    element.hidden = !messages.length;
+    refill(count, messages.length, () => String(messages.length));
+    refill(list, messages, () => messages.map((message) => h("li", {}, message)));
+  };
+  return { element, update };
+}
+
+export function emptyState(title, ...explanation) {
+  return h(".empty", {}, h("h2", {}, title), explanation);
+}
+
+/** Calls `changed` as the element nears the screen or leaves it, and gives the function that ends this. */
+export function whileNear(element, changed) {
+  const options = { root: document.querySelector("main"), rootMargin: "150px" };
+  const observer = new IntersectionObserver((entries) => changed(entries.at(-1).isIntersecting), options);
+  observer.observe(element);
+  return () => observer.disconnect();
+}

@@ -1,0 +1,113 @@
+// The page's frame: the top bar, the sidebar, the current tab and the keyboard.
+
+import { Parts, closeMenus, emptyState, h, icon, iconButton, menu, refill, warningsMenu } from "./dom.js";
+import { whole } from "./format.js";
+import { hideTooltip } from "./plot.js";
+import { board, followRuns } from "./runs.js";
+import { sidebar } from "./sidebar.js";
+import { compareTab } from "./tabs/compare.js";
+import { curvesTab } from "./tabs/curves.js";
+import { episodesTab } from "./tabs/episodes.js";
+import { mediaTab } from "./tabs/media.js";
+import { runTab } from "./tabs/run.js";
+import { needsAttention, runsTab } from "./tabs/table.js";
+import { change, followView, link, theme, view } from "./view.js";
+
+const TABS = { curves: "Curves", runs: "Runs", episodes: "Episodes", compare: "Compare", media: "Media" };
+const CONTENTS = { curves: curvesTab, runs: runsTab, episodes: episodesTab, compare: compareTab, media: mediaTab, run: runTab, reading, none: noRuns };
+
+const next = (choices, current) => choices[(choices.indexOf(current) + 1) % choices.length];
+const switchTheme = () => change({ theme: next(["light", "dark"], theme()) });
+const SHORTCUTS = {
+  "/": ["Search", () => document.querySelector("main [type=search]")?.focus()],
+  s: ["Means, both or seeds", () => change({ show: next(["mean", "both", "seeds"], view.show) })],
+  x: ["The next x axis", () => change({ x: next(["step", "time", "episode"], view.x) })],
+  l: ["Log scale", () => change({ log: !view.log })],
+  t: ["Light or dark", switchTheme],
+  "?": ["This list", () => (help.open = !help.open)],
+};
+
+function reading() {
+  return { element: emptyState("Reading the runs…") };
+}
+
+function noRuns() {
+  const paths = board.overview.paths;
+  const example = `import rollbook\n\nwith rollbook.start(${JSON.stringify(paths[0])}, algo="ppo", env="CartPole-v1", seed=0) as run:\n    run.log({"loss": 0.31}, step=2048)`;
+  const element = emptyState(
+    "No runs yet",
+    h("p", {}, "Watching ", paths.map((path, index) => [index > 0 && ", ", h("code", {}, path)]), ". A run appears here as soon as it starts:"),
+    h("pre", {}, example),
+    h("p.muted", {}, "TensorBoard event files, Stable-Baselines3 folders and CSV or JSON Lines logs open as they are."),
+  );
+  const reasons = element.appendChild(h("div"));
+  const update = () => refill(reasons, board.warnings, () => board.warnings.map((warning) => h("p.notice", {}, warning)));
+  return { element, update };
+}
+
+function keyList() {
+  const keys = [["1 – 5", "The tabs"], ...Object.entries(SHORTCUTS).map(([key, [meaning]]) => [key, meaning]), ["+ − ← → 0", "Zoom, move and reset the plot in focus"], ["drag", "Zoom; a double click resets"]];
+  return h("dl.popup.keys", {}, keys.map(([key, meaning]) => [h("dt", {}, h("kbd", {}, key)), h("dd", {}, meaning)]));
+}
+
+const tabLinks = Object.entries(TABS).map(([tab, name]) => h("a", { "data-tab": tab }, name));
+const alarm = tabLinks[1].appendChild(h("span.alarm", { title: "Runs that crashed, failed or hold NaN", hidden: true }));
+const [pulse, place] = [h("span.pulse", { role: "status" }), h("span.place")];
+const [warnings, help, side] = [warningsMenu(), menu("Keyboard shortcuts", icon("keys"), keyList()), sidebar()];
+const main = h("main", { tabIndex: -1, onscroll: hideTooltip });
+const content = new Parts(main, (name) => {
+  main.scrollTop = 0;
+  return CONTENTS[name]();
+});
+
+function renderBar() {
+  const rows = [...board.rows.values()];
+  for (const anchor of tabLinks) {
+    anchor.href = link({ tab: anchor.dataset.tab, run: "" });
+    anchor.setAttribute("aria-current", anchor.dataset.tab === (view.tab === "run" ? "runs" : view.tab) ? "page" : "false");
+  }
+  const troubled = rows.filter(needsAttention).length;
+  Object.assign(alarm, { hidden: !troubled, textContent: whole(troubled) });
+  const running = rows.filter((row) => row.status === "running").length;
+  const state = board.outage ? "Disconnected" : running ? `${whole(running)} running` : "Live";
+  refill(pulse, state, () => state);
+  pulse.classList.toggle("down", Boolean(board.outage));
+  place.textContent = place.title = board.overview?.paths.join(", ") ?? "";
+  warnings.update(board.outage ? [board.outage, ...board.warnings] : board.warnings);
+  document.title = `${TABS[view.tab] ?? "Run"} · rollbook`;
+}
+
+function render() {
+  document.documentElement.dataset.theme = theme();
+  renderBar();
+  side.element.hidden = !board.rows.size;
+  if (board.rows.size) side.update();
+  content.show([board.rows.size ? view.tab : board.overview ? "none" : "reading"], String);
+}
+
+function onKey(event) {
+  const isTyping = event.target.matches("select, input[type=search]");
+  if (event.key === "Escape") return isTyping ? main.focus() : closeMenus();
+  if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+  const tab = tabLinks[Number(event.key) - 1];
+  if (!tab && !Object.hasOwn(SHORTCUTS, event.key)) return;
+  event.preventDefault();
+  if (tab) tab.click();
+  else SHORTCUTS[event.key][1]();
+}
+
+document.body.append(
+  h("button.plain.skip", { onclick: () => main.focus() }, "Skip to the content"),
+  h("header.top", {}, [
+    h("h1", {}, h("img", { src: "static/icon.svg", alt: "" }), "rollbook"),
+    h("nav", { "aria-label": "Tabs" }, tabLinks),
+    [place, pulse, warnings.element, help, iconButton("theme", "Light or dark", switchTheme)],
+  ]),
+  side.element,
+  main,
+);
+addEventListener("keydown", onKey);
+addEventListener("click", (event) => closeMenus(event.target));
+followView(render);
+render();
+followRuns(render);

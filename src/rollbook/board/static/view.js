@@ -1,0 +1,124 @@
+// Everything that the user has chosen. It lives in the URL's fragment, so a link shows the same view.
+
+const text = (...choices) => ({
+  initial: choices[0] ?? "",
+  read: (given) => (!choices.length || choices.includes(given) ? given : undefined),
+  write: String,
+});
+
+const json = (initial, isValid) => ({
+  initial,
+  read(given) {
+    try {
+      const value = JSON.parse(given);
+      return isValid(value) ? value : undefined;
+    } catch {
+      return undefined;
+    }
+  },
+  write: JSON.stringify,
+});
+
+const isTexts = (value) => Array.isArray(value) && value.every((item) => typeof item === "string");
+const isRange = (value) => value == null || (value.length === 2 && value.every?.(Number.isFinite) && value[0] < value[1]);
+const flag = (initial) => json(initial, (value) => typeof value === "boolean");
+const texts = (initial) => json(initial, isTexts);
+const record = (isValid) => json({}, (value) => !Array.isArray(value) && Object.entries(value).every(([, item]) => isValid(item)) && typeof value === "object");
+
+const FIELDS = {
+  tab: text("curves", "runs", "episodes", "compare", "media", "run"),
+  theme: text("", "light", "dark"),
+  // Which runs, and how they are grouped. `only` takes over from `hide` once the user selects none.
+  by: texts(null),
+  where: record(isTexts),
+  hide: texts([]),
+  only: texts(null),
+  off: texts([]),
+  // Curves
+  q: text(),
+  x: text("step", "time", "episode"),
+  show: text("mean", "both", "seeds"),
+  band: text("ci", "std", "sem", "minmax"),
+  smooth: json(0, (value) => typeof value === "number" && value >= 0 && value <= 0.999999),
+  log: flag(false),
+  spikes: flag(true),
+  superseded: flag(false),
+  zoom: record((zoom) => isRange(zoom.x) && isRange(zoom.y)),
+  wide: texts([]),
+  folded: texts([]),
+  // Runs
+  find: text(),
+  sort: text(),
+  descending: flag(false),
+  run: text(),
+  // Episodes and Compare
+  returns: text(),
+  score: text(),
+  how: text("final", "last", "best", "auc"),
+  scale: text("", "minmax", "atari-human", "none"),
+  baseline: text(),
+  // Media
+  name: text(),
+  at: record(Number.isFinite),
+  page: record((page) => Number.isInteger(page) && page >= 0),
+};
+
+export const view = {};
+let notify = () => {};
+let pendingWrite;
+
+function readUrl() {
+  const given = new URLSearchParams(location.hash.slice(1));
+  for (const [name, field] of Object.entries(FIELDS)) {
+    view[name] = (given.has(name) ? field.read(given.get(name)) : undefined) ?? field.initial;
+  }
+}
+
+export function link(changes = {}) {
+  const wanted = { ...view, ...changes };
+  const written = Object.entries(FIELDS)
+    .filter(([name, field]) => JSON.stringify(wanted[name]) !== JSON.stringify(field.initial))
+    .map(([name, field]) => [name, field.write(wanted[name])]);
+  return `#${new URLSearchParams(written)}`;
+}
+
+function writeUrl() {
+  history.replaceState(null, "", location.pathname + link()); // Also takes the token out of the address bar.
+}
+
+export function change(changes) {
+  Object.assign(view, changes);
+  // Safari refuses more than 100 writes in ten seconds, which a dragged slider would pass.
+  if (!pendingWrite) {
+    writeUrl();
+    pendingWrite = setTimeout(() => {
+      pendingWrite = null;
+      if (`#${location.hash.slice(1)}` !== link()) writeUrl();
+    }, 250);
+  }
+  notify();
+}
+
+/** The value under a key that the user's data gave, which may be "constructor". */
+export const entry = (name, key) => (Object.hasOwn(view[name], key) ? view[name][key] : undefined);
+
+export function changeEntry(name, key, value) {
+  const entries = Object.entries({ ...view[name], [key]: value });
+  change({ [name]: Object.fromEntries(entries.filter(([, kept]) => kept !== undefined)) });
+}
+
+export const toggled = (list, item) => (list.includes(item) ? list.filter((other) => other !== item) : [...list, item]);
+
+export function followView(listener) {
+  notify = listener;
+  readUrl();
+  if (location.search) writeUrl();
+  addEventListener("hashchange", () => {
+    readUrl();
+    notify();
+  });
+}
+
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+prefersDark.addEventListener("change", () => notify());
+export const theme = () => view.theme || (prefersDark.matches ? "dark" : "light");

@@ -1,0 +1,62 @@
+"""Which of a seed's points to draw when there are more than pixels. `x` is always in ascending order."""
+
+from __future__ import annotations
+
+import numpy as np
+
+# A spike lies this many times further from its column's mean than is usual nearby, ...
+_SPIKE_FACTOR = 4
+_NEARBY_COLUMNS = 10
+# ... and far enough to be seen at the scale of the whole curve.
+_VISIBLE_SHARE = 0.1
+_MOST_SPIKES = 20
+
+
+def _column_starts(x: np.ndarray, columns: int) -> np.ndarray:
+    """The first index of each of the equally wide columns that hold a point."""
+    starts = np.searchsorted(x, x[0] + np.arange(columns) * (float(x[-1] - x[0]) / columns))
+    return starts[np.diff(starts, append=len(x)) > 0]
+
+
+def thin(x: np.ndarray, y: np.ndarray, columns: int) -> np.ndarray:
+    """Indices, in order, of both ends and of each column's lowest, highest and first non-finite point.
+
+    A line through them covers the pixels that the whole line would, so no spike is lost.
+    """
+    if len(x) <= 2 * columns:
+        return np.arange(len(x))
+    starts = _column_starts(x, columns)
+    sizes = np.diff(starts, append=len(x))
+    finite = np.isfinite(y)
+    numbers = np.where(finite, y, np.nan)
+    extremes = [numbers == np.repeat(pick.reduceat(numbers, starts), sizes) for pick in (np.fmin, np.fmax)]
+    kept = [np.array([0, len(x) - 1])]
+    for wanted in (*extremes, ~finite):
+        hits = np.flatnonzero(wanted)
+        first = np.searchsorted(hits, starts)
+        kept.append(hits[first[first < len(hits)]])
+    return np.unique(np.concatenate(kept))
+
+
+def spikes(x: np.ndarray, y: np.ndarray, columns: int) -> np.ndarray:
+    """Indices, in order, of the points that stand out and that a mean over their column would hide."""
+    if not (finite := np.isfinite(y)).all():
+        return np.flatnonzero(finite)[spikes(x[finite], y[finite], columns)]
+    if len(x) <= columns:
+        return np.empty(0, np.intp)
+    # Among fewer points, the spike would drag the mean along.
+    starts = _column_starts(x, max(1, min(columns, len(x) // 8)))
+    sizes = np.diff(starts, append=len(x))
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = np.add.reduceat(y, starts) / sizes
+        reach = np.maximum(np.maximum.reduceat(y, starts) - mean, mean - np.minimum.reduceat(y, starts))
+        levels, tail = np.sort(mean), len(mean) // 20
+        visible = _VISIBLE_SHARE * (levels[-1 - tail] - levels[tail])
+        candidates = np.flatnonzero(reach > max(visible, _SPIKE_FACTOR * np.sort(reach)[len(reach) // 4]))
+        found = []
+        for column in candidates[np.argsort(-reach[candidates])][:_MOST_SPIKES]:
+            nearby = np.sort(reach[max(column - _NEARBY_COLUMNS, 0) : column + _NEARBY_COLUMNS + 1])
+            if reach[column] > _SPIKE_FACTOR * nearby[len(nearby) // 2]:
+                own = y[starts[column] : starts[column] + sizes[column]]
+                found.append(starts[column] + np.abs(own - mean[column]).argmax())
+    return np.sort(np.array(found, np.intp))

@@ -1,0 +1,195 @@
+"""Follows some paths as runs appear, grow and end, at a cost that does not rise with their number."""
+
+from __future__ import annotations
+
+import os
+import time
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+from rollbook.model import RollbookWarning
+from rollbook.query.discovery import load
+from rollbook.query.member import Member
+from rollbook.query.watched import WatchedRun
+from rollbook.store.folder import ATTACHMENTS
+from rollbook.store.remote import is_remote
+from rollbook.store.source import StoredRun
+
+Item = TypeVar("Item")
+
+# Active runs are looked at in every refresh. The other chores take turns, for so many seconds each.
+_QUIET_RUNS_SECONDS = 0.010
+_FOLDERS_SECONDS = 0.003
+_PULSES_SECONDS = 0.004
+_SCANS_SECONDS = 0.05
+# How long a run counts as active after a change.
+_ACTIVE_SECONDS = 600
+# Each look at an object store is a request, and is billed.
+_REMOTE_ACTIVE_SECONDS, _REMOTE_QUIET_SECONDS = 10, 120
+
+
+@contextmanager
+def gathered_warnings() -> Iterator[list[str]]:
+    """rollbook's warnings in the block, each once, when it ends. Only one thread may use this at a time."""
+    messages: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", RollbookWarning)
+        try:
+            yield messages
+        finally:
+            messages += dict.fromkeys(str(one.message) for one in caught if one.category is RollbookWarning)
+
+
+def _take_turns(queue: deque[Item], work: Callable[[Item], object], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    for _ in range(len(queue)):
+        queue.rotate(-1)
+        work(queue[-1])
+        if time.monotonic() > deadline:
+            return
+
+
+def _modified(path: str) -> int | None:
+    try:
+        return os.stat(path).st_mtime_ns
+    except OSError:
+        return None
+
+
+def _likeness(member: Member) -> object:
+    """Equal for a run that is found again. Another tool's run learns its labels only when it is found."""
+    if isinstance(member.source, StoredRun):
+        return member.source.summary["uid"], member.source.folder.path, member.labels
+    info = member.info
+    return (
+        info.path,
+        info.format,
+        info.algo,
+        info.env,
+        info.seeds,
+        repr(info.config),
+        info.tags,
+        info.excluded,
+    )
+
+
+class Watch:
+    """`options` are those of `load`. A path that does not exist at first raises `FileNotFoundError`."""
+
+    def __init__(self, paths: Sequence[str], **options: Any) -> None:
+        self.paths = [p if is_remote(p) else os.path.abspath(os.path.expanduser(p)) for p in paths]
+        for given, path in zip(paths, self.paths, strict=True):
+            if not is_remote(path) and not os.path.exists(path):
+                raise FileNotFoundError(f"{given} does not exist")
+        self.runs: dict[str, WatchedRun] = {}
+        self.messages: list[str] = []
+        self._options = options
+        self._quiet: deque[WatchedRun] = deque()
+        self._folders: dict[str, int | None] = {}
+        self._folder_turns: deque[str] = deque()
+        self._folders_changed = True
+        self._searched_at, self._search_seconds = -float("inf"), 0.0
+
+    def refresh(self) -> set[str]:
+        """The ids of the runs that came, went or changed in any way."""
+        changed: set[str] = set()
+
+        def look(run: WatchedRun, pause: float = _REMOTE_QUIET_SECONDS) -> None:
+            is_due = not is_remote(run.info.path) or time.monotonic() - run.looked_at > pause
+            if is_due and run.looked_at < began and run.look():
+                changed.add(run.found.id)
+
+        def take_pulse(run: WatchedRun) -> None:
+            pause = _REMOTE_QUIET_SECONDS if is_remote(run.info.path) else 1
+            if began - run.pulse_at > pause and run.take_pulse():
+                changed.add(run.found.id)
+
+        began = time.monotonic()
+        for path in self.paths:
+            self._look_at_folder(path)
+        _take_turns(self._folder_turns, self._look_at_folder, _FOLDERS_SECONDS)
+        if self._is_time_to_search():
+            changed |= self._search()
+        running = [run for run in self.runs.values() if run.info.status == "running"]
+        for run in self.runs.values():
+            if run.info.status == "running" or began - run.changed_at < _ACTIVE_SECONDS:
+                look(run, _REMOTE_ACTIVE_SECONDS)
+        _take_turns(self._quiet, look, _QUIET_RUNS_SECONDS)
+        _take_turns(deque(sorted(running, key=lambda run: run.pulse_at)), take_pulse, _PULSES_SECONDS)
+        return changed
+
+    def scan_some(self) -> set[str]:
+        """Bring a few runs' metric names and counts of NaN up to date, and give their ids."""
+        now = time.monotonic()
+        # A long run that is still growing gets at most a tenth of the time.
+        due = [r for r in self.runs.values() if not r.is_scanned and now - r.scanned_at > 10 * r.scan_seconds]
+        due.sort(key=lambda run: (run.changed_at < 0, run.scanned_at))
+        _take_turns(deque(due), WatchedRun.scan, _SCANS_SECONDS)
+        return {run.found.id for run in due if run.is_scanned}
+
+    def _look_at_folder(self, path: str) -> None:
+        if path in self._folders and _modified(path) != self._folders[path]:
+            self._folders_changed = True
+
+    def _is_time_to_search(self) -> bool:
+        waited = time.monotonic() - self._searched_at
+        if self._folders_changed:
+            return waited > 2 * self._search_seconds
+        if any(map(is_remote, self.paths)):
+            return waited > max(3 * _REMOTE_ACTIVE_SECONDS, 20 * self._search_seconds)
+        # An empty file that fills changes no folder.
+        return waited > max(1, 200 * self._search_seconds)
+
+    def _search(self) -> set[str]:
+        began = time.monotonic()
+        self._folders_changed = False
+        self._note_folders()  # First, so that a run that begins during the search is noticed afterwards.
+        there = [path for path in self.paths if is_remote(path) or os.path.exists(path)]
+        refusals = [f"{path} no longer exists" for path in self.paths if path not in there]
+        with gathered_warnings() as messages:
+            try:
+                members = load(there, **self._options).members
+            except ValueError as refusal:
+                members = []
+                refusals.append(str(refusal))
+            except OSError as error:  # Most likely the network, so what is known is kept.
+                members = [run.found for run in self.runs.values()]
+                refusals.append(str(error))
+            self._search_seconds = time.monotonic() - began
+            before, self.runs = self.runs, {}
+            for member in members:
+                known = before.get(member.id)
+                is_known = known and _likeness(known.found) == _likeness(member)
+                self.runs[member.id] = known if known and is_known else WatchedRun(member)
+        self.messages = refusals + messages
+        for folder in self._closed_folders():
+            self._folders.pop(folder, None)
+        self._folder_turns = deque(self._folders)
+        self._quiet = deque(sorted(self.runs.values(), key=lambda run: run.looked_at))
+        self._searched_at = time.monotonic()
+        return {id for id in before.keys() | self.runs.keys() if before.get(id) is not self.runs.get(id)}
+
+    def _closed_folders(self) -> set[str]:
+        """Those in which no further run can appear."""
+        sources = (run.found.source for run in self.runs.values())
+        return {
+            source.folder.path + f"/{ATTACHMENTS}" * bool(source.summary.get("shares_folder"))
+            for source in sources
+            if isinstance(source, StoredRun)
+        }
+
+    def _note_folders(self) -> None:
+        self._folders = {}
+        closed = self._closed_folders()
+        pending = [path for path in self.paths if not is_remote(path)]
+        while pending:
+            folder = pending.pop()
+            if folder not in closed:
+                self._folders[folder] = _modified(folder)
+                with suppress(OSError), os.scandir(folder) as listing:
+                    pending += (
+                        e.path for e in listing if e.name[0] != "." and e.is_dir(follow_symlinks=False)
+                    )
