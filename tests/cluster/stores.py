@@ -1,7 +1,10 @@
 """Small stores to copy, and ways to look at them."""
 
+import itertools
 import time
 from pathlib import Path
+
+import numpy as np
 
 import rollbook
 from tests.support import python
@@ -49,3 +52,12 @@ def wait_for(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "it never came to pass"
         time.sleep(0.05)
+
+
+def sweep(root, seeds):
+    """Two algos on one env, with noise in x and in the evaluation returns."""
+    noise, steps = np.random.default_rng(0), np.arange(0, 1000, 10)
+    for algo, seed in itertools.product(("dqn", "ppo"), range(seeds)):
+        with rollbook.start(root, name=f"{algo}{seed}", algo=algo, env="Pong", seed=seed) as run:
+            run.log_many({"x": noise.normal(size=100)}, steps)
+            run.log_episodes(noise.normal(size=100), None, steps, split="eval")

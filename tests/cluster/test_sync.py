@@ -233,21 +233,26 @@ def test_other_files_grow_but_are_not_replaced(tmp_path, far):
 
 
 def test_a_model_saved_in_a_run_follows_the_run(tmp_path, far):
+    frozen = "-" * 100_000
     here, stale = tmp_path / "runs", tmp_path / "stale"
     with rollbook.start(here, name="a") as run:
         for step in (1, 2):
-            (run.path / "model").write_text(f"at {step}")
-            os.utime(run.path / "model", (time.time() + 100 * (step - 1),) * 2)
+            (run.path / "model").write_text(f"{frozen}at {step}{frozen}")
+            (run.path / "small").write_text(f"at {step}")
+            for name in ("model", "small"):
+                os.utime(run.path / name, (time.time() + 100 * (step - 1),) * 2)
             run.checkpoint(step)
             sync(here, far)
             if step == 1:
                 sync(here, stale)
-    os.utime(stale / "a" / "model", (time.time() + 1000,) * 2)
+    for name in ("model", "small"):
+        os.utime(stale / "a" / name, (time.time() + 1000,) * 2)
 
-    with pytest.warns(rollbook.RollbookWarning, match="model differs"):
+    with pytest.warns(rollbook.RollbookWarning, match="small differs"):
         sync(stale, far)
     sync(far, tmp_path / "back")
-    assert (tmp_path / "back" / "a" / "model").read_text() == "at 2"
+    for name in ("model", "small"):
+        assert (tmp_path / "back" / "a" / name).read_text().strip("-") == "at 2"
 
 
 def test_a_run_of_a_later_format_is_refused_and_the_rest_copied(tmp_path):

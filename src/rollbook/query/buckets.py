@@ -41,7 +41,8 @@ class FindInBucket:
         if not entries and not folder.exists():
             raise FileNotFoundError(f"{url} does not exist")
 
-        found = units(entries)
+        # Hidden folders are passed over, as they are on a disk.
+        found = [unit for unit in units(entries) if "/." not in f"/{unit.relative}"]
         closed = {unit.relative for unit in found if unit.relative and IGNORE in unit.entries}
         others = [self.root] if not entries and _OTHER_LOG.search(name) else []
         for done, (unit, run) in enumerate(zip(found, in_threads(self._open, found), strict=True), 1):

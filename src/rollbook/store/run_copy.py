@@ -58,11 +58,14 @@ def copy_file(source: Listed, target: Listed, name: str, outcome: Outcome, *, ah
         return
     # It may have been replaced since it was listed.
     size = source.place.size(name)
-    if old and _agree(source, target, name, min(old.size, size)):
+    newer = old is None or (ahead and new.modified > old.modified)
+    # A model that is saved again keeps its size, and may differ only between the samples.
+    saved_again = newer and old is not None and old.size == size > 2 * _SAMPLE_BYTES
+    if old and not saved_again and _agree(source, target, name, min(old.size, size)):
         if size <= old.size:
             return
         outcome.take([lambda: target.place.extend(source.place, name, old.size, size)])
-    elif old is None or (ahead and new.modified > old.modified):
+    elif newer:
         outcome.take([lambda: target.place.fetch(source.place, name, size)])
     else:
         outcome.problems.append(

@@ -1,0 +1,82 @@
+"""Many runs, long runs, and what Dask gains on this machine. The runs' data files are hard links."""
+
+import io
+import json
+import os
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from functools import partial
+from pathlib import Path
+
+import rollbook
+from benchmarks.harness import Result, best_of, duration
+from benchmarks.stores import METRIC, WORKS, cost, growth, linked_store, memory
+from rollbook.cli import main
+
+FEW, MANY = 1_000, 10_000
+METRICS, POINTS = 5, 200
+LONG_RUNS, LONG_POINTS = 20, 5_000_000
+
+
+def _ls(store: Path) -> None:
+    with redirect_stdout(io.StringIO()):
+        assert main(["ls", str(store)]) == 0
+
+
+def _parse_manifests(store: Path) -> None:
+    root = str(store)
+    for name in os.listdir(root):
+        with open(f"{root}/{name}/run.json", "rb") as file:
+            json.loads(file.read())
+
+
+def _listing(stores: dict[int, Path]) -> Iterator[Result]:
+    times = {}
+    for runs, store in stores.items():
+        times[runs], floor = best_of(5, partial(_ls, store), partial(_parse_manifests, store))
+        yield Result(
+            f"`ls` of {runs:,} runs, against reading and parsing their `run.json`",
+            f"{duration(times[runs])}; {duration(floor)}",
+            times[runs] / floor,
+            at_most=3,
+        )
+    both = "; ".join(map(duration, times.values()))
+    yield Result(f"`ls`, from {FEW:,} to {MANY:,} runs", both, times[MANY] / times[FEW], at_most=12)
+
+
+def _dask(stores: dict[str, Path]) -> Iterator[Result]:
+    from distributed import Client, LocalCluster
+
+    def curves(store: Path, client: Client | None) -> None:
+        rollbook.load(store, client=client).curves(METRIC)
+
+    workers = os.cpu_count() or 1
+    on_this_machine = {
+        "host": "127.0.0.1",
+        "protocol": "tcp",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    with (
+        LocalCluster(n_workers=workers, threads_per_worker=1, **on_this_machine) as cluster,
+        Client(cluster) as client,
+    ):
+        for what, store in stores.items():
+            alone, spread = best_of(2, partial(curves, store, None), partial(curves, store, client))
+            yield Result(
+                f"`curves` of {what}, faster on {workers} Dask workers than in one process",
+                f"{duration(spread)}; {duration(alone)}",
+                alone / spread,
+            )
+
+
+def measure(scratch: Path) -> Iterator[Result]:
+    stores = {runs: linked_store(scratch / str(runs), runs, POINTS, METRICS) for runs in (FEW, MANY)}
+    yield from _listing(stores)
+    step = f"from {FEW:,} to {MANY:,} runs of {METRICS} × {POINTS} points"
+    yield from growth(stores[FEW], stores[MANY], step, f"{MANY:,} runs")
+
+    long = linked_store(scratch / "long", LONG_RUNS, LONG_POINTS)
+    size = f"{LONG_RUNS * LONG_POINTS / 1e6:g}M points in {LONG_RUNS} runs"
+    yield memory(size, {work: cost(work, long) for work in WORKS})
+    yield from _dask({size: long, f"{FEW:,} short runs": stores[FEW]})
