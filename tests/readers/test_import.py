@@ -100,6 +100,22 @@ def test_options_and_runs_of_the_same_name(tmp_path):
     assert by_metric(rollbook.load(tmp_path / "store").scalars()) == {"train/return": [(1, 2), (1, 2)]}
 
 
+def test_paths_that_flatten_to_one_name(tmp_path):
+    for value, name in enumerate(("a/b-c.csv", "a-b/c.csv")):
+        write(tmp_path / "old" / name, f"step,x\n1,{value}\n")
+    assert imported(tmp_path / "old", tmp_path / "store")["new_runs"] == 2
+    assert_same(tmp_path / "old", tmp_path / "store")
+
+
+def test_on_dask_workers(source, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    options = {"processes": False, "n_workers": 1, "threads_per_worker": 2, "dashboard_address": None}
+    with distributed.Client(host="127.0.0.1", protocol="tcp://", **options) as client:
+        done = imported(source, tmp_path / "store", "--scheduler", client.scheduler.address)
+    assert (done["new_runs"], done["points"]) == (2, 12)
+    assert_same(source, tmp_path / "store")
+
+
 def test_a_store_inside_the_source(source):
     imported(source, source / "store")
     assert imported(source, source / "store")["unchanged_runs"] == 2

@@ -58,6 +58,12 @@ def test_refusals(tmp_path, content, message):
         load_scores(write(tmp_path / "a.csv", content))
 
 
+def test_a_folder_without_its_reports_and_hidden_files(tmp_path):
+    for name in ("raw/ppo.json", "report/a.json", ".cache/b.json", "report/.rollbook-ignore"):
+        write(tmp_path / name, '{"Pong": [1.5, -2], "Alien": [3]}')
+    assert rows(tmp_path) == SCORES
+
+
 def test_published_scores(samples):
     folder = samples / "public/scores/atari100k"
     expected = [

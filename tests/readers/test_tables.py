@@ -189,8 +189,15 @@ def test_json_lines_with_nesting_late_keys_and_damage(tmp_path):
     assert found == {"a/b": [(1, 1)], "late": [(2, 2)]} and "line 2" in said and "at 4" in said
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_parquet_types(tmp_path):
-    columns = {"step": [1, 2**53 + 1], "x": [None, 2.0], "done": [True, False], "lists": [[1], [2]]}
+    columns = {
+        "seed": pa.nulls(2, pa.int64()),
+        "step": [1, 2**53 + 1],
+        "x": [None, 2.0],
+        "done": [True, False],
+        "lists": [[1], [2]],
+    }
     times = pa.array([START * 10**6] * 2, pa.timestamp("us"))
     pq.write_table(pa.table(columns | {"timestamp": times}), tmp_path / "a.parquet")
     frame = rollbook.load(tmp_path).scalars()

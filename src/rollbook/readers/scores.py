@@ -88,8 +88,14 @@ def _files(path: Path) -> list[Path]:
         raise FileNotFoundError(f"{path} does not exist")
     if not path.is_dir():
         return [path]
-    tables = (file for file in path.rglob("*") if file.suffix.lower() in set(TABLE_SUFFIXES) - {".txt"})
-    return sorted(file for file in tables if not any(part[0] == "." for part in file.relative_to(path).parts))
+    found: list[Path] = []
+    for entry in sorted(path.glob("[!.]*")):
+        if not entry.is_dir():
+            found += [entry] if entry.suffix.lower() in set(TABLE_SUFFIXES) - {".txt"} else []
+        # A report marks its folder, whose tables repeat the scores.
+        elif not entry.is_symlink() and not (entry / ".rollbook-ignore").exists():
+            found += _files(entry)
+    return found
 
 
 def _numbered(scores: list[_Score]) -> Iterator[_Score]:

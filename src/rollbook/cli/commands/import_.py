@@ -13,12 +13,13 @@ def command(
     pattern: options.Pattern = None,
     step: options.Step = None,
     rename: options.Rename = None,
+    scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Convert other tools' logs into a store. Running it again adds only what is new."""
     from rollbook.transfer.importing import import_runs
 
-    with options.open_runs(sources, pattern=pattern, step=step, rename=rename) as runs:
+    with options.open_runs(sources, pattern=pattern, step=step, rename=rename, scheduler=scheduler) as runs:
         done = import_runs(runs, store)
     if as_json:
         print_json(asdict(done))

@@ -31,7 +31,7 @@ def clean_blocks(path: Path, line: int, delimiter: str, header: list[str]) -> It
             )
     except pa.ArrowException:
         return None
-    for name, column in zip(names, table.columns, strict=True):
+    for column in table.columns:
         if pa.types.is_binary(column.type) or (
             pa.types.is_string(column.type) and _needs_care(names, column)
         ):

@@ -72,6 +72,8 @@ def find(names: Iterable[str], wanted: Iterable[str]) -> str | None:
 
 
 def is_number(cell: Any) -> bool:
+    if cell is np.ma.masked:
+        return False
     try:
         float(cell)
     except (TypeError, ValueError, OverflowError):

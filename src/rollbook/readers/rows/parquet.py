@@ -17,7 +17,7 @@ def parquet_blocks(path: Path, *, rows: int | None = None) -> Generator[Block, N
     try:
         with path.open("rb") as file:
             yield from _blocks(path, file, rows)
-    except (pa.ArrowException, UnicodeError) as error:
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise ValueError(f"{path} is not a readable Parquet file: {error}") from error
 
 
