@@ -9,7 +9,8 @@ from rollbook.record import Run
 
 class _Count:
     def __init__(self, run: Run) -> None:
-        self.steps = self.furthest_seen = run.env_step
+        self.steps = run.env_step
+        self.rewinds_seen = len(run._went_back_to)
 
 
 # One for each run and process, so that the steps of several wrapped envs add up.
@@ -18,9 +19,10 @@ _counts: WeakKeyDictionary[Run, _Count] = WeakKeyDictionary()
 
 def _current(run: Run) -> _Count:
     count = _counts.get(run)
-    if count is None or run.env_step < count.furthest_seen:
+    if count is None:
         count = _counts[run] = _Count(run)
-    count.furthest_seen = run.env_step
+    elif count.rewinds_seen < len(run._went_back_to):
+        count.steps, count.rewinds_seen = run._went_back_to[-1], len(run._went_back_to)
     return count
 
 

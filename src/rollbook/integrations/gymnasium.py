@@ -12,7 +12,7 @@ import numpy as np
 
 from rollbook.extras import require
 from rollbook.integrations import _step_count
-from rollbook.integrations._common import SUCCESS_KEYS, single_seed, success_in
+from rollbook.integrations._common import SUCCESS_KEYS, Columns, episode, single_seed, stack
 from rollbook.model import RollbookWarning
 from rollbook.record import Run, limits
 from rollbook.record.values import as_array, as_step
@@ -26,9 +26,6 @@ from gymnasium.wrappers import Autoreset
 __all__ = ["RecordEpisodes", "RecordVectorEpisodes", "evaluate"]
 
 _VIDEO_FRAMES = 1000
-
-# The keyword arguments of `Run.log_episodes` that describe one episode, or an array of them.
-_Columns = dict[str, Any]
 
 
 class _Recorder:
@@ -47,7 +44,7 @@ class _Recorder:
         """The steps that the training has taken, over all its envs: the step to log and checkpoint at."""
         return _step_count.advance(self.run, 0) if self._training else _step_count.training_step(self.run)
 
-    def _record(self, steps: int, ended: _Columns | None) -> None:
+    def _record(self, steps: int, ended: Columns | None) -> None:
         if self._paused:
             return
         if self._training:
@@ -90,7 +87,7 @@ class RecordEpisodes(Wrapper, _Recorder):
             self._return += float(reward) if np.isscalar(reward) else as_array(reward, "the reward").item()  # type: ignore[arg-type]
             self._length += 1
             self._ended = bool(terminated or truncated)
-            ended = _episode(self._return, self._length, terminated, truncated, info) if self._ended else None
+            ended = episode(self._return, self._length, terminated, truncated, info) if self._ended else None
             self._record(1, ended)
         return result
 
@@ -129,11 +126,6 @@ def _layers(env: Any) -> Iterator[Any]:
         env = env.env
 
 
-def _episode(total: float, length: int, terminated: bool, truncated: bool, info: dict[str, Any]) -> _Columns:
-    ending = {"terminated": terminated, "truncated": truncated, "success": success_in(info)}
-    return {"returns": total, "lengths": length, **ending}
-
-
 class _Tally:
     """The episode under way in each part of a vector env."""
 
@@ -155,7 +147,7 @@ class _Tally:
 
     def add(
         self, rewards: Any, terminated: Any, truncated: Any, infos: Any
-    ) -> tuple[int, np.ndarray, _Columns | None]:
+    ) -> tuple[int, np.ndarray, Columns | None]:
         """Returns how many envs took a step, which of them ended an episode, and those episodes."""
         playing = self._playing
         np.add(self._returns, as_array(rewards, "the rewards"), out=self._returns, where=playing)
@@ -228,20 +220,18 @@ def evaluate(
             undo.callback(setattr, recorder, "_paused", recorder._paused)
             recorder._paused = True
         play = _play_together if isinstance(envs, VectorEnv) else _play_in_turn
-        played = list(play(policy, envs, int(episodes), seed, film))
+        columns = stack(list(play(policy, envs, int(episodes), seed, film)))
 
-    names = [name for name in played[0] if any(episode[name] is not None for episode in played)]
-    columns: _Columns = {name: np.array([episode[name] for episode in played], float) for name in names}
     if run is not None:
         run.log_episodes(step=step, split=split, **columns)
         if frames:
-            run.attach(f"{split}/video", np.stack(frames), step)
+            run.attach(f"{split}/video", np.stack(frames), step, fps=envs.metadata.get("render_fps") or 30)
     return columns["returns"]
 
 
 def _play_in_turn(
     policy: Callable[[Any], Any], env: Any, episodes: int, seed: int | None, film: Callable[[], None]
-) -> Iterator[_Columns]:
+) -> Iterator[Columns]:
     for number in range(episodes):
         observation, info = env.reset(seed=None if number else seed)
         total, length, terminated, truncated = 0.0, 0, False, False
@@ -252,12 +242,12 @@ def _play_in_turn(
             total, length = total + as_array(reward, "the reward").item(), length + 1
         if not number:
             film()
-        yield _episode(total, length, terminated, truncated, info)
+        yield episode(total, length, terminated, truncated, info)
 
 
 def _play_together(
     policy: Callable[[Any], Any], envs: Any, episodes: int, seed: int | None, film: Callable[[], None]
-) -> Iterator[_Columns]:
+) -> Iterator[Columns]:
     tally = _Tally(envs)
     owed = episodes // envs.num_envs + (np.arange(envs.num_envs) < episodes % envs.num_envs)
     observations, _ = envs.reset(seed=seed)
