@@ -1,0 +1,218 @@
+"""Stable-Baselines3: a callback that records a training, and a `learn` that goes on after a kill."""
+
+# ruff: noqa: E402
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+from rollbook.compat import _pictures
+from rollbook.extras import require
+from rollbook.integrations._common import single_seed, sort_values, stack
+from rollbook.model import RollbookWarning
+from rollbook.record import Run
+from rollbook.record.values import as_array, as_step
+
+require("stable_baselines3", "sb3", (2, 4))
+
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList, ConvertCallback, EvalCallback
+from stable_baselines3.common.logger import Figure, HParam, Image, KVWriter, Video
+
+from rollbook.integrations import _sb3_models
+from rollbook.integrations._sb3_episodes import Tally
+
+__all__ = ["RollbookCallback", "learn", "restore"]
+
+Model = TypeVar("Model")
+
+# Episodes can span calls of `learn`. For each env: its tally, and the observation that it was left at.
+_interrupted: WeakKeyDictionary[Any, tuple[Tally, Any]] = WeakKeyDictionary()
+
+
+class RollbookCallback(BaseCallback):
+    """Records training episodes, all logger values, hyperparameters, and any `EvalCallback`'s episodes.
+
+    With `checkpoint_every`, it saves the model in the run's folder after the first update past each
+    multiple of that many env steps, and at the end.
+    """
+
+    def __init__(
+        self, run: Run, *, checkpoint_every: int | None = None, save_replay_buffer: bool = True
+    ) -> None:
+        super().__init__()
+        self.run = single_seed(run, "RollbookCallback")
+        if checkpoint_every is not None and as_step(checkpoint_every, "checkpoint_every") < 1:
+            raise ValueError("checkpoint_every must be at least 1, or None for no checkpoints")
+        self._checkpoint_every = checkpoint_every and int(checkpoint_every)
+        self._save_replay_buffer = save_replay_buffer
+        self._left_out: set[str] = set()
+
+    @property
+    def _step(self) -> int:
+        return self.model._rollbook_first_step + self.model.num_timesteps
+
+    def _on_training_start(self) -> None:
+        self._join_the_curve()
+        self._saved_at = self._step
+        self.run.update_config(_sb3_models.hyperparameters(self.model))
+        self._env = self.training_env
+        tally, observation = _interrupted.pop(self._env, (None, None))
+        self._tally = tally if tally and observation is self.model._last_obs else Tally(self._env)
+        self._leave_logger()  # A training that an exception ended may have left a writer there.
+        self.logger.output_formats.append(_Writer(self._take_values))
+        for callback in _within(self.locals.get("callback")):
+            if isinstance(callback, EvalCallback):
+                self._listen_to(callback)
+
+    def _join_the_curve(self) -> None:
+        """`learn` counts from 0 unless told not to, and a loaded model may be behind the run."""
+        model, reached = self.model, self.run.env_step
+        if model.num_timesteps == 0:
+            if reached and not hasattr(model, "_rollbook_first_step"):
+                warnings.warn(
+                    f"run {self.run.id} has reached step {reached:,} and this model is new, so its steps are "
+                    "counted on from there; call rollbook.integrations.sb3.restore(run, model) to resume",
+                    RollbookWarning,
+                    stacklevel=2,
+                )
+            model._rollbook_first_step = reached  # On the model, so that it is saved with it.
+        vars(model).setdefault("_rollbook_first_step", 0)
+        if self._step < reached:
+            self.run.rewind(self._step)
+
+    def _listen_to(self, evaluator: Any) -> None:
+        # Its count restarts with the process, which would move a resumed run's evaluations off the grid.
+        evaluator.n_calls = evaluator.n_calls or self.model.num_timesteps // self.model.n_envs
+        tally = Tally(evaluator.eval_env)
+
+        def on_evaluation_step(variables: dict[str, Any], module: dict[str, Any]) -> None:
+            type(evaluator)._log_success_callback(evaluator, variables, module)
+            index = variables["i"]
+            tally.add(variables["env"], variables["rewards"], index)
+            if variables["done"] and (ended := tally.end(index, variables["info"])):
+                self.run.log_episodes(step=self._step, split="eval", **ended)
+
+        # The only place where an EvalCallback shows single episodes, unless it is saving them to a file.
+        evaluator._log_success_callback = on_evaluation_step
+
+    def _on_step(self) -> bool:
+        variables, tally = self.locals, self._tally
+        tally.add(self._env, variables["rewards"])
+        done = variables["dones"].nonzero()[0]
+        if len(done):
+            ended = [one for index in done if (one := tally.end(index, variables["infos"][index]))]
+            if ended:
+                self.run.log_episodes(step=self._step, **(stack(ended) if len(ended) > 1 else ended[0]))
+        return True
+
+    def _on_rollout_start(self) -> None:
+        # An update has just ended. SB3 would dump its values a rollout later, and the last one's never.
+        self._take_values(dumping=False)
+        every = self._checkpoint_every
+        if every and self._step // every > self._saved_at // every:
+            self._save()
+
+    def _on_training_end(self) -> None:
+        self._take_values(dumping=True)
+        self._leave_logger()
+        _interrupted[self._env] = self._tally, self.model._last_obs
+        if self._checkpoint_every and self._step > self._saved_at:
+            self._save()
+
+    def _save(self) -> None:
+        _sb3_models.save(self.run, self.model, self._step, self._save_replay_buffer)
+        self._saved_at = self._step
+
+    def _leave_logger(self) -> None:
+        formats = self.logger.output_formats
+        formats[:] = [writer for writer in formats if not isinstance(writer, _Writer)]
+
+    def _take_values(self, dumping: bool) -> None:
+        logger, fresh = self.logger, {}
+        for key, excluded in logger.name_to_excluded.items():
+            # A mean from `record_mean` is not final until the dump.
+            if type(excluded) is not _Taken and (dumping or key not in logger.name_to_count):
+                fresh[str(key)] = logger.name_to_value[key]
+                logger.name_to_excluded[key] = _Taken(excluded)
+        if fresh:
+            numbers, others = sort_values(fresh)
+            self.run.log(numbers, self._step)
+            for name, value in others.items():
+                try:
+                    _attach(self.run, name, value, self._step)
+                except (TypeError, ValueError, ImportError) as error:
+                    if name not in self._left_out:
+                        self._left_out.add(name)
+                        warnings.warn(f"leaving out {name!r}: {error}", RollbookWarning, stacklevel=2)
+
+
+def _attach(run: Run, name: str, value: Any, step: int) -> None:
+    """A logger value that is not a number, taken to mean what it does to SB3's TensorBoard writer."""
+    if isinstance(value, HParam):
+        run.update_config(value.hparam_dict)
+    elif isinstance(value, Video):
+        run.attach(name, _pictures.frames(as_array(value.frames, name), "NTCHW"), step, fps=value.fps)
+    elif isinstance(value, Image):
+        run.attach(name, _pictures.picture(as_array(value.image, name), value.dataformats), step)
+    elif isinstance(value, Figure):
+        run.attach(name, _pictures.drawn(value.figure, value.close), step)
+    else:
+        run.attach(name, value, step, kind="text" if isinstance(value, str) else "histogram")
+
+
+class _Taken(tuple):  # type: ignore[type-arg]
+    """Marks a value as recorded while SB3's own writers still wait for it. The next `record` replaces it."""
+
+
+class _Writer(KVWriter):
+    def __init__(self, take_values: Callable[[bool], None]) -> None:
+        self._take_values = take_values
+
+    def write(self, key_values: dict[str, Any], key_excluded: dict[str, Any], step: int = 0) -> None:
+        self._take_values(True)
+
+    def close(self) -> None:
+        """The run is its owner's to close."""
+
+
+def _within(callback: Any) -> Iterator[Any]:
+    if isinstance(callback, BaseCallback):
+        yield callback
+        for child in [*getattr(callback, "callbacks", ()), getattr(callback, "callback", None)]:
+            yield from _within(child)
+
+
+def restore(run: Run, model: Model) -> Model:
+    """Go back to the run's last checkpoint and load it into `model`. With none, the training starts over."""
+    saved = single_seed(run, "restore").restore()
+    if saved is not None:
+        if "model" not in saved.counters:
+            raise ValueError(
+                f"the checkpoint of {run.id} at step {saved.step:,} was not saved by RollbookCallback; load "
+                "your own file, and call learn(..., reset_num_timesteps=False)"
+            )
+        _sb3_models.load_into(model, run.path / saved.counters["model"])
+    return model
+
+
+def learn(
+    run: Run,
+    model: Model,
+    total_timesteps: int,
+    *,
+    checkpoint_every: int,
+    save_replay_buffer: bool = True,
+    callback: Any = None,
+    **options: Any,
+) -> Model:
+    """`restore`, then train until `total_timesteps` in all. Other options go to `model.learn`."""
+    ours = RollbookCallback(run, checkpoint_every=checkpoint_every, save_replay_buffer=save_replay_buffer)
+    if not isinstance(callback, list):
+        callback = [callback if isinstance(callback, BaseCallback) else ConvertCallback(callback)]
+    restored: Any = restore(run, model)
+    remaining = total_timesteps - restored.num_timesteps
+    if remaining > 0:
+        restored.learn(remaining, CallbackList([*callback, ours]), reset_num_timesteps=False, **options)
+    return model
