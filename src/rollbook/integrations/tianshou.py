@@ -1,0 +1,145 @@
+"""Tianshou 2: a logger that keeps every episode and every update, and that a trainer can resume from."""
+
+# ruff: noqa: E402
+from __future__ import annotations
+
+import warnings
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rollbook.extras import require
+from rollbook.integrations._common import Columns, shared_return, single_seed, sort_values
+from rollbook.model import ENV_STEP, RollbookWarning, Series
+from rollbook.record import Checkpoint, Run
+from rollbook.record.values import flatten
+from rollbook.store.folder import LocalFolder
+from rollbook.store.source import StoredRun
+
+require("tianshou", "tianshou", (2,))
+
+from tianshou.utils import BaseLogger
+
+from rollbook.integrations._tianshou_trainer import EpisodeWatcher, calling_trainer, hyperparameters
+
+__all__ = ["RollbookLogger"]
+
+
+class RollbookLogger(BaseLogger):
+    """Pass it as the trainer's `logger`. It calls `save_checkpoint_fn` every `save_interval` epochs."""
+
+    def __init__(self, run: Run, *, save_interval: int = 1) -> None:
+        if not isinstance(save_interval, int) or save_interval < 1:
+            raise ValueError(f"save_interval must be a number of epochs, at least 1, not {save_interval!r}")
+        super().__init__(0, 0, 0, 0, save_interval)
+        self.run = single_seed(run, "RollbookLogger")
+        self._trainer: Any = None
+        self._watcher: EpisodeWatcher | None = None
+        self._just_saved: Checkpoint | None = None
+        self._tested_at: int | None = None
+
+    def _meet_trainer(self) -> None:
+        trainer = calling_trainer()
+        if trainer is None or trainer is self._trainer:
+            return
+        self._trainer = trainer
+        collector = getattr(trainer.params, "training_collector", None)
+        self._watcher = None if collector is None else EpisodeWatcher(collector)
+        if self.run.env_step == 0:  # Later on, schedules have moved some of them.
+            self.run.update_config(hyperparameters(trainer))
+        elif not trainer.params.resume_from_log:
+            warnings.warn(
+                f"run {self.run.id} has reached step {self.run.env_step:,} and this trainer starts from 0, "
+                "so its curves will double back; give the trainer resume_from_log=True",
+                RollbookWarning,
+                stacklevel=2,
+            )
+
+    def prepare_dict_for_logging(self, log_data: dict[str, Any]) -> dict[str, Any]:
+        # An array of returns is no scalar, even when it holds one episode.
+        return sort_values(
+            {name: value for name, value in flatten(log_data).items() if not getattr(value, "ndim", 0)}
+        )[0]
+
+    def write(self, step_type: str, step: int, data: dict[str, Any]) -> None:
+        """`step_type` is a prefix for the names and a clock, as in "update/update_step"."""
+        self._meet_trainer()
+        scope, _, clock = step_type.rpartition("/")
+        numbers = self.prepare_dict_for_logging({scope: data} if scope else data)
+        self.run.log(numbers, step, clock=clock)
+
+    def log_training_data(self, log_data: dict[str, Any], step: int) -> None:
+        self.write(f"training/{ENV_STEP}", step, log_data)
+        self._log_episodes(
+            "train", log_data, step, self._watcher.take(log_data, step) if self._watcher else {}
+        )
+
+    def log_test_data(self, log_data: dict[str, Any], step: int) -> None:
+        tested_at, self._tested_at = self._tested_at, None
+        if step != tested_at:  # A resumed trainer begins by testing the restored model again.
+            self.write(f"test/{ENV_STEP}", step, log_data)
+            self._log_episodes("eval", log_data, step, {})
+
+    def _log_episodes(self, split: str, stats: dict[str, Any], step: int, watched: Columns) -> None:
+        returns = np.asarray(stats.get("returns", ()))
+        if len(returns):
+            told = shared_return(dict(enumerate(returns.T))) if returns.ndim == 2 else {"returns": returns}
+            self.run.log_episodes(
+                **{"step": step, "lengths": stats.get("lens"), **told, **watched}, split=split
+            )
+
+    def log_update_data(self, log_data: dict[str, Any], step: int) -> None:
+        self.write("update/update_step", step, log_data)
+
+    def log_info_data(self, log_data: dict[str, Any], step: int) -> None:
+        self.write("info/epoch", step, log_data)
+        saved, self._just_saved = self._just_saved, None
+        if saved is not None and saved.counters["epoch"] == step:
+            # The epoch's test and summary came after the model was saved, and belong with it.
+            self.run.checkpoint(saved.step, **saved.counters, tested=True)
+
+    def save_data(
+        self,
+        epoch: int,
+        env_step: int,
+        update_step: int,
+        save_checkpoint_fn: Callable[[int, int, int], str] | None = None,
+    ) -> None:
+        if save_checkpoint_fn is not None and epoch % self.save_interval == 0:
+            path = save_checkpoint_fn(epoch, env_step, update_step)
+            self._just_saved = Checkpoint(
+                env_step, {"epoch": epoch, "update_step": update_step, "path": path}
+            )
+            self.run.checkpoint(env_step, **self._just_saved.counters)
+
+    def restore_data(self) -> tuple[int, int, int]:
+        saved = self.run.restore() or Checkpoint(0, {})
+        self._meet_trainer()
+        self._tested_at = saved.step if saved.counters.get("tested") else None
+        return saved.counters.get("epoch", 0), saved.step, saved.counters.get("update_step", 0)
+
+    def finalize(self) -> None:
+        """Nothing is buffered, and the run is its owner's to close."""
+
+    @staticmethod
+    def restore_logged_data(log_path: str) -> dict[str, Any]:
+        """A run's scalars as Tianshou's own loggers give them: arrays in dicts, nested by name."""
+        stretches: dict[str, list[Series]] = defaultdict(list)
+        for series in StoredRun(LocalFolder(log_path)).scalars():
+            stretches[series.metric].append(series)
+        restored: dict[str, Any] = {}
+        for metric, parts in stretches.items():
+            kept = [slice(None) if part.superseded is None else ~part.superseded for part in parts]
+            steps = np.concatenate([part.step[rows] for part, rows in zip(parts, kept, strict=True)])
+            values = np.concatenate([part.value[rows] for part, rows in zip(parts, kept, strict=True)])
+            order = np.argsort(steps, kind="stable")
+            *scopes, name = metric.split("/")
+            level = restored
+            for depth, scope in enumerate(scopes):
+                level = level.setdefault(scope, {})
+                if depth == 0 and len(steps) > len(level.get(parts[0].clock, ())):
+                    level[parts[0].clock] = steps[order]
+            level[name] = values[order]
+        return restored
