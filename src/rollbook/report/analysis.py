@@ -54,8 +54,11 @@ class Analysis:
         self.scale = choose_scale(on_scale, settings.normalize if self.shared else "none")
         self.normalized = self._normalized(self.seeds)
 
+    def _comparable(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return frame[frame["env"].isin(self.shared) & frame["algo"].isin(self.seeds["algo"].unique())]
+
     def _normalized(self, frame: pd.DataFrame) -> pd.DataFrame:
-        rows = frame[frame["env"].isin(self.shared) & frame["algo"].isin(self.seeds["algo"].unique())]
+        rows = self._comparable(frame)
         return stats.normalize(rows, self.scale.reference) if len(rows) else rows
 
     def _options(self, most_reps: int | None = None) -> dict[str, Any]:
@@ -125,9 +128,11 @@ class Analysis:
             return None
         by = self.settings.by
         binned = labelled(self.runs.binned(self.metric, by=by, bins=self.settings.bins), self.runs, by)
-        points = self._normalized(efficiency.on_common_steps(binned[binned["env"].isin(self.shared)]))
+        points = efficiency.on_common_steps(self._comparable(binned))
         if points.empty:
             return None
+        # Final scores can lie so close together that, on their scale, early training dwarfs all the rest.
+        points = stats.normalize(points, "minmax" if self.scale.kind == "minmax" else self.scale.reference)
         x = "step" if "step" in points else "progress"
         return stats.sample_efficiency(points, x=x, **self._options(BAND_REPS))
 

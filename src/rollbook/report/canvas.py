@@ -6,7 +6,7 @@ import io
 import math
 import os
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
+from matplotlib.textpath import text_to_path
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from rollbook.report.escaping import visible
@@ -38,6 +40,8 @@ _SETTINGS: Any = {
     "axes.formatter.use_mathtext": False,
     "grid.color": "#e4e4e4",
     "grid.linewidth": 0.5,
+    "figure.constrained_layout.w_pad": 0.07,
+    "figure.constrained_layout.h_pad": 0.05,
     "savefig.dpi": 200,
     # Names are text, whatever dollar signs or underscores they hold.
     "text.parse_math": False,
@@ -103,13 +107,20 @@ def wrapped(label: object, width: int, lines: int = 3) -> str:
     return "\n".join(parts if len(parts) <= lines else textwrap.wrap(text.replace(" ", "\xa0"), width))
 
 
+def inches_per_point(labels: Iterable[str]) -> float:
+    """The width of the widest line among the labels, for each point of font size."""
+    lines = (line for label in labels for line in label.split("\n"))
+    font = FontProperties(size=10)
+    return max(text_to_path.get_text_width_height_descent(line, font, False)[0] for line in lines) / 720
+
+
 def draw_curve(axes: Axes, points: pd.DataFrame, x: str, style: Style, crowd: int) -> None:
     """A line through `value`, in a band from `low` to `high`. Bands pale as a crowd of them overlaps."""
     along, value, low, high = (points[name].to_numpy(dtype=float) for name in (x, "value", "low", "high"))
     # A line cannot show a point that has no neighbour.
     present = np.pad(np.isfinite(value), 1)
     lone = present[1:-1] & ~present[:-2] & ~present[2:]
-    axes.fill_between(along, low, high, color=style.colour, alpha=min(0.2, 0.9 / crowd), linewidth=0)
+    axes.fill_between(along, low, high, color=style.colour, alpha=min(0.2, 0.7 / crowd), linewidth=0)
     axes.plot(along, value, color=style.colour, linestyle=style.dash, linewidth=1.3 if crowd < 7 else 1.0)
     if lone.any():
         axes.vlines(along[lone], low[lone], high[lone], color=style.colour, alpha=0.5, linewidth=1)

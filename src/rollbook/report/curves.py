@@ -18,9 +18,18 @@ from rollbook.query.axes import X_AXES
 from rollbook.query.choose import default_metric
 from rollbook.query.discovery import Paths
 from rollbook.report import palette
-from rollbook.report.canvas import add_legend, canvas, count_axis, draw_curve, require_few, wrapped
+from rollbook.report.canvas import (
+    add_legend,
+    canvas,
+    count_axis,
+    draw_curve,
+    inches_per_point,
+    require_few,
+    wrapped,
+)
 
 MOST_PANELS = 120
+_TICK_LABELS = 0.65  # inches of a panel's width
 _BANDS = {"std": "mean ± s.d.", "sem": "mean ± s.e.", "minmax": "mean and range"}
 _CLOCKS = {ENV_STEP: "Environment steps", "gradient_step": "Gradient steps", "episode": "Episodes"}
 
@@ -84,12 +93,19 @@ def curves_figure(
     require_few(len(drawn))
     rows, columns = _grid(len(envs), columns)
     width, height = {1: (4.2, 2.8), 2: (3.2, 2.4), 3: (2.3, 2.05)}.get(columns, (2.1, 1.55))
+    titles = {
+        env: "" if list(envs) == [groups.UNKNOWN] else wrapped(env, max(32, int(10 * width))) for env in envs
+    }
+    # Long titles shrink a little, and then widen the panels.
+    extent = inches_per_point(titles.values())
+    title_size = max(7.0, min(8.5, (width - _TICK_LABELS) / max(extent, 0.01)))
+    width = max(width, title_size * extent + _TICK_LABELS)
     with canvas(columns * width + 0.35, rows * height + 0.25) as figure:
         for place, env in enumerate(sorted(envs, key=palette.natural_order), 1):
             axes = figure.add_subplot(rows, columns, place)
             _draw_panel(axes, envs[env], about["x"], drawn)
             count_axis(axes, ticks=round(1.7 * width))
-            axes.set_title("" if env == groups.UNKNOWN and len(envs) == 1 else wrapped(env, int(11 * width)))
+            axes.set_title(titles[env], fontsize=title_size)
         along = wrapped(x_label(about["x"], about["clock"]), int(11 * width))
         if ylabel is None:
             ylabel = wrapped(about["metric"], int(11 * height)) + f"\n{_band_words(curves, about)}"

@@ -10,20 +10,20 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from rollbook.report.canvas import add_legend, canvas, count_axis, draw_curve, wrapped
+from rollbook.report.canvas import add_legend, canvas, count_axis, draw_curve, inches_per_point, wrapped
 from rollbook.report.palette import Style
 from rollbook.stats.estimators import STATISTICS
 
-_INCHES_PER_CHARACTER, _INCHES_PER_LINE = 0.07, 0.14
+_INCHES_PER_LINE = 0.14
 
 
 def aggregate_figure(table: pd.DataFrame, styles: Mapping[str, Style], label: str) -> Figure:
     """A panel for each statistic, with a bar for each algorithm's interval."""
     algos = list(table["algo"].unique())
-    names = [wrapped(algo, 28) for algo in algos]
+    names = [wrapped(algo, 34) for algo in algos]
     groups = list(table.groupby("statistic", sort=False))
     with canvas(_width(names) + 1.55 * len(groups), _height(names) + 0.8) as figure:
-        panels = figure.subplots(1, len(groups), sharey=True, squeeze=False)[0]
+        panels = figure.subplots(1, len(groups), sharey=True, squeeze=False, gridspec_kw={"wspace": 0.08})[0]
         for axes, (statistic, rows) in zip(panels, groups, strict=True):
             _draw_bars(axes, rows, [styles[algo] for algo in algos], names)
             axes.xaxis.set_major_locator(MaxNLocator(3))
@@ -34,7 +34,7 @@ def aggregate_figure(table: pd.DataFrame, styles: Mapping[str, Style], label: st
 
 def improvement_figure(table: pd.DataFrame, styles: Mapping[str, Style]) -> Figure:
     """A bar for each row of a, b, value, low and high, in a's colour."""
-    left, right = ([wrapped(algo, 28) for algo in table[side]] for side in "ab")
+    left, right = ([wrapped(algo, 34) for algo in table[side]] for side in "ab")
     with canvas(_width(left) + _width(right) + 3.2, max(_height(left), _height(right)) + 0.8) as figure:
         axes = figure.subplots()
         _draw_bars(axes, table, [styles[algo] for algo in table["a"]], left)
@@ -105,8 +105,9 @@ def _draw_bars(axes: Axes, rows: pd.DataFrame, styles: Sequence[Style], names: S
 
 
 def _width(names: Sequence[str]) -> float:
-    return _INCHES_PER_CHARACTER * max(len(line) for name in names for line in name.split("\n")) + 0.1
+    return 8 * inches_per_point(names) + 0.2
 
 
 def _height(names: Sequence[str]) -> float:
-    return len(names) * (0.1 + _INCHES_PER_LINE * max(name.count("\n") + 1 for name in names))
+    lines = np.array([1, *(name.count("\n") + 1 for name in names)])
+    return len(names) * (0.09 + _INCHES_PER_LINE * (lines[1:] + lines[:-1]).max() / 2)

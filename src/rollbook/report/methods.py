@@ -40,7 +40,8 @@ def methods_paragraph(analysis: Analysis) -> str:
     scored, method = analysis.scored, analysis.settings.method
     sentences = [
         f"We evaluate {counted(len(analysis.algos), 'algorithm')} on "
-        f"{counted(len(analysis.envs), 'environment')}, with {seed_words(analysis)} for each algorithm and environment."
+        f"{counted(len(analysis.envs), 'environment')}, with {seed_words(analysis)} "
+        "for each algorithm and environment."
     ]
     if scored.definition:
         sentences.append(f"The metric is {scored.metric}, and a run's score is its {scored.definition}.")

@@ -14,7 +14,7 @@ from rollbook.report.analysis import Analysis
 from rollbook.report.curves import curves_figure, x_label
 from rollbook.report.figures import capitalized
 from rollbook.report.methods import counted, interval_words, seed_words
-from rollbook.report.tables import Cell, Interval, Table
+from rollbook.report.tables import Cell, Interval, Table, shared_decimals
 from rollbook.stats import Comparison
 from rollbook.stats.estimators import STATISTICS
 
@@ -68,8 +68,9 @@ def _aggregates(analysis: Analysis) -> Iterator[Section]:
     caption = f"Aggregates of {_score(analysis)}, with {interval_words(analysis.settings.method)}."
     if "optimality_gap" in names:
         caption += " The optimality gap is the mean shortfall from a score of 1, so lower is better."
+    decimals = shared_decimals(Interval(row.value, row.low, row.high) for row in data.itertuples())
     rows: list[list[Cell]] = [
-        [algo, *(Interval(row.value, row.low, row.high) for row in own.itertuples())]
+        [algo, *(Interval(row.value, row.low, row.high, decimals) for row in own.itertuples())]
         for algo, own in data.groupby("algo", sort=False)
     ]
     header = ["Algorithm", *(capitalized(STATISTICS[name]) for name in names)]
@@ -105,30 +106,31 @@ def _improvement(analysis: Analysis) -> Iterator[Section]:
     data = pd.DataFrame(bars, columns=columns)
     caption = f"The probability that a run of X beats a run of Y {_over(analysis)}, with {intervals}."
     chart = Chart("improvement", caption, data, lambda: figures.improvement_figure(data, analysis.styles))
+    decimals = shared_decimals(Interval(each.difference, each.low, each.high) for each in found)
     table = Table(
         "comparisons",
-        f"Differences in the IQM of {_score(analysis)}, with {intervals}. The verdict rests on the "
-        "difference. An open verdict comes with an estimate of the seeds per environment that would detect "
-        "the observed difference four times in five.",
-        ["X", "Y", "IQM of X − Y", "P(X beats Y)", "Verdict"],
-        [_comparison_row(each) for each in found],
+        f"Differences in the IQM of {_score(analysis)}, with {intervals}. Which is higher rests on the "
+        "difference, X − Y. Where the runs cannot tell, Seeds estimates how many per environment would "
+        "detect it four times in five.",
+        ["X", "Y", "IQM difference", "P(X beats Y)", "Higher", "Seeds"],
+        [_comparison_row(each, decimals) for each in found],
         keys=2,
     )
     yield Section("Comparisons", chart, [table])
 
 
-def _comparison_row(found: Comparison) -> list[Cell]:
+def _comparison_row(found: Comparison, decimals: int) -> list[Cell]:
     chance = found.improvement
-    verdict = {found.a: "X is higher", found.b: "Y is higher", None: "cannot tell"}[found.better]
-    if found.better is None and found.seeds_needed:
-        verdict += f" ({found.seeds_needed:,} seeds)"
-    difference = Interval(found.difference, found.low, found.high)
+    higher = {found.a: "X", found.b: "Y", None: "cannot tell"}[found.better]
+    seeds: Cell = found.seeds_needed if found.better is None and found.seeds_needed else "–"
+    difference = Interval(found.difference, found.low, found.high, decimals)
     return [
         found.a,
         found.b,
         difference,
         Interval(chance.value, chance.low, chance.high, decimals=2),
-        verdict,
+        higher,
+        seeds,
     ]
 
 
@@ -151,7 +153,7 @@ def _efficiency(analysis: Analysis) -> Iterator[Section]:
         f"pointwise {interval_words(analysis.settings.method)}."
     )
     if analysis.scale.kind == "minmax":
-        caption += " The scale is that of the runs' scores, so values along training can lie outside 0 to 1."
+        caption += " Here 0 and 1 are the worst and the best value of any run at any point of training."
     along = x_label("step", analysis.curves.attrs["clock"])
     if "progress" in data:
         caption += " Training lengths differ, so steps are a share of the longest on each environment."
@@ -183,7 +185,13 @@ def _per_env(analysis: Analysis) -> Iterator[Section]:
         f"Scores per environment ({analysis.scored.words}): the mean over {seed_words(analysis)}, "
         f"with {analysis.settings.method.level * 100:g}% Student t intervals."
     )
-    tables = [table("per_env", caption, lambda row: Interval(row.score, row.low, row.high))]
+    decimals = {
+        env: shared_decimals(Interval(row.score, row.low, row.high) for row in own.itertuples())
+        for env, own in analysis.per_env.groupby("env")
+    }
+    tables = [
+        table("per_env", caption, lambda row: Interval(row.score, row.low, row.high, decimals[row.env]))
+    ]
     if analysis.per_env["n"].nunique() > 1:
         tables.append(table("seeds", "The number of seeds behind each score.", lambda row: int(row.n)))
     yield Section("Scores per environment", tables=tables)
@@ -194,8 +202,12 @@ def _rankings(analysis: Analysis) -> Iterator[Section]:
         meanings = "; ".join(f"{how}: {describe(how, analysis.settings.share)}" for how in rankings)
         scores = f"{analysis.scale.adjective}{analysis.metric}"
         caption = f"The IQM of {scores} under each definition of a run's score ({meanings})."
+        decimals = shared_decimals(
+            Interval(value) for values in rankings.values() for value in values.values()
+        )
         rows: list[list[Cell]] = [
-            [algo, *(Interval(values[algo]) for values in rankings.values())] for algo in analysis.algos
+            [algo, *(Interval(values[algo], decimals=decimals) for values in rankings.values())]
+            for algo in analysis.algos
         ]
         yield Section(
             "Score definitions", tables=[Table("definitions", caption, ["Algorithm", *rankings], rows)]

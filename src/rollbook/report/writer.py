@@ -23,6 +23,7 @@ from rollbook.report.canvas import save
 from rollbook.report.checks import run_checks
 from rollbook.report.curves import with_env
 from rollbook.report.inputs import Normalization, Results, collected_warnings, load_results
+from rollbook.report.latex_tables import latex_table
 from rollbook.report.methods import headline, methods_paragraph
 from rollbook.report.sections import Chart, Section, sections
 from rollbook.stats.resampling import Method
@@ -135,7 +136,7 @@ def _save_texts(parts: list[Section], methods: str, folder: Path) -> None:
     for table in (table for part in parts for table in part.tables):
         texts |= {
             f"tables/{table.name}.md": table.to_markdown(),
-            f"tables/{table.name}.tex": table.to_latex(),
+            f"tables/{table.name}.tex": latex_table(table),
         }
     (folder / "tables").mkdir()
     for name, text in texts.items():

@@ -140,7 +140,7 @@ def _print_many(comparisons: list["Comparison"], detect: float | None) -> None:
 
     seeds = "seeds needed" if detect is None else f"seeds for {detect:g}"
     print_table(
-        ["A", "B", f"{STATISTICS[comparisons[0].statistic]} of A − B", "P(A beats B)", "higher", seeds],
+        ["A", "B", f"{STATISTICS[comparisons[0].statistic]} difference", "P(A beats B)", "higher", seeds],
         [
             (each.a, each.b, *_cells(each), each.better or "cannot tell", each.seeds_needed)
             for each in comparisons

@@ -1,0 +1,106 @@
+"""A table as LaTeX floats that need only booktabs, and fit the page of the article class."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+
+from rollbook.report.escaping import latex
+from rollbook.report.tables import Cell, Interval, Table
+
+# In points, at \footnotesize.
+_PAGE_WIDTH, _WIDEST_NAME, _BETWEEN_COLUMNS = 332, 105, 8
+_PAGE_LINES = 46
+
+
+def latex_table(table: Table) -> str:
+    """If it is too wide, intervals go under their values. What still does not fit is continued."""
+    layout = _Layout(table, stacked=False)
+    if len(list(layout.column_groups())) > 1:
+        layout = _Layout(table, stacked=True)
+    floats = []
+    caption = rf"\caption{{{latex(table.caption)}}}\label{{tab:{table.name}}}"
+    for columns in layout.column_groups():
+        for rows in layout.row_groups(columns):
+            floats.append(layout.as_float(columns, rows, caption))
+            caption = rf"\caption{{Table~\ref{{tab:{table.name}}}, continued.}}"
+    return "\n".join([r"% Needs \usepackage{booktabs}.", *floats])
+
+
+def _points(text: str) -> float:
+    """About how wide Computer Modern sets it."""
+    return sum(
+        2.6 if sign in " .,;[]()il" else 6.6 if sign.isupper() or sign in "<>=+%-mw" else 4.3 for sign in text
+    )
+
+
+class _Layout:
+    def __init__(self, table: Table, stacked: bool) -> None:
+        self.table, self.stacked = table, stacked
+        self.widths = [self._width(column) for column in range(len(table.header))]
+
+    def _lines(self, cell: Cell) -> list[str]:
+        return str(cell).split(" ", 1) if self.stacked and isinstance(cell, Interval) else [str(cell)]
+
+    def _width(self, column: int) -> float:
+        heading = self.table.header[column]
+        texts = heading.split() if self.stacked else [heading]
+        texts += [line for row in self.table.rows for line in self._lines(row[column])]
+        return min(max(map(_points, texts)), _WIDEST_NAME)
+
+    def column_groups(self) -> Iterator[list[int]]:
+        keys = self.table.keys
+        group = list(range(keys))
+        for column in range(keys, len(self.widths)):
+            width = sum(self.widths[each] + _BETWEEN_COLUMNS for each in [*group, column])
+            if len(group) > keys and width > _PAGE_WIDTH:
+                yield group
+                group = list(range(keys))
+            group.append(column)
+        yield group
+
+    def row_groups(self, columns: list[int]) -> Iterator[list[list[Cell]]]:
+        group: list[list[Cell]] = []
+        used = 0
+        for row in self.table.rows:
+            names = (_points(str(row[column])) / _WIDEST_NAME for column in columns[: self.table.keys])
+            lines = math.ceil(max(names)) + self.stacked
+            if group and used + lines > _PAGE_LINES:
+                yield group
+                group, used = [], 0
+            group.append(row)
+            used += lines
+        yield group
+
+    def as_float(self, columns: list[int], rows: list[list[Cell]], caption: str) -> str:
+        alignment = "".join("r" if self.table.is_numeric(column) else "l" for column in columns)
+        lines = [
+            r"\begin{table}[htbp]",
+            caption,
+            r"\smallskip\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+        ]
+        lines += [
+            rf"\begin{{tabular}}{{{alignment}}}",
+            r"\toprule",
+            *self._row(self.table.header, columns),
+            r"\midrule",
+        ]
+        lines += [line for row in rows for line in self._row(row, columns)]
+        return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+
+    def _row(self, row: Sequence[Cell], columns: list[int]) -> Iterator[str]:
+        cells = [self._cell(row[column], column) for column in columns]
+        yield " & ".join(lines[0] for lines in cells) + r" \\"
+        if any(len(lines) > 1 for lines in cells):
+            yield " & ".join(rf"{{\scriptsize {lines[1]}}}" if lines[1:] else "" for lines in cells) + r" \\"
+
+    def _cell(self, cell: Cell, column: int) -> list[str]:
+        if not isinstance(cell, str):
+            return [re.sub(r"(?<!e)-", "$-$", line) for line in self._lines(cell)]
+        if _points(cell) <= self.widths[column]:
+            return [latex(cell)]
+        side = r"\raggedleft" if self.table.is_numeric(column) else r"\raggedright"
+        # A long name may have no space or hyphen to break at.
+        breakable = r"\allowbreak{}".join(map(latex, re.findall(r"(?s).*?\S{14}(?=\S)|.+", cell)))
+        return [rf"\parbox[t]{{{self.widths[column] + 2:.0f}pt}}{{{side} {breakable}\strut}}"]

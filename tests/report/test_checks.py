@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+import rollbook
+from rollbook.report import write_report
+from tests.report.stores import STEPS, ramp, score_table
+from tests.support import python
+
+CRASH = """
+    import os, sys, rollbook
+    run = rollbook.start(sys.argv[1], algo="ppo", env="Cart", seed=9, name="died", config={"lr": 0.1})
+    run.log({"eval/return": 1.0}, step=300)
+    os._exit(0)
+"""
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    root = tmp_path_factory.mktemp("troubled")
+    ramp(root, "ppo", "Cart", [80, 90, 100], config={"lr": 0.1})
+    ramp(root, "ppo", "Cart", [70], first_seed=3, config={"lr": 0.2})
+    python(CRASH, root)
+    ramp(root, "a2c", "Cart", [10, 20, 30])
+    ramp(root, "a2c", "Cart", [40])
+    ramp(root, "a2c", "Cart", [np.nan], first_seed=4)
+    rollbook.exclude(ramp(root, "a2c", "Cart", [1e6], first_seed=5).path, reason="wrong reward scale")
+    ramp(root, "a2c", "Cart", [1], first_seed=6, metric="loss")
+    ramp(root, "ppo", "Lake", [1])
+    # It ends lowest, after the highest peak.
+    with rollbook.start(root, algo="peaky", env="Cart", seeds=[0, 1, 2]) as run:
+        run.log_many({"eval/return": np.array([[500, 1], [510, 2], [520, 3]])}, STEPS[[0, 4]])
+    return write_report(root, tmp_path_factory.mktemp("report"), reps=50)
+
+
+@pytest.mark.parametrize(
+    "finding",
+    [
+        "died crashed at step 300. It counts with what it recorded.",
+        "died (ppo on Cart, seed 9) is short: it stops at step 300 of 1,000.",
+        "On Cart, peaky is scored after 500 steps, and a2c after 1,000.",
+        "(a2c on Cart) is excluded: wrong reward scale",
+        "a2c has no score on Lake, so no aggregate includes it.",
+        "a2c on Cart, seed 4 scores nan, and is left out.",
+        "ppo has 5 seeds on Cart, where most groups have 3.",
+        "ppo has a single seed on Lake",
+        "a2c on Cart, seed 0 is repeated 2 times",
+        "The runs of ppo on Cart differ in lr (0.1, 0.2).",
+        "changes with 'best' in place of 'final': peaky passes ppo, peaky passes a2c.",
+        "have no 'eval/return' and are left out",
+    ],
+)
+def test_each_fault_is_found_once(report, finding):
+    assert sum(finding in each for each in report.findings) == 1, report.findings
+
+
+def test_findings_reach_the_page_and_the_methods(report):
+    page = report.page.read_text()
+    assert "died crashed at step 300" in page and "wrong reward scale" in page
+    assert "1 run is excluded" in report.methods
+    assert "cover the 1 environment that all algorithms share" in report.methods
+    assert sum("short" in finding for finding in report.findings) == 1
+
+
+def test_algorithms_with_no_env_in_common_still_get_their_table(tmp_path):
+    scores = score_table(["dqn", "sac"], ["Pong", "Hopper"]).query("(algo == 'dqn') == (env == 'Pong')")
+    report = write_report(scores, tmp_path, reps=20)
+    assert any("No environment has every algorithm" in finding for finding in report.findings)
+    assert [file.name for file in tmp_path.glob("tables/*.md")] == ["per_env.md"]
