@@ -1,14 +1,11 @@
-import os
-import shutil
 import signal
 import tempfile
 
-import numpy as np
-from hypothesis import settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 import rollbook
+from tests.faults.model import KINDS, Call, Model, observe, open_run, perform
 from tests.support import python
 
 
@@ -71,93 +68,25 @@ def test_a_restore_reaches_every_writer_whatever_their_clocks(tmp_path):
     assert points(tmp_path) == [[1, 86400]]
 
 
-class AgainstAModel(RuleBasedStateMachine):
-    """The model is a list of what was recorded, each entry with a flag that hides it."""
-
-    def __init__(self):
-        super().__init__()
-        self.root = tempfile.mkdtemp()
-        self.run = rollbook.start(self.root, name="a", seeds=[4, 2])
-        self.runs = rollbook.load(self.root)
-        self.rows, self.checkpoints = [], []
-        self.reached, self.updates = -1, 0
-
-    def teardown(self):
-        self.run.close()
-        shutil.rmtree(self.root)
-
-    def note(self, name, seed, step, clock="env_step"):
-        if clock == "env_step":
-            self.reached = max(self.reached, step)
-        at = step if clock == "env_step" else self.reached
-        self.rows.append({"key": (name, seed, step, len(self.rows)), "at": at, "hidden": False})
-        return len(self.rows) - 1
-
-    @rule(name=st.sampled_from("ab"), step=st.integers(0, 30))
-    def log(self, name, step):
-        self.run.log({name: np.array([self.note(name, seed, step) for seed in (4, 2)])}, step)
-
-    @rule(steps=st.lists(st.integers(0, 30), max_size=3))
-    def log_many(self, steps):
-        self.run.log_many({"a": [[self.note("a", seed, step) for step in steps] for seed in (4, 2)]}, steps)
-
-    @rule()
-    def update(self):
-        self.updates += 1
-        values = [self.note("loss", seed, self.updates, "update") for seed in (4, 2)]
-        self.run.log({"loss": values}, self.updates, clock="update")
-
-    @rule(step=st.integers(0, 30))
-    def episodes(self, step):
-        self.run.log_episodes([[self.note("train", seed, step)] for seed in (4, 2)], None, step)
-
-    @rule(step=st.integers(0, 30))
-    def checkpoint(self, step):
-        self.run.checkpoint(step, rows=len(self.rows))
-        self.checkpoints.append(rollbook.Checkpoint(step, {"rows": len(self.rows)}))
-        self.reached = max(self.reached, step)
-
-    @rule()
-    def restore(self):
-        last = self.checkpoints[-1] if self.checkpoints else None
-        assert self.run.restore() == last
-        for row in self.rows[last.counters["rows"] if last else 0 :]:
-            row["hidden"] = True
-        self.reached = last.step if last else -1
-
-    @rule(step=st.integers(0, 30))
-    def rewind(self, step):
-        self.run.rewind(step)
-        for row in self.rows:
-            row["hidden"] |= row["at"] > step
-        self.checkpoints = [kept for kept in self.checkpoints if kept.step <= step]
-        self.reached = step
-
-    @rule()
-    def close_and_resume(self):
-        self.run.close()
-        self.run = rollbook.start(self.root, name="a", resume=True)
-
-    @invariant()
-    def agrees(self):
-        source = self.runs.members[0].source
-        found = []
-        for name, stretch, values in [
-            *((series.metric, series, series.value) for series in source.scalars()),
-            *((series.split, series, series.columns["return"]) for series in source.episodes()),
-        ]:
-            hidden = np.zeros(len(values), bool) if stretch.superseded is None else stretch.superseded
-            seed = (4, 2)[stretch.seed_index]
-            found += [
-                ((name, seed, *row[:2]), row[2]) for row in zip(stretch.step, values, hidden, strict=True)
-            ]
-        assert sorted(found) == sorted((row["key"], row["hidden"]) for row in self.rows)
-        assert sum(count.points for count in source.metrics()) == sum(not row["hidden"] for row in self.rows)
-        assert self.run.env_step == max(self.reached, 0)
+@settings(max_examples=40)
+@given(st.lists(st.tuples(st.sampled_from([*KINDS, "reopen"]), st.integers(0, 30)), min_size=8, max_size=25))
+def test_any_calls_agree_with_a_plain_model(calls):
+    with tempfile.TemporaryDirectory() as root:
+        run, model = open_run(root), Model()
+        source = rollbook.load(root).members[0].source
+        for serial, (kind, step) in enumerate(calls):
+            if kind == "reopen":
+                run.close()
+                run = open_run(root)
+            else:
+                call = Call(kind, step, serial)
+                restored = perform(run, call)
+                model = model.after(call)
+                if kind == "restore":
+                    assert (restored and restored.counters["serial"]) == model.last_checkpoint
+            assert observe(source) == model.state
+            assert sum(count.points for count in source.metrics()) == len(model.in_view)
+            assert run.env_step == max(model.reached, 0)
+        run.close()
+        assert observe(source) == model.state
         assert not source.problems
-
-
-TestAgainstAModel = AgainstAModel.TestCase
-TestAgainstAModel.settings = settings(
-    max_examples=int(os.environ.get("MODEL_EXAMPLES", 25)), stateful_step_count=25
-)

@@ -92,9 +92,8 @@ class Run:
                 reached = step if step > self._reached and clock == ENV_STEP else self._reached
                 # The last plan for as many names is nearly always the one, and costs less than a key.
                 plan = self._recent_plans.get(len(metrics))
-                if (plan and plan(metrics, step, clock, reached)) or self._retry(
-                    metrics, step, clock, reached
-                ):
+                done = plan and plan(metrics, step, clock, reached)
+                if done or self._retry(metrics, step, clock, reached):
                     self._reached = reached
                     if self._sinks:
                         self._announce_row(clock, step, metrics)

@@ -12,7 +12,16 @@ from functools import partial
 import numpy as np
 
 from rollbook.model import ENV_STEP
-from rollbook.store.folder import COPIED, JOURNAL, Folder, LocalFolder, segment_name, sync_file, writers_in
+from rollbook.store.folder import (
+    COPIED,
+    JOURNAL,
+    Folder,
+    LocalFolder,
+    naming,
+    segment_name,
+    sync_file,
+    writers_in,
+)
 from rollbook.store.journal import last_record
 from rollbook.store.layouts import EPISODES, NO_STEP, SCALARS, TABLES, Key, Rows
 from rollbook.store.notes import Note, NoteBook
@@ -35,6 +44,8 @@ def _positions(folder: LocalFolder, names: list[str], *, flush: bool) -> dict[st
                 os.path.exists(os.path.join(folder.path, segment_name(writer, table))) for table in TABLES
             ):
                 positions[writer] = WHOLE
+        except OSError as error:
+            raise naming(error, os.path.join(folder.path, writer + JOURNAL)) from error
     return positions
 
 

@@ -99,8 +99,10 @@ class NoteBook:
         for body in decode(scan, NOTE):
             if body not in known.notes[-1:]:  # The second copy can arrive in a later read.
                 known.notes.append(body)
-        known.read_to = scan.resume_at
+        offset, known.read_to = known.read_to, scan.resume_at
         for start, end in scan.damage:
+            if records.is_torn(data[start - offset : end - offset]):
+                continue  # A write failed, and the writer's `end` came after it.
             problem = (
                 f"{self.folder.path}/{name}: bytes {start} to {end} are damaged; each note is written "
                 "twice, but a checkpoint or restore is lost if both copies lay there"

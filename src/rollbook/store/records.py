@@ -76,7 +76,7 @@ def scan(data: bytes, offset: int = 0, file_size: int | None = None) -> Scan:
     sound = _scan_sound(data, offset) if len(data) > 4096 else None
     if sound is not None:
         rest = data[sound.resume_at - offset :]
-        if beyond > 0 or (_is_torn(rest) and rest.find(MAGIC, 1) < 0):
+        if beyond > 0 or (is_torn(rest) and rest.find(MAGIC, 1) < 0):
             return sound
     return _scan_one_by_one(data, offset, beyond)
 
@@ -99,7 +99,7 @@ def _scan_sound(data: bytes, offset: int) -> Scan | None:
     return Scan(words, starts, ends + offset, offset + int(ends[-1]))
 
 
-def _is_torn(tail: bytes) -> bool:
+def is_torn(tail: bytes) -> bool:
     """Whether this is the start of a record that was never finished, and not a damaged one."""
     if len(tail) < WORD:
         return MAGIC.startswith(tail[:4])
@@ -132,7 +132,7 @@ def _scan_one_by_one(data: bytes, offset: int, beyond: int) -> Scan:
         if stop > settled:
             damage.append((offset + settled, offset + stop))
         settled = stop
-    elif not _is_torn(data[settled:]):
+    elif not is_torn(data[settled:]):
         damage.append((offset + settled, offset + len(data)))
 
     bounds = np.array(spans, np.int64).reshape(-1, 2)

@@ -68,7 +68,7 @@ def _seal(folder: LocalFolder, writer: str, seeds: Sequence[int | None], *, has_
     problems = []
     for chunk in journal.chunks():
         problems += [problem.removeprefix(folder.path + "/") for problem in chunk.problems]
-        for layout in (batch.layout for batch in chunk.batches):
+        for layout in chunk.defined.values():
             names = ["value"] if layout.table == SCALARS else layout.names
             columns.setdefault(layout.table, {}).update(dict.fromkeys(names))
 
@@ -85,7 +85,8 @@ def _seal(folder: LocalFolder, writer: str, seeds: Sequence[int | None], *, has_
         # A resumed job needs the step that this writer reached, and must not load Parquet for it.
         size, reached = last_record(partial(folder.read, writer + JOURNAL), folder.size(writer + JOURNAL))
         with open(os.path.join(folder.path, writer + NOTES), "ab") as file:
-            file.write(notes.encode(NOTE, {"type": "end", "size": size, "reached": reached}) * 2)
+            end = {"type": "end", "size": size, "reached": reached, "tables": sorted(columns)}
+            file.write(notes.encode(NOTE, end) * 2)
             file.flush()
             os.fsync(file.fileno())
 

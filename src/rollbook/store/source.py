@@ -228,6 +228,8 @@ class StoredRun:
                     self._report(*chunk.problems)
                     yield from chunk.rows(table, select, seeds)
                     read_to = chunk.end
+                if read_to < (size := self._end_of(writer).get("size", 0)):
+                    self._report(f"{self.folder.path}/{writer}{JOURNAL} has {read_to} of its {size} bytes")
                 return
             except OSError as error:
                 # Most likely it was sealed meanwhile, and the rest is in the segment.
@@ -237,11 +239,17 @@ class StoredRun:
         elif not listed and not any(segment_name(writer, other) in entries for other in TABLES):
             segment = self._open_segment(writer, table)  # A listing made during sealing can miss both.
         if segment is None:
+            if not listed and table in self._end_of(writer).get("tables", ()):
+                self._report(f"{self.folder.path}/{segment_name(writer, table)} is missing")
             return
         with segment:
             for rows in segment.rows(select, with_origin=with_origin or read_to > 0):
                 yield rows.take(rows.position > read_to) if read_to else rows
             self._report(*segment.problems)
+
+    def _end_of(self, writer: str) -> Note:
+        known = self._book.writers.get(writer)
+        return (known and known.find("end")) or {}
 
     def _open_segment(self, writer: str, table: str) -> Segment | None:
         from rollbook.store.segments import READ_ERRORS, Segment

@@ -50,6 +50,7 @@ class Writer:
         self.sync_failure: OSError | None = None
         self._stem = os.path.join(self.folder, self.id)
         self._layouts: dict[Layout, int] = {}
+        self._tables: set[str] = set()
         self._next_layout = FIRST_LAYOUT
         self._notes_written = 0
         self._synced: tuple[int, int] | None = None
@@ -124,7 +125,7 @@ class Writer:
         """Promise to write no more, which lets anyone seal the journal."""
         try:
             self.sync()
-            self.note("end", size=self.size, reached=reached)
+            self.note("end", size=self.size, reached=reached, tables=sorted(self._tables))
         finally:
             with self._sync_lock:
                 self.release()
@@ -149,6 +150,7 @@ class Writer:
             self._add_to_notes(definition)
             self._append([definition])
             self._layouts[layout] = number
+            self._tables.add(layout.table)
         return self._layouts[layout]
 
     def _append(self, parts: list[Any]) -> None:
