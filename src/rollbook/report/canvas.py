@@ -161,7 +161,7 @@ def add_legend(figure: Figure, styles: Mapping[str, Style]) -> None:
         )
         for text, label in zip(legend.get_texts(), styles, strict=True):
             text.set_text(wrapped(label, 40))
-        size = legend.get_window_extent().size / figure.dpi
+        size = np.array(legend.get_window_extent().size) / figure.dpi
         if size[0] <= width - 0.15 or columns == 1:
             figure.set_size_inches(max(width, size[0] + 0.15), height + size[1])
             return

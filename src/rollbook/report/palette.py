@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 # Okabe and Ito's colours without the yellow, which fades on white, then some of Paul Tol's.
 COLOURS = (
@@ -22,13 +22,14 @@ COLOURS = (
     "#AA4499",
 )
 # No twelve colours are distinct to every eye, so the line changes as well after each six.
-DASHES = ("solid", "dashed", "dotted", "dashdot")
+Dash = Literal["solid", "dashed", "dotted", "dashdot"]
+DASHES: tuple[Dash, ...] = get_args(Dash)
 _PER_DASH = 6
 
 
 class Style(NamedTuple):
     colour: str
-    dash: str
+    dash: Dash
 
 
 def natural_order(label: object) -> list[tuple[float, str]]:

@@ -72,7 +72,11 @@ class InterquartileMean:
         below *= self.weights
         np.cumsum(below, axis=1, out=below)
         np.clip(below, self.cut, self.top, out=below)
-        return np.diff(below, axis=1, prepend=self.cut)
+        # One subtraction along the whole block is faster than np.diff along its rows.
+        kept = np.empty_like(below)
+        np.subtract(below.ravel()[1:], below.ravel()[:-1], out=kept.ravel()[1:])
+        kept[:, 0] = below[:, 0] - self.cut
+        return kept
 
     def __call__(self, counts: np.ndarray) -> np.ndarray:
         return self._kept(counts) @ self.values / (self.top - self.cut)
@@ -104,7 +108,8 @@ def estimate(
 ) -> dict[str, Estimate]:
     """The named statistics, all from the same resamples."""
     statistics = [_statistic(name, sample, target) for name in names]
-    blocks, shares = [], []
+    blocks = []
+    shares: list[np.ndarray] = []
     for counts in resample(sample, reps, generator):
         blocks.append([statistic(counts) for statistic in statistics])
         shares = shares or [statistic.shares(counts) for statistic in statistics]
