@@ -7,7 +7,9 @@ from hypothesis import settings
 from tests.support import needs
 
 # No test may look for a cloud's metadata service, and two workers share the cores.
-os.environ.update(AWS_EC2_METADATA_DISABLED="true", MPLBACKEND="Agg", JAX_PLATFORMS="cpu", OMP_NUM_THREADS="1")
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true", MPLBACKEND="Agg", JAX_PLATFORMS="cpu", OMP_NUM_THREADS="1"
+)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

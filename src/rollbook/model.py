@@ -82,7 +82,8 @@ class Source(Protocol):
     message with the file and place is in `problems`, once, which the query layer reports.
     """
 
-    problems: list[str]
+    @property
+    def problems(self) -> list[str]: ...
 
     @property
     def info(self) -> RunInfo: ...

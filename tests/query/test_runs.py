@@ -108,3 +108,13 @@ def test_renaming_and_the_default_metric(tmp_path):
     runs, metric, reason = default_metric(rollbook.load(tmp_path))
     assert runs.scores(metric)["score"].tolist() == [97, 98, 99]
     assert "training return" in reason
+
+
+def test_a_summary_writers_folder_is_labelled_as_torchs_would_be(tmp_path):
+    for folder, labels in (("Pong-v5__ppo__3__1700000000", {}), ("x/y/7", {"algo": "given"})):
+        with rollbook.SummaryWriter(str(tmp_path / folder), **labels) as writer:
+            writer.add_scalar("loss", 1, 1)
+    labels = ["algo", "env", "seed"]
+    assert rollbook.load(tmp_path).scalars()[labels].values.tolist()[0] == ["ppo", "Pong-v5", 3]
+    patterned = rollbook.load(tmp_path, pattern="{algo}/{env}/{seed}")
+    assert patterned.runs()[labels].values.tolist()[1] == ["given", "y", 7]

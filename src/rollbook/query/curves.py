@@ -30,7 +30,7 @@ class Bins(NamedTuple):
     size: int
     exact: np.ndarray | None = None
 
-    def index(self, x: np.ndarray) -> np.ndarray:
+    def place(self, x: np.ndarray) -> np.ndarray:
         if self.exact is not None:
             return np.searchsorted(self.exact, x)
         scale = self.size / (self.high - self.low) if self.high > self.low else 0.0
@@ -62,7 +62,7 @@ def _bin_sums(
         inside = (position >= own.low) & (position <= own.high)  # A live run has grown since its survey.
         if not inside.all():
             position, value = position[inside], value[inside]
-        index, finite = own.index(position), np.isfinite(value)
+        index, finite = own.place(position), np.isfinite(value)
         for row, weights in enumerate((None, position - own.low, finite, np.where(finite, value, 0.0))):
             sums[seed_index][row] += np.bincount(index, weights, own.size)
     return sums

@@ -10,6 +10,7 @@ from typing import Any
 
 from rollbook.model import Source
 from rollbook.query.buckets import IGNORE, FindInBucket
+from rollbook.query.labelling import fill_labels
 from rollbook.query.member import Member, Renaming
 from rollbook.query.runs import Runs
 from rollbook.query.spread import Progress, Spread, warn
@@ -46,7 +47,10 @@ def load(
         FindInBucket(path, progress) if is_remote(path) else _Find(path, pattern, step)
         for path in map(os.fspath, listed)
     ]
-    members = _distinct([(find.root, member) for find in finds for member in find.members])
+    found = [(find.root, member) for find in finds for member in find.members]
+    for root, member in found:
+        fill_labels(member, root, pattern)
+    members = _distinct(found)
     refusals = [refusal for find in finds for refusal in find.refusals]
     if refusals and not members:
         raise refusals[0]

@@ -6,7 +6,7 @@ import re
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -64,10 +64,12 @@ def in_view(stretch: Stretch) -> Stretch:
     if stretch.superseded is None or not stretch.superseded.any():
         return stretch
     keep = ~stretch.superseded
-    shorter = replace(stretch, step=stretch.step[keep], time=stretch.time[keep], superseded=None)
-    if isinstance(shorter, Series):
-        return replace(shorter, value=shorter.value[keep])
-    return replace(shorter, columns={name: column[keep] for name, column in shorter.columns.items()})
+    kept: dict[str, Any] = {"step": stretch.step[keep], "time": stretch.time[keep], "superseded": None}
+    if isinstance(stretch, Series):
+        kept["value"] = stretch.value[keep]
+    else:
+        kept["columns"] = {name: column[keep] for name, column in stretch.columns.items()}
+    return replace(stretch, **kept)
 
 
 @dataclass
@@ -77,13 +79,13 @@ class Member:
     rename: Renaming = field(default_factory=Renaming)
     seed_indices: frozenset[int] | None = None  # None means all.
     # Labels from `pattern=` for a run that was recorded without them.
-    labels: dict[str, object] = field(default_factory=dict)
+    labels: dict[str, Any] = field(default_factory=dict)
     _cache_key: str = field(default_factory=lambda: secrets.token_hex(8), init=False, repr=False)
 
     @property
     def info(self) -> RunInfo:
         info = self.source.info
-        return info if info.id == self.id and not self.labels else replace(info, id=self.id, **self.labels)  # type: ignore[arg-type]
+        return info if info.id == self.id and not self.labels else replace(info, id=self.id, **self.labels)
 
     def seeds(self, info: RunInfo) -> list[tuple[int, int | None]]:
         """The chosen positions on the seed axis, each with its seed."""

@@ -121,7 +121,11 @@ def _open(
     except manifest.NotARun:
         if (path / manifest.MANIFEST).exists() and not _just_began(path):
             raise FileExistsError(f"{path / manifest.MANIFEST} belongs to another program") from None
-        origin = {"uid": secrets.token_hex(16), "provenance": provenance.gather(), "started": time.time()}
+        origin: dict[str, Any] = {
+            "uid": secrets.token_hex(16),
+            "provenance": provenance.gather(),
+            "started": time.time(),
+        }
         writer = lifecycle.begin(path, manifest.new(**origin, **labels, config=config, **fields))
         run = Run(path, labels, writer=writer)
     else:

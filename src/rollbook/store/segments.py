@@ -111,7 +111,7 @@ def write(
             index.append(
                 {
                     "series": [[*piece.key, len(piece.step), list(piece.columns)] for piece in group],
-                    "checksums": {name: crc32(np.ascontiguousarray(numbers[name])) for name in numbers},
+                    "checksums": {name: crc32(np.ascontiguousarray(numbers[name]).data) for name in numbers},
                 }
             )
         text = json.dumps({"groups": index, "problems": problems}, separators=(",", ":")).encode()
@@ -177,7 +177,7 @@ class Segment:
                 missing = NO_TIME if name == "time" else np.float64(np.nan).view(np.int64)
                 array = np.where(bits[column.offset :][: len(column)], array, missing)
             # Over the decoded numbers, so that damage to Parquet's own bookkeeping is caught as well.
-            if crc32(array) != self._groups[number]["checksums"][name]:
+            if crc32(array.data) != self._groups[number]["checksums"][name]:
                 raise ValueError(f"column {name} fails its checksum")
             arrays[name] = array
         return arrays

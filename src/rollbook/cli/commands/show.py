@@ -77,7 +77,7 @@ def command(
             for k, v in flatten_config(resume.get("config", {})).items()
             if config.get(k) != v
         }
-        origin = _provenance(resume["provenance"])
+        origin = _provenance(resume.get("provenance", {}))
         title = f"Resumed {_moment(resume['time'])}, having been {resume['previous_status']}"
         _section(title, {"host": origin["host"], "commit": origin["commit"]} | changed)
     if found.checkpoints:
