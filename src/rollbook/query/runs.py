@@ -234,6 +234,12 @@ class Runs:
             [replace(member, rename=Renaming(own, member.rename)) for member, own in pairs], self.spread
         )
 
+    def smoothed(self, weight: float) -> Runs:
+        """With each metric as its exponential moving average, free of start-up bias."""
+        from rollbook.query.smoothing import smoothed
+
+        return smoothed(self, weight)
+
     def sql(self, query: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None) -> pd.DataFrame:
         """DuckDB over the tables `runs`, `scalars` and `episodes`. `parameters` fill its `?` marks."""
         from rollbook.query import tables

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 from zlib import crc32
 
@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rollbook.store.folder import Folder
+from rollbook.cache import decoded
+from rollbook.store.folder import Folder, LocalFolder
 from rollbook.store.layouts import EPISODES, NO_TIME, SCALARS, Key, Rows, Selector, join
 
 _INDEX = b"rollbook.index"
@@ -121,14 +122,22 @@ def write(
 class Segment:
     """An open segment. Opening a damaged one raises one of `READ_ERRORS`."""
 
-    def __init__(self, folder: Folder, name: str) -> None:
+    def __init__(self, folder: Folder, name: str, cache_key: Hashable | None = None) -> None:
         self._path = f"{folder.path}/{name}"
         self._source = folder.open_arrow(name)
-        self._file = pq.ParquetFile(self._source)
-        signed = self._file.metadata.metadata[_INDEX]
-        if b"%08x" % crc32(signed[8:]) != signed[:8]:
-            raise ValueError("its index fails its checksum")
-        index = json.loads(signed[8:])
+        footer, index = decoded.get(cache_key) or (None, None)
+        # Reading ahead in threads pays only over a network.
+        self._file = pq.ParquetFile(
+            self._source, metadata=footer, pre_buffer=not isinstance(folder, LocalFolder)
+        )
+        if index is None:
+            footer = self._file.metadata
+            signed = footer.metadata[_INDEX]
+            if b"%08x" % crc32(signed[8:]) != signed[:8]:
+                raise ValueError("its index fails its checksum")
+            index = json.loads(signed[8:])
+            if cache_key is not None:
+                decoded.put(cache_key, (footer, index), 12 * footer.serialized_size)
         self._groups: list[dict[str, Any]] = index["groups"]
         self.problems = [f"{folder.path}/{problem}" for problem in index["problems"]]
 

@@ -180,7 +180,7 @@ class StoredRun:
         entries, history = self._look_for(table, _everything)
         for writer in writers_in(entries):
             sealed = segment_name(writer, table) in entries and not history.touches(writer)
-            if sealed and (segment := self._open_segment(writer, table)):
+            if sealed and (segment := self._open_segment(writer, table, entries)):
                 with segment:
                     yield from segment.counts()
                 continue
@@ -219,7 +219,7 @@ class StoredRun:
         self, writer: str, table: str, select: Selector, entries: dict[str, Entry], with_origin: bool
     ) -> Iterator[Rows]:
         listed = segment_name(writer, table) in entries
-        segment = self._open_segment(writer, table) if listed else None
+        segment = self._open_segment(writer, table, entries) if listed else None
         read_to = 0
         if segment is None and writer + JOURNAL in entries:
             seeds = len(manifests.seed_axis(self.summary))
@@ -233,11 +233,13 @@ class StoredRun:
                 return
             except OSError as error:
                 # Most likely it was sealed meanwhile, and the rest is in the segment.
-                segment = self._open_segment(writer, table)
+                segment = self._open_segment(writer, table, entries)
                 if segment is None and not isinstance(error, FileNotFoundError):
                     self._report(f"{self.folder.path}/{writer}{JOURNAL} cannot be read: {error}")
         elif not listed and not any(segment_name(writer, other) in entries for other in TABLES):
-            segment = self._open_segment(writer, table)  # A listing made during sealing can miss both.
+            segment = self._open_segment(
+                writer, table, entries
+            )  # A listing made during sealing can miss both.
         if segment is None:
             if not listed and table in self._end_of(writer).get("tables", ()):
                 self._report(f"{self.folder.path}/{segment_name(writer, table)} is missing")
@@ -251,12 +253,14 @@ class StoredRun:
         known = self._book.writers.get(writer)
         return (known and known.find("end")) or {}
 
-    def _open_segment(self, writer: str, table: str) -> Segment | None:
+    def _open_segment(self, writer: str, table: str, entries: dict[str, Entry]) -> Segment | None:
         from rollbook.store.segments import READ_ERRORS, Segment
 
         name = segment_name(writer, table)
         try:
-            return Segment(self.folder, name)
+            return Segment(
+                self.folder, name, (self._cache_key, name, entries[name]) if name in entries else None
+            )
         except FileNotFoundError:
             return None
         except READ_ERRORS as error:
