@@ -60,6 +60,12 @@ def test_the_numbers_are_those_worked_out_by_hand(folder):
     assert list(along.value) == pytest.approx(scipy.stats.trim_mean(pooled, 0.25, axis=1))
 
 
+def test_each_definition_is_ranked_as_its_own_report_would(folder):
+    # Every ramp's area is 0.55 of its final value, which min–max undoes. Falling ramps are best at
+    # their first step, so Lake then spans -1 to 10, and ppo's middle runs are 9/11, 9/11, 0.9 and 0.9.
+    assert "| ppo | 0.900 | 0.900 | 0.859 | 0.900 |" in (folder / "tables/definitions.md").read_text()
+
+
 def test_the_methods_say_what_was_done(folder):
     methods = (folder / "methods.md").read_text()
     for fact in ("eval/return", "last 10% of steps", "min–max", "4 seeds", "95% calibrated", "300 resamples"):

@@ -59,7 +59,9 @@ class Analysis:
 
     def _normalized(self, frame: pd.DataFrame) -> pd.DataFrame:
         rows = self._comparable(frame)
-        return stats.normalize(rows, self.scale.reference) if len(rows) else rows
+        # Min–max is taken afresh: on the scale of close final scores, early training would dwarf the rest.
+        reference = "minmax" if self.scale.kind == "minmax" else self.scale.reference
+        return stats.normalize(rows, reference) if len(rows) else rows
 
     def _options(self, most_reps: int | None = None) -> dict[str, Any]:
         method = self.settings.method
@@ -128,17 +130,15 @@ class Analysis:
             return None
         by = self.settings.by
         binned = labelled(self.runs.binned(self.metric, by=by, bins=self.settings.bins), self.runs, by)
-        points = efficiency.on_common_steps(self._comparable(binned))
+        points = self._normalized(efficiency.on_common_steps(self._comparable(binned)))
         if points.empty:
             return None
-        # Final scores can lie so close together that, on their scale, early training dwarfs all the rest.
-        points = stats.normalize(points, "minmax" if self.scale.kind == "minmax" else self.scale.reference)
         x = "step" if "step" in points else "progress"
         return stats.sample_efficiency(points, x=x, **self._options(BAND_REPS))
 
     @cached_property
     def rankings(self) -> dict[str, dict[str, float]]:
-        """Each algorithm's IQM under each definition of the score, on the report's scale."""
+        """Each algorithm's IQM under each definition of the score."""
         if self.runs is None or not self.comparisons:
             return {}
         settings = self.settings
