@@ -130,6 +130,7 @@ def test_a_live_log_knows_which_seed_is_which(many):
                 return weight**2
 
             log(many, {"rare": seed}, step, when=step % 2 == 1)
+            jax.lax.cond(step % 2 == 1, lambda: log(many, {"branch": seed}, step), lambda: None)
             log(many, {"ahead": 0.0}, step + seed, clock="other")
             return weight + 0 * jax.grad(loss)(weight), None
 
@@ -142,7 +143,18 @@ def test_a_live_log_knows_which_seed_is_which(many):
     assert sorted(rows(many, "shared")) == [[seed, step, step] for seed, step in grid]
     assert sorted(rows(many, "rate")) == [[seed, step, 3e-4] for seed, step in grid]
     assert sorted(rows(many, "rare")) == [[seed, step, seed] for seed, step in grid if step % 2]
+    assert rows(many, "branch") == rows(many, "rare")
     assert sorted(rows(many, "ahead")) == [[seed, step + seed, 0] for seed, step in grid]
+
+
+@pytest.mark.parametrize("envs", [2, len(SEEDS)])
+def test_live_episodes_that_do_not_depend_on_the_seed(many, envs):
+    def play(_):
+        tracker = EpisodeTracker.start(envs)
+        log_episodes(many, tracker.update(jnp.arange(envs), jnp.ones(envs))[1])
+
+    jax.jit(jax.vmap(play))(jnp.array(SEEDS))
+    assert found_in(many) == [(seed, envs, reward, 1) for seed in (3, 5, 7) for reward in range(envs)]
 
 
 @pytest.mark.parametrize("x64", [False, True])

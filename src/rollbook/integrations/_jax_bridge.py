@@ -1,7 +1,7 @@
 """Carries values from compiled JAX code to the host, in one callback for all values and all seeds.
 
 A callback costs far more for each call and each argument than for each byte, and `vmap` makes a
-call for each seed. So the values travel as one array of words, and `custom_vmap` sends it whole.
+call for each seed. So the values travel as one array of words, gathered over the seeds beforehand.
 """
 
 from __future__ import annotations
@@ -16,9 +16,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.custom_batching import custom_vmap
-from jax.experimental import io_callback
 
 from rollbook.record import Run
+
+# The first words of each seed's row. The values follow.
+_IN_VMAP, _WANTED, _HEADER_WORDS = 0, 1, 2
 
 
 def send(
@@ -35,46 +37,54 @@ def send(
     # Python and NumPy values stay on the host, at their full precision.
     travelling = {place: _widened(leaf) for place, leaf in enumerate(leaves) if isinstance(leaf, jax.Array)}
     staying = [None if place in travelling else leaf for place, leaf in enumerate(leaves)]
-    slots, used = [], 0
+    slots, used = [], _HEADER_WORDS
     for place, array in travelling.items():
         width = math.prod(array.shape) * array.dtype.itemsize // 4
         slots.append((place, slice(used, used + width), array.dtype, array.shape))
         used += width
 
     def unpack(packed: Any) -> None:
-        words, arrived = np.asarray(packed), list(staying)
+        rows, arrived = np.asarray(packed), list(staying)
+        words = rows if rows[0, _IN_VMAP] and run.seeds is not None else rows[0]
         for place, span, dtype, shape in slots:
             arrived[place] = words[..., span].view(dtype).reshape(words.shape[:-1] + shape)
         receive(structure.unflatten(arrived))
 
-    def deliver(words: Any, wanted: Any) -> tuple[()]:
-        call = partial(io_callback, unpack, None, words)
-        if when is True:
-            call()
-        else:
-            jax.lax.cond(wanted.any(), call, lambda: None)
-        return ()
+    header = jnp.zeros(_HEADER_WORDS, jnp.uint32).at[_WANTED].set(jnp.any(jnp.asarray(when)))
+    words = [jax.lax.bitcast_convert_type(array, jnp.uint32).ravel() for array in travelling.values()]
+    rows = _gather(run, jnp.concatenate([header, *words]), check_in_vmap)
+    call = partial(jax.debug.callback, unpack, rows)  # An io_callback is refused in a `cond` under `vmap`.
+    if when is True:
+        call()
+    else:
+        jax.lax.cond(rows[:, _WANTED].any(), call, lambda: None)
 
-    for_one, for_all = custom_vmap(deliver), custom_vmap(deliver)
 
-    @for_one.def_vmap
-    def over_seeds(size: int, batched: list[bool], words: Any, wanted: Any) -> tuple[Any, Any]:
-        if size != len(run.seeds or [run.seed]):
-            declared = "no seed axis" if run.seeds is None else f"{len(run.seeds)} seeds"
+def _gather(run: Run, row: Any, check_in_vmap: Callable[[], None]) -> Any:
+    """The rows of all seeds, as one value that `vmap` no longer maps over.
+
+    The callback itself stays outside `custom_vmap`, where older releases of JAX would drop it.
+    """
+    seeds = len(run.seeds or [run.seed])
+    gather = custom_vmap(lambda row: jnp.broadcast_to(row, (seeds, len(row))))
+    gathered = custom_vmap(lambda rows: rows.at[:, _IN_VMAP].set(1))
+
+    @gather.def_vmap
+    def over_seeds(size: int, batched: list[bool], rows: Any) -> tuple[Any, bool]:
+        if size != seeds:
+            declared = "no seed axis" if run.seeds is None else f"{seeds} seeds"
             raise ValueError(
                 f"the call is inside a vmap of size {size}, and the run has {declared}; "
                 "only the vmap over start(seeds=[...]) may enclose it"
             )
         check_in_vmap()
-        words = words if batched[0] else jnp.broadcast_to(words, (size, *words.shape))
-        return for_all(words[0] if run.seeds is None else words, wanted), ()
+        return gathered(rows), False
 
-    @for_all.def_vmap
-    def over_more(*_: Any) -> tuple[Any, Any]:
+    @gathered.def_vmap
+    def over_more(*_: Any) -> None:
         raise ValueError("the call is inside two vmaps; only the one over the run's seeds may enclose it")
 
-    words = [jax.lax.bitcast_convert_type(array, jnp.uint32).ravel() for array in travelling.values()]
-    for_one(jnp.concatenate([*words, jnp.zeros(1, jnp.uint32)]), jnp.asarray(when))
+    return gather(row)
 
 
 def _widened(array: Any) -> Any:

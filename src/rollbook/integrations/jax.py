@@ -158,7 +158,7 @@ def log(run: Run, metrics: Mapping[str, Any], step: Any, *, clock: str = ENV_STE
     """`Run.log` for use inside `jit`, `scan`, `grad` and a `vmap` over the run's seeds.
 
     `step` is an integer or a `Step`. `when` is a condition, the same for all seeds, as in
-    `update % 100 == 0`; a `lax.cond` around the call cannot do that under `vmap`.
+    `update % 100 == 0`; `vmap` may run both branches of a `lax.cond` around the call.
     """
     seeds, values = checked(run, "log").seeds, flatten(metrics)
     shapes = {}
@@ -188,12 +188,17 @@ def log_episodes(
     run: Run, episodes: Episodes, *, step: Any = None, split: str = "train", clock: str = ENV_STEP
 ) -> None:
     """Record episodes from inside `jit`, `scan` and a `vmap` over the run's seeds, if any have ended."""
+    seeds, shape = checked(run, "log_episodes").seeds, jnp.shape(episodes.done)
+    counted_for_one = isinstance(episodes.step, Step) and not jnp.ndim(episodes.step.low)
     if step is not None:
         episodes = episodes._replace(step=step)
     if episodes.step is None:
         raise ValueError("log_episodes needs step=, or episodes that have their steps")
 
     def receive(arrived: Episodes) -> None:
+        # `vmap` leaves out the axis of what does not depend on the seed, such as a fixed policy's episodes.
+        if seeds and np.shape(arrived.done) == shape and (counted_for_one or shape[:1] != (len(seeds),)):
+            arrived = jax.tree.map(lambda part: np.broadcast_to(part, (len(seeds), *np.shape(part))), arrived)
         log_chunk(run, arrived, split=split, clock=clock)
 
-    send(checked(run, "log_episodes"), receive, episodes, jnp.any(episodes.done))
+    send(run, receive, episodes, jnp.any(episodes.done))
