@@ -63,9 +63,11 @@ STACKS = {
 def test_episodes_agree_with_a_count_at_each_env(run, episodes, make, stack):
     env, eval_env = STACKS[stack](), STACKS[stack]()
     evaluation = EvalCallback(eval_env, eval_freq=32, n_eval_episodes=3, warn=False, verbose=0)
-    make(env).learn(192, [RollbookCallback(run), evaluation])
+    model = make(env).learn(192, [RollbookCallback(run), evaluation])
     assert as_witnessed(episodes("train")) == seen_by(env)
     assert len(seen_by(env)) > 5
+    if stack == "monitor":
+        model.learn(96, evaluation)  # This training is not recorded.
     tested = episodes("eval")
     assert list(tested["step"]) == [96] * 3 + [192] * 3
     assert set(as_witnessed(tested)) <= set(seen_by(eval_env))

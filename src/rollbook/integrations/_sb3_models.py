@@ -17,8 +17,8 @@ _NOT_HYPERPARAMETERS = {"self", "policy", "env", "seed", "device", "verbose", "t
 
 
 def hyperparameters(model: Any) -> dict[str, Any]:
-    kinds = [kind for kind in type(model).__mro__ if "__init__" in vars(kind)]
-    names = {name: None for kind in kinds for name in inspect.signature(kind.__init__).parameters}
+    constructors = [vars(kind)["__init__"] for kind in type(model).__mro__ if "__init__" in vars(kind)]
+    names = [name for constructor in constructors for name in inspect.signature(constructor).parameters]
     found = {
         name: getattr(model, name) for name in names if name in vars(model).keys() - _NOT_HYPERPARAMETERS
     }

@@ -62,9 +62,11 @@ class RollbookCallback(BaseCallback):
         self._tally = tally if tally and observation is self.model._last_obs else Tally(self._env)
         self._leave_logger()  # A training that an exception ended may have left a writer there.
         self.logger.output_formats.append(_Writer(self._take_values))
-        for callback in _within(self.locals.get("callback")):
-            if isinstance(callback, EvalCallback):
-                self._listen_to(callback)
+        self._evaluators = [
+            one for one in _within(self.locals.get("callback")) if isinstance(one, EvalCallback)
+        ]
+        for evaluator in self._evaluators:
+            self._listen_to(evaluator)
 
     def _join_the_curve(self) -> None:
         """`learn` counts from 0 unless told not to, and a loaded model may be behind the run."""
@@ -78,7 +80,7 @@ class RollbookCallback(BaseCallback):
                     stacklevel=2,
                 )
             model._rollbook_first_step = reached  # On the model, so that it is saved with it.
-        vars(model).setdefault("_rollbook_first_step", 0)
+        model._rollbook_first_step = getattr(model, "_rollbook_first_step", 0)
         if self._step < reached:
             self.run.rewind(self._step)
 
@@ -96,6 +98,9 @@ class RollbookCallback(BaseCallback):
 
         # The only place where an EvalCallback shows single episodes, unless it is saving them to a file.
         evaluator._log_success_callback = on_evaluation_step
+
+    def update_locals(self, locals_: dict[str, Any]) -> None:
+        self.locals = locals_  # Copying them at each step, as the base class does, was half of the cost.
 
     def _on_step(self) -> bool:
         variables, tally = self.locals, self._tally
@@ -117,6 +122,8 @@ class RollbookCallback(BaseCallback):
     def _on_training_end(self) -> None:
         self._take_values(dumping=True)
         self._leave_logger()
+        for evaluator in self._evaluators:
+            vars(evaluator).pop("_log_success_callback", None)
         _interrupted[self._env] = self._tally, self.model._last_obs
         if self._checkpoint_every and self._step > self._saved_at:
             self._save()
