@@ -116,7 +116,7 @@ def test_the_latex_compiles_fits_the_page_and_shows_names_as_text(awkward, folde
     assert done.returncode == 0, done.stdout[-2000:]
     assert not re.findall("Overfull.*|Float too large.*", done.stdout)
     text = pdf_text(tmp_path / "paper.pdf")
-    for name in ("50%", "& #1", "<script>", "=1+1", r"[v2] \input{x}", "*100%", "(U+8FF7)"):
+    for name in ("50%", "$x$ &", "#1", "<script>", "=1+1", r"[v2] \input{x}", "*100%", "(U+8FF7)"):
         assert name in text
 
 

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import math
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 
 from rollbook.report.escaping import latex
 from rollbook.report.tables import Cell, Interval, Table
 
 # In points, at \footnotesize.
-_PAGE_WIDTH, _WIDEST_NAME, _BETWEEN_COLUMNS = 332, 105, 8
-_PAGE_LINES = 46
+_PAGE_WIDTH, _WIDE_NAME, _NARROW_NAME, _BETWEEN_COLUMNS = 332, 105, 54, 8
+_PAGE_LINES = 47
 
 
 def latex_table(table: Table) -> str:
-    """If it is too wide, intervals go under their values. What still does not fit is continued."""
-    layout = _Layout(table, stacked=False)
-    if len(list(layout.column_groups())) > 1:
-        layout = _Layout(table, stacked=True)
+    """If it is too wide, intervals go under their values, and names wrap. What is left is continued."""
+    plain, stacked = _Layout(table, False, _WIDE_NAME), _Layout(table, True, _WIDE_NAME)
+    layouts = (plain, stacked, _Layout(table, True, _NARROW_NAME))
+    layout = next((each for each in layouts if len(list(each.column_groups())) == 1), stacked)
     floats = []
     caption = rf"\caption{{{latex(table.caption)}}}\label{{tab:{table.name}}}"
     for columns in layout.column_groups():
@@ -36,8 +37,8 @@ def _points(text: str) -> float:
 
 
 class _Layout:
-    def __init__(self, table: Table, stacked: bool) -> None:
-        self.table, self.stacked = table, stacked
+    def __init__(self, table: Table, stacked: bool, widest_name: float) -> None:
+        self.table, self.stacked, self.widest_name = table, stacked, widest_name
         self.widths = [self._width(column) for column in range(len(table.header))]
 
     def _lines(self, cell: Cell) -> list[str]:
@@ -47,7 +48,7 @@ class _Layout:
         heading = self.table.header[column]
         texts = heading.split() if self.stacked else [heading]
         texts += [line for row in self.table.rows for line in self._lines(row[column])]
-        return min(max(map(_points, texts)), _WIDEST_NAME)
+        return min(max(map(_points, texts)), self.widest_name if column < self.table.keys else _WIDE_NAME)
 
     def column_groups(self) -> Iterator[list[int]]:
         keys = self.table.keys
@@ -62,10 +63,12 @@ class _Layout:
 
     def row_groups(self, columns: list[int]) -> Iterator[list[list[Cell]]]:
         group: list[list[Cell]] = []
-        used = 0
+        used = 0.0
         for row in self.table.rows:
-            names = (_points(str(row[column])) / _WIDEST_NAME for column in columns[: self.table.keys])
-            lines = math.ceil(max(names)) + self.stacked
+            names = (_points(str(row[column])) / self.widest_name for column in columns[: self.table.keys])
+            longest = max(names)
+            # A name that wraps leaves its lines part empty.
+            lines = (1 if longest <= 1 else math.ceil(1.25 * longest)) + 0.8 * self.stacked
             if group and used + lines > _PAGE_LINES:
                 yield group
                 group, used = [], 0
@@ -91,8 +94,9 @@ class _Layout:
 
     def _row(self, row: Sequence[Cell], columns: list[int]) -> Iterator[str]:
         cells = [self._cell(row[column], column) for column in columns]
-        yield " & ".join(lines[0] for lines in cells) + r" \\"
-        if any(len(lines) > 1 for lines in cells):
+        has_ends = any(lines[1:] for lines in cells)
+        yield " & ".join(lines[0] for lines in cells) + (r" \\[-2pt]" if has_ends else r" \\")
+        if has_ends:
             yield " & ".join(rf"{{\scriptsize {lines[1]}}}" if lines[1:] else "" for lines in cells) + r" \\"
 
     def _cell(self, cell: Cell, column: int) -> list[str]:
@@ -101,6 +105,11 @@ class _Layout:
         if _points(cell) <= self.widths[column]:
             return [latex(cell)]
         side = r"\raggedleft" if self.table.is_numeric(column) else r"\raggedright"
-        # A long name may have no space or hyphen to break at.
-        breakable = r"\allowbreak{}".join(map(latex, re.findall(r"(?s).*?\S{14}(?=\S)|.+", cell)))
-        return [rf"\parbox[t]{{{self.widths[column] + 2:.0f}pt}}{{{side} {breakable}\strut}}"]
+        # A word wider than the column needs places to break at.
+        breakable = " ".join(
+            latex(word)
+            if _points(word) <= self.widths[column]
+            else r"\allowbreak{}".join(map(latex, textwrap.wrap(word, 6)))
+            for word in cell.split(" ")
+        )
+        return [rf"\parbox[b]{{{self.widths[column] + 2:.0f}pt}}{{{side}\strut {breakable}}}"]
