@@ -19,7 +19,7 @@ from rollbook.text import some_of
 
 HOWS = ("final", "last", "best", "auc")
 # `best` and `auc` hold a mean for each step of a run. Past this many, neighbouring steps share one.
-_MOST_STEPS = 4_000_000
+_MOST_STEPS = 1_000_000
 
 
 def describe(how: str, share: float = 0.1) -> str:
@@ -140,6 +140,8 @@ def scores_frame(
         for seed_index, score in scores.items()
     ]
     report_on(surveys, [sample for sample, _ in scored], metric, by)
+    if len(clocks := sorted({own for survey in surveys for own in survey.extents})) > 1:
+        warn(f"the runs have {metric!r} on different clocks, {some_of(clocks)}; clock= chooses one")
     if broken := [survey.info.id for survey, _, skipped in results if skipped]:
         count = sum(skipped for *_, skipped in results)
         warn(f"{count:,} NaN values of {metric!r} are left out, in {some_of(broken)}")
