@@ -26,6 +26,7 @@ from rollbook.board.guard import Access, Guard, refusal
 from rollbook.board.question import Question
 from rollbook.query.attachments import attached_file
 from rollbook.query.watching import Watch, gathered_warnings
+from rollbook.store.remote import BucketError
 
 STATIC = Path(__file__).with_name("static")
 
@@ -58,6 +59,8 @@ class _Desk:
             return refusal(404, str(error.args[0]))
         except ValueError as error:
             return refusal(400, str(error))
+        except BucketError as error:
+            return refusal(502, str(error))
         except OSError as error:
             return refusal(403 if isinstance(error, PermissionError) else 404, str(error))
         return answer if isinstance(answer, Response) else responses.as_json({"warnings": warnings} | answer)

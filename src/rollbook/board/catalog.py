@@ -67,6 +67,17 @@ class Entry:
     key: str  # Short, so that a selection of hundreds of runs fits in a URL.
     traits: Traits
     revision: int
+    _labelled: tuple[tuple[str, ...], list[str]] | None = None
+
+    def labels(self, by: tuple[str, ...]) -> list[str]:
+        """The label of each seed's group. Every panel asks for those of every run."""
+        if self._labelled is None or self._labelled[0] != by:
+            info = self.run.info
+            self._labelled = (
+                by,
+                [groups.label(by, groups.Sample(info, seed, 0).group(by)) for seed in info.seeds],
+            )
+        return self._labelled[1]
 
     def texts(self, key: str) -> tuple[str, ...]:
         """What a filter on this key is matched against."""

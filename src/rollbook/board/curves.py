@@ -29,7 +29,7 @@ class Panel:
         self.x, self.span = question.choice("x", X_CHOICES), question.span()
         self.band = question.choice("band", BANDS)
         self.show = question.choice("show", ("mean", "both", "seeds"))
-        self.bins = int(question.number("bins", 200, 1, 2000))
+        self.bins = int(question.number("bins", 100, 1, 2000))
         self.weight = question.number("smooth", 0, 0, 0.999999)
         self.with_spikes, self.with_superseded = question.flag("spikes", True), question.flag("superseded")
         self.selection = Selection(catalog, question)

@@ -57,7 +57,7 @@ def as_csv(stream: Stream) -> Response:
 
 
 def as_file(file: AttachedFile, wanted: str | None) -> Response:
-    """Browsers seek in a video by ranges. Starlette serves those only from a local path, and this may be S3."""
+    """Browsers seek in a video by ranges. Starlette serves those only for a local path, not for S3."""
     size = file.size()
     start, stop, status = 0, size, 200
     # A file's name is random and its content final.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from rollbook.board.catalog import TAG, Catalog, Entry
@@ -39,7 +38,11 @@ class Selection:
                 )
         only, hidden = question.texts("only"), set(question.texts("hide") or ())
         self._keys = {entry.key for entry in catalog.entries.values()} - hidden if only is None else set(only)
-        everyone = [seed for entry in catalog.entries.values() for seed in self._seeds_of(entry)]
+        everyone = [
+            Seed(entry, *placed)
+            for entry in catalog.entries.values()
+            for placed in enumerate(entry.labels(self.by))
+        ]
         self._metrics = {name for own in catalog.overview["contents"] for name, *_ in own["metrics"]}
         self._passing = [seed for seed in everyone if self._passes(seed)]
         self._off = set(question.texts("off") or ())
@@ -49,10 +52,6 @@ class Selection:
         self._styles = palette.styles(
             labels if len(labels) <= len(palette.COLOURS) else {seed.label for seed in self._passing}
         )
-
-    def _seeds_of(self, entry: Entry) -> Iterator[Seed]:
-        for position, seed in enumerate(entry.run.info.seeds):
-            yield Seed(entry, position, self.label_of(groups.Sample(entry.run.info, seed, 0)))
 
     def _passes(self, seed: Seed) -> bool:
         def texts(key: str) -> tuple[str, ...]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from rollbook.query.member import Member
-from rollbook.query.spread import warn
 from rollbook.store import attachments as stored
 from rollbook.store.folder import Folder, LocalFolder
 from rollbook.store.source import StoredRun
@@ -78,7 +77,9 @@ def attachments(member: Member) -> list[Attachment]:
             )
             found.append(Attachment(*labels, content))  # type: ignore[call-arg]
         else:
-            warn(f"{member.source.folder.path}: an attachment of an unknown form is left out")
+            member.source._report(
+                f"{member.source.folder.path}: an attachment of an unknown form is left out"
+            )
     return found
 
 

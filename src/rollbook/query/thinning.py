@@ -12,10 +12,13 @@ _VISIBLE_SHARE = 0.1
 _MOST_SPIKES = 20
 
 
-def _column_starts(x: np.ndarray, columns: int) -> np.ndarray:
-    """The first index of each of the equally wide columns that hold a point."""
-    starts = np.searchsorted(x, x[0] + np.arange(columns) * (float(x[-1] - x[0]) / columns))
-    return starts[np.diff(starts, append=len(x)) > 0]
+def _columns(x: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first index and the size of each of the equally wide columns that hold a point."""
+    offsets = np.arange(columns) * (float(x[-1] - x[0]) / columns)
+    # In the type of x, or the search would convert all of it.
+    bounds = np.searchsorted(x, x[0] + offsets.astype(x.dtype))
+    sizes = np.append(bounds[1:], len(x)) - bounds
+    return bounds[sizes > 0], sizes[sizes > 0]
 
 
 def thin(x: np.ndarray, y: np.ndarray, columns: int) -> np.ndarray:
@@ -25,8 +28,7 @@ def thin(x: np.ndarray, y: np.ndarray, columns: int) -> np.ndarray:
     """
     if len(x) <= 2 * columns:
         return np.arange(len(x))
-    starts = _column_starts(x, columns)
-    sizes = np.diff(starts, append=len(x))
+    starts, sizes = _columns(x, columns)
     finite = np.isfinite(y)
     numbers = np.where(finite, y, np.nan)
     extremes = [numbers == np.repeat(pick.reduceat(numbers, starts), sizes) for pick in (np.fmin, np.fmax)]
@@ -45,12 +47,11 @@ def spikes(x: np.ndarray, y: np.ndarray, columns: int) -> np.ndarray:
     if len(x) <= columns:
         return np.empty(0, np.intp)
     # Among fewer points, the spike would drag the mean along.
-    starts = _column_starts(x, max(1, min(columns, len(x) // 8)))
-    sizes = np.diff(starts, append=len(x))
+    starts, sizes = _columns(x, max(1, min(columns, len(x) // 8)))
     with np.errstate(over="ignore", invalid="ignore"):
         mean = np.add.reduceat(y, starts) / sizes
         reach = np.maximum(np.maximum.reduceat(y, starts) - mean, mean - np.minimum.reduceat(y, starts))
-        levels, tail = np.sort(mean), len(mean) // 20
+        levels, tail = np.sort(mean), (len(mean) + 15) // 20
         visible = _VISIBLE_SHARE * (levels[-1 - tail] - levels[tail])
         candidates = np.flatnonzero(reach > max(visible, _SPIKE_FACTOR * np.sort(reach)[len(reach) // 4]))
         found = []
@@ -58,5 +59,9 @@ def spikes(x: np.ndarray, y: np.ndarray, columns: int) -> np.ndarray:
             nearby = np.sort(reach[max(column - _NEARBY_COLUMNS, 0) : column + _NEARBY_COLUMNS + 1])
             if reach[column] > _SPIKE_FACTOR * nearby[len(nearby) // 2]:
                 own = y[starts[column] : starts[column] + sizes[column]]
-                found.append(starts[column] + np.abs(own - mean[column]).argmax())
+                at, half = starts[column] + np.abs(own - mean[column]).argmax(), len(own) // 2 + 1
+                around = np.sort(y[max(at - half, 0) : at + half + 1])
+                # On a steep slope or at a step, the furthest point is no further from those around it.
+                if abs(y[at] - around[len(around) // 2]) > 0.7 * reach[column]:
+                    found.append(at)
     return np.sort(np.array(found, np.intp))

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from rollbook.model import ENV_STEP, EpisodeSeries, MetricCount, RunInfo, Series
 from rollbook.query.attachments import Attachment, attachments
-from rollbook.query.member import Member, in_view
+from rollbook.query.member import Member, Stretch, in_view
+from rollbook.query.spread import problems_of
+from rollbook.store.remote import BucketError, RemoteFolder, listing_once
 from rollbook.store.source import StoredRun
 
 
@@ -20,6 +23,8 @@ class WatchedRun:
     def __init__(self, found: Member) -> None:
         self.found = found
         self.member = replace(found, source=self)
+        self.folder = found.source.folder if isinstance(found.source, StoredRun) else None
+        self.is_remote = isinstance(self.folder, RemoteFolder)
         self.failure: str | None = None
         self.attachments: list[Attachment] = []
         # How many NaN and infinities each metric has. Finding out takes a pass over all the points.
@@ -29,16 +34,18 @@ class WatchedRun:
         self.scan_seconds = 0.0
         self.scanned_at = self.changed_at = -np.inf
         self.looked_at = self.pulse_at = time.monotonic()
-        self._version = found.source.version()
         self._metrics: list[MetricCount] = []
         self._is_listed = False
         self._narrower: dict[frozenset[int], Member] = {}
         self._info = RunInfo(found.id, found.id, "unknown")
-        self.take_pulse()
-        if isinstance(found.source, StoredRun):
-            self._list_contents()
-        else:
-            self.scan()  # Another tool's files are decoded whole for the list, and may not stay in memory.
+        with listing_once():
+            self._version = found.source.version()
+            self.take_pulse()
+            # Another tool's files are decoded whole for the list, and may not stay in memory for a scan.
+            if self.folder is None or self.is_remote:
+                self.scan()
+            else:
+                self._list_contents()
 
     @property
     def info(self) -> RunInfo:
@@ -52,12 +59,18 @@ class WatchedRun:
         return self._metrics
 
     def scalars(self, metrics: Collection[str] | None = None) -> Iterator[Series]:
-        with self._contained():
-            yield from self.found.source.scalars(metrics)
+        return self._read(self.found.source.scalars, metrics)
 
     def episodes(self, split: str | None = None) -> Iterator[EpisodeSeries]:
-        with self._contained():
-            yield from self.found.source.episodes(split)
+        # Each name with a slash is first sought among the episodes, which the list can rule out.
+        splits = (count.metric for count in self._metrics if count.from_episodes)
+        if split is not None and self._is_listed and not any(name.startswith(f"{split}/") for name in splits):
+            return iter(())
+        return self._read(self.found.source.episodes, split)
+
+    def _read(self, read: Callable[[Any], Iterator[Stretch]], names: object) -> Iterator[Stretch]:
+        with self._contained(passing=(BucketError,)):  # A lost connection must not be kept as an empty curve.
+            yield from read(names)
 
     def version(self) -> object:
         return self._version
@@ -96,7 +109,8 @@ class WatchedRun:
             self._list_contents()
         nonfinite: Counter[str] = Counter()
         last_steps: dict[str, int] = {}
-        for name, stretch, values in self._columns():
+        # A scan of a bucket would download all of it.
+        for name, stretch, values in () if self.is_remote else self._columns():
             nonfinite[self.member.rename(name)] += len(values) - int(np.count_nonzero(np.isfinite(values)))
             if len(stretch.step):
                 last_steps[stretch.clock] = max(last_steps.get(stretch.clock, 0), int(stretch.step.max()))
@@ -114,13 +128,19 @@ class WatchedRun:
     def _list_contents(self) -> None:
         self._is_listed = True
         with self._contained():
-            self._metrics = self.found.source.metrics()
-            self.attachments = attachments(self.found)
+            found = self.found.source.metrics(), attachments(self.found)
+            problems_of(self.found)
+            self._metrics, self.attachments = found
 
     @contextmanager
-    def _contained(self) -> Iterator[None]:
+    def _contained(self, passing: tuple[type[Exception], ...] = ()) -> Iterator[None]:
         """Sources report the damage that they foresee. Whatever else goes wrong must spare the other runs."""
         try:
             yield
+            problems_of(self.found)
+        except passing:
+            raise
         except Exception as error:
+            if isinstance(error, BucketError):
+                self._version = None  # The next look starts afresh.
             self.failure = f"{self.found.id} cannot be read: {type(error).__name__}: {error}"

@@ -17,6 +17,7 @@ from rollbook.query.watched import WatchedRun
 from rollbook.store.folder import ATTACHMENTS
 from rollbook.store.remote import is_remote
 from rollbook.store.source import StoredRun
+from rollbook.threads import in_threads
 
 Item = TypeVar("Item")
 
@@ -98,12 +99,12 @@ class Watch:
         changed: set[str] = set()
 
         def look(run: WatchedRun, pause: float = _REMOTE_QUIET_SECONDS) -> None:
-            is_due = not is_remote(run.info.path) or time.monotonic() - run.looked_at > pause
+            is_due = not run.is_remote or time.monotonic() - run.looked_at > pause
             if is_due and run.looked_at < began and run.look():
                 changed.add(run.found.id)
 
         def take_pulse(run: WatchedRun) -> None:
-            pause = _REMOTE_QUIET_SECONDS if is_remote(run.info.path) else 1
+            pause = _REMOTE_QUIET_SECONDS if run.is_remote else 1
             if began - run.pulse_at > pause and run.take_pulse():
                 changed.add(run.found.id)
 
@@ -159,11 +160,9 @@ class Watch:
                 members = [run.found for run in self.runs.values()]
                 refusals.append(str(error))
             self._search_seconds = time.monotonic() - began
-            before, self.runs = self.runs, {}
-            for member in members:
-                known = before.get(member.id)
-                is_known = known and _likeness(known.found) == _likeness(member)
-                self.runs[member.id] = known if known and is_known else WatchedRun(member)
+            before = self.runs
+            each = in_threads if any(map(is_remote, self.paths)) else map
+            self.runs = {run.found.id: run for run in each(self._watched, members)}
         self.messages = refusals + messages
         for folder in self._closed_folders():
             self._folders.pop(folder, None)
@@ -171,6 +170,11 @@ class Watch:
         self._quiet = deque(sorted(self.runs.values(), key=lambda run: run.looked_at))
         self._searched_at = time.monotonic()
         return {id for id in before.keys() | self.runs.keys() if before.get(id) is not self.runs.get(id)}
+
+    def _watched(self, member: Member) -> WatchedRun:
+        """The one from before, if there is one: it remembers how far it has read."""
+        known = self.runs.get(member.id)
+        return known if known and _likeness(known.found) == _likeness(member) else WatchedRun(member)
 
     def _closed_folders(self) -> set[str]:
         """Those in which no further run can appear."""

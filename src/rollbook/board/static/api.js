@@ -4,7 +4,9 @@
 export function address(route, parameters) {
   const pairs = Object.entries(parameters)
     .filter(([, value]) => value != null)
-    .flatMap(([name, value]) => (Array.isArray(value) ? (value.length ? value : [""]) : [value]).map((one) => [name, one]))
+    .flatMap(([name, value]) =>
+      (Array.isArray(value) ? (value.length ? value : [""]) : [value]).map((one) => [name, one]),
+    )
     .map(([name, value]) => [name, typeof value === "boolean" ? Number(value) : value]);
   return `api/${route}?${new URLSearchParams(pairs)}`;
 }

@@ -47,5 +47,9 @@ export const selectAll = () => change({ where: {}, hide: [], only: null, off: []
 
 export function nothingSelected() {
   const button = h("button.plain", { onclick: selectAll }, "Show all runs");
-  return emptyState("No runs are selected", h("p", {}, "The filters and the ticks under Runs leave none."), button);
+  return emptyState(
+    "No runs are selected",
+    h("p", {}, "The filters and the ticks under Runs leave none."),
+    button,
+  );
 }

@@ -6,7 +6,8 @@ export function h(selector, properties = {}, ...children) {
   const element = document.createElement(tag || "div");
   element.classList.add(...classes);
   for (const [name, value] of Object.entries(properties)) {
-    if (name === "style") for (const [key, setting] of Object.entries(value)) element.style.setProperty(key, setting);
+    if (name === "style")
+      for (const [key, setting] of Object.entries(value)) element.style.setProperty(key, setting);
     else if (name.includes("-") || name === "role") element.setAttribute(name, value);
     else element[name] = value;
   }
@@ -71,7 +72,9 @@ const ICONS = {
 };
 
 export function icon(name) {
-  const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+  const [svg, path] = ["svg", "path"].map((tag) =>
+    document.createElementNS("http://www.w3.org/2000/svg", tag),
+  );
   svg.setAttribute("viewBox", "0 0 24 24");
   svg.setAttribute("class", "icon");
   svg.setAttribute("aria-hidden", "true");

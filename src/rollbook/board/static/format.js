@@ -12,14 +12,18 @@ export function number(value, digits = 4) {
   if (value == null) return "–";
   const size = Math.abs(value);
   if (size !== 0 && (size < 1e-3 || size >= 1e9)) return value.toExponential(digits - 2);
-  return size >= 10 ** digits ? whole(value) : value.toLocaleString("en", { maximumSignificantDigits: digits });
+  return size >= 10 ** digits
+    ? whole(value)
+    : value.toLocaleString("en", { maximumSignificantDigits: digits });
 }
 
-export const interval = (low, high, digits) => (low == null ? "" : `${number(low, digits)} to ${number(high, digits)}`);
+export const interval = (low, high, digits) =>
+  low == null ? "" : `${number(low, digits)} to ${number(high, digits)}`;
 
 export function duration(seconds) {
   if (seconds < 60) return `${number(seconds, 3)}s`;
-  const [large, small, names] = seconds < 3600 ? [60, 1, "ms"] : seconds < 86400 ? [3600, 60, "hm"] : [86400, 3600, "dh"];
+  const [large, small, names] =
+    seconds < 3600 ? [60, 1, "ms"] : seconds < 86400 ? [3600, 60, "hm"] : [86400, 3600, "dh"];
   const rest = Math.floor((seconds % large) / small);
   return `${Math.floor(seconds / large)}${names[0]}${rest ? ` ${rest}${names[1]}` : ""}`;
 }
@@ -40,5 +44,8 @@ export function axisName(x, clock) {
 /** Whether the text holds every word of the search, in any case. */
 export function matches(text, search) {
   const lowered = text.toLowerCase();
-  return search.toLowerCase().split(/\s+/).every((word) => lowered.includes(word));
+  return search
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => lowered.includes(word));
 }

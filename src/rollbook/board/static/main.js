@@ -14,7 +14,16 @@ import { needsAttention, runsTab } from "./tabs/table.js";
 import { change, followView, link, theme, view } from "./view.js";
 
 const TABS = { curves: "Curves", runs: "Runs", episodes: "Episodes", compare: "Compare", media: "Media" };
-const CONTENTS = { curves: curvesTab, runs: runsTab, episodes: episodesTab, compare: compareTab, media: mediaTab, run: runTab, reading, none: noRuns };
+const CONTENTS = {
+  curves: curvesTab,
+  runs: runsTab,
+  episodes: episodesTab,
+  compare: compareTab,
+  media: mediaTab,
+  run: runTab,
+  reading,
+  none: noRuns,
+};
 
 const next = (choices, current) => choices[(choices.indexOf(current) + 1) % choices.length];
 const switchTheme = () => change({ theme: next(["light", "dark"], theme()) });
@@ -36,27 +45,54 @@ function noRuns() {
   const example = `import rollbook\n\nwith rollbook.start(${JSON.stringify(paths[0])}, algo="ppo", env="CartPole-v1", seed=0) as run:\n    run.log({"loss": 0.31}, step=2048)`;
   const element = emptyState(
     "No runs yet",
-    h("p", {}, "Watching ", paths.map((path, index) => [index > 0 && ", ", h("code", {}, path)]), ". A run appears here as soon as it starts:"),
+    h(
+      "p",
+      {},
+      "Watching ",
+      paths.map((path, index) => [index > 0 && ", ", h("code", {}, path)]),
+      ". A run appears here as soon as it starts:",
+    ),
     h("pre", {}, example),
-    h("p.muted", {}, "TensorBoard event files, Stable-Baselines3 folders and CSV or JSON Lines logs open as they are."),
+    h(
+      "p.muted",
+      {},
+      "TensorBoard event files, Stable-Baselines3 folders and CSV or JSON Lines logs open as they are.",
+    ),
   );
   const reasons = element.appendChild(h("div"));
-  const update = () => refill(reasons, board.warnings, () => board.warnings.map((warning) => h("p.notice", {}, warning)));
+  const update = () =>
+    refill(reasons, board.warnings, () => board.warnings.map((warning) => h("p.notice", {}, warning)));
   return { element, update };
 }
 
 function keyList() {
-  const keys = [["1 – 5", "The tabs"], ...Object.entries(SHORTCUTS).map(([key, [meaning]]) => [key, meaning]), ["+ − ← → 0", "Zoom, move and reset the plot in focus"], ["drag", "Zoom; a double click resets"]];
-  return h("dl.popup.keys", {}, keys.map(([key, meaning]) => [h("dt", {}, h("kbd", {}, key)), h("dd", {}, meaning)]));
+  const keys = [
+    ["1 – 5", "The tabs"],
+    ...Object.entries(SHORTCUTS).map(([key, [meaning]]) => [key, meaning]),
+    ["+ − ← → 0", "Zoom, move and reset the plot in focus"],
+    ["drag", "Zoom; a double click resets"],
+  ];
+  return h(
+    "dl.popup.keys",
+    {},
+    keys.map(([key, meaning]) => [h("dt", {}, h("kbd", {}, key)), h("dd", {}, meaning)]),
+  );
 }
 
 const tabLinks = Object.entries(TABS).map(([tab, name]) => h("a", { "data-tab": tab }, name));
-const alarm = tabLinks[1].appendChild(h("span.alarm", { title: "Runs that crashed, failed or hold NaN", hidden: true }));
+const alarm = tabLinks[1].appendChild(
+  h("span.alarm", { title: "Runs that crashed, failed or hold NaN", hidden: true }),
+);
 const [pulse, place] = [h("span.pulse", { role: "status" }), h("span.place")];
-const [warnings, help, side] = [warningsMenu(), menu("Keyboard shortcuts", icon("keys"), keyList()), sidebar()];
+const [warnings, help, side] = [
+  warningsMenu(),
+  menu("Keyboard shortcuts", icon("keys"), keyList()),
+  sidebar(),
+];
 const main = h("main", { tabIndex: -1, onscroll: hideTooltip });
 const content = new Parts(main, (name) => {
   main.scrollTop = 0;
+  hideTooltip();
   return CONTENTS[name]();
 });
 
@@ -64,7 +100,10 @@ function renderBar() {
   const rows = [...board.rows.values()];
   for (const anchor of tabLinks) {
     anchor.href = link({ tab: anchor.dataset.tab, run: "" });
-    anchor.setAttribute("aria-current", anchor.dataset.tab === (view.tab === "run" ? "runs" : view.tab) ? "page" : "false");
+    anchor.setAttribute(
+      "aria-current",
+      anchor.dataset.tab === (view.tab === "run" ? "runs" : view.tab) ? "page" : "false",
+    );
   }
   const troubled = rows.filter(needsAttention).length;
   Object.assign(alarm, { hidden: !troubled, textContent: whole(troubled) });

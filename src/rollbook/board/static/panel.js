@@ -11,7 +11,13 @@ import { change, changeEntry, entry, theme, toggled, view } from "./view.js";
 
 // A little beyond the axis, so that the curves run to its edges.
 const OVERREACH = 0.03;
-const ZOOM_KEYS = { "+": [0.25, -0.25], "=": [0.25, -0.25], "-": [-0.5, 0.5], ArrowLeft: [-0.2, -0.2], ArrowRight: [0.2, 0.2] };
+const ZOOM_KEYS = {
+  "+": [0.25, -0.25],
+  "=": [0.25, -0.25],
+  "-": [-0.5, 0.5],
+  ArrowLeft: [-0.2, -0.2],
+  ArrowRight: [0.2, 0.2],
+};
 
 export class Panel {
   #answer = null;
@@ -34,7 +40,12 @@ export class Panel {
     this.warnings = warningsMenu();
     this.reset = h("button.link", { hidden: true, onclick: () => this.#zoomTo(undefined) }, "Reset zoom");
     this.widen = iconButton("wide", "Enlarge", () => change({ wide: toggled(view.wide, key) }));
-    const heading = h("h3", { title: `${title} on ${env}` }, h("span", {}, title), env !== "unknown" && h("span.env", {}, env));
+    const heading = h(
+      "h3",
+      { title: `${title} on ${env}` },
+      h("span", {}, title),
+      env !== "unknown" && h("span.env", {}, env),
+    );
     this.element = h(
       "article.card.panel",
       { "data-metric": name, "data-env": env, "aria-busy": "true" },
@@ -69,10 +80,24 @@ export class Panel {
 
   #question(overreach) {
     const [low, high] = this.#zoom?.x ?? [];
-    const span = high === undefined ? {} : { from: low - overreach * (high - low), to: high + overreach * (high - low) };
+    const span =
+      high === undefined ? {} : { from: low - overreach * (high - low), to: high + overreach * (high - low) };
     const { x, show, band, smooth, spikes, superseded } = view;
-    const bins = view.wide.includes(this.key) ? 500 : 200;
-    return { metric: this.name, env: this.env, clock: this.clock, x, show, band, smooth, spikes, superseded, bins, ...span, ...selection() };
+    const bins = view.wide.includes(this.key) ? 400 : 100;
+    return {
+      metric: this.name,
+      env: this.env,
+      clock: this.clock,
+      x,
+      show,
+      band,
+      smooth,
+      spikes,
+      superseded,
+      bins,
+      ...span,
+      ...selection(),
+    };
   }
 
   update(item) {
@@ -102,14 +127,21 @@ export class Panel {
       this.#isDragging = false;
       setTimeout(() => this.#draw(), 50);
     };
-    for (const name of ["pointerup", "pointercancel"]) addEventListener(name, release, { signal: ending.signal });
+    for (const name of ["pointerup", "pointercancel"])
+      addEventListener(name, release, { signal: ending.signal });
   }
 
   async #draw() {
     const Plotly = await plotly;
     const answer = this.#answer;
     if (!answer || !this.#isNear || this.#isDragging || answer.x !== view.x) return;
-    const settings = JSON.stringify([view.log, this.#zoom, theme(), this.plot.clientWidth, this.plot.clientHeight]);
+    const settings = JSON.stringify([
+      view.log,
+      this.#zoom,
+      theme(),
+      this.plot.clientWidth,
+      this.plot.clientHeight,
+    ]);
     if (this.#drawn?.answer === answer && this.#drawn.settings === settings) return;
     this.#drawn = { answer, settings };
     this.#describe(answer);
@@ -127,18 +159,27 @@ export class Panel {
     this.message.hidden = !answer.error && !isEmpty;
     this.message.textContent = answer.error ?? (this.#zoom ? "No points in this range" : "No points to show");
     this.plot.classList.toggle("void", Boolean(answer.error));
-    const unseen = !answer.error && view.log && hasNonPositive(answer) ? ["A log scale cannot show the values at or below 0."] : [];
+    const unseen =
+      !answer.error && view.log && hasNonPositive(answer)
+        ? ["A log scale cannot show the values at or below 0."]
+        : [];
     this.warnings.update([...(answer.warnings ?? []), ...unseen]);
     if (answer.error) return;
-    const treatment = answer.whole ? "none merged" : answer.means.length ? "averaged in bins" : "thinned to their extremes";
-    this.caption.textContent = `${axisName(view.x, answer.clock)} · ${compact(answer.points)} points, ${treatment}`;
+    const treatment = answer.whole
+      ? "none merged"
+      : answer.means.length
+        ? "averaged in bins"
+        : "thinned to their extremes";
+    this.caption.textContent = `${axisName(view.x, answer.clock)} · ${answer.points === 1 ? "1 point" : `${compact(answer.points)} points, ${treatment}`}`;
+    if (answer.superseded.length) this.caption.textContent += " · dotted: superseded";
     this.flags.textContent = nonfinitePlaces(answer).length ? "✕ NaN" : "";
   }
 
   #onZoom(changes) {
     const range = (axis) => {
       const ends = changes[`${axis}.range`] ?? [0, 1].map((end) => changes[`${axis}.range[${end}]`]);
-      const now = ends.some((end) => end !== undefined) && [...this.plot.layout[axis].range].sort((a, b) => a - b);
+      const now =
+        ends.some((end) => end !== undefined) && [...this.plot.layout[axis].range].sort((a, b) => a - b);
       return now || undefined;
     };
     const [x, y] = [range("xaxis"), range("yaxis")];
@@ -152,12 +193,17 @@ export class Panel {
       return range?.map((end) => Number(end.toPrecision(Math.min(Math.max(Math.ceil(digits), 0) + 4, 17))));
     };
     if (zoom?.x && !(zoom.x[1] - zoom.x[0] > Math.abs(zoom.x[1]) * 1e-14)) return;
-    changeEntry("zoom", this.#zoomKey, zoom && { x: rounded(zoom.x), y: rounded(zoom.y), log: (zoom.y && view.log) || undefined });
+    changeEntry(
+      "zoom",
+      this.#zoomKey,
+      zoom && { x: rounded(zoom.x), y: rounded(zoom.y), log: (zoom.y && view.log) || undefined },
+    );
   }
 
   #onKey(event) {
     const shift = ZOOM_KEYS[event.key];
-    if (!this.plot.layout || event.ctrlKey || event.metaKey || event.altKey || !(shift || event.key === "0")) return;
+    if (!this.plot.layout || event.ctrlKey || event.metaKey || event.altKey || !(shift || event.key === "0"))
+      return;
     event.preventDefault();
     const range = this.#zoom?.x ?? this.plot.layout.xaxis.range;
     this.#zoomTo(shift && { x: range.map((end, index) => end + shift[index] * (range[1] - range[0])) });
@@ -184,12 +230,19 @@ export class Panel {
   async #picture(format) {
     const { data, axes } = figure(this.#answer, { x: view.x, log: view.log, zoom: this.#zoom });
     const size = { width: 900, height: 520 };
-    const standalone = layout(this.plot, { ...axes, ...size, showlegend: true, margin: { l: 70, r: 20, t: 50, b: 56 } });
+    const standalone = layout(this.plot, {
+      ...axes,
+      ...size,
+      showlegend: true,
+      margin: { l: 70, r: 20, t: 50, b: 56 },
+    });
     Object.assign(standalone.font, { size: 13, color: token("text") });
     standalone.paper_bgcolor = token("surface");
     standalone.title = { text: this.env === "unknown" ? "" : asLabel(this.env) };
     standalone.xaxis.title = { text: asLabel(axisName(view.x, this.clock)) };
-    standalone.yaxis.title = { text: asLabel(this.name) + (view.smooth ? `, smoothed at ${view.smooth}` : "") };
+    standalone.yaxis.title = {
+      text: asLabel(this.name) + (view.smooth ? `, smoothed at ${view.smooth}` : ""),
+    };
     const whole = { data: [...data, ...legendTraces(this.#answer)], layout: standalone };
     return (await plotly).toImage(whole, { format, ...size, scale: format === "png" ? 2 : 1 });
   }

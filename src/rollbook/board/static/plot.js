@@ -8,7 +8,12 @@ export const plotly = new Promise((resolve) => {
   document.head.append(h("script", { src: "plotly.js", onload: () => resolve(window.Plotly) }));
 });
 
-export const CONFIG = { displayModeBar: false, showTips: false, doubleClick: false, showAxisRangeEntryBoxes: false };
+export const CONFIG = {
+  displayModeBar: false,
+  showTips: false,
+  doubleClick: false,
+  showAxisRangeEntryBoxes: false,
+};
 export const DASHES = { solid: "solid", dashed: "6px,3px", dotted: "2px,2px", dashdot: "7px,2px,2px,2px" };
 
 /** plotly reads tags, entities and `%{...}` in its labels. */
@@ -16,7 +21,8 @@ export function asLabel(text) {
   return text.replace(/[&<>%$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 }
 
-export const token = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+export const token = (name) =>
+  getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
 /** The palette is made for paper, so its dark colours are lightened on the dark theme. */
 export function colour(hex, opacity = 1) {
@@ -27,11 +33,20 @@ export function colour(hex, opacity = 1) {
 }
 
 export function swatch(group) {
-  const style = { "border-top-color": colour(group.colour), "border-top-style": { dashdot: "double" }[group.dash] ?? group.dash };
+  const style = {
+    "border-top-color": colour(group.colour),
+    "border-top-style": { dashdot: "double" }[group.dash] ?? group.dash,
+  };
   return h("span.swatch", { style });
 }
 
-const axis = () => ({ gridcolor: token("grid"), zeroline: false, automargin: true, ticklabelstandoff: 4 });
+const axis = () => ({
+  gridcolor: token("grid"),
+  zeroline: false,
+  ticks: "",
+  automargin: true,
+  ticklabelstandoff: 4,
+});
 
 const TIME_STEPS = [1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 21600, 43200, 86400];
 
@@ -40,22 +55,37 @@ function timeTicks([low, high]) {
   if (least < 0.5) return { ticksuffix: "s" };
   const step = TIME_STEPS.find((seconds) => seconds >= least) ?? 86400 * Math.ceil(least / 86400);
   const first = Math.ceil(Math.max(low, 0) / step);
-  const tickvals = Array.from({ length: Math.floor(high / step) - first + 1 }, (_, index) => (first + index) * step);
+  const tickvals = Array.from(
+    { length: Math.floor(high / step) - first + 1 },
+    (_, index) => (first + index) * step,
+  );
   const ticktext = tickvals.map(duration);
-  return new Set(ticktext).size === ticktext.length ? { tickvals, ticktext } : { ticksuffix: "s", tickformat: "," };
+  return new Set(ticktext).size === ticktext.length
+    ? { tickvals, ticktext }
+    : { ticksuffix: "s", tickformat: "," };
 }
 
 export function xAxis(x, range) {
   const isCoarse = range[1] >= 1e4 && range[1] - range[0] > range[1] / 1000;
-  const ticks = x === "time" ? timeTicks(range) : { tickformat: isCoarse ? "~s" : ",~f", nticks: isCoarse ? 7 : 5 };
-  return { ...axis(), ...ticks, range: [...range], showline: true, linecolor: token("line"), showgrid: false };
+  const ticks =
+    x === "time" ? timeTicks(range) : { tickformat: isCoarse ? "~s" : ",~f", nticks: isCoarse ? 7 : 5 };
+  return {
+    ...axis(),
+    ...ticks,
+    range: [...range],
+    showline: true,
+    linecolor: token("line"),
+    showgrid: false,
+  };
 }
 
 /** On a log scale the range is in powers of ten, as plotly has it. */
 export function yAxis(range, log = false) {
   const top = log ? 10 ** range[1] : Math.max(...range.map(Math.abs));
   const exponentformat = top >= 1e4 && top < 1e12 && !log ? "SI" : "e";
-  const ticks = log ? { minorloglabels: "complete", ...(range[1] - range[0] > 1.5 ? {} : { dtick: range[1] - range[0] > 0.7 ? "D2" : undefined }) } : {};
+  const decades = range[1] - range[0];
+  const dtick = decades > 2.5 ? Math.ceil(decades / 6) : decades > 0.7 ? "D2" : undefined;
+  const ticks = log ? { minorloglabels: "complete", dtick } : {};
   return { ...axis(), ...ticks, range: [...range], type: log ? "log" : "linear", exponentformat, nticks: 6 };
 }
 
@@ -93,7 +123,11 @@ export function explainOnHover(element, describe) {
     if (!content) return hideTooltip();
     if (!tooltip.isConnected) document.body.append(crosshair, tooltip);
     fill(tooltip, content).hidden = crosshair.hidden = false;
-    Object.assign(crosshair.style, { left: `${event.clientX}px`, top: `${box.top}px`, height: `${box.height}px` });
+    Object.assign(crosshair.style, {
+      left: `${event.clientX}px`,
+      top: `${box.top}px`,
+      height: `${box.height}px`,
+    });
     const fitsRight = event.clientX + tooltip.offsetWidth + 28 < innerWidth;
     tooltip.style.left = `${Math.max(4, fitsRight ? event.clientX + 16 : event.clientX - tooltip.offsetWidth - 16)}px`;
     tooltip.style.top = `${Math.max(4, Math.min(event.clientY - 12, innerHeight - tooltip.offsetHeight - 8))}px`;

@@ -22,18 +22,32 @@ export function readout(answer, settings, x, y, xPerPixel) {
   const margin = NEAR_PIXELS * xPerPixel;
   const rows = [];
   const add = (group, line, name, remark, isWanted = () => true) => {
-    const index = closest(line, x, margin);
-    if (index >= 0 && isWanted(line.x[index])) rows.push({ group, name, x: line.x[index], value: line.value[index], remark: remark(index) });
+    const index = closest(line, x, 4 * margin);
+    if (index >= 0 && isWanted(line.x[index]))
+      rows.push({ group, name, x: line.x[index], value: line.value[index], remark: remark(index) });
   };
   for (const mean of answer.means) {
-    add(mean, mean, mean.label, (index) => [interval(mean.low[index], mean.high[index]), counted(mean.n[index], "seed")].filter(Boolean).join(" · "));
+    add(mean, mean, mean.label, (index) =>
+      [interval(mean.low[index], mean.high[index]), counted(mean.n[index], "seed")]
+        .filter(Boolean)
+        .join(" · "),
+    );
   }
-  if (settings.show !== "mean") for (const line of answer.lines) add(line, line.smooth ?? line, seedName(line), () => "");
+  if (settings.show !== "mean")
+    for (const line of answer.lines) add(line, line.smooth ?? line, seedName(line), () => "");
   for (const line of answer.superseded) add(line, line, seedName(line), () => "superseded");
-  for (const line of answer.spikes) add(line, line, seedName(line), () => "spike", (own) => Math.abs(own - x) <= margin);
+  for (const line of answer.spikes)
+    add(
+      line,
+      line,
+      seedName(line),
+      () => "spike",
+      (own) => Math.abs(own - x) <= margin,
+    );
   if (!rows.length) return null;
 
-  const distance = ({ value }) => (value === null ? Number.MAX_VALUE : Math.abs((settings.log ? Math.log10(value) : value) - y) || 0);
+  const distance = ({ value }) =>
+    value === null ? Number.MAX_VALUE : Math.abs((settings.log ? Math.log10(value) : value) - y) || 0;
   rows.sort((a, b) => distance(a) - distance(b));
   const [nearest] = rows;
   const shown = rows.slice(0, MOST_ROWS).sort((a, b) => b.value - a.value);
@@ -45,8 +59,13 @@ export function readout(answer, settings, x, y, xPerPixel) {
   ];
   return [
     h("strong", {}, `${axisName(settings.x, answer.clock)} ${place}`),
-    h("table", {}, shown.map((row) => h(row === nearest ? "tr.nearest" : "tr", {}, cells(row)))),
+    h(
+      "table",
+      {},
+      shown.map((row) => h(row === nearest ? "tr.nearest" : "tr", {}, cells(row))),
+    ),
     rows.length > MOST_ROWS && h(".muted", {}, `and ${rows.length - MOST_ROWS} further from the pointer`),
-    nonfinitePlaces(answer).some((own) => Math.abs(own - x) <= margin) && h(".danger", {}, "✕ NaN or infinite values here"),
+    nonfinitePlaces(answer).some((own) => Math.abs(own - x) <= margin) &&
+      h(".danger", {}, "✕ NaN or infinite values here"),
   ];
 }

@@ -7,12 +7,21 @@ import { change, view } from "./view.js";
 const POLL_MILLISECONDS = 600;
 const CATCH_UP_MILLISECONDS = 150;
 
-export const board = { overview: null, overviews: 0, rows: new Map(), warnings: [], now: 0, outage: null };
+export const board = {
+  overview: null,
+  overviews: 0,
+  rows: new Map(),
+  warnings: [],
+  now: 0,
+  unscanned: 0,
+  outage: null,
+};
 let changes = 0;
 
 function takeIn(answer) {
   const before = board.rows;
-  if (answer.overview) Object.assign(board, { overview: answer.overview, overviews: board.overviews + 1, rows: new Map() });
+  if (answer.overview)
+    Object.assign(board, { overview: answer.overview, overviews: board.overviews + 1, rows: new Map() });
   const constants = Object.entries(board.overview.constants);
   for (const row of answer.rows) {
     const old = before.get(row.key);
@@ -25,7 +34,12 @@ function takeIn(answer) {
     row.changed = old?.stamp === row.stamp && !board.outage ? old.changed : ++changes;
     board.rows.set(row.key, row);
   }
-  Object.assign(board, { warnings: answer.warnings, now: answer.now, outage: null });
+  Object.assign(board, {
+    warnings: answer.warnings,
+    now: answer.now,
+    unscanned: answer.unscanned,
+    outage: null,
+  });
 }
 
 export async function followRuns(listener) {
@@ -50,7 +64,8 @@ export async function followRuns(listener) {
       listener();
     }
     await new Promise((wake) => setTimeout(wake, pause));
-    if (document.hidden) await new Promise((wake) => document.addEventListener("visibilitychange", wake, { once: true }));
+    if (document.hidden)
+      await new Promise((wake) => document.addEventListener("visibilitychange", wake, { once: true }));
   }
 }
 
@@ -93,6 +108,8 @@ export function freshness(rows) {
   return `${rows.reduce((latest, row) => Math.max(latest, row.changed), 0)} ${rows.length} ${board.rows.size}`;
 }
 
+export const isReturn = ({ name }) => board.overview.featured.includes(name) || name.endsWith("/return");
+
 /** `{key, name, clock, ofEpisodes, envs}` for each metric and clock, where `envs` maps each env to its runs. */
 export function metricsOf(rows) {
   const found = new Map();
@@ -106,6 +123,6 @@ export function metricsOf(rows) {
       metric.envs.get(row.env).push(row);
     }
   }
-  const rank = ({ name }) => (board.overview.featured.includes(name) ? 0 : /(^|\/)return$/.test(name) ? 1 : 2);
+  const rank = (metric) => (board.overview.featured.includes(metric.name) ? 0 : isReturn(metric) ? 1 : 2);
   return [...found.values()].sort((a, b) => rank(a) - rank(b) || naturally(a.name, b.name));
 }

@@ -18,10 +18,21 @@ function keyPicker(label, face, pick) {
   const select = h("select.adder", { "aria-label": label, onchange: () => pick(select.value) });
   const update = (taken) => {
     const free = (keys) => keys.filter((key) => !taken.includes(key));
-    const sets = { "Labels and keys that differ": free(board.overview.keys), "The same in all runs": free(Object.keys(board.overview.constants)) };
+    const sets = {
+      "Labels and keys that differ": free(board.overview.keys),
+      "The same in all runs": free(Object.keys(board.overview.constants)),
+    };
     refill(select, sets, () => [
       h("option", { value: "", hidden: true }, face),
-      Object.entries(sets).map(([name, keys]) => keys.length > 0 && h("optgroup", { label: name }, keys.map((key) => h("option", { value: key }, key)))),
+      Object.entries(sets).map(
+        ([name, keys]) =>
+          keys.length > 0 &&
+          h(
+            "optgroup",
+            { label: name },
+            keys.map((key) => h("option", { value: key }, key)),
+          ),
+      ),
     ]);
   };
   return { element: select, update };
@@ -31,17 +42,34 @@ function grouping() {
   const regroup = (by) => change({ by, off: [], baseline: "" });
   const chips = new Parts(h(".chips"), (key) => {
     const onclick = () => regroup(toggled(groupKeys(), key));
-    return { element: h("button.chip.on", { "aria-label": `Stop grouping by ${key}`, onclick }, h("span", {}, key), icon("close")) };
+    return {
+      element: h(
+        "button.chip.on",
+        { "aria-label": `Stop grouping by ${key}`, onclick },
+        h("span", {}, key),
+        icon("close"),
+      ),
+    };
   });
   const picker = keyPicker("Group by", "+ Add", (key) => regroup([...groupKeys(), key]));
   const advice = h("p.advice");
   const update = () => {
     chips.show(groupKeys(), String);
     picker.update([...groupKeys(), "env", "tag"]);
-    const isSettled = (key) => groupKeys().includes(key) || groupKeys().includes("run") || entry("where", key)?.length === 1;
+    const isSettled = (key) =>
+      groupKeys().includes(key) || groupKeys().includes("run") || entry("where", key)?.length === 1;
     const pooled = board.overview.pooled.filter((key) => !isSettled(key)).slice(0, 4);
-    const offer = (key) => h("button.link", { title: `Group by ${key}`, onclick: () => regroup([...groupKeys(), key]) }, key);
-    refill(advice, pooled, () => pooled.length > 0 && ["Runs in one group differ in ", pooled.map((key, index) => [index > 0 && ", ", offer(key)])]);
+    const offer = (key) =>
+      h("button.link", { title: `Group by ${key}`, onclick: () => regroup([...groupKeys(), key]) }, key);
+    refill(
+      advice,
+      pooled,
+      () =>
+        pooled.length > 0 && [
+          "Runs in one group differ in ",
+          pooled.map((key, index) => [index > 0 && ", ", offer(key)]),
+        ],
+    );
   };
   return { element: block("Group by", h(".chips", {}, chips.parent, picker.element), advice), update };
 }
@@ -56,12 +84,24 @@ function filter(key) {
     };
     return { element, update };
   });
-  const remove = iconButton("close", `Remove the filter on ${key}`, () => changeEntry("where", key, undefined));
+  const remove = iconButton("close", `Remove the filter on ${key}`, () =>
+    changeEntry("where", key, undefined),
+  );
   const update = () => {
-    const texts = [...new Set([...board.rows.values()].flatMap((row) => row.values.get(key) ?? []))].sort(naturally);
+    const texts = [...new Set([...board.rows.values()].flatMap((row) => row.values.get(key) ?? []))].sort(
+      naturally,
+    );
     chips.show([...new Set([...texts.slice(0, MOST_LISTED), ...entry("where", key)])], String);
   };
-  return { element: h(".filter", { role: "group", "aria-label": key }, h("header", {}, h("span", {}, key), remove), chips.parent), update };
+  return {
+    element: h(
+      ".filter",
+      { role: "group", "aria-label": key },
+      h("header", {}, h("span", {}, key), remove),
+      chips.parent,
+    ),
+    update,
+  };
 }
 
 function filtering() {
@@ -75,10 +115,17 @@ function filtering() {
 }
 
 function legendItem({ label }) {
-  const element = h("button.group", { title: label, onclick: () => change({ off: toggled(view.off, label) }) });
+  const element = h("button.group", {
+    title: label,
+    onclick: () => change({ off: toggled(view.off, label) }),
+  });
   const update = (group) => {
     element.setAttribute("aria-pressed", !view.off.includes(label));
-    refill(element, [group, theme()], () => [swatch(group), h("span.name", {}, label), h("span.muted", { title: counted(group.seeds, "seed") }, whole(group.seeds))]);
+    refill(element, [group, theme()], () => [
+      swatch(group),
+      h("span.name", {}, label),
+      h("span.muted", { title: counted(group.seeds, "seed") }, whole(group.seeds)),
+    ]);
   };
   return { element, update };
 }
@@ -99,7 +146,12 @@ function legend() {
     show();
     const isAll = rows.length === board.rows.size && !view.off.length;
     refill(summary, [rows.length, board.rows.size, isAll], () =>
-      isAll ? `All ${counted(rows.length, "run")}` : [`${whole(rows.length)} of ${counted(board.rows.size, "run")} · `, h("button.link", { onclick: selectAll }, "Show all")],
+      isAll
+        ? `All ${counted(rows.length, "run")}`
+        : [
+            `${whole(rows.length)} of ${counted(board.rows.size, "run")} · `,
+            h("button.link", { onclick: selectAll }, "Show all"),
+          ],
     );
   };
   return { element: block([h("span", {}, "Groups"), h("span", {}, "Seeds")], items.parent, summary), update };
@@ -107,7 +159,13 @@ function legend() {
 
 function smoothing() {
   const output = h("output");
-  const slider = h("input", { type: "range", min: 0, max: WEIGHTS.length - 1, "aria-label": "Smoothing", oninput: () => change({ smooth: WEIGHTS[slider.value] }) });
+  const slider = h("input", {
+    type: "range",
+    min: 0,
+    max: WEIGHTS.length - 1,
+    "aria-label": "Smoothing",
+    oninput: () => change({ smooth: WEIGHTS[slider.value] }),
+  });
   const update = () => {
     slider.value = WEIGHTS.findLastIndex((weight) => weight <= view.smooth);
     output.textContent = view.smooth || "off";
@@ -122,20 +180,41 @@ export function sidebar() {
   const onTabs = new Map([
     [segmented("show", "Lines", { mean: "Mean", both: "Both", seeds: "Seeds" }), ["curves"]],
     [x, ["curves", "episodes"]],
-    [dropdown("band", "Band", { ci: "95% interval", std: "± std. deviation", sem: "± std. error", minmax: "Min to max" }), ["curves"]],
+    [
+      dropdown("band", "Band", {
+        ci: "95% interval",
+        std: "± std. deviation",
+        sem: "± std. error",
+        minmax: "Min to max",
+      }),
+      ["curves"],
+    ],
     [smoothing(), ["curves"]],
     [checkbox("log", "Log scale"), ["curves"]],
     [checkbox("spikes", "Mark spikes"), ["curves"]],
     [superseded, ["curves", "media"]],
   ]);
-  const display = block("Display", [...onTabs.keys()].map((control) => control.element));
+  const display = block(
+    "Display",
+    [...onTabs.keys()].map((control) => control.element),
+  );
   const parts = [grouping(), filtering(), legend()];
   const update = () => {
     for (const part of [...parts, ...onTabs.keys()]) part.update();
     for (const [control, tabs] of onTabs) control.element.hidden = !tabs.includes(view.tab);
     display.hidden = [...onTabs.keys()].every((control) => control.element.hidden);
     superseded.input.disabled = view.tab === "curves" && view.x === "episode";
-    superseded.element.title = superseded.input.disabled ? "Superseded episodes have no number; choose step or wall time" : "What a restore or rewind went back over";
+    superseded.element.title = superseded.input.disabled
+      ? "Superseded episodes have no number; choose step or wall time"
+      : "What a restore or rewind went back over";
   };
-  return { element: h("aside", { "aria-label": "Selection and display" }, parts.map((part) => part.element), display), update };
+  return {
+    element: h(
+      "aside",
+      { "aria-label": "Selection and display" },
+      parts.map((part) => part.element),
+      display,
+    ),
+    update,
+  };
 }

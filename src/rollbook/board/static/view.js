@@ -20,10 +20,18 @@ const json = (initial, isValid) => ({
 });
 
 const isTexts = (value) => Array.isArray(value) && value.every((item) => typeof item === "string");
-const isRange = (value) => value == null || (value.length === 2 && value.every?.(Number.isFinite) && value[0] < value[1]);
+const isRange = (value) =>
+  value == null || (value.length === 2 && value.every?.(Number.isFinite) && value[0] < value[1]);
 const flag = (initial) => json(initial, (value) => typeof value === "boolean");
 const texts = (initial) => json(initial, isTexts);
-const record = (isValid) => json({}, (value) => !Array.isArray(value) && Object.entries(value).every(([, item]) => isValid(item)) && typeof value === "object");
+const record = (isValid) =>
+  json(
+    {},
+    (value) =>
+      !Array.isArray(value) &&
+      Object.entries(value).every(([, item]) => isValid(item)) &&
+      typeof value === "object",
+  );
 
 const FIELDS = {
   tab: text("curves", "runs", "episodes", "compare", "media", "run"),
@@ -107,7 +115,8 @@ export function changeEntry(name, key, value) {
   change({ [name]: Object.fromEntries(entries.filter(([, kept]) => kept !== undefined)) });
 }
 
-export const toggled = (list, item) => (list.includes(item) ? list.filter((other) => other !== item) : [...list, item]);
+export const toggled = (list, item) =>
+  list.includes(item) ? list.filter((other) => other !== item) : [...list, item];
 
 export function followView(listener) {
   notify = listener;

@@ -11,30 +11,75 @@ const MOST_ROWS = 500;
 
 function facts(pairs) {
   const known = pairs.filter(([, value]) => value != null && value !== "");
-  return known.length > 0 && h("dl", {}, known.map(([name, value, isNotable]) => [h(isNotable ? "dt.notable" : "dt", {}, name), h("dd", {}, value)]));
+  return (
+    known.length > 0 &&
+    h(
+      "dl",
+      {},
+      known.map(([name, value, isNotable]) => [
+        h(isNotable ? "dt.notable" : "dt", {}, name),
+        h("dd", {}, value),
+      ]),
+    )
+  );
 }
 
 function table(names, rows) {
-  const head = h("thead", {}, h("tr", {}, names.map((name) => h("th", {}, name))));
-  const body = h("tbody", {}, rows.slice(0, MOST_ROWS).map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell)))));
-  return rows.length > 0 && [h("table.list", {}, head, body), rows.length > MOST_ROWS && h("p.muted", {}, `and ${whole(rows.length - MOST_ROWS)} more`)];
+  const head = h(
+    "thead",
+    {},
+    h(
+      "tr",
+      {},
+      names.map((name) => h("th", {}, name)),
+    ),
+  );
+  const body = h(
+    "tbody",
+    {},
+    rows.slice(0, MOST_ROWS).map((cells) =>
+      h(
+        "tr",
+        {},
+        cells.map((cell) => h("td", {}, cell)),
+      ),
+    ),
+  );
+  return (
+    rows.length > 0 && [
+      h("table.list", {}, head, body),
+      rows.length > MOST_ROWS && h("p.muted", {}, `and ${whole(rows.length - MOST_ROWS)} more`),
+    ]
+  );
 }
 
 function origin({ git, command, directory, host, system, python }) {
   const commit = git?.commit && git.commit + (git.dirty ? " (with uncommitted changes)" : "");
-  return [["commit", commit], ["command", command], ["directory", directory], ["host", host], ["system", system], ["python", python]];
+  return [
+    ["commit", commit],
+    ["command", command],
+    ["directory", directory],
+    ["host", host],
+    ["system", system],
+    ["python", python],
+  ];
 }
 
 function provenance(found) {
   const packages = Object.entries(found.packages ?? {});
-  const listed = packages.length > 0 && h("details", {}, h("summary", {}, counted(packages.length, "package")), facts(packages));
+  const listed =
+    packages.length > 0 &&
+    h("details", {}, h("summary", {}, counted(packages.length, "package")), facts(packages));
   const known = facts(origin(found));
   return known && [known, listed];
 }
 
 function resume(one) {
   const changed = one.config.map(([key, value]) => [`config.${key}`, value, true]);
-  return [h("h4", {}, `${moment(one.time)}, having been ${one.previous_status}`), facts([...origin(one.provenance).slice(0, 4), ...changed])];
+  return [
+    h("h4", {}, `${moment(one.time)}, having been ${one.previous_status}`),
+    facts([...origin(one.provenance).slice(0, 4), ...changed]),
+  ];
 }
 
 function card(title, absence) {
@@ -59,8 +104,18 @@ export function runTab() {
     resumes: card("Resumed"),
     metrics: card("Metrics", "Nothing has been logged."),
   };
-  const stack = (...names) => h(".stack", {}, names.map((name) => cards[name].element));
-  const page = h(".columns", {}, stack("about", "config", "checkpoints"), stack("provenance", "resumes", "metrics"));
+  const stack = (...names) =>
+    h(
+      ".stack",
+      {},
+      names.map((name) => cards[name].element),
+    );
+  const page = h(
+    ".columns",
+    {},
+    stack("about", "config", "checkpoints"),
+    stack("provenance", "resumes", "metrics"),
+  );
   const notice = h("div");
   const element = h("div", {}, head, page, notice);
   let answer = null;
@@ -82,15 +137,32 @@ export function runTab() {
       ...answer.warnings.map((warning) => ["warning", warning, true]),
     ];
     const nonfinite = new Map(Object.entries(row.nonfinite));
-    const config = answer.config.map(([key, value]) => [key, value || '""', board.overview.columns.includes(key)]);
-    const checkpoints = answer.checkpoints.map((mark) => [whole(mark.step), moment(mark.time), mark.counters.map((pair) => pair.join("=")).join(", ")]);
-    const metricRow = ({ metric, clock, points }) => [metric, clock, whole(points), nonfinite.has(metric) && h("span.danger", {}, whole(nonfinite.get(metric)))];
+    const config = answer.config.map(([key, value]) => [
+      key,
+      value || '""',
+      board.overview.columns.includes(key),
+    ]);
+    const checkpoints = answer.checkpoints.map((mark) => [
+      whole(mark.step),
+      moment(mark.time),
+      mark.counters.map((pair) => pair.join("=")).join(", "),
+    ]);
+    const metricRow = ({ metric, clock, points }) => [
+      metric,
+      clock,
+      whole(points),
+      nonfinite.has(metric) && h("span.danger", {}, whole(nonfinite.get(metric))),
+    ];
     cards.about.update(about, () => facts(about));
     cards.config.update(config, () => facts(config));
     cards.provenance.update(answer.provenance, () => provenance(answer.provenance));
-    cards.checkpoints.update(checkpoints, () => table(["Step", "Time", "Counters"], [...checkpoints].reverse()));
+    cards.checkpoints.update(checkpoints, () =>
+      table(["Step", "Time", "Counters"], [...checkpoints].reverse()),
+    );
     cards.resumes.update(answer.resumes, () => answer.resumes.length > 0 && answer.resumes.map(resume));
-    cards.metrics.update([answer.metrics, row.nonfinite], () => table(["Metric", "Clock", "Points", "NaN or infinite"], answer.metrics.map(metricRow)));
+    cards.metrics.update([answer.metrics, row.nonfinite], () =>
+      table(["Metric", "Clock", "Points", "NaN or infinite"], answer.metrics.map(metricRow)),
+    );
   }
 
   function update() {
@@ -98,12 +170,21 @@ export function runTab() {
     const alone = link({ tab: "curves", only: [view.run], hide: [], where: {}, off: [] });
     refill(head, [alone, row?.run, row?.status, row?.hasNan, row?.excluded], () => [
       h("a", { href: link({ tab: "runs", run: "" }) }, "Runs"),
-      row && [h("span.muted", {}, "/"), h("h2", {}, row.run), badges(row), h("a.plain.last", { href: alone }, "Show its curves")],
+      row && [
+        h("span.muted", {}, "/"),
+        h("h2", {}, row.run),
+        badges(row),
+        h("a.plain.last", { href: alone }, "Show its curves"),
+      ],
     ]);
     if (row) feed.want("run", { run: row.key }, freshness([row]));
     const problem = row ? answer?.error : "It is not under the board's paths.";
     page.hidden = Boolean(problem) || answer?.key !== view.run;
-    refill(notice, problem ?? null, () => problem && emptyState("This run cannot be shown", h("p", {}, problem)));
+    refill(
+      notice,
+      problem ?? null,
+      () => problem && emptyState("This run cannot be shown", h("p", {}, problem)),
+    );
     if (!page.hidden) showCards(row);
   }
   return { element, update, dispose: () => feed.stop() };

@@ -1,0 +1,71 @@
+"""A board in this process, a board as a user starts it, and runs with known numbers."""
+
+import contextlib
+import json
+import re
+import subprocess
+import sys
+import time
+
+from starlette.testclient import TestClient
+
+import rollbook
+from rollbook.board.app import create_app
+from rollbook.board.guard import Access
+from rollbook.query.watching import Watch
+
+HOSTILE = (
+    "<img src=x onerror=window.hacked=1><script>window.hacked=1</script>"
+    "<a href='//127.0.0.1:9'>a</a> <b>&amp;</b> %{x} $y$ \"'; DROP TABLE runs;-- ../../x"
+)
+
+
+class Board:
+    def __init__(self, *paths, access=None, prefix="", **options):
+        app = create_app(Watch([str(path) for path in paths], **options), access or Access(), prefix)
+        self.client = TestClient(app, base_url="http://127.0.0.1:6060")
+
+    def get(self, route, **parameters):
+        if isinstance(parameters.get("where"), dict):
+            parameters["where"] = json.dumps(parameters["where"])
+        return self.client.get(f"/api/{route}", params=parameters)
+
+    def ask(self, route, **parameters):
+        response = self.get(route, **parameters)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def curves(self, metric="loss", env="e", **parameters):
+        return self.ask("curves", metric=metric, env=env, **parameters)
+
+    def rows(self):
+        """By run id, once every run has been searched for NaN."""
+        while (answer := self.ask("runs", since="never"))["unscanned"]:
+            pass
+        return {row["values"]["run"][0]: row for row in answer["rows"]}
+
+
+def record(root, name, values, steps=None, *, algo="a", env="e", seed=0, **config):
+    with rollbook.start(root, name=name, algo=algo, env=env, seed=seed, config=config) as run:
+        run.log_many({"loss": values}, range(len(values)) if steps is None else steps)
+    return run
+
+
+def eventually(check, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (found := check()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.05)
+    return found
+
+
+@contextlib.contextmanager
+def launched(*arguments):
+    """Yields the address that `rollbook board` printed, and its process."""
+    command = [sys.executable, "-m", "rollbook", "board", *map(str, arguments)]
+    command += ["--port", "0"] * ("--port" not in command)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield re.search(r"http://\S+", server.stdout.readline())[0], server
+        finally:
+            server.kill()
