@@ -77,10 +77,11 @@ def test_every_stop_in_a_run_that_was_restored_and_sealed(tmp_path, far):
 
 def test_no_checkpoint_arrives_before_its_rows(tmp_path):
     with rollbook.start(tmp_path / "runs", name="a") as run:
+        run.restore()
         log(run, [1, 2])
         run.checkpoint(2)
         outcomes = set()
-        for changes in range(1, 6):
+        for changes in range(1, 7):
             with stopping_after(changes):
                 sync(tmp_path / "runs", tmp_path / str(changes))
             with rollbook.start(tmp_path / str(changes), name="a", resume=True) as resumed:

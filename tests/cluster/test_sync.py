@@ -58,6 +58,28 @@ def test_a_live_run_is_followed_until_it_is_sealed(tmp_path, far):
     assert contents(back) == contents(here)
 
 
+def test_a_writer_with_no_rows_leaves_no_journal_behind(tmp_path):
+    here, stale, copy = (tmp_path / name for name in ("runs", "stale", "copy"))
+    with rollbook.start(here):
+        sync(here, stale)
+        sync(here, copy)
+    sync(here, copy)
+    sync(stale, copy)
+    assert contents(copy) == contents(here)
+
+
+def test_a_file_that_cannot_be_uploaded_holds_up_no_record(tmp_path, bucket):
+    folder = finished(tmp_path, "a")
+    (folder / os.fsdecode(b"caf\xe9")).touch()
+    with (folder / "buffer").open("wb") as file:
+        file.truncate(5 * 10**9 + 1)
+    result = cli("sync", tmp_path, bucket)
+    (folder / "buffer").unlink()
+    assert (result.status, result.err.count("is not copied")) == (1, 2)
+    assert "limit of 5 GB" in result.err
+    assert (info(bucket).status, points(bucket)) == ("finished", ones(range(3)))
+
+
 def test_a_folder_gets_only_the_new_bytes_of_a_journal(tmp_path):
     with rollbook.start(tmp_path / "runs") as run:
         log(run, range(1000))

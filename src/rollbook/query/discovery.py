@@ -22,6 +22,8 @@ from rollbook.store.source import StoredRun
 from rollbook.store.tree import own_name
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+# A folder with no more than this is searched with no progress shown.
+_QUICK_ENTRIES = 100
 
 
 def load(
@@ -44,7 +46,7 @@ def load(
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     renaming = Renaming(rename)
     finds: list[_Find | FindInBucket] = [
-        FindInBucket(path, progress) if is_remote(path) else _Find(path, pattern, step)
+        FindInBucket(path, progress) if is_remote(path) else _Find(path, pattern, step, progress)
         for path in map(os.fspath, listed)
     ]
     found = [(find.root, member) for find in finds for member in find.members]
@@ -64,11 +66,12 @@ def load(
 class _Find:
     """The runs under one path."""
 
-    def __init__(self, path: str, pattern: str | None, step: str | None) -> None:
+    def __init__(self, path: str, pattern: str | None, step: str | None, progress: Progress | None) -> None:
         self.members: list[Member] = []
         self.refusals: list[ValueError] = []
         self.messages: list[str] = []
         self.root = os.path.abspath(os.path.expanduser(path))
+        self._progress = progress
         self._files: list[Path] = []
         self._visited = {os.path.realpath(self.root)}
         if not os.path.exists(self.root):
@@ -116,7 +119,9 @@ class _Find:
         self, folder: str, relative: str, entries: list[os.DirEntry[str]], *, inside_run: bool
     ) -> None:
         # Links come last, so that a run with a link such as `latest` keeps its own name.
-        for entry in sorted(entries, key=os.DirEntry.is_symlink):
+        for done, entry in enumerate(sorted(entries, key=os.DirEntry.is_symlink), 1):
+            if self._progress is not None and not relative and len(entries) > _QUICK_ENTRIES:
+                self._progress("Finding runs", done, len(entries))
             if entry.is_dir():
                 if not (inside_run and entry.name == ATTACHMENTS) and not leads_back(entry, self._visited):
                     below = f"{relative}/{entry.name}" if relative else entry.name

@@ -30,7 +30,8 @@ def warn(message: str) -> None:
 
 
 def _in_bucket(member: Member) -> bool:
-    return isinstance(member.source, StoredRun) and isinstance(member.source.folder, RemoteFolder)
+    # The board's sources wrap stored runs, and have their folders too.
+    return isinstance(getattr(member.source, "folder", None), RemoteFolder)
 
 
 def problems_of(member: Member) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import secrets
 from collections.abc import Iterator
@@ -24,6 +25,8 @@ from rollbook.store.remote import RemoteFolder, is_remote
 _PIECE_BYTES = 8 * 2**20
 # Above any journal that gave way in time.
 _UPLOAD_WHOLE_BYTES = 72 * 2**20
+# The most that S3 copies from one key to another in a request.
+_LARGEST_UPLOAD_BYTES = 5 * 10**9
 
 
 def _pieces(source: Folder, name: str, start: int, end: int) -> Iterator[bytes]:
@@ -151,6 +154,10 @@ class RemotePlace(RemoteFolder):
         self._upload(name, [data])
 
     def fetch(self, source: Folder, name: str, size: int) -> int:
+        if size > _LARGEST_UPLOAD_BYTES:
+            raise OSError(
+                errno.EFBIG, f"it passes the limit of {_LARGEST_UPLOAD_BYTES / 1e9:g} GB for one file"
+            )
         # pyarrow cannot abandon an upload: if reading failed midway, it would publish what it had.
         if size <= _UPLOAD_WHOLE_BYTES:
             self._upload(name, list(_pieces(source, name, 0, size)))

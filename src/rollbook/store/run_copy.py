@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from rollbook.store.folder import ATTACHMENTS, COPIED, MANIFEST, REMARK, Entry, 
 from rollbook.store.manifest import Manifest
 from rollbook.store.notes import NoteBook, WriterNotes
 from rollbook.store.places import Place
+from rollbook.store.remote import BucketError
 from rollbook.store.writer_copy import Plan, Step, WriterFiles, add_to_plan
 
 # Two files are taken to agree where this much of the start and of the end does.
@@ -46,7 +48,26 @@ def _agree(source: Listed, target: Listed, name: str, size: int) -> bool:
     )
 
 
-def copy_file(source: Listed, target: Listed, name: str, outcome: Outcome, *, ahead: bool = False) -> None:
+def stops_everything(error: Exception) -> bool:
+    full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+    return full or isinstance(error, BucketError)
+
+
+def copy_files(
+    source: Listed, target: Listed, names: Iterable[str], outcome: Outcome, *, ahead: bool = False
+) -> None:
+    """One that cannot be copied holds up neither the others nor a run's records. One that has gone calls
+    for a new listing, as a later model has most likely taken its place."""
+    for name in sorted(names):
+        try:
+            _copy_file(source, target, name, outcome, ahead)
+        except (OSError, UnicodeError) as error:
+            if stops_everything(error) or isinstance(error, FileNotFoundError):
+                raise
+            outcome.problems.append(f"{source.place.path}/{name} is not copied: {error}")
+
+
+def _copy_file(source: Listed, target: Listed, name: str, outcome: Outcome, ahead: bool) -> None:
     """A file that holds none of our records: it is copied if it is missing, and extended if it grew.
 
     One that was rewritten replaces the target's only if it is newer both by its time and by belonging
@@ -136,9 +157,8 @@ def copy_run(
         held = manifest | {"status": "running"}
         target.place.write(MANIFEST, _encode(held))
     ahead = bool(plan.rows or plan.late) and all(old.notes_size <= new.notes_size for new, old in pairs)
-    for name in sorted(source.entries):
-        if name != MANIFEST and not writer_of(name) and not name.endswith(COPIED):
-            copy_file(source, target, name, outcome, ahead=ahead)
+    others = [n for n in source.entries if n != MANIFEST and not writer_of(n) and not n.endswith(COPIED)]
+    copy_files(source, target, others, outcome, ahead=ahead)
     outcome.take([*plan.early, *plan.rows, *plan.late])
 
     if manifest != held:

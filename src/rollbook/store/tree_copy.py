@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -10,8 +9,7 @@ from rollbook.store import manifest as manifests
 from rollbook.store.folder import ATTACHMENTS, MANIFEST, Entry, writers_in
 from rollbook.store.manifest import Manifest, NewerFormat, NotARun
 from rollbook.store.places import Place
-from rollbook.store.remote import BucketError
-from rollbook.store.run_copy import Listed, Outcome, copy_file, copy_run
+from rollbook.store.run_copy import Listed, Outcome, copy_files, copy_run, stops_everything
 from rollbook.store.tree import Unit, name_suffix, own_name, units
 
 # How often a run is tried while its writers keep changing it.
@@ -97,9 +95,8 @@ def copy_unit(source: Place, unit: Unit, target: Place, relative: str, *, runs_o
         except FileNotFoundError as error:
             outcome.problems.append(str(error))  # Most likely a journal was sealed meanwhile.
             continue
-        except (OSError, NewerFormat) as error:
-            full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
-            if full or isinstance(error, BucketError):
+        except (OSError, UnicodeError, NewerFormat) as error:
+            if stops_everything(error):
                 raise
             outcome.problems.append(f"{source.child(unit.relative).path} is not copied whole: {error}")
         break
@@ -118,10 +115,6 @@ def _copy(
         copy_run(source, home.listed, manifest, home.held, outcome, insist=attempt >= _TRIES - 1)
     elif not runs_only:
         there = target.child(relative)
-        listed = Listed(there, there.walk([]) if unit.is_run else there.files())
-        for name in unit.entries:
-            try:
-                copy_file(Listed(place, unit.entries), listed, name, outcome)
-            except FileNotFoundError:
-                if name in place.walk([]):
-                    raise
+        present = unit.entries if attempt == 1 else place.walk([])
+        held = there.walk([]) if unit.is_run else there.files()
+        copy_files(Listed(place, present), Listed(there, held), unit.entries.keys() & present, outcome)

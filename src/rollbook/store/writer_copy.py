@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
@@ -41,6 +41,10 @@ class WriterFiles:
     @cached_property
     def end(self) -> Note | None:
         return next((note for note in self.notes if note.get("type") == "end"), None)
+
+    @property
+    def is_sealed(self) -> bool:
+        return self.end is not None and self.journal is None
 
     @property
     def own_notes(self) -> int:
@@ -92,18 +96,34 @@ def _sealed_too_soon(source: WriterFiles, target: WriterFiles) -> bool:
     return source.end["size"] < target.reach + may_be_writing and source.reach <= target.reach
 
 
-def _notes_step(source: WriterFiles, target: WriterFiles) -> Step | None:
+def _superseding_part(data: bytes) -> int:
+    """How many of these bytes of notes it takes to include the last one that supersedes rows."""
+    scan = records.scan(data)
+    for end, size in zip(scan.positions[::-1].tolist(), scan.sizes[::-1].tolist(), strict=True):
+        if _supersede(notes.decode(records.scan(data[end - size : end]), NOTE)):
+            return end
+    return 0
+
+
+def _supersede(found: Iterable[Note]) -> bool:
+    return any(note.get("type") in _SUPERSEDING for note in found)
+
+
+def _plan_notes(plan: Plan, source: WriterFiles, target: WriterFiles) -> None:
     name, new, old = source.writer + NOTES, source.notes_bytes, target.notes_bytes
-    if old.startswith(new):
-        return None
     if new.startswith(old):
-        return partial(target.place.extend, source.place, name, len(old), len(new))
+        extend = partial(target.place.extend, source.place, name)
+        held = max(len(old), _superseding_part(new) if _supersede(source.notes[len(target.notes) :]) else 0)
+        plan.early += [partial(extend, len(old), held)] * (held > len(old))
+        plan.late += [partial(extend, held, len(new))] * (len(new) > held)
+    elif not old.startswith(new) and _rank(source) > _rank(target):
+        # One is damaged, or was sealed by itself. The target's own `end` is then the evidence that it is
+        # short, and must last until that is mended.
+        plan.late.append(partial(target.place.fetch, source.place, name, len(new)))
 
-    # One is damaged, or was sealed by itself.
-    def rank(files: WriterFiles) -> tuple[int, float]:
-        return files.own_notes, files.end["size"] if files.end else float("inf")
 
-    return partial(target.place.fetch, source.place, name, len(new)) if rank(source) > rank(target) else None
+def _rank(files: WriterFiles) -> tuple[int, float]:
+    return files.own_notes, files.end["size"] if files.end else float("inf")
 
 
 def _is_damaged(files: WriterFiles, name: str) -> bool:
@@ -132,7 +152,9 @@ def add_to_plan(plan: Plan, source: WriterFiles, target: WriterFiles) -> None:
             if name not in held or (differs and _is_damaged(target, name) and not _is_damaged(source, name)):
                 plan.rows.append(partial(place.fetch, source.place, name, size))
                 held[name] = size
-    sealed = bool(held) and held.keys() >= source.segments_needed() | target.segments_needed()
+    # A writer that recorded no rows is sealed into no segment at all.
+    sealed = bool(held) or source.is_sealed or target.is_sealed
+    sealed = sealed and held.keys() >= source.segments_needed() | target.segments_needed()
 
     grows = source.journal is not None and not sealed
     grows = grows and (target.journal is None or target.journal < (source.journal or 0))
@@ -149,11 +171,7 @@ def add_to_plan(plan: Plan, source: WriterFiles, target: WriterFiles) -> None:
     if short and (sealed or source.journal is not None):
         plan.rows += [partial(place.remove, name) for name in target.segments.keys() - held.keys()]
 
-    if step := _notes_step(source, target):
-        supersedes = any(note.get("type") in _SUPERSEDING for note in source.notes[target.own_notes :])
-        # The target's own `end` is the evidence that it is short, and must last until that is mended.
-        (plan.early if supersedes and not short else plan.late).append(step)
-
-    if sealed and source.end and source.journal is None:
+    _plan_notes(plan, source, target)
+    if sealed and source.is_sealed:
         stale = [JOURNAL] * (target.journal is not None) + [COPIED] * target.is_copy
         plan.tidying += [partial(place.remove, writer + suffix) for suffix in stale]
