@@ -74,6 +74,14 @@ def _readings(text: str) -> list[Any]:
     return readings
 
 
+def conditions(where: list[str] | None) -> dict[str, list[Any]]:
+    """The values that `--where` allows for each key."""
+    wanted: dict[str, list[Any]] = {}
+    for key, text in _pairs(where, "--where", "KEY=VALUE"):
+        wanted.setdefault(key, []).extend(_readings(text))
+    return wanted
+
+
 def renames(rename: list[str] | None) -> dict[str, str]:
     return dict(_pairs(rename, "--rename", "OLD=NEW", split_last=True))
 
@@ -90,9 +98,7 @@ def open_runs(
     allow_empty: bool = False,
 ) -> Iterator[Runs]:
     """The selected runs, with a progress bar while the block lasts. Print results after it."""
-    wanted: dict[str, list[Any]] = {}
-    for key, text in _pairs(where, "--where", "KEY=VALUE"):
-        wanted.setdefault(key, []).extend(_readings(text))
+    wanted = conditions(where)
     with ExitStack() as stack:
         client = None
         if scheduler is not None:

@@ -42,9 +42,7 @@ def open_results(
     from rollbook.readers.scores import load_scores
     from rollbook.report.inputs import load_results
 
-    wanted: dict[str, list[Any]] = {}
-    for key, text in options._pairs(where, "--where", "KEY=VALUE"):
-        wanted.setdefault(key, []).extend(options._readings(text))
+    wanted = options.conditions(where)
     with ExitStack() as stack:
         if as_scores:
             found = load_scores(paths)
