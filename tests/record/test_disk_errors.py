@@ -87,3 +87,23 @@ def test_no_room_to_seal_leaves_a_whole_run(tmp_path, monkeypatch):
         run.log({"x": 0}, 0)
     assert steps(run) == [0]
     assert rollbook.load(tmp_path).infos()[0].status == "finished"
+
+
+@pytest.mark.parametrize("failing", ["fsync", "write"])
+def test_a_start_on_a_full_disk_leaves_its_name_free(tmp_path, monkeypatch, failing):
+    def fail(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("rollbook.record.provenance.gather", dict)
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(os, failing, fail)
+        rollbook.start(tmp_path, name="a")
+    rollbook.start(tmp_path, name="a").close()
+    assert len(rollbook.load(tmp_path)) == 1
+
+
+def test_a_large_call_goes_on_after_a_short_write(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "writev", lambda descriptor, parts: os.write(descriptor, b"".join(parts)[:1001]))
+    with rollbook.start(tmp_path) as run:
+        run.log_many({"x": range(100_000)}, range(100_000))
+    assert steps(run) == list(range(100_000))

@@ -242,3 +242,14 @@ def test_logging_loads_no_heavy_package(tmp_path):
     """
     for _ in ("new", "resumed"):
         assert python(code, tmp_path).splitlines() == ["[]", "['pyarrow']"]
+
+
+def test_a_flat_array_beside_episodes_follows_the_one_axis_that_it_fits(tmp_path):
+    with rollbook.start(tmp_path, seeds=[5, 6]) as run:
+        run.log_episodes([], [], 1)
+        run.log_episodes([[1, 2, 3], [4, 5, 6]], [10, 20], [7, 8, 9], mask=[1, 0, 1])
+        for ambiguous in ({"lengths": [10, 20]}, {"cost": [10, 20]}, {"mask": [0, 1]}, {"step": [1, 2]}):
+            with pytest.raises(ValueError, match=f"{next(iter(ambiguous))} has shape"):
+                run.log_episodes([[1, 2], [3, 4]], **{"lengths": None, "step": 9, **ambiguous})
+    episodes = rollbook.load(tmp_path).episodes()[["seed", "step", "return", "length"]]
+    assert episodes.values.tolist() == [[5, 7, 1, 10], [6, 7, 4, 20], [5, 9, 3, 10], [6, 9, 6, 20]]

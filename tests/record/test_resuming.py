@@ -1,6 +1,9 @@
+import math
 import signal
 import tempfile
 
+import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -90,3 +93,26 @@ def test_any_calls_agree_with_a_plain_model(calls):
         run.close()
         assert observe(source) == model.state
         assert not source.problems
+
+
+def test_counters_come_back_as_the_numbers_that_they_were(tmp_path):
+    import jax.numpy as jnp
+
+    with rollbook.start(tmp_path, name="a") as run:
+        run.checkpoint(1, best=-math.inf, word="-inf", task=np.str_("a"), stats={"mean": jnp.array([0.5])})
+        run.checkpoint(2, loss=np.float32("nan"))
+        assert math.isnan(run.restore().counters["loss"])
+        run.rewind(1)
+    with rollbook.start(tmp_path, name="a", resume=True) as run:
+        assert run.restore().counters == {
+            "best": -math.inf,
+            "word": "-inf",
+            "task": "a",
+            "stats": {"mean": [0.5]},
+        }
+
+
+def test_the_name_that_a_warning_suggests_continues_the_run(tmp_path):
+    rollbook.start(tmp_path, name="ppo/0", config={"out": "a"}).close(failed=True)
+    with pytest.warns(rollbook.RollbookWarning, match="name='ppo/0'"):
+        rollbook.start(tmp_path, config={"out": "b"}, resume=True).close()

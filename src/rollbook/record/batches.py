@@ -110,6 +110,14 @@ def many_steps(metrics: dict[str, Any], steps: Any, clock: str, seeds: int | Non
     return _scalars(clock, values, steps)
 
 
+def _along_its_axis(flat: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """NumPy would match a flat array with the last axis, which a square shape makes a guess."""
+    axes = [axis for axis, size in enumerate(shape) if size == len(flat)]
+    if not axes or (len(axes) > 1 and (flat != flat[0]).any()):
+        raise ValueError
+    return flat.reshape([-1 if axis == axes[0] else 1 for axis in range(len(shape))])
+
+
 def episodes(
     columns: dict[str, Any], step: Any, mask: Any, split: str, clock: str, seeds: int | None
 ) -> Batch:
@@ -123,6 +131,8 @@ def episodes(
     shape = given["return"].shape
     if seeds is None and len(shape) > 1 and mask is None:
         raise ValueError(f"returns has shape {shape}; pass a flat array or a mask, or use start(seeds=[...])")
+    if seeds is not None and shape == (0,):  # No episode ended, for any seed.
+        shape = (seeds, 0)
     if seeds is not None and shape and shape[0] != seeds:
         raise ValueError(
             f"returns has shape {shape}, and this run has {seeds} seeds: pass shape ({seeds}, episodes)"
@@ -134,12 +144,8 @@ def episodes(
         if array.shape == shape:
             return array
         try:
-            # NumPy would match a flat array with the last axis, which a square shape makes a guess.
-            if what == "step" and seeds is not None and array.shape == (seeds,) and len(shape) > 1:
-                if shape[-1] != seeds:
-                    array = array.reshape(seeds, *[1] * (len(shape) - 1))
-                elif (array != array[0]).any():
-                    raise ValueError
+            if array.ndim == 1 and array.size > 1:
+                array = _along_its_axis(array, shape)
             if what != "step" and array.ndim and array.size == 1 and np.prod(shape) > 1:
                 raise ValueError
             return np.broadcast_to(array.reshape(()) if array.size == 1 else array, shape)

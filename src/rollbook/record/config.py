@@ -57,8 +57,9 @@ def _as_text(value: Any) -> str:
 class _Converter:
     """Counts as it goes, so that an enormous or circular config is refused before it is built."""
 
-    def __init__(self, what: str) -> None:
+    def __init__(self, what: str, keep_nonfinite: bool) -> None:
         self._what = what
+        self._keep_nonfinite = keep_nonfinite
         self._room = limits.CONFIG_BYTES
 
     def _spend(self, size: int, path: tuple[str, ...]) -> None:
@@ -84,9 +85,14 @@ class _Converter:
         if isinstance(value, np.generic | np.ndarray) and value.dtype.kind in "biufU":
             self._spend(value.size, path)
             value = value.tolist()
+        elif hasattr(type(value), "__dlpack__") and hasattr(value, "tolist"):  # torch and JAX
+            self._spend(math.prod(value.shape), path)
+            value = value.tolist()
         if isinstance(value, enum.Enum):
             value = value.value if isinstance(value, str | int) else _as_text(value)
-        if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        if value is None or isinstance(value, int):
+            return value
+        if isinstance(value, float) and (self._keep_nonfinite or math.isfinite(value)):
             return value
         if isinstance(value, set | frozenset):
             value = sorted(value, key=repr)
@@ -103,8 +109,8 @@ class _Converter:
         return text.encode(errors="backslashreplace").decode()
 
 
-def plain_config(config: Any, what: str = "config") -> dict[str, Any]:
-    plain = {} if config is None else _Converter(what).convert(config)
+def plain_config(config: Any, what: str = "config", *, keep_nonfinite: bool = False) -> dict[str, Any]:
+    plain = {} if config is None else _Converter(what, keep_nonfinite).convert(config)
     if not isinstance(plain, dict):
         raise TypeError(
             f"{what} must be a mapping, a dataclass, an argparse.Namespace or an OmegaConf object, "

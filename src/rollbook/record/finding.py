@@ -11,6 +11,7 @@ import time
 import warnings
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from rollbook.configs import differing_keys
 from rollbook.model import RollbookWarning
@@ -73,7 +74,7 @@ def resumable_folder(root: Path, labels: dict[str, Any], config: dict[str, Any])
             keys = ", ".join(differing_keys([run.summary["config"], config]))
             warnings.warn(
                 f"starting a new run: the unfinished run {run.id} matches but for its config ({keys}). "
-                f"To continue a run whatever its config, give it a name, as in name={run.id!r}",
+                f"To continue a run whatever its config, give it a name, as in name={unquote(run.id)!r}",
                 RollbookWarning,
                 stacklevel=3,
             )

@@ -15,7 +15,7 @@ from rollbook.model import ENV_STEP, RollbookWarning
 from rollbook.record import batches, events, exits, fanout, limits
 from rollbook.record.config import plain_config
 from rollbook.record.events import Checkpoint, Sink
-from rollbook.record.values import as_array, as_step, flatten
+from rollbook.record.values import as_step, flatten
 from rollbook.store import history, lifecycle, upkeep
 from rollbook.store.folder import LocalFolder
 from rollbook.store.layouts import NO_STEP
@@ -100,7 +100,10 @@ class Run:
                     return
             self._log_carefully(metrics, step, clock)
         finally:
-            self._lock.release()
+            try:  # noqa: SIM105 - `suppress` would double the cost of the call.
+                self._lock.release()
+            except RuntimeError:
+                pass  # Ctrl-C came during the wait for the lock, and is what the caller must see.
 
     def _retry(self, metrics: dict[str, Any], step: int, clock: str, reached: int) -> bool:
         """With the plan for exactly these names, if there is one."""
@@ -231,10 +234,7 @@ class Run:
     def checkpoint(self, step: Any, **counters: Any) -> None:
         """Mark that a model was saved at this env step. It and all before it are on disk on return."""
         step = as_step(step)
-        for name, value in counters.items():
-            if hasattr(value, "shape"):
-                counters[name] = as_array(value, f"counter {name!r}")
-        counters = plain_config(counters, "the counters")
+        counters = plain_config(counters, "the counters", keep_nonfinite=True)
         with self._lock:
             history.checkpoint(self._book, self._current_writer(), step, counters)
             self._reached = max(self._reached, step)
@@ -247,7 +247,7 @@ class Run:
             self._reached = mark["step"] if mark else NO_STEP
             self._went_back_to.append(self.env_step)
             fanout.send(self._sinks, events.Rewound(mark["step"] if mark else None))
-            return Checkpoint(mark["step"], dict(mark["counters"])) if mark else None
+            return Checkpoint(mark["step"], history.counters_of(mark)) if mark else None
 
     def rewind(self, step: Any) -> None:
         """Supersede what lies after this env step, for those who keep track of their own checkpoints."""

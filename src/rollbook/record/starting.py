@@ -6,6 +6,7 @@ import os
 import secrets
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,12 @@ def start(
         raise FileExistsError(
             f"{store / folder} exists; pass resume=True to continue that run, or choose another name"
         ) from None
-    run = _open(store / folder, labels, config, sinks, name=name)
+    try:
+        run = _open(store / folder, labels, config, sinks, name=name)
+    except BaseException:
+        if not resume:  # Otherwise another job may be about to use the folder.
+            _remove_if_unused(store / folder)
+        raise
     if system_metrics:
         from rollbook.record.system import watch_system
 
@@ -70,6 +76,14 @@ def start_in(
     """Make this very folder a run, beside whatever it holds, or continue the run that it is."""
     labels, config, sinks = _labels(algo, env, seed, None), plain_config(config), fanout.check_sinks(sinks)
     return _open(_directory(folder), labels, config, sinks, shares_folder=True)
+
+
+def _remove_if_unused(path: Path) -> None:
+    """A start that failed, on a full disk say, must not use up the name."""
+    with suppress(OSError):
+        if os.listdir(path) == [manifest.MANIFEST]:
+            (path / manifest.MANIFEST).unlink()
+        path.rmdir()
 
 
 def _directory(path: str | os.PathLike[str]) -> Path:

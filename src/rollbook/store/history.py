@@ -5,9 +5,11 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -57,7 +59,15 @@ def _mark(book: NoteBook, writer: Writer, kind: str, *, flush: bool = False, **f
 
 def checkpoint(book: NoteBook, writer: Writer, step: int, counters: dict[str, object]) -> None:
     """All journals reach the disk before the mark does, so a power cut leaves no gap behind it."""
-    _mark(book.catch_up(), writer, "checkpoint", flush=True, step=step, counters=counters)
+    # Strict JSON has no infinity, which a best score so far often is.
+    exact = json.dumps(counters)
+    strict = json.loads(exact, parse_constant=lambda name: str(float(name)))
+    spare = {} if strict == counters else {"exact_counters": exact}
+    _mark(book.catch_up(), writer, "checkpoint", flush=True, step=step, counters=strict, **spare)
+
+
+def counters_of(mark: Note) -> dict[str, Any]:
+    return json.loads(mark.get("exact_counters") or json.dumps(mark["counters"]))
 
 
 def restore(book: NoteBook, writer: Writer) -> Note | None:

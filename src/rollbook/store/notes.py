@@ -73,7 +73,7 @@ class NoteBook:
         self.folder = folder
         self.writers: dict[str, WriterNotes] = {}
         self.problems: list[str] = []
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # A signal handler may checkpoint in the middle of a refresh.
 
     def refresh(self, entries: dict[str, Entry], *, distrust_sizes: bool = False) -> NoteBook:
         with self._lock:
@@ -91,15 +91,18 @@ class NoteBook:
         return self.refresh(self.folder.entries(), distrust_sizes=True)
 
     def _read_more(self, name: str, known: WriterNotes) -> None:
+        offset = known.read_to
         try:
-            data = self.folder.read(name, known.read_to)
+            data = self.folder.read(name, offset)
         except FileNotFoundError:
             return  # A writer that could not get started removes its files.
-        scan = records.scan(data, known.read_to)
-        for body in decode(scan, NOTE):
-            if body not in known.notes[-1:]:  # The second copy can arrive in a later read.
-                known.notes.append(body)
-        offset, known.read_to = known.read_to, scan.resume_at
+        scan = records.scan(data, offset)
+        bodies = list(decode(scan, NOTE))
+        if bodies[:1] == known.notes[-1:]:  # The second copy can arrive in a later read.
+            del bodies[:1]
+        if known.read_to != offset:  # Such a handler has read all this, and more.
+            return
+        known.notes, known.read_to = known.notes + bodies, scan.resume_at
         for start, end in scan.damage:
             if records.is_torn(data[start - offset : end - offset]):
                 continue  # A write failed, and the writer's `end` came after it.

@@ -46,7 +46,7 @@ def plan(metrics, step, clock, reached):
         return False
     record = body + pack_u32(crc32(body, {residue}))
     try:
-        written = os.write(descriptor, record)
+        written = os.write(writer.journal, record)
     except BaseException as error:
         writer.give_up(error)
         raise
@@ -79,11 +79,11 @@ def _code(count: int) -> CodeType:
     return scope["plan"].__code__
 
 
-def make_plan(writer: Writer, descriptor: int, number: int, layout: Layout, full: int) -> Plan:
+def make_plan(writer: Writer, number: int, layout: Layout, full: int) -> Plan:
     count = len(layout.names)
     size = records.OVERHEAD + records.WORD * (1 + count)
     scope = _SHARED | {f"name{i}": name for i, name in enumerate(layout.names[:_SPELL_OUT_UP_TO])}
-    scope |= {"writer": writer, "descriptor": descriptor, "size": size, "full": full}
+    scope |= {"writer": writer, "size": size, "full": full}
     scope |= {"names": layout.names, "own_clock": layout.clock, "__builtins__": builtins}
     scope["pack"] = struct.Struct(f"<16sqdq{count}dI").pack
     scope["start"] = records.HEADER.pack(records.MAGIC, size, number, 1, 0, 0)[:16]

@@ -23,6 +23,7 @@ from rollbook.store.plans import Plan, make_plan
 FULL_BYTES = 64 * 2**20
 _REMEMBERED_LAYOUTS = 4096
 _JOIN_BELOW_BYTES = 2**20
+_MOST_BUFFERS = 1024 if hasattr(os, "writev") else 0
 
 
 def _write_all(descriptor: int, data: Any) -> None:
@@ -55,12 +56,12 @@ class Writer:
         self._notes_written = 0
         self._synced: tuple[int, int] | None = None
         self._sync_lock = threading.RLock()
-        self._notes = self._journal = -1
+        self._notes = self.journal = -1
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND | BINARY
         try:
             self._notes = os.open(self._stem + NOTES, flags, 0o666)
             self.note("writer", **this_process())
-            self._journal = os.open(self._stem + JOURNAL, flags, 0o666)
+            self.journal = os.open(self._stem + JOURNAL, flags, 0o666)
         except OSError:
             self.release()
             with suppress(OSError):
@@ -69,7 +70,7 @@ class Writer:
 
     def plan(self, clock: str, names: tuple[str, ...]) -> Plan:
         layout = Layout(clock, names, (1,) * len(names))
-        return make_plan(self, self._journal, self._number(layout), layout, FULL_BYTES)
+        return make_plan(self, self._number(layout), layout, FULL_BYTES)
 
     def append(
         self,
@@ -104,10 +105,10 @@ class Writer:
     def sync(self) -> None:
         with self._sync_lock:
             state = (self.size, self._notes_written)
-            if state == self._synced or self._journal < 0:
+            if state == self._synced or self.journal < 0:
                 return
             try:
-                os.fsync(self._journal)
+                os.fsync(self.journal)
                 if self._synced is None or self._synced[1] != state[1]:
                     os.fsync(self._notes)
             except OSError as error:
@@ -132,8 +133,8 @@ class Writer:
 
     def release(self) -> None:
         """Close the files without a word in them, as a forked child does with its parent's."""
-        descriptors = (self._journal, self._notes)
-        self._journal = self._notes = -1
+        descriptors = (self.journal, self._notes)
+        self.journal = self._notes = -1
         self.spent = True
         for descriptor in descriptors:
             with suppress(OSError):
@@ -155,15 +156,27 @@ class Writer:
 
     def _append(self, parts: list[Any]) -> None:
         size = sum(memoryview(part).nbytes for part in parts)
-        self.write_rest(*([b"".join(parts)] if size < _JOIN_BELOW_BYTES else parts))
+        # One system call, so that a signal handler's record cannot land inside this one.
+        if size < _JOIN_BELOW_BYTES or len(parts) > _MOST_BUFFERS:
+            self.write_rest(b"".join(parts))
+        else:
+            self._write_uncopied(parts, size)
         self.size += size
         self.spent |= self.size > FULL_BYTES
 
-    def write_rest(self, *parts: Any) -> None:
+    def _write_uncopied(self, parts: list[Any], size: int) -> None:
+        try:
+            written = os.writev(self.journal, parts)
+            if written < size:
+                _write_all(self.journal, memoryview(b"".join(parts))[written:])
+        except BaseException as error:
+            self.give_up(error)
+            raise
+
+    def write_rest(self, rest: bytes) -> None:
         """Write what is left of a record, however many calls that takes."""
         try:
-            for part in parts:
-                _write_all(self._journal, part)
+            _write_all(self.journal, rest)
         except BaseException as error:
             self.give_up(error)
             raise
@@ -178,5 +191,7 @@ class Writer:
 
     def give_up(self, error: BaseException, suffix: str = JOURNAL) -> None:
         self.spent = True
+        if isinstance(error, OSError) and error.errno == errno.EBADF and self._notes < 0:
+            raise ValueError(f"{self._stem}{suffix} was closed during this call") from error
         if isinstance(error, OSError):
             raise naming(error, self._stem + suffix) from error
