@@ -1,6 +1,7 @@
 import csv
 import json
 import math
+import os
 import subprocess
 import sys
 
@@ -148,3 +149,49 @@ def test_a_closed_pipe_is_no_error_message(tmp_path):
         assert process.stdout.readline().startswith(b'"run"')
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize(
+    ("env", "metric"),
+    [("e", "eval/return"), ("train", "train/return"), ("Pong", "eval/Pong/return"), ("n", "return_n")],
+)
+def test_the_default_metric_whatever_the_env_is_called(tmp_path, env, metric):
+    with rollbook.start(tmp_path, env=env) as run:
+        run.log({metric: 1, "loss": 2}, 1)
+    assert as_json("table", tmp_path)[0]["metric"] == metric
+
+
+def test_table_on_another_clock_and_with_an_infinite_score(tmp_path):
+    with rollbook.start(tmp_path, seeds=[0, 1]) as run:
+        run.log({"x": 1}, 1)
+        run.log({"x": math.inf}, 1, clock="update")
+    (row,) = as_json("table", tmp_path, "-m", "x", "--clock", "update")
+    assert (row["score"], row["low"], row["high"]) == ("Infinity", None, None)
+
+
+def test_sql_prints_numbers_in_full(store):
+    assert cli("sql", store, "select sum(step) + 10000000000, 1.5e9 + 0.25 from scalars").out.split()[
+        -2:
+    ] == [
+        "10000000405",
+        "1500000000.25",
+    ]
+
+
+def test_export_keeps_a_link_or_a_pipe_what_it_is(store, tmp_path):
+    (tmp_path / "link.csv").symlink_to(tmp_path / "file.csv")
+    os.mkfifo(tmp_path / "pipe.csv")
+    pipe = os.open(tmp_path / "pipe.csv", os.O_RDONLY | os.O_NONBLOCK)
+    for name in ("link.csv", "pipe.csv"):
+        assert cli("export", store, "-m", "eval/return", "-o", tmp_path / name).status == 0
+    assert os.read(pipe, 2**16) == (tmp_path / "file.csv").read_bytes()
+    os.close(pipe)
+
+
+def test_an_export_into_the_store_is_warned_of(tmp_path):
+    with rollbook.start(tmp_path / "runs") as run:
+        run.log({"x": 1}, 1)
+    assert "warning" not in cli("export", tmp_path / "runs", "-o", tmp_path / "a.csv").err
+    assert (
+        "take its rows for more runs" in cli("export", tmp_path / "runs", "-o", tmp_path / "runs/a.csv").err
+    )

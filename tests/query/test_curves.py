@@ -138,8 +138,20 @@ def test_a_metric_too_large_to_hold_gives_the_same_results(tmp_path, record, mon
     assert streamed.scores("x", how="auc").equals(expected[1])
 
 
-@pytest.mark.parametrize("wrong", [{"x": "epoch"}, {"bins": 0}, {"band": "wide"}, {"level": 95}])
+@pytest.mark.parametrize(
+    "wrong", [{"x": "epoch"}, {"bins": 0}, {"band": "wide"}, {"level": 95}, {"span": (2, 1)}]
+)
 def test_wrong_arguments_are_named(tmp_path, record, wrong):
     record([1])
     with pytest.raises(ValueError, match=f"{next(iter(wrong))} must"):
         rollbook.load(tmp_path).curves("x", **wrong)
+
+
+@pytest.mark.parametrize("key", ["n", "step", "value", "low"])
+def test_a_config_key_that_is_named_like_a_column(tmp_path, record, key):
+    for setting in (4, 8):
+        record([setting + 1], seed=0, config={key: setting})
+    runs = rollbook.load(tmp_path)
+    curves = runs.curves("x", by=("algo", key))
+    assert curves[[f"config.{key}", "step", "value", "n"]].values.tolist() == [[4, 1, 5, 1], [8, 1, 9, 1]]
+    assert runs.scores("x", by=("algo", key))["algo"].tolist() == [f"a {key}=4", f"a {key}=8"]

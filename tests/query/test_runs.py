@@ -118,3 +118,15 @@ def test_a_summary_writers_folder_is_labelled_as_torchs_would_be(tmp_path):
     assert rollbook.load(tmp_path).scalars()[labels].values.tolist()[0] == ["ppo", "Pong-v5", 3]
     patterned = rollbook.load(tmp_path, pattern="{algo}/{env}/{seed}")
     assert patterned.runs()[labels].values.tolist()[1] == ["given", "y", 7]
+
+
+def test_a_column_of_one_result_narrows_the_next(tmp_path, record):
+    for seed in range(3):
+        record([seed], seed=seed)
+    runs = rollbook.load(tmp_path)
+    good = runs.scores("x").query("score > 0")
+    for wanted in ({"run": good["run"]}, {"seed": good["seed"].unique()}, {"seed": {1: 0, 2: 0}.keys()}):
+        assert runs.where(**wanted).runs()["seed"].tolist() == [1, 2]
+    for read in (runs.scalars, runs.curves, runs.scores):
+        with pytest.raises(TypeError, match="metric must be one name"):
+            read(["x", "y"])

@@ -59,3 +59,11 @@ def test_past_the_limit_neighbouring_steps_are_merged(tmp_path, record, monkeypa
     runs = rollbook.load(tmp_path)
     assert runs.scores("x", how="auc")["score"].item() == pytest.approx(9999.5)
     assert 19_960 < runs.scores("x", how="best")["score"].item() < 19_999
+
+
+def test_runs_on_different_clocks_are_reported(tmp_path):
+    for seed, clock in enumerate(["env_step", "episode"]):
+        with rollbook.start(tmp_path, seed=seed) as run:
+            run.log({"x": 1}, 1, clock=clock)
+    with pytest.warns(RollbookWarning, match="different clocks, env_step, episode"):
+        rollbook.load(tmp_path).scores("x")

@@ -16,13 +16,13 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def cell(value: Any) -> str:
+def cell(value: Any, digits: int = 6) -> str:
     if value is None:
         return "-"
-    return f"{value:.6g}" if isinstance(value, float) else printable(str(value))
+    return f"{value:.{digits}g}" if isinstance(value, float) else printable(str(value))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], digits: int = 6) -> None:
     """Aligned columns, numbers to the right. Nothing is cut or wrapped, so the output suits grep."""
     from rich.cells import cell_len
 
@@ -31,7 +31,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
     columns = []
     for name, *values in zip(header, *rows, strict=True):
-        texts = [printable(name), *map(cell, values)]
+        texts = [printable(name), *(cell(value, digits) for value in values)]
         widest = max(map(width, texts))
         if all(value is None or isinstance(value, int | float) for value in values):
             columns.append([" " * (widest - width(text)) + text for text in texts])

@@ -45,13 +45,18 @@ class Choice(NamedTuple):
 
 
 def _without_env(name: str, env: str | None) -> str:
-    return re.sub(rf"[_/ -]?{re.escape(env)}[_/ -]?", "", name) if env else name
+    """Only where it is a word of its own, and with one separator, so that the rest stays apart."""
+    if not env:
+        return name
+    word = re.escape(env)
+    return re.sub(rf"^{word}[_/ -]|[_/ -]{word}(?=$|[_/ -])", "", name)
 
 
 def _best(names: Iterable[str], env: str | None, patterns: tuple[str, ...]) -> str | None:
-    bare = {name: _without_env(name, env) for name in sorted(names)}
+    spellings = [(name, name) for name in sorted(names)]
+    spellings += [(name, _without_env(name, env)) for name, _ in spellings]
     matches = (
-        name for pattern in patterns for name in bare if re.fullmatch(pattern, bare[name], re.IGNORECASE)
+        name for pattern in patterns for name, text in spellings if re.fullmatch(pattern, text, re.IGNORECASE)
     )
     return next(matches, None)
 

@@ -144,6 +144,8 @@ def bin_seeds(
         raise ValueError(f"x must be 'step', 'time' or 'episode', not {x!r}")
     if not isinstance(bins, int | np.integer) or not 1 <= bins <= MOST_BINS:
         raise ValueError(f"bins must be a whole number from 1 to {MOST_BINS:,}, not {bins!r}")
+    if span is not None and not span[0] <= span[1]:
+        raise ValueError(f"span must be (low, high), not {span!r}")
     surveys = list(
         spread.map(f"Reading {metric}", partial(axes.survey, metric=metric, x=x, keep_distinct=bins), members)
     )
@@ -194,7 +196,8 @@ def summarise(values: np.ndarray, band: str = "ci", level: float = 0.95) -> dict
         mean = np.nansum(values, axis=0) / n
         if band == "minmax":
             return {"value": mean, "low": np.fmin.reduce(values), "high": np.fmax.reduce(values), "n": n}
-        reach = np.sqrt(np.nansum((values - mean) ** 2, axis=0) / np.maximum(n - 1, 0))
+        squares = np.where(np.isnan(values), 0, (values - mean) ** 2)
+        reach = np.sqrt(squares.sum(axis=0) / np.maximum(n - 1, 0))
         if band != "std":
             reach = reach / np.sqrt(n)
         if band == "ci":

@@ -10,10 +10,12 @@ from typing import Any
 
 from rollbook.configs import config_text, differing_keys, flatten_config
 from rollbook.model import RunInfo
+from rollbook.query.axes import X_AXES
 from rollbook.text import some_of, suggest
 
 LABELS = ("run", "algo", "env", "seed", "status")
 UNKNOWN = "unknown"
+_CURVE_COLUMNS = {*X_AXES, "value", "low", "high", "n", "measured", "nonfinite"}
 # A run is short when it ends before this share of the longest in its group.
 SHORT_SHARE = 0.8
 # Config keys that tell runs apart without making them different experiments.
@@ -25,7 +27,9 @@ _INCIDENTAL = re.compile(
 
 
 def as_keys(by: str | Iterable[str]) -> tuple[str, ...]:
-    return (by,) if isinstance(by, str) else tuple(dict.fromkeys(by))
+    """A config key such as the `n` of n-step methods becomes `config.n`, so that both columns fit."""
+    keys = [by] if isinstance(by, str) else by
+    return tuple(dict.fromkeys(f"config.{key}" if key in _CURVE_COLUMNS else key for key in keys))
 
 
 def lookup(info: RunInfo, seed: int | None, key: str) -> Any:

@@ -110,6 +110,8 @@ class Member:
         return (stretch for stretch in self.source.episodes(split) if self._has(stretch.seed_index))
 
     def _origin(self, metric: str) -> Origin:
+        if not isinstance(metric, str):
+            raise TypeError(f"metric must be one name, not {metric!r}")
         if not self.rename:
             return Origin([metric], [metric] * ("/" in metric))
         matching = [count for count in self.source.metrics() if self.rename(count.metric) == metric]
@@ -150,7 +152,7 @@ class Member:
 
     def points(self, metric: str) -> Points:
         """What curves and scores use: the raw episodes where a scalar has the same name."""
-        key = (self._cache_key, metric)
+        key = (self._cache_key, repr(metric))
         version = self.source.version()
         if (held := decoded.get(key)) and held[0] == version:
             return held[1]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -22,7 +22,9 @@ By = str | Iterable[str]
 
 
 def _matches(found: Any, wanted: Any) -> bool:
-    if isinstance(wanted, list | tuple | set | frozenset | range):
+    if hasattr(wanted, "tolist"):  # Such as a column of an earlier result.
+        wanted = wanted.tolist()
+    if isinstance(wanted, list | tuple | Set | range):
         return found == list(wanted) or any(_matches(found, one) for one in wanted)
     return bool(found == wanted)
 

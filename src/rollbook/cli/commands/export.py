@@ -1,12 +1,29 @@
 import os
 import sys
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Annotated
 
 import typer
 
 from rollbook.cli import options
+from rollbook.query.spread import warn
 from rollbook.store.folder import replacing
 from rollbook.text import suggest
+
+
+@contextmanager
+def _opened(target: str) -> Iterator[IO[bytes]]:
+    """A file is replaced whole. A pipe or a device is written to, and a link is followed."""
+    if os.path.exists(target) and not os.path.isfile(target):
+        with open(target, "wb") as file:
+            yield file
+        return
+    target = os.path.realpath(target)
+    os.makedirs(os.path.dirname(target), exist_ok=True)
+    with replacing(target) as draft, open(draft, "wb") as file:
+        yield file
 
 
 def command(
@@ -76,7 +93,9 @@ def command(
             export.write(stream, sys.stdout.buffer, export.FORMATS[kind])
             return
         target = os.path.abspath(os.path.expanduser(output))
-        os.makedirs(os.path.dirname(target), exist_ok=True)
-        with replacing(target) as draft, open(draft, "wb") as file:
+        with _opened(target) as file:
             rows = export.write(stream, file, export.FORMATS[kind])
     print(f"Wrote {rows:,} rows to {output}", file=sys.stderr)
+    for path in paths:
+        if table != "runs" and Path(path).expanduser().resolve() in Path(target).resolve().parents:
+            warn(f"{output} lies in {path}, where later commands may take its rows for more runs; move it")

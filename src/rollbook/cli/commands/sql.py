@@ -25,4 +25,4 @@ def command(
     if as_json:
         print_json([dict(zip(answer.columns, row, strict=True)) for row in rows])
     else:
-        print_table(list(answer.columns), rows)
+        print_table(list(answer.columns), rows, digits=16)  # A time or a sum of steps needs them all.

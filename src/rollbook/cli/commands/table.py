@@ -26,6 +26,7 @@ def command(
     metric: options.Metric = None,
     how: options.How = "final",
     share: options.Share = 0.1,
+    clock: Annotated[str | None, typer.Option(help="For a metric that is on several clocks.")] = None,
     level: Annotated[float, typer.Option(help="The interval's confidence level.")] = 0.95,
     by: options.By = None,
     where: options.Where = None,
@@ -45,7 +46,7 @@ def command(
         if metric is None:
             runs, metric, reason = default_metric(runs)
             print(printable(reason), file=sys.stderr)
-        scores = runs.scores(metric, how=how, share=share, by=options.group_keys(by))
+        scores = runs.scores(metric, how=how, share=share, by=options.group_keys(by), clock=clock)
     rows = score_table(scores, level)
     if as_json:
         print_json([row | {"metric": metric, "how": how, "level": level} for row in rows])
