@@ -10,6 +10,7 @@ import pytest
 
 import rollbook
 from rollbook.compat.colosseum import CSVLogger
+from tests.support import python
 
 
 def logger_in(folder, **options):
@@ -166,3 +167,16 @@ def test_a_run_gets_the_rows_that_the_file_skips(tmp_path):
         ["regret", "env_step", 100, 0.5],
         ["regret", "env_step", 200, 0.1],
     ]
+
+
+def test_a_forked_worker_has_a_folder_of_its_own(tmp_path):
+    code = """
+        import os, sys
+        from rollbook.compat.colosseum import CSVLogger
+        CSVLogger(sys.argv[1])
+        if os.fork():
+            os.wait()
+        CSVLogger(sys.argv[1], label="a")
+    """
+    python(code, tmp_path)
+    assert len(list(tmp_path.iterdir())) == 2

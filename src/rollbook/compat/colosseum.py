@@ -10,6 +10,7 @@ import time
 import uuid
 import warnings
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -25,8 +26,13 @@ if TYPE_CHECKING:
 
 __all__ = ["CSVLogger"]
 
-_PROCESS_UID = str(uuid.uuid4())
 _STEP_KEYS = ("steps", "step")
+
+
+@cache
+def _uid(process: int) -> str:
+    """By process id, or forked workers would take over each other's files."""
+    return str(uuid.uuid4())
 
 
 class CSVLogger:
@@ -57,7 +63,7 @@ class CSVLogger:
         self._owns_file = isinstance(directory_or_file, str | os.PathLike)
         if isinstance(directory_or_file, str | os.PathLike):
             folder = os.path.expanduser(directory_or_file)
-            self._name = os.path.join(folder, _PROCESS_UID * add_uid, "logs", label, f"{file_name}.csv")
+            self._name = os.path.join(folder, _uid(os.getpid()) * add_uid, "logs", label, f"{file_name}.csv")
             self._path = Path(self._name).absolute()
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._start_afresh()
