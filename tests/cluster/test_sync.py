@@ -237,6 +237,11 @@ def test_a_single_run_goes_to_a_new_folder_or_into_a_store(tmp_path):
     assert "is a run; name the store" in cli("sync", tmp_path / "runs", tmp_path / "alone").err
 
 
+def test_a_first_attempt_has_nothing_to_fetch(tmp_path, far):
+    assert cli("sync", f"{far}/a", tmp_path / "a").status == 1
+    assert cli("sync", f"{far}/a", tmp_path / "a", "--missing-ok") == (0, "Up to date: 0 runs.\n", "")
+
+
 def test_other_files_grow_but_are_not_replaced(tmp_path, far):
     here, back = tmp_path / "logs", tmp_path / "back"
     here.mkdir()

@@ -43,11 +43,11 @@ def load(
     stands for any text. With a Dask `client`, its workers do the reading. `progress(label, done,
     total)` is called as runs are read.
     """
-    listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    listed = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     renaming = Renaming(rename)
     finds: list[_Find | FindInBucket] = [
         FindInBucket(path, progress) if is_remote(path) else _Find(path, pattern, step, progress)
-        for path in map(os.fspath, listed)
+        for path in listed
     ]
     found = [(find.root, member) for find in finds for member in find.members]
     for root, member in found:

@@ -76,15 +76,14 @@ class Mirror:
     """Remembers what it has copied, so that a further `update` looks only at what changed in the source."""
 
     def __init__(
-        self, source: Path, destination: Path, *, runs_only: bool = False, wait: bool = False
+        self, source: Path, destination: Path, *, runs_only: bool = False, missing_ok: bool = False
     ) -> None:
-        """With `wait`, the source may come into being later."""
         self.source, self._target = place_at(source), place_at(destination)
         self._runs_only = runs_only
         self._settled: dict[str, tuple[int, Copied]] = {}
         if _real(self._target).startswith(_real(self.source)):
             raise ValueError(f"cannot copy {self.source.path} into itself, at {self._target.path}")
-        if not wait and not self.source.exists():
+        if not missing_ok and not self.source.exists():
             raise FileNotFoundError(f"{os.fspath(source)} does not exist")
         for place in (self.source, self._target):
             if place.is_file():

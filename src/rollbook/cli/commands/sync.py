@@ -71,11 +71,14 @@ def command(
         bool, typer.Option("--watch", help="Keep copying. Ctrl-C or SIGTERM ends it, after a last pass.")
     ] = False,
     interval: Annotated[float, typer.Option(min=0.1, max=86_400, help="Seconds between passes.")] = 30,
+    missing_ok: Annotated[
+        bool, typer.Option("--missing-ok", help="Succeed if SRC does not exist, as on a job's first attempt.")
+    ] = False,
 ) -> None:
     """Copy what is new, also of live runs. Newer data is never overwritten."""
     from rollbook.transfer.syncing import Mirror
 
-    mirror = Mirror(source, destination, wait=watch)
+    mirror = Mirror(source, destination, missing_ok=watch or missing_ok)
     if watch:
         _watch(mirror, interval)
     with progress_bar() as progress:
