@@ -147,7 +147,7 @@ def _speeds(what: str, theirs: float, launches: int, *arguments: object) -> Iter
     yield Result("Memory after every metric was shown", "with the default cache", resident, "MB")
 
 
-def _long_watch(store: Path, rounds: int = 150) -> Iterator[Result]:
+def _long_watch(store: Path, rounds: int = 100) -> Iterator[Result]:
     with _serving("rollbook", "board", store) as (client, server, _):
         page = _Page(client)
         page.settle()

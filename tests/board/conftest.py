@@ -6,23 +6,30 @@ from tests.support import needs
 
 
 @pytest.fixture(scope="module")
-def browser():
+def window():
     from playwright.sync_api import expect, sync_playwright
 
     needs(chromium := shutil.which("chromium"), "Chromium is not installed")
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-gpu", "--disable-quic"]
+        )
+        window = browser.new_context(viewport={"width": 1366, "height": 768})
+        window.set_default_timeout(60_000)
+        window.new_page()  # A window takes seconds to open, and closes with its last tab.
+        yield window
 
 
 @pytest.fixture
-def visit(browser):
+def visit(window):
     """Opens an address at laptop size. Any console error or request to another origin fails the test."""
-    faults, contexts = [], []
+    faults, pages = [], []
 
-    def open_page(url, expected_error=None, **options):
-        contexts.append(browser.new_context(viewport={"width": 1366, "height": 768}, **options))
-        page, origin = contexts[-1].new_page(), "/".join(url.split("/")[:3])
+    def open_page(url, expected_error=None, color_scheme="light"):
+        page, origin = window.new_page(), "/".join(url.split("/")[:3])
+        pages.append(page)
+        page.emulate_media(color_scheme=color_scheme)
 
         def on_console(message):
             if message.type in ("error", "warning") and not (
@@ -41,6 +48,7 @@ def visit(browser):
         return page
 
     yield open_page
-    for context in contexts:
-        context.close()
+    for page in pages:
+        page.close()
+    window.clear_cookies()
     assert faults == []

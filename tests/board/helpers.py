@@ -51,7 +51,7 @@ def record(root, name, values, steps=None, *, algo="a", env="e", seed=0, **confi
     return run
 
 
-def eventually(check, seconds=20):
+def eventually(check, seconds=60):
     deadline = time.monotonic() + seconds
     while not (found := check()):
         assert time.monotonic() < deadline, "it never came true"

@@ -15,7 +15,8 @@ def test_the_table_has_status_progress_and_only_the_keys_that_differ(tmp_path):
         """
         import os, sys, rollbook
         config = {"lr": 0.2, "total_timesteps": 100, "random_seed": 1}
-        rollbook.start(sys.argv[1], name="killed", algo="a", env="e", seed=1, config=config).log({"loss": 1}, 40)
+        run = rollbook.start(sys.argv[1], name="killed", algo="a", env="e", seed=1, config=config)
+        run.log({"loss": 1}, 40)
         os._exit(0)
         """,
         tmp_path,

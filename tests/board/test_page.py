@@ -30,6 +30,7 @@ def test_from_the_empty_state_through_new_runs_to_a_restart(visit, tmp_path):
     with launched(tmp_path, "--port", url.split(":")[2].strip("/")):
         drawn(panel, until=named("b", "c"))
         expect(page.locator(".pulse")).to_have_text("Live")
+        page.close()
 
 
 @pytest.fixture(scope="module")
@@ -118,8 +119,8 @@ def test_hostile_names_stay_text_everywhere(visit, tmp_path):
         with page.expect_download() as waiting:
             panel.get_by_role("button", name="SVG").click()
         labels = page.evaluate(
-            """svg => [...new DOMParser().parseFromString(svg, "image/svg+xml").querySelectorAll(".gtitle, .ytitle")]
-                .map((label) => [label.textContent, label.children.length])""",
+            """svg => [...new DOMParser().parseFromString(svg, "image/svg+xml")
+                .querySelectorAll(".gtitle, .ytitle")].map((label) => [label.textContent, label.children.length])""",
             waiting.value.path().read_text(),
         )
         assert labels == [[HOSTILE, 0]] * 2

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import rollbook
 from rollbook.query.distributions import distributions
-from rollbook.query.smoothing import smooth, smoothed
+from rollbook.query.smoothing import smooth
 from rollbook.query.thinning import spikes, thin
 from tests.board.helpers import record
 
@@ -42,7 +42,7 @@ def test_runs_are_smoothed_seed_by_seed_in_step_order(tmp_path):
     record(tmp_path, "forwards", [100, 0], [1, 2], seed=0)
     record(tmp_path, "backwards", [19, 0], [2, 1], seed=1)
     runs = rollbook.load(tmp_path)
-    assert smoothed(runs, 0.9).curves("loss")["value"].tolist() == pytest.approx([50, (90 / 1.9 + 10) / 2])
+    assert runs.smoothed(0.9).curves("loss")["value"].tolist() == pytest.approx([50, (90 / 1.9 + 10) / 2])
     assert runs.curves("loss")["value"].tolist() == [50, 9.5]
 
 

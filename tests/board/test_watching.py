@@ -115,4 +115,4 @@ def test_a_bucket_is_watched_and_its_attachments_are_served(tmp_path, own_server
     assert card["text"] == board.get("file", run="first", name=card["file"]).text == "from afar"
     record(tmp_path / "runs", "second", [3], seed=1)
     sync(tmp_path / "runs", bucket)
-    eventually(lambda: board.rows() and values(board) == [[1], [3]], seconds=60)
+    eventually(lambda: board.rows() and values(board) == [[1], [3]])

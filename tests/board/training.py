@@ -1,5 +1,6 @@
 """REINFORCE on CartPole with two learning rates and two seeds, in turns, until its input closes."""
 
+import itertools
 import select
 import sys
 
@@ -29,7 +30,11 @@ def train(root, lr, seed):
     env = RecordEpisodes(TimeLimit(DrawnCartPole(), 100), run)
     filmed = TimeLimit(DrawnCartPole(render_mode="rgb_array"), 100)
     random, weights = np.random.default_rng(seed), np.zeros(4)
-    for episode in range(10**9):
+
+    def greedy(state):
+        return int(state @ weights > 0)
+
+    for episode in itertools.count():
         (state, _), scores, done = env.reset(seed=int(random.integers(2**31))), [], False
         while not done:
             chance = 1 / (1 + np.exp(-state @ weights))
@@ -41,13 +46,13 @@ def train(root, lr, seed):
         weights += lr * gradient
         run.log({"losses/gradient_norm": np.linalg.norm(gradient)}, run.env_step)
         if episode in (0, 200):
-            evaluate(lambda state: int(state @ weights > 0), filmed, 2, run=run, video=True)
+            evaluate(greedy, filmed, 2, run=run, video=True)
         yield
 
 
 if __name__ == "__main__":
     trainings = [train(sys.argv[1], lr, seed) for lr in (0.02, 0.1) for seed in (0, 1)]
-    for _ in range(300):
+    for _ in range(220):
         for training in trainings:
             next(training)
     print("under way", flush=True)

@@ -131,7 +131,12 @@ def media(catalog: Catalog, question: Question) -> dict[str, Any]:
 def _card(entry: Entry, own: list[Attachment], step: float) -> dict[str, Any]:
     position = own[0].seed_index
     seeds = entry.traits.seeds if position is None else entry.traits.seeds[position : position + 1]
-    card = {"key": entry.key, "run": entry.run.info.id, "env": entry.traits.labels["env"], "seeds": seeds}
+    card: dict[str, Any] = {
+        "key": entry.key,
+        "run": entry.run.info.id,
+        "env": entry.traits.labels["env"],
+        "seeds": seeds,
+    }
     earlier = [one for one in own if one.step <= step]
     if not earlier:
         return card | {"step": None}

@@ -33,6 +33,7 @@ class Traits:
     config: dict[str, str]
     seeds: tuple[str, ...]
     tags: tuple[str, ...]
+    excluded: str | None
     metrics: tuple[tuple[str, str, bool], ...]  # Name, clock, and whether it is a column of episodes.
     attachments: tuple[tuple[str, str], ...]  # Name and kind.
 
@@ -49,6 +50,7 @@ def _traits(run: WatchedRun) -> Traits:
         config,
         tuple(map(seed_text, info.seeds)),
         info.tags,
+        info.excluded,
         tuple(sorted(metrics)),
         tuple(sorted({(one.name, one.kind) for one in run.attachments})),
     )

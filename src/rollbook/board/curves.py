@@ -14,7 +14,6 @@ from rollbook.board.selection import Selection
 from rollbook.query import Runs, groups, thinning
 from rollbook.query.curves import BANDS, Binned, bin_seeds, summarise
 from rollbook.query.lines import Line, seed_lines, superseded_lines
-from rollbook.query.smoothing import smoothed
 from rollbook.query.tables import Stream
 
 X_CHOICES = ("step", "time", "episode")
@@ -34,7 +33,7 @@ class Panel:
         self.with_spikes, self.with_superseded = question.flag("spikes", True), question.flag("superseded")
         self.selection = Selection(catalog, question)
         self.runs, self.by, self.clock = self.selection.having(self.metric, self.env)
-        self.smooth_runs = smoothed(self.runs, self.weight) if self.weight else self.runs
+        self.smooth_runs = self.runs.smoothed(self.weight) if self.weight else self.runs
 
     def _binned(self, runs: Runs) -> list[Binned]:
         return bin_seeds(

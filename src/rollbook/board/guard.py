@@ -98,7 +98,7 @@ class Guard:
         request = Request(scope)
         headers = dict(_HEADERS)
         if self._access.token and self._is_token(request.query_params.get("token")):
-            headers["set-cookie"] = f"{self._cookie}={self._access.token}; Path=/; HttpOnly; SameSite=Strict"
+            headers["set-cookie"] = f"{self._cookie}={self._access.token}; Path=/; HttpOnly; SameSite=Lax"
 
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":

@@ -12,6 +12,7 @@ import uvicorn
 
 from rollbook.board.app import create_app
 from rollbook.board.guard import LOOPBACK, Access
+from rollbook.cache import decoded
 from rollbook.query.watching import Watch
 
 DEFAULT_PORT = 6060
@@ -42,6 +43,7 @@ def serve(
     token: str | None = None,
     more_hosts: list[str] | None = None,
     prefix: str = "",
+    cache_bytes: int,
     announce: Callable[[str], object],
 ) -> None:
     """`announce` gets the address to open, once connections to it are accepted."""
@@ -67,4 +69,5 @@ def serve(
             f"http://{name}:{listener.getsockname()[1]}{prefix}/"
             + f"?token={access.token}" * bool(access.token)
         )
+        decoded.budget = cache_bytes
         uvicorn.Server(config).run([listener])

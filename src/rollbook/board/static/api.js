@@ -27,6 +27,7 @@ export class Feed {
   #had = null;
   #request = null;
   #rest = null;
+  #last = null;
 
   /** `receive` gets the answer, or `{error}`. `element` is marked busy while the question is a new one. */
   constructor(element, receive) {
@@ -47,7 +48,7 @@ export class Feed {
   stop() {
     this.#request?.abort();
     clearTimeout(this.#rest);
-    this.#url = this.#had = this.#request = this.#rest = null;
+    this.#url = this.#last = this.#had = this.#request = this.#rest = null;
   }
 
   async #fetchIfStale() {
@@ -66,6 +67,10 @@ export class Feed {
       this.#rest = null;
       this.#fetchIfStale();
     }, performance.now() - began);
+    // A run's new points are mostly of other metrics, and drawing costs far more than this does.
+    const text = JSON.stringify(answer);
+    if (text === this.#last) return;
+    this.#last = text;
     await this.receive(answer);
     if (!request.signal.aborted && this.#had !== null) this.element.setAttribute("aria-busy", "false");
   }

@@ -2,7 +2,6 @@ from typing import Annotated
 
 import typer
 
-from rollbook.cache import decoded
 from rollbook.cli import options
 from rollbook.extras import require
 
@@ -39,7 +38,6 @@ def command(
     from rollbook.query.watching import Watch
 
     watch = Watch(paths, pattern=pattern, step=step, rename=options.renames(rename))
-    decoded.budget = cache * 2**20
     serve(
         watch,
         host=host,
@@ -47,5 +45,6 @@ def command(
         token=token,
         more_hosts=allow_host,
         prefix=prefix,
+        cache_bytes=cache * 2**20,
         announce=lambda url: print(f"The board is at {url}  (Ctrl-C stops it)", flush=True),
     )
