@@ -57,8 +57,8 @@ def truths(first: np.ndarray, second: np.ndarray) -> dict[str, float]:
 
 def intervals(first: Sample, second: Sample, seed: int) -> Iterator[tuple[str, str, tuple[float, float]]]:
     methods = [Method(REPS, 0.95, interval, seed) for interval in INTERVALS]
-    found = estimate(first, list(STATISTICS), REPS, methods[0].generator("a"))
-    found["difference"] = found["iqm"] - estimate(second, ["iqm"], REPS, methods[0].generator("b"))["iqm"]
+    found = estimate(first, list(STATISTICS), methods[0], "a")
+    found["difference"] = found["iqm"] - estimate(second, "iqm", methods[0], "b")["iqm"]
     for method in methods:
         for name, each in found.items():
             yield name, method.interval, each.bounds(method)

@@ -30,6 +30,9 @@ Level = Annotated[float, typer.Option(help="The intervals' confidence level.")]
 Interval = Annotated[str, typer.Option(help="calibrated, or percentile as in rliable.")]
 Reps = Annotated[int, typer.Option(help="Bootstrap resamples.")]
 Seed = Annotated[int, typer.Option(help="The bootstrap's random seed.")]
+TaskBootstrap = Annotated[
+    bool, typer.Option("--task-bootstrap", help="Resample the envs as well as the seeds.")
+]
 AsScores = Annotated[bool, typer.Option("--scores", help="Read score tables, even if they look like logs.")]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -66,7 +66,7 @@ class Analysis:
     def _options(self, most_reps: int | None = None) -> dict[str, Any]:
         method = self.settings.method
         reps = min(method.reps, most_reps or method.reps)
-        return {"reps": reps, "level": method.level, "interval": method.interval, "seed": method.seed}
+        return asdict(replace(method, reps=reps))
 
     @property
     def score_label(self) -> str:

@@ -24,8 +24,9 @@ from rollbook.readers import names, rows
 from rollbook.readers.rows import cells
 from rollbook.readers.scores import load_scores
 from rollbook.stats import atari
-from rollbook.stats.normalization import NAMED_REFERENCES
-from rollbook.stats.samples import RAW_SCORE, as_frame
+from rollbook.stats.frames import RAW_SCORE, as_frame
+from rollbook.stats.normalization import NAMED_REFERENCES, REFERENCE_COLUMNS
+from rollbook.stats.samples import require_no_steps
 from rollbook.text import some_of
 
 Results: TypeAlias = "Runs | pd.DataFrame | Mapping[str, Any]"
@@ -33,7 +34,7 @@ Normalization: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Mapping[str,
 
 # A log that lacks a step column also reads as a score table, with such columns for its envs.
 _LOGGED = re.compile(r"(?<![a-z])(rewards?|returns?|loss|steps?|episodes?|epoch|iteration)(?![a-z])", re.I)
-_REFERENCE_COLUMNS = {"env": names.ENV, "low": ("low", "random", "min"), "high": ("high", "human", "max")}
+_REFERENCE_COLUMNS = REFERENCE_COLUMNS | {"env": names.ENV}
 
 
 def load_results(paths: Paths, load_runs: Callable[[], Runs]) -> Runs | pd.DataFrame:
@@ -107,8 +108,9 @@ def scored(results: Results, metric: str | None, how: str, share: float, by: tup
                 "A score table has one score a run and no config, so 'how' and 'by' do not apply."
             )
         frame = as_frame(results)
+        require_no_steps(results, frame)
         if isinstance(results, Mapping):
-            frame["env"] = [f"task {index}" for index in frame["env"]]
+            frame["env"] = [env if isinstance(env, str) else f"task {env}" for env in frame["env"]]
         metric, definition = metric or frame.attrs.get("metric"), frame.attrs.get("definition", "")
     frame = frame.astype({"algo": str, "env": str})
     finite = np.isfinite(frame["score"])
@@ -125,12 +127,12 @@ def run_name(row: Any) -> str:
 
 class Scale(NamedTuple):
     reference: pd.DataFrame  # env, low, high
-    kind: str  # one of NAMED_REFERENCES, "table", or "raw" for a lone env
+    kind: str  # one of NAMED_REFERENCES, "table", "given" if normalised before, or "raw" for a lone env
 
     @property
     def adjective(self) -> str:
         named = {"atari-human": "human-normalised ", "minmax": "min–max normalised ", "table": "normalised "}
-        return named.get(self.kind, "")
+        return named.get("table" if self.kind == "given" else self.kind, "")
 
     @property
     def sentence(self) -> str:
@@ -139,6 +141,7 @@ class Scale(NamedTuple):
             "minmax": "Scores are min–max normalised: on each environment the worst run of any algorithm "
             "is 0 and the best is 1.",
             "table": "Scores are normalised so that each environment's reference low is 0 and its high is 1.",
+            "given": "Scores were normalised beforehand.",
         }.get(self.kind, "Scores are not normalised.")
 
 
@@ -147,8 +150,9 @@ def choose_scale(scores: pd.DataFrame, normalization: Normalization) -> Scale:
     if normalization is None:
         envs = scores["env"].unique()
         if RAW_SCORE in scores:
-            normalization = "none"
-        elif all(map(atari.game_of, envs)):
+            changed = not scores[RAW_SCORE].equals(scores["score"])
+            return Scale(stats.reference_table(scores, "none"), "given" if changed else "none")
+        if all(map(atari.game_of, envs)):
             normalization = "atari-human"
         elif len(envs) == 1:
             return Scale(stats.reference_table(scores, "none"), "raw")

@@ -18,7 +18,8 @@ def seed_words(analysis: Analysis) -> str:
 
 
 def interval_words(method: Method) -> str:
-    return f"{method.level * 100:g}% {method.interval} stratified-bootstrap intervals"
+    over = " over environments and seeds" if method.task_bootstrap else ""
+    return f"{method.level * 100:g}% {method.interval} stratified-bootstrap intervals{over}"
 
 
 def headline(analysis: Analysis) -> str:
@@ -67,17 +68,20 @@ def _aggregate_sentences(analysis: Analysis) -> list[str]:
         shared = counted(len(analysis.shared), "environment")
         over = f"cover the {shared} that all algorithms share, with equal weight"
     bands = f", or {BAND_REPS:,} for bands and probabilities" if method.reps > BAND_REPS else ""
+    drawn = "environments, and then " if method.task_bootstrap else ""
     sentences = [
         analysis.scale.sentence,
         f"Aggregates follow Agarwal et al. (2021) and {over}; the interquartile mean (IQM) is the mean "
         "of the middle half of all runs.",
-        f"They have {interval_words(method)}, from resampling seeds within each environment "
+        f"They have {interval_words(method)}, from resampling {drawn}seeds within each environment "
         f"({method.reps:,} resamples{bands}; random seed {method.seed}).",
     ]
     if method.interval == "calibrated":
+        few, freedom = "seeds", "Welch–Satterthwaite degrees of freedom"
+        if method.task_bootstrap:
+            few, freedom = "environments", f"{counted(len(analysis.shared) - 1, 'degree')} of freedom"
         sentences.append(
-            "Calibration widens the percentile interval for few seeds, by a Student t factor with "
-            "Welch–Satterthwaite degrees of freedom."
+            f"Calibration widens the percentile interval for few {few}, by a Student t factor with {freedom}."
         )
     if len(analysis.comparisons) > 1:
         sentences.append(

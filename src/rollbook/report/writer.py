@@ -62,6 +62,7 @@ def write_report(
     level: float = 0.95,
     interval: str = "calibrated",
     seed: int = 0,
+    task_bootstrap: bool = False,
     title: str = "Results",
     notes: Iterable[str] = (),
 ) -> Report:
@@ -74,7 +75,7 @@ def write_report(
     """
     folder = Path(directory).expanduser()
     earlier = _earlier_files(folder)
-    method = Method(reps, level, interval, seed)
+    method = Method(reps, level, interval, seed, task_bootstrap)
     settings = Settings(metric, how, share, with_env(by), normalize, baseline, bins, method)
     with collected_warnings() as remarks:
         analysis = Analysis(_opened(runs_or_scores), settings)
@@ -154,7 +155,7 @@ def _save_csv(frame: pd.DataFrame, path: Path) -> None:
 def _all_scores(analysis: Analysis) -> pd.DataFrame:
     scores = analysis.scored.frame
     scores = scores[[name for name in ("algo", "env", "seed", "score", "run", "last_step") if name in scores]]
-    if not analysis.scale.adjective:
+    if not analysis.scale.adjective or analysis.scale.kind == "given":
         return scores
     shared = scores["env"].isin(analysis.shared)
     return scores.assign(normalized=stats.normalize(scores[shared], analysis.scale.reference)["score"])

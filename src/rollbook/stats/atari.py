@@ -69,11 +69,15 @@ _GAMES = {game.lower(): game for game in RANDOM_AND_HUMAN} | {
     "montezumasrevenge": "MontezumaRevenge",
     "upanddown": "UpNDown",
 }
+# Other suites reuse the names for games with other scores, as in MinAtar/Breakout-v1.
+_NAMESPACE = re.compile(r"ale(?:py)?|atari(?:57|100k|py)?|gym(?:nasium)?|envpool|shimmy")
 _DECORATED = re.compile(r"(?:ale|atari(?:57|100k)?)?(.+?)(?:ram)?(?:noframeskip|deterministic)?(?:v\d+)?")
 
 
 def game_of(env: object) -> str | None:
     """The game that `ALE/Pong-v5`, `PongNoFrameskip-v4`, `atari_pong` or `bank_heist` stands for."""
-    plain = re.sub(r"[^a-z0-9]", "", re.split("[/:]", str(env).lower())[-1])
+    *namespaces, plain = re.split("[/:]", re.sub(r"[^a-z0-9/:]", "", str(env).lower()))
+    if not all(map(_NAMESPACE.fullmatch, namespaces)):
+        return None
     found = _DECORATED.fullmatch(plain)
     return _GAMES.get(found[1] if found else plain)

@@ -1,25 +1,31 @@
 """The four aggregates of Agarwal et al. (2021), with every task weighing the same.
 
-Each takes counts of [resamples, runs], as `resample` yields them, and gives one value a resample.
+Each takes a block of resamples, and gives one value a resample.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Protocol
+import math
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from rollbook.stats.resampling import Estimate, as_observed, resample
+from rollbook.stats.functions import Function, estimate_function
+from rollbook.stats.resampling import Estimate, Method, Resamples, resample
 from rollbook.stats.samples import Sample
 
 STATISTICS = {"mean": "mean", "median": "median", "iqm": "IQM", "optimality_gap": "optimality gap"}
 
+Choice: TypeAlias = "str | Function"
+Choices: TypeAlias = "Choice | Iterable[Choice] | Mapping[str, Choice]"
+
 
 class Statistic(Protocol):
-    def __call__(self, counts: np.ndarray) -> np.ndarray: ...
+    def __call__(self, block: Resamples) -> np.ndarray: ...
 
-    def shares(self, counts: np.ndarray) -> np.ndarray:
+    def shares(self, block: Resamples) -> np.ndarray:
         """Each task's part of the variance, up to a common factor, given some resamples."""
 
 
@@ -30,10 +36,10 @@ class Mean:
         self.sample, self.per_run = sample, per_run
         self.weighted = per_run * sample.weights
 
-    def __call__(self, counts: np.ndarray) -> np.ndarray:
-        return counts @ self.weighted / self.sample.total_weight
+    def __call__(self, block: Resamples) -> np.ndarray:
+        return block.counts @ self.weighted / self.sample.total_weight
 
-    def shares(self, counts: np.ndarray) -> np.ndarray:
+    def shares(self, block: Resamples) -> np.ndarray:
         return self.sample.variance_shares(self.per_run)
 
 
@@ -44,13 +50,13 @@ class Median:
         self.sample = sample
         self.middle = [(len(sample.sizes) - 1) // 2, len(sample.sizes) // 2]
 
-    def __call__(self, counts: np.ndarray) -> np.ndarray:
-        means = np.sort(self.sample.task_means(counts * self.sample.values), axis=1)
+    def __call__(self, block: Resamples) -> np.ndarray:
+        means = np.sort(block.task_means, axis=1)
         return (means[:, self.middle[0]] + means[:, self.middle[1]]) / 2
 
-    def shares(self, counts: np.ndarray) -> np.ndarray:
+    def shares(self, block: Resamples) -> np.ndarray:
         # A task moves the median only as often as it is in the middle.
-        ranked = np.argsort(self.sample.task_means(counts * self.sample.values), axis=1)
+        ranked = np.argsort(block.task_means, axis=1)
         in_middle = np.bincount(ranked[:, self.middle].ravel(), minlength=len(self.sample.sizes))
         return in_middle**2 * self.sample.variance_shares(self.sample.values)
 
@@ -78,11 +84,11 @@ class InterquartileMean:
         kept[:, 0] = below[:, 0] - self.cut
         return kept
 
-    def __call__(self, counts: np.ndarray) -> np.ndarray:
-        return self._kept(counts) @ self.values / (self.top - self.cut)
+    def __call__(self, block: Resamples) -> np.ndarray:
+        return self._kept(block.counts) @ self.values / (self.top - self.cut)
 
-    def shares(self, counts: np.ndarray) -> np.ndarray:
-        middle = self.values[self._kept(as_observed(self.sample))[0] > 0]
+    def shares(self, block: Resamples) -> np.ndarray:
+        middle = self.values[self._kept(Resamples.observed(self.sample).counts)[0] > 0]
         return self.sample.variance_shares(np.clip(self.sample.values, middle[0], middle[-1]))
 
 
@@ -95,26 +101,51 @@ def _statistic(name: str, sample: Sample, target: float) -> Statistic:
         case "iqm":
             return InterquartileMean(sample)
         case "optimality_gap":
+            if not isinstance(target, Real) or not math.isfinite(target):
+                raise ValueError(f"target must be a finite number; got {target!r}.")
             return Mean(sample, np.maximum(target - sample.values, 0))
-    raise ValueError(f"The statistic must be one of {', '.join(STATISTICS)}; got {name!r}.")
+    raise ValueError(f"The statistic must be one of {', '.join(STATISTICS)} or a function; got {name!r}.")
 
 
 def point_value(sample: Sample, name: str, target: float = 1.0) -> float:
-    return float(_statistic(name, sample, target)(as_observed(sample))[0])
+    return float(_statistic(name, sample, target)(Resamples.observed(sample))[0])
+
+
+def name_of(choice: Choice) -> str:
+    if isinstance(choice, str):
+        return choice
+    name = getattr(choice, "__name__", "")
+    return name if name.isidentifier() else "statistic"
+
+
+def named(choices: Choices) -> dict[str, Choice]:
+    if isinstance(choices, Mapping):
+        pairs = list(choices.items())
+    else:
+        listed = [choices] if isinstance(choices, str) or not isinstance(choices, Iterable) else choices
+        pairs = [(name_of(choice), choice) for choice in listed]
+    if not pairs or len(dict(pairs)) < len(pairs):
+        raise ValueError("Give one or more statistics with different names, as in {'best': numpy.max}.")
+    return dict(pairs)
 
 
 def estimate(
-    sample: Sample, names: Sequence[str], reps: int, generator: np.random.Generator, target: float = 1.0
+    sample: Sample, choices: Choices, method: Method, algo: object, target: float = 1.0
 ) -> dict[str, Estimate]:
-    """The named statistics, all from the same resamples."""
-    statistics = [_statistic(name, sample, target) for name in names]
-    blocks = []
-    shares: list[np.ndarray] = []
-    for counts in resample(sample, reps, generator):
-        blocks.append([statistic(counts) for statistic in statistics])
-        shares = shares or [statistic.shares(counts) for statistic in statistics]
-    draws = np.concatenate(blocks, axis=1)
-    return {
-        name: Estimate(float(statistic(as_observed(sample))[0]), draws[row], shares[row], sample.sizes)
-        for row, (name, statistic) in enumerate(zip(names, statistics, strict=True))
-    }
+    """The chosen statistics by name, all from the same resamples."""
+    chosen = named(choices)
+    ours = {name: _statistic(each, sample, target) for name, each in chosen.items() if not callable(each)}
+    draws: dict[str, list[np.ndarray]] = {name: [] for name in ours}
+    shares: dict[str, np.ndarray] = {}
+    for block in resample(sample, method, algo) if ours else ():
+        for name, statistic in ours.items():
+            draws[name].append(statistic(block))
+        shares = shares or {name: statistic.shares(block) for name, statistic in ours.items()}
+    found: dict[str, Estimate] = {}
+    for name, choice in chosen.items():
+        if callable(choice):
+            found |= estimate_function(sample, name, choice, method, algo)
+        else:
+            value = float(ours[name](Resamples.observed(sample))[0])
+            found[name] = Estimate(value, np.concatenate(draws[name]), shares[name], sample.sizes)
+    return {name: each.over(sample, method) for name, each in found.items()}

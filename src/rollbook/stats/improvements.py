@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from rollbook.stats.resampling import Estimate, Method, as_observed, resample
+from rollbook.stats.resampling import Estimate, Method, Resamples, resample
 from rollbook.stats.samples import Sample, Scores, checked, split
 
 
@@ -31,6 +31,7 @@ def improvement(
     level: float = 0.95,
     interval: str = "calibrated",
     seed: int = 0,
+    task_bootstrap: bool = False,
 ) -> Improvement:
     """The chance that a run of `a` scores above a run of `b` on a task picked at random; a tie counts half.
 
@@ -38,8 +39,8 @@ def improvement(
     a task only, so the scores need no normalising. It says how often `a` wins, not by how much.
     """
     require_two(a, b)
-    method = Method(reps, level, interval, seed)
-    samples = split(checked(scores, [a, b], pooled=False))
+    method = Method(reps, level, interval, seed, task_bootstrap)
+    samples = split(checked(scores, [a, b], pooled=False, over_tasks=task_bootstrap))
     return improvement_of(samples, a, b, method)
 
 
@@ -52,20 +53,17 @@ def improvement_of(samples: dict[str, Sample], a: str, b: str, method: Method) -
     first, second = samples[a], samples[b]
     duel = _Duel(first, second)
     width = len(first.values) + len(second.values)
-    blocks = zip(
-        resample(first, method.reps, method.generator(a), width),
-        resample(second, method.reps, method.generator(b), width),
-        strict=True,
-    )
+    blocks = zip(resample(first, method, a, width), resample(second, method, b, width), strict=True)
     found = Estimate(
-        float(duel.wins(as_observed(first), as_observed(second))[0]),
-        np.concatenate([duel.wins(*counts) for counts in blocks]),
+        float(duel.wins(Resamples.observed(first), Resamples.observed(second))[0]),
+        np.concatenate([duel.wins(*pair) for pair in blocks]),
         np.concatenate([duel.shares(), _Duel(second, first).shares()]),
         np.concatenate([first.sizes, second.sizes]),
     )
     # By chance, every run of one beats every run of the other once in C(n+m, n): as rare as so many heads.
     orders = -special.betaln(first.sizes + 1, second.sizes + 1) - np.log(first.sizes + second.sizes + 1)
-    low, high = found.probability_bounds(method, trials=orders.sum() / np.log(2))
+    trials = len(first.sizes) if method.task_bootstrap else orders.sum() / np.log(2)
+    low, high = found.over(first, method).probability_bounds(method, trials)
     return Improvement(a, b, found.value, low, high, int(found.sizes.min()), method.interval)
 
 
@@ -84,12 +82,15 @@ class _Duel:
             [theirs.searchsorted(ours, "right") for ours, theirs in pairs]
         )
 
-    def wins(self, first_counts: np.ndarray, second_counts: np.ndarray) -> np.ndarray:
+    def wins(self, first: Resamples, second: Resamples) -> np.ndarray:
+        return first.drawn(list(map(self._task_wins, first.layers, second.layers))).mean(axis=1)
+
+    def _task_wins(self, first_counts: np.ndarray, second_counts: np.ndarray) -> np.ndarray:
         before = np.zeros((len(second_counts), second_counts.shape[1] + 1))
         np.cumsum(second_counts, axis=1, out=before[:, 1:])
         # A task is resampled at its own size, so the runs drawn from earlier tasks always number `start`.
         beaten = (before.take(self.below, axis=1) + before.take(self.up_to, axis=1)) / 2 - self.start
-        return self.first.task_means(first_counts * beaten / self.rivals).mean(axis=1)
+        return self.first.task_means(first_counts * beaten / self.rivals)
 
     def shares(self) -> np.ndarray:
         return self.first.variance_shares(((self.below + self.up_to) / 2 - self.start) / self.rivals)

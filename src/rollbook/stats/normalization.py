@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from rollbook.stats import atari
-from rollbook.stats.samples import RAW_SCORE, Scores, as_frame, warn
+from rollbook.stats.frames import ENV_COLUMNS, RAW_SCORE, Scores, as_frame, column_called, warn
 from rollbook.text import some_of
 
 Reference: TypeAlias = "str | pd.DataFrame | Mapping[str, tuple[float, float]]"
 NAMED_REFERENCES = ("atari-human", "minmax", "none")
+REFERENCE_COLUMNS = {"env": ENV_COLUMNS, "low": ("low", "random", "min"), "high": ("high", "human", "max")}
 
 
 def normalize(scores: Scores, reference: Reference) -> pd.DataFrame:
@@ -30,8 +31,14 @@ def normalize(scores: Scores, reference: Reference) -> pd.DataFrame:
     low, high = (frame["env"].map(ranges[end]).astype(float) for end in ("low", "high"))
     if RAW_SCORE not in frame:
         frame[RAW_SCORE] = frame["score"]
+    elif not frame[RAW_SCORE].equals(frame["score"]) and not _keeps_meaning(reference, low, high):
+        warn(f"These scores are normalised already, and now twice. To start over, use their {RAW_SCORE!r}.")
     frame["score"] = (frame["score"] - low) / (high - low)
     return frame
+
+
+def _keeps_meaning(reference: Reference, low: pd.Series, high: pd.Series) -> bool:
+    return (isinstance(reference, str) and reference == "minmax") or ((low == 0) & (high == 1)).all()
 
 
 def reference_table(scores: Scores, reference: Reference) -> pd.DataFrame:
@@ -50,7 +57,7 @@ def reference_table(scores: Scores, reference: Reference) -> pd.DataFrame:
     else:
         raise ValueError(
             f"The reference must be {', '.join(NAMED_REFERENCES)}, or a table of env, low and high; "
-            f"got {reference!r}."
+            f"got {reference!r}. For a file, pass pandas.read_csv(path)."
         )
     return pd.DataFrame([(env, *ranges[env]) for env in envs], columns=["env", "low", "high"])
 
@@ -84,28 +91,44 @@ def _observed(frame: pd.DataFrame) -> dict[str, tuple[float, float]]:
     return {env: (low, high) for env, low, high in ends.itertuples()}
 
 
+def _rows(table: Any) -> list[Any]:
+    if isinstance(table, Mapping) and not {"env", "low", "high"} <= set(table):
+        return [
+            (env, *((ends["low"], ends["high"]) if isinstance(ends, Mapping) else ends))
+            for env, ends in table.items()
+        ]
+    frame = pd.DataFrame(table)
+    if list(frame.columns) == [0, 1, 2]:
+        return frame.to_numpy().tolist()
+    env, low, high = (column_called(frame, names) for names in REFERENCE_COLUMNS.values())
+    if low is None or high is None or (env is None and isinstance(frame.index, pd.RangeIndex)):
+        raise ValueError(f"it has {some_of(list(frame.columns), 10)}")
+    return list(zip(frame.index if env is None else frame[env], frame[low], frame[high], strict=True))
+
+
 def _from_table(envs: list[str], table: Reference) -> dict[str, tuple[float, float]]:
     try:
-        if isinstance(table, Mapping):
-            rows = [(env, *ends) for env, ends in table.items()]
-        else:
-            frame = pd.DataFrame(table)
-            frame = frame if "env" in frame else frame.reset_index()
-            rows = list(frame[["env", "low", "high"]].itertuples(index=False))
+        rows = _rows(table)
         distinct = {(str(env), float(low), float(high)) for env, low, high in rows}
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(
             f"A reference table needs the columns env, low and high, with numbers: {error}."
         ) from None
-    given: dict[str, tuple[float, float]] = {}
+    given: dict[str, set[tuple[float, float]]] = {}
+    games: dict[str, set[tuple[float, float]]] = {}
     for env, low, high in distinct:
-        if given.setdefault(env, (low, high)) != (low, high):
-            raise ValueError(f"The reference table has several different rows for {env}.")
-    if missing := [env for env in envs if str(env) not in given]:
+        given.setdefault(env, set()).add((low, high))
+        if game := atari.game_of(env):
+            games.setdefault(game, set()).add((low, high))
+    # An Atari game may be spelt one way in the table and another in the scores.
+    found = {env: given.get(str(env)) or games.get(atari.game_of(env) or "", set()) for env in envs}
+    if missing := [env for env, ends in found.items() if not ends]:
         raise ValueError(
             f"The reference table has no row for {some_of(missing)}. Add it, or leave the env out."
         )
-    ranges = {env: given[str(env)] for env in envs}
+    if unclear := [env for env, ends in found.items() if len(ends) > 1]:
+        raise ValueError(f"The reference table has several different rows for {some_of(unclear)}.")
+    ranges = {env: next(iter(ends)) for env, ends in found.items()}
     if bad := [env for env, (low, high) in ranges.items() if low == high or not np.isfinite(high - low)]:
         raise ValueError(
             f"In the reference table, low and high must be finite and differ: see {some_of(bad)}."

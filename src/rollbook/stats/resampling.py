@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
-from numbers import Integral
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral, Real
 
 import numpy as np
 from scipy import special
@@ -17,6 +18,8 @@ MOST_REPS = 1_000_000
 _BLOCK = 32_768
 # A few seeds have few distinct resamples, so quantiles further out than this level's say nothing more.
 _SHAPE_LEVEL = 0.95
+# Differences below this share of a value are rounding error.
+ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -27,11 +30,12 @@ class Method:
     level: float
     interval: str
     seed: int
+    task_bootstrap: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.reps, Integral) or not 2 <= self.reps <= MOST_REPS:
             raise ValueError(f"reps must be a whole number from 2 to {MOST_REPS:,}; got {self.reps!r}.")
-        if not 0 < self.level < 1:
+        if not isinstance(self.level, Real) or not 0 < self.level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {self.level!r}.")
         if self.interval not in ("calibrated", "percentile"):
             raise ValueError(f"interval must be 'calibrated' or 'percentile'; got {self.interval!r}.")
@@ -43,29 +47,67 @@ class Method:
         return np.random.default_rng([self.seed, zlib.crc32(ascii(str(algo)).encode())])
 
 
-def resample(
-    sample: Sample, reps: int, generator: np.random.Generator, width: int | None = None
-) -> Iterator[np.ndarray]:
-    """Blocks of [resamples, runs]: how often each run was drawn, with replacement, within its task.
+@dataclass(frozen=True)
+class Resamples:
+    """A block of resamples. A statistic of counts needs no sort for each, and takes unequal tasks in stride.
 
-    A statistic of counts needs no sort for each resample, and takes unequal tasks in its stride.
-    Samples that are given the same `width` come in blocks of the same length.
+    A layer is [resamples, runs]: how often each run was drawn, with replacement, within its task. Where
+    tasks are drawn too, the k-th copy of a task has the runs of the k-th layer, so copies are independent.
     """
-    runs = len(sample.values)
-    rows = min(reps, max(1, _BLOCK // (width or runs)))
+
+    sample: Sample
+    layers: Sequence[np.ndarray]
+    copies: np.ndarray | None = None  # [resamples, layers, tasks]: whether that copy was drawn
+
+    @classmethod
+    def observed(cls, sample: Sample) -> Resamples:
+        return cls(sample, [np.ones((1, len(sample.values)))])
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """[resamples, runs]"""
+        if self.copies is None:
+            return self.layers[0]
+        return (np.stack(self.layers, axis=1) * np.repeat(self.copies, self.sample.sizes, axis=2)).sum(axis=1)
+
+    def drawn(self, per_layer: Sequence[np.ndarray]) -> np.ndarray:
+        """From [resamples, tasks, ...] for each layer, the same for the tasks that were drawn."""
+        if self.copies is None:
+            return per_layer[0]
+        return np.stack(per_layer, axis=1)[self.copies].reshape(per_layer[0].shape)
+
+    @cached_property
+    def task_means(self) -> np.ndarray:
+        """[resamples, tasks]"""
+        return self.drawn([self.sample.task_means(layer * self.sample.values) for layer in self.layers])
+
+
+def resample(sample: Sample, method: Method, algo: object, width: int | None = None) -> Iterator[Resamples]:
+    """Samples that are given the same `width` come in blocks of the same length.
+
+    Every algorithm gets the same draws of tasks, so that differences are paired by task.
+    """
+    runs, tasks = len(sample.values), len(sample.sizes)
+    generator, task_generator = method.generator(algo), np.random.default_rng(method.seed)
+    most = min(method.reps, max(1, _BLOCK // (width or runs)))
     choices = np.repeat(sample.sizes, sample.sizes).astype(float)
-    offsets = np.repeat(sample.starts, sample.sizes) + runs * np.arange(rows)[:, None]
-    for done in range(0, reps, rows):
-        uniform = generator.random((min(rows, reps - done), runs))
-        uniform *= choices
-        drawn = uniform.astype(np.intp)
-        drawn += offsets[: len(drawn)]
-        yield np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
+    offsets = np.repeat(sample.starts, sample.sizes) + runs * np.arange(most)[:, None]
+    for done in range(0, method.reps, most):
+        rows = min(most, method.reps - done)
+        copies, layers = None, 1
+        if method.task_bootstrap:
+            times = _counts(task_generator.random((rows, tasks)), tasks, tasks * np.arange(rows)[:, None])
+            layers = int(times.max())
+            copies = times[:, None, :] > np.arange(layers)[:, None]
+        drawn = [_counts(generator.random((rows, runs)), choices, offsets[:rows]) for _ in range(layers)]
+        yield Resamples(sample, drawn, copies)
 
 
-def as_observed(sample: Sample) -> np.ndarray:
-    """The counts of the sample itself."""
-    return np.ones((1, len(sample.values)))
+def _counts(uniform: np.ndarray, choices: np.ndarray | int, offsets: np.ndarray) -> np.ndarray:
+    uniform *= choices
+    drawn = uniform.astype(np.intp)
+    drawn += offsets
+    return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
 
 
 def critical_value(freedom: float, level: float) -> float:
@@ -90,6 +132,12 @@ class Estimate:
             np.concatenate([self.sizes, other.sizes]),
         )
 
+    def over(self, sample: Sample, method: Method) -> Estimate:
+        """Where tasks are drawn, they are the independent units, and make up a single stratum."""
+        if not method.task_bootstrap:
+            return self
+        return replace(self, shares=np.ones(1), sizes=np.array([len(sample.sizes)]))
+
     def _fractions(self) -> np.ndarray:
         total = self.shares.sum()
         return self.shares / total if total > 0 else np.full(len(self.shares), 1 / len(self.shares))
@@ -106,15 +154,20 @@ class Estimate:
         """Welch–Satterthwaite's."""
         return float(1 / np.sum(self._fractions() ** 2 / ((self.sizes if sizes is None else sizes) - 1)))
 
+    def _quantiles(self, tail: float) -> tuple[float, float]:
+        ends = np.quantile(self.draws, [1 - tail, tail])
+        # Otherwise the interval of equal scores could miss their own value by a last digit.
+        low, high = np.where(abs(ends - self.value) <= ROUNDING * abs(self.value), self.value, ends)
+        return float(low), float(high)
+
     def bounds(self, method: Method) -> tuple[float, float]:
         """The percentile interval; if calibrated, each arm is stretched by sqrt(n/(n-1)) · t/z."""
         if self.sizes.min() < 2:
             return np.nan, np.nan
         if method.interval == "percentile":
-            low, high = np.quantile(self.draws, [(1 - method.level) / 2, (1 + method.level) / 2])
-            return float(low), float(high)
+            return self._quantiles((1 + method.level) / 2)
         tail = (1 + min(method.level, _SHAPE_LEVEL)) / 2
-        low, high = np.quantile(self.draws, [1 - tail, tail])
+        low, high = self._quantiles(tail)
         student = critical_value(self.degrees_of_freedom(), method.level)
         stretch = student / special.ndtri(tail) / np.sqrt(self.shrinkage())
         return (
@@ -133,4 +186,4 @@ class Estimate:
             seen = ((1 - method.level) / 2) ** (1 / trials)
             low = max(0.0, min(low, self.value * seen))
             high = min(1.0, max(high, 1 - (1 - self.value) * seen))
-        return low, high
+        return float(low), float(high)

@@ -1,26 +1,22 @@
-"""Checks a table of scores, and splits it into one sample for each algorithm."""
+"""Checks a frame of scores, and splits it into one sample for each algorithm."""
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from numbers import Real
 
 import numpy as np
 import pandas as pd
 
-from rollbook.model import RollbookWarning
+from rollbook.stats.frames import RAW_SCORE, Scores, as_frame, warn
 from rollbook.text import some_of, suggest
 
-Scores: TypeAlias = "pd.DataFrame | Mapping[str, Any]"
-
-UNNAMED = "(unnamed)"
-# `normalize` keeps the old scores in this column, which thereby marks a frame as normalised.
-RAW_SCORE = "raw_score"
 # Typical scores beyond these sizes look raw. Arrays are normalised by convention, so they get more room.
 _NORMALIZED_FRAME, _NORMALIZED_ARRAYS = 3.0, 50.0
+# One env that is this many times larger still is enough.
+_DWARFING = 20
 
 
 @dataclass(frozen=True)
@@ -29,12 +25,13 @@ class Sample:
 
     values: np.ndarray
     sizes: np.ndarray  # runs per task
+    as_given: list[np.ndarray]  # each task's runs, unsorted
 
     @classmethod
     def of(cls, tasks: Iterable[np.ndarray]) -> Sample:
+        given = [np.asarray(task, dtype=float) for task in tasks]
         # Sorting makes the resamples independent of the order of the rows.
-        ordered = [np.sort(np.asarray(task, dtype=float)) for task in tasks]
-        return cls(np.concatenate(ordered), np.array([len(task) for task in ordered]))
+        return cls(np.concatenate(list(map(np.sort, given))), np.array(list(map(len, given))), given)
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -71,79 +68,28 @@ class Sample:
         return self.task_means(centred**2) / np.maximum(self.sizes - 1, 1) / len(self.sizes) ** 2
 
 
-def warn(message: str) -> None:
-    warnings.warn(message, RollbookWarning, stacklevel=4)
-
-
-def as_frame(scores: Scores, steps: Sequence[float] | None = None) -> pd.DataFrame:
-    """A copy with the columns algo, env, seed and score. Arrays with a third axis also get `step`."""
-    if isinstance(scores, Mapping):
-        parts = [_array_frame(algo, array, steps) for algo, array in scores.items()]
-        frame = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame({"algo": [], "score": []})
-    elif isinstance(scores, pd.DataFrame):
-        frame = scores.copy()
-    else:
-        raise TypeError(
-            "Scores are a frame such as runs.scores(metric), or {algo: array[runs, tasks]}; "
-            f"got {type(scores).__name__}."
-        )
-    if absent := [name for name in ("algo", "score") if name not in frame]:
-        raise ValueError(
-            f"The scores have no column {absent[0]!r}; they have {some_of(list(frame.columns), 10)}."
-        )
-    if frame.empty:
-        raise ValueError("There are no scores.")
-    for name in ("algo", "env"):
-        labels = frame[name].astype(object) if name in frame else pd.Series(UNNAMED, frame.index)
-        frame[name] = labels.where(labels.notna(), UNNAMED)
-    if "seed" not in frame:
-        frame["seed"] = None
-    try:
-        frame["score"] = frame["score"].to_numpy(dtype=float, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"Every score must be a number: {error}.") from None
-    return frame
-
-
-def _array_frame(algo: str, scores: Any, steps: Sequence[float] | None) -> pd.DataFrame:
-    try:
-        array = np.asarray(scores, dtype=float)
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"The scores of {algo} are not an array of numbers, [runs, tasks]. For unequal seed counts, "
-            "pass a frame with the columns algo, env, seed and score."
-        ) from None
-    if array.ndim not in (1, 2, 3) or not array.size:
-        raise ValueError(f"The scores of {algo} have the shape {array.shape}; expected [runs, tasks].")
-    if array.ndim == 1:
-        array = array[:, None]
-    seed, env, *point = (index.ravel() for index in np.indices(array.shape))
-    frame = pd.DataFrame({"algo": algo, "env": env, "seed": seed, "score": array.ravel()})
-    if point:
-        if steps is not None and len(steps) != array.shape[2]:
-            raise ValueError(f"There are {len(steps)} steps, but {algo} has {array.shape[2]} points a run.")
-        frame["step"] = point[0] if steps is None else np.asarray(steps)[point[0]]
-    return frame
-
-
 def checked(
     scores: Scores,
     algos: Sequence[str] | None = None,
     *,
     pooled: bool = True,
+    over_tasks: bool = False,
     along: str | None = None,
     steps: Sequence[float] | None = None,
 ) -> pd.DataFrame:
     """One finite score for each algo, env and seed (and value of `along`), with every algo on every env.
 
     `pooled` says that the caller mixes the scores of different envs, which needs a common scale.
+    `over_tasks` says that it resamples the tasks, which needs several of them but only one seed.
     """
-    frame = as_frame(scores, steps)
+    frame = as_frame(scores, steps, along or "step")
     arrays = isinstance(scores, Mapping)
-    if along is None and arrays and "step" in frame:
-        raise ValueError("Expected arrays of [runs, tasks]. A third axis is for sample_efficiency().")
+    if along is None:
+        require_no_steps(scores, frame)
     if along is not None and along not in frame:
         raise ValueError(f"Expected a column {along!r}, or arrays of [runs, tasks, steps].")
+    if along is not None and frame[along].isna().any():
+        raise ValueError(f"Some scores have no {along!r}. Fill it in, or drop those rows.")
     if algos is not None:
         frame = select(frame, algos)
     _require_finite(frame)
@@ -151,8 +97,16 @@ def checked(
     if pooled and RAW_SCORE not in frame:
         _warn_if_raw(frame, _NORMALIZED_ARRAYS if arrays else _NORMALIZED_FRAME)
     frame = one_per_seed(frame, along)
-    _warn_of_single_seeds(frame, along)
+    if not over_tasks:
+        _warn_of_single_seeds(frame, along)
+    elif frame["env"].nunique() < 2:
+        raise ValueError("A task bootstrap needs at least two tasks, and there is one. Resample runs only.")
     return frame
+
+
+def require_no_steps(scores: Scores, frame: pd.DataFrame) -> None:
+    if isinstance(scores, Mapping) and "step" in frame:
+        raise ValueError("Expected arrays of [runs, tasks]. A third axis is for sample_efficiency().")
 
 
 def unknown_algo(algo: str, known: Iterable[object]) -> KeyError:
@@ -185,12 +139,19 @@ def one_per_seed(frame: pd.DataFrame, along: str | None = None) -> pd.DataFrame:
 
 
 def split(frame: pd.DataFrame) -> dict[str, Sample]:
-    """Algorithms keep the order of the frame; tasks are in one order for all of them."""
+    """Algorithms keep the order of the frame. Tasks are in order of name, and runs in order of seed."""
     samples = {}
     for algo, rows in frame.groupby("algo", sort=False):
-        values, tasks = rows["score"].to_numpy(), rows.groupby("env", sort=False).indices
-        samples[algo] = Sample.of(values[tasks[env]] for env in sorted(tasks, key=str))
+        values, seeds = rows["score"].to_numpy(), pd.factorize(rows["seed"].astype(object), sort=True)[0]
+        tasks = rows.groupby("env", sort=False).indices
+        runs = (tasks[env] for env in sorted(tasks, key=_task_order))
+        samples[algo] = Sample.of(values[own][np.lexsort((values[own], seeds[own]))] for own in runs)
     return samples
+
+
+def _task_order(env: object) -> tuple[float, str]:
+    """An array's tasks are numbered, and the tenth must not come before the second."""
+    return (float(env), "") if isinstance(env, Real) else (np.inf, str(env))
 
 
 def _require_finite(frame: pd.DataFrame) -> None:
@@ -207,7 +168,7 @@ def _require_every_task(frame: pd.DataFrame) -> None:
     envs = frame["env"].unique()
     gaps = []
     for algo, present in frame.groupby("algo", sort=False)["env"].unique().items():
-        if missing := sorted(set(envs) - set(present), key=str):
+        if missing := sorted(set(envs) - set(present), key=_task_order):
             gaps.append(f"{algo} is missing env {some_of(missing, 3)}")
     if gaps:
         raise ValueError(
@@ -218,7 +179,7 @@ def _require_every_task(frame: pd.DataFrame) -> None:
 
 def _warn_if_raw(frame: pd.DataFrame, limit: float) -> None:
     typical = frame["score"].abs().groupby(frame["env"], sort=False).median()
-    if len(typical) > 1 and (typical > limit).mean() > 1 / 3:
+    if len(typical) > 1 and ((typical > limit).mean() > 1 / 3 or typical.max() > _DWARFING * limit):
         warn(
             f"These look like raw scores, pooled over {len(typical)} envs whose typical sizes run from "
             f"{typical.min():.4g} to {typical.max():.4g}, so the largest decide the result. First call "
@@ -239,7 +200,10 @@ def _warn_of_single_seeds(frame: pd.DataFrame, along: str | None) -> None:
 def common_tasks(scores: Scores) -> pd.DataFrame:
     """The scores on the envs that every algorithm has."""
     frame = as_frame(scores)
-    shared = frame.groupby("env", sort=False)["algo"].transform("nunique") == frame["algo"].nunique()
+    shared = (
+        frame.groupby(frame["env"].to_numpy(), sort=False)["algo"].transform("nunique")
+        == frame["algo"].nunique()
+    )
     if not shared.any():
         raise ValueError(
             f"No env has scores of all of {some_of(list(frame['algo'].unique()))}. Choose fewer."

@@ -39,6 +39,7 @@ def command(
     interval: results.Interval = "calibrated",
     reps: results.Reps = 10_000,
     seed: results.Seed = 0,
+    task_bootstrap: results.TaskBootstrap = False,
     by: options.By = None,
     where: options.Where = None,
     as_scores: results.AsScores = False,
@@ -72,6 +73,7 @@ def command(
         level=level,
         interval=interval,
         seed=seed,
+        task_bootstrap=task_bootstrap,
     )
     envs = sorted(scores["env"].unique())
     if as_json:
@@ -80,13 +82,15 @@ def command(
             "definition": raw.definition,
             "normalization": scale.kind,
             "envs": envs,
+            "task_bootstrap": task_bootstrap,
         }
         print_json([asdict(each) | {"sentence": each.sentence} | about for each in comparisons])
         return
     (_print_one if len(comparisons) == 1 else _print_many)(comparisons, detect)
     print(f"\nScore: {printable(raw.words)}. Envs: {printable(some_of(envs, 3))}. {scale.sentence}")
     corrected = f", Bonferroni-corrected for {len(comparisons)} comparisons" if len(comparisons) > 1 else ""
-    print(f"Intervals: {level * 100:g}% {interval} stratified bootstrap{corrected}.")
+    over = " over envs and seeds" if task_bootstrap else ""
+    print(f"Intervals: {level * 100:g}% {interval} stratified bootstrap{over}{corrected}.")
 
 
 def _on_shared_envs(raw: "Scored", algos: list[str] | None) -> "pd.DataFrame":
@@ -116,6 +120,7 @@ def _cells(found: "Comparison") -> tuple[str, str]:
 
 
 def _print_one(comparisons: list["Comparison"], detect: float | None) -> None:
+    from rollbook.report.tables import Interval
     from rollbook.stats.estimators import STATISTICS
 
     (found,) = comparisons
@@ -127,7 +132,7 @@ def _print_one(comparisons: list["Comparison"], detect: float | None) -> None:
         f"Probability of improvement, that a run of {found.a} beats one of {found.b}: {chance}",
     ]
     if found.seeds_needed is not None:
-        size = f"{abs(found.difference):.3g}" if detect is None else f"{detect:g}"
+        size = str(Interval(abs(found.difference))) if detect is None else f"{detect:g}"
         lines.append(
             f"Seeds to detect a difference of {size} four times in five: about {found.seeds_needed:,} "
             f"for each algorithm and env (now {found.improvement.seeds})"

@@ -28,6 +28,7 @@ def command(
     interval: results.Interval = "calibrated",
     reps: results.Reps = 10_000,
     seed: results.Seed = 0,
+    task_bootstrap: results.TaskBootstrap = False,
     by: options.By = None,
     where: options.Where = None,
     as_scores: results.AsScores = False,
@@ -59,6 +60,7 @@ def command(
             level=level,
             interval=interval,
             seed=seed,
+            task_bootstrap=task_bootstrap,
             title=title,
             notes=remarks,
         )

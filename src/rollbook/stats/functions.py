@@ -1,0 +1,68 @@
+"""A user's own statistic: a function of array[runs, tasks], as rliable takes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from rollbook.stats.resampling import Estimate, Method, resample
+from rollbook.stats.samples import Sample
+
+Function: TypeAlias = Callable[[np.ndarray], Any]
+
+
+def estimate_function(
+    sample: Sample, name: str, function: Function, method: Method, algo: object
+) -> dict[str, Estimate]:
+    """One estimate, or `name[0]`, `name[1]` and so on where the function returns several numbers."""
+    if sample.sizes.min() != sample.sizes.max():
+        raise ValueError(
+            f"A function takes array[runs, tasks], but {algo} has {sample.sizes.min()} to "
+            f"{sample.sizes.max()} seeds a task. Keep as many on each, or use a built-in statistic."
+        )
+
+    def apply(tables: Iterable[np.ndarray]) -> np.ndarray:
+        results = [function(table) for table in tables]
+        try:
+            numbers = np.array(results, dtype=float).reshape(len(results), -1)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name} must return a number, or always as many numbers: {error}") from None
+        if not numbers.size or not np.isfinite(numbers).all():
+            raise ValueError(f"{name} gives no finite number for the scores of {algo}, or for a resample.")
+        return numbers
+
+    table = np.column_stack(sample.as_given)
+    # The function gets a copy, as it may sort or clip in place.
+    (values,) = apply([table.copy()])
+    draws = apply(_resampled(sample, method, algo))
+    influence = (apply(_without_each_run(table)) - values).reshape(*table.shape, -1)
+    shares = (influence**2).sum(axis=0)
+    names = [name] if len(values) == 1 else [f"{name}[{index}]" for index in range(len(values))]
+    return {
+        each: Estimate(float(values[index]), draws[:, index], shares[:, index], sample.sizes)
+        for index, each in enumerate(names)
+    }
+
+
+def _resampled(sample: Sample, method: Method, algo: object) -> Iterator[np.ndarray]:
+    shuffler = method.generator((algo, "rows"))
+    for block in resample(sample, method, algo):
+        rows = len(block.layers[0])
+        scores = np.tile(sample.values, rows)
+        layers = [
+            scores.repeat(layer.ravel().astype(np.intp)).reshape(rows, -1, sample.seeds)
+            for layer in block.layers
+        ]
+        # Counts list a task's runs from worst to best, which would tie the rows of different tasks together.
+        yield from shuffler.permuted(block.drawn(layers), axis=2).transpose(0, 2, 1)
+
+
+def _without_each_run(table: np.ndarray) -> Iterator[np.ndarray]:
+    """Its task's mean stands in for the run. How far that moves the statistic is the run's influence."""
+    means = table.mean(axis=0)
+    for run, task in np.ndindex(table.shape):
+        changed = table.copy()
+        changed[run, task] = means[task]
+        yield changed
