@@ -324,3 +324,16 @@ def test_every_method_of_the_originals_is_offered_or_refused_and_listed(tmp_path
                     assert f"`{name}`" in page
                     with pytest.raises(NotImplementedError, match=name):
                         getattr(writer, name)("tag")
+
+
+def test_scalars_go_on_across_journals_and_refused_steps(tmp_path, monkeypatch):
+    monkeypatch.setattr("rollbook.store.writer.FULL_BYTES", 5000)
+    with rollbook.SummaryWriter(tmp_path) as writer:
+        for step in range(200):
+            writer.add_scalar("a", step / 3, step)
+        for wrong in (-1, 2**63, float("inf"), float("nan"), [1, 2]):
+            with pytest.raises(ValueError, match="step"):
+                writer.add_scalar("a", 0.0, wrong)
+        assert writer.run.env_step == 199
+    assert len(list(tmp_path.glob("*.parquet"))) > 1
+    assert rollbook.load(tmp_path).scalars("a")["value"].tolist() == [step / 3 for step in range(200)]

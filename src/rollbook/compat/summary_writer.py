@@ -18,7 +18,7 @@ from rollbook.compat._values import number, numbers
 from rollbook.record import Run, start_in
 from rollbook.record.encoding import png
 from rollbook.record.exits import ends_badly
-from rollbook.record.limits import check_name
+from rollbook.record.limits import check_name, shorten
 from rollbook.record.values import as_step
 from rollbook.sinks._event_file import EventFile, purge_records, summary_record
 from rollbook.sinks._files import relative_path
@@ -89,8 +89,9 @@ class SummaryWriter(NotOffered):
     ) -> None:
         value = scalar_value if type(scalar_value) is float else number(tag, scalar_value)
         step = global_step if type(global_step) is int else _step(global_step)
-        walltime = time.time() if walltime is None else float(walltime)
-        (self._run if self._events else self.run)._log_float(tag, value, step)
+        now = time.time()
+        walltime = now if walltime is None else float(walltime)
+        (self._run if self._events is not None else self.run)._log_float(tag, value, step, now)
         if new_style:
             self._add(_summaries.tensor_scalar(tag, value, double_precision), step, walltime)
         else:
@@ -298,7 +299,11 @@ def _naming(tag: str) -> Iterator[None]:
 
 
 def _step(step: Any) -> int:
-    return 0 if step is None else as_step(int(step), "global_step")
+    try:
+        whole = 0 if step is None else int(step)  # As in torch, a fraction is cut off.
+    except (TypeError, ValueError, OverflowError, RuntimeError):
+        raise ValueError(f"global_step must be one finite number, not {shorten(step)}") from None
+    return as_step(whole, "global_step")
 
 
 def _time(walltime: float | None) -> float:

@@ -20,7 +20,7 @@ from rollbook.store import history, lifecycle, upkeep
 from rollbook.store.folder import LocalFolder
 from rollbook.store.layouts import NO_STEP
 from rollbook.store.notes import NoteBook
-from rollbook.store.plans import PLAIN_INTEGERS, PLAIN_NUMBERS, Plan
+from rollbook.store.plans import PLAIN_INTEGERS, PLAIN_NUMBERS, FloatPlan, Plan
 from rollbook.store.sealing import seal_run
 from rollbook.store.writer import Writer
 
@@ -69,6 +69,7 @@ class Run:
         self._writer: Writer | None = None
         self._plans: dict[tuple[str, ...], Plan] = {}
         self._recent_plans: dict[int, Plan] = {}  # By their number of names. A spent writer's refuse.
+        self._float_plans: dict[str, FloatPlan] = {}
         self._sinks: list[Sink] = []
         self._before_close: list[Callable[[], None]] = []
         self._book = NoteBook(LocalFolder(self.path))
@@ -140,23 +141,24 @@ class Run:
         event = batches.row_event(clock, step, metrics, self._seed_count or 1, time.time())
         fanout.send(self._sinks, event)
 
-    def _log_float(self, name: str, value: float, step: int) -> None:
+    def _log_float(self, name: str, value: float, step: int, now: float) -> None:
         """`log({name: value}, step)` for SummaryWriter, which makes a call for each value."""
         try:
             self._lock.acquire()
-            plan = self._plans.get((ENV_STEP, name))
+            plan = self._float_plans.get(name)
             reached = step if step > self._reached else self._reached
-            if (
-                plan is not None
-                and step >= 0
-                and not self._sinks
-                and plan({name: value}, step, ENV_STEP, reached)
-            ):
+            if plan is not None and step >= 0 and plan(value, step, reached, now):
                 self._reached = reached
-            else:
-                self.log({name: value}, step)
+                return
+            self.log({name: value}, step)
+            # A spent writer's plans refuse, and are replaced here.
+            if self._writer is not None and not self._writer.spent and not self._sinks:
+                self._float_plans[name] = self._writer.float_plan(ENV_STEP, limits.check_name(name, "a tag"))
         finally:
-            self._lock.release()
+            try:  # noqa: SIM105 - as in `log`
+                self._lock.release()
+            except RuntimeError:
+                pass
 
     def log_many(self, metrics: Mapping[str, Any], steps: Any, *, clock: str = ENV_STEP) -> None:
         """Record whole arrays of shape (T,), or (S, T) with `seeds=`, at T steps."""

@@ -108,18 +108,21 @@ class EventFile:
         self._file = (folder / name).open("ab", buffering=0)
         self._plans: dict[str, _Plan] = {}
         self._low_steps = _low_steps()
+        self._last_step = -1, b"", 0, 0
         self.write(_record(field(3, "brain.Event:2"), 0, now))
 
     def add_scalar(self, tag: str, value: float, step: int, wall_time: float) -> None:
         """The hot path, which is why it calls none of the functions above."""
+        last_step, low, third, high = self._last_step
+        if step != last_step:  # Several tags usually share a step.
+            low, third, high = self._low_steps[step & 0x3FFF], step >> 14 & 0x7F | 0x80, step >> 21
+            self._last_step = step, low, third, high
         plan = self._plans.get(tag)
-        if plan is None or plan[0] != step >> 21:
-            plan = self._plans[tag] = _plan(tag, step >> 21)
+        if plan is None or plan[0] != high:
+            plan = self._plans[tag] = _plan(tag, high)
         _, pack, middle, header, size = plan
         try:
-            event = pack(
-                9, wall_time, self._low_steps[step & 0x3FFF], step >> 14 & 0x7F | 0x80, middle, value
-            )
+            event = pack(9, wall_time, low, third, middle, value)
         except OverflowError:
             self.add_scalar(tag, math.copysign(math.inf, value), step, wall_time)
             return

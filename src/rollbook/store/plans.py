@@ -31,9 +31,11 @@ PLAIN_NUMBERS = PLAIN_INTEGERS | {float, bool, np.bool_, np.float16, np.float32,
 # plan(metrics, step, clock, reached), for a dict with as many entries as the plan has names. It is
 # False, with nothing written, if these are not its names and clock, or a value is not a plain number.
 Plan = Callable[[dict[str, Any], int, str, int], bool]
+# plan(value, step, reached, wall time), for one name and a float. It is False if the step is too large.
+FloatPlan = Callable[[float, int, int, float], bool]
 
 _SPELL_OUT_UP_TO = 256
-_SOURCE = """
+_PACK_ROW = """
 def plan(metrics, step, clock, reached):
     if name0 not in metrics or clock != own_clock or writer.spent:
         return False
@@ -44,7 +46,18 @@ def plan(metrics, step, clock, reached):
         body = pack(start, reached, now(), step, {values}, size)
     except mismatches:
         return False
-    record = body + pack_u32(crc32(body, {residue}))
+"""
+_PACK_FLOAT = """
+def plan(value, step, reached, time):
+    if writer.spent:
+        return False
+    try:
+        body = pack(start, reached, time, step, value, size)
+    except mismatches:
+        return False
+"""
+_WRITE = f"""
+    record = body + pack_u32(crc32(body, {records.RESIDUE}))
     try:
         written = os.write(writer.journal, record)
     except BaseException as error:
@@ -68,18 +81,18 @@ _SHARED = {
 
 
 @lru_cache(maxsize=256)
-def _code(count: int) -> CodeType:
+def _code(packing: str, count: int) -> CodeType:
     fetch, all_plain, values = "row = [metrics[n] for n in names]", "plain.issuperset(map(type, row))", "*row"
     if count <= _SPELL_OUT_UP_TO:
         fetch = "; ".join(f"v{i} = metrics[name{i}]" for i in range(count))
         all_plain = " and ".join(f"(type(v{i}) is float or type(v{i}) in plain)" for i in range(count))
         values = ", ".join(f"v{i}" for i in range(count))
     scope: dict[str, Any] = {}
-    exec(_SOURCE.format(fetch=fetch, all_plain=all_plain, values=values, residue=records.RESIDUE), scope)
+    exec(packing.format(fetch=fetch, all_plain=all_plain, values=values) + _WRITE, scope)
     return scope["plan"].__code__
 
 
-def make_plan(writer: Writer, number: int, layout: Layout, full: int) -> Plan:
+def make_plan(writer: Writer, number: int, layout: Layout, full: int, *, for_float: bool) -> Any:
     count = len(layout.names)
     size = records.OVERHEAD + records.WORD * (1 + count)
     scope = _SHARED | {f"name{i}": name for i, name in enumerate(layout.names[:_SPELL_OUT_UP_TO])}
@@ -88,4 +101,4 @@ def make_plan(writer: Writer, number: int, layout: Layout, full: int) -> Plan:
     scope["pack"] = struct.Struct(f"<16sqdq{count}dI").pack
     scope["start"] = records.HEADER.pack(records.MAGIC, size, number, 1, 0, 0)[:16]
     # A copy of the code, because the interpreter tunes each to the one scope that it runs in.
-    return FunctionType(_code(count).replace(), scope)
+    return FunctionType(_code(_PACK_FLOAT if for_float else _PACK_ROW, count).replace(), scope)

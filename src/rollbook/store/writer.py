@@ -17,7 +17,7 @@ from rollbook.store import notes, records
 from rollbook.store.folder import BINARY, JOURNAL, NOTES, naming, sync_directory, writers_in
 from rollbook.store.layouts import DEFINITION, FIRST_LAYOUT, NO_STEP, NOTE, Layout
 from rollbook.store.liveness import this_process
-from rollbook.store.plans import Plan, make_plan
+from rollbook.store.plans import FloatPlan, Plan, make_plan
 
 # A journal gives way to a new one past this size, which bounds what sealing holds and a sync sends.
 FULL_BYTES = 64 * 2**20
@@ -70,7 +70,11 @@ class Writer:
 
     def plan(self, clock: str, names: tuple[str, ...]) -> Plan:
         layout = Layout(clock, names, (1,) * len(names))
-        return make_plan(self, self._number(layout), layout, FULL_BYTES)
+        return make_plan(self, self._number(layout), layout, FULL_BYTES, for_float=False)
+
+    def float_plan(self, clock: str, name: str) -> FloatPlan:
+        layout = Layout(clock, (name,), (1,))
+        return make_plan(self, self._number(layout), layout, FULL_BYTES, for_float=True)
 
     def append(
         self,
