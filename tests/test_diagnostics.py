@@ -136,3 +136,8 @@ def test_probe_leaves_a_flax_model_alone():
 def test_probe_refuses(model, states, batch_size, message):
     with pytest.raises(ValueError, match=message):
         probe_q_values(model, states, batch_size=batch_size)
+
+
+def test_masked_entries_are_no_episodes():
+    found = episode_statistics(np.ma.array([1, 3, 100], mask=[0, 0, 1]))
+    assert (found["num_episodes"], found["mean_episode_returns"]) == (2, 2)

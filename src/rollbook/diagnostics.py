@@ -25,6 +25,8 @@ def episode_statistics(
     for name, values in (("returns", returns), ("lengths", lengths)):
         if values is None:
             continue
+        if isinstance(values, np.ma.MaskedArray):
+            values = values.astype(float).filled(np.nan)
         xp = values.__array_namespace__() if hasattr(values, "__array_namespace__") else np
         # Half precision overflows when squared.
         values = xp.asarray(values, dtype=float)

@@ -180,3 +180,12 @@ def test_a_forked_worker_has_a_folder_of_its_own(tmp_path):
     """
     python(code, tmp_path)
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_two_loggers_share_an_open_file_and_its_header(tmp_path):
+    with open(tmp_path / "log.csv", "a", newline="") as file:
+        first, second = CSVLogger(file), CSVLogger(file)
+        first.write({"x": 1})
+        second.write({"x": 2, "y": 3})
+        first.write({"z": 4})
+    assert written(first) == b"x,y,z\r\n1,,\r\n2,3,\r\n,,4\r\n"

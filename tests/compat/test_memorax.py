@@ -167,3 +167,8 @@ def test_ours_and_memoraxs_own_work_inside_each_other(tmp_path):
     ]
     assert written == [written[0]] * 4
     assert written[0]["0/losses/q.csv"] == b"step,losses/q\n1,0.5\n2,1.0\n"
+
+
+def test_null_sections_of_a_config_count_as_absent(tmp_path):
+    cfg = {"num_seeds": 1, "environment": None, "algorithm": {"actor": None, "torso": {"_target_": "a.MLP"}}}
+    assert FileLogger("dqn", "TMaze", str(tmp_path)).init(cfg).base.parent == tmp_path / "TMaze/dqn/MLP"

@@ -147,3 +147,10 @@ def test_tianshous_trainer_is_killed_and_resumes(tmp_path):
     assert runs.episodes("train").step.tolist() == np.repeat(range(10, 201, 10), 2).tolist()
     assert runs.scalars("loss").step.tolist() == list(range(1, 41))
     assert [step for step, _ in board_scalars(tmp_path / "board")["save/env_step"]] == [50, 100, 150, 200]
+
+
+def test_an_update_that_the_writer_refuses_is_not_in_the_run_either(tmp_path):
+    with rollbook.start(tmp_path / "runs") as run, rollbook.SummaryWriter(tmp_path / "log") as writer:
+        with pytest.raises(TypeError, match="'alpha'"):
+            BasicLogger(writer, run=run).log_update_data({"loss": 1.0, "alpha": None}, 1000)
+        assert rollbook.load(tmp_path).scalars().empty

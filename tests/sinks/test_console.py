@@ -104,3 +104,13 @@ def test_a_terminal_gets_a_bar_and_names_stay_text(tmp_path, screen, monkeypatch
     for part in ("━", "500/1,000 (50%)", "100 steps/s", "0:00:05 left", "[bold]loss", "0.25", r"wipe\x1b[2J"):
         assert part in shown
     assert shown.rfind("\x1b[?25h") > shown.rfind("\x1b[?25l")  # The cursor shows, should the job be killed.
+
+
+def test_the_speed_on_another_clock_counts_from_where_the_job_went_on(tmp_path):
+    now, log = [0], io.StringIO()
+    console = Console(2000, clock="update", file=log, interval=1, timer=lambda: now[0])
+    with rollbook.start(tmp_path, sinks=[console]) as run:
+        for update in (1000, 1010):
+            now[0] += 1
+            run.log({"loss": 1}, update, clock="update")
+    assert "| 10 steps/s | 0:00:02 elapsed | 0:01:39 left" in log.getvalue()

@@ -117,3 +117,8 @@ def test_a_long_interval_holds_little(heard):
 def test_a_senseless_interval_is_refused(heard, intervals):
     with pytest.raises(ValueError, match=r"steps|seconds"):
         Throttle(heard, **intervals)
+
+
+def test_what_is_no_sink_is_refused_at_once():
+    with pytest.raises(TypeError, match="a sink is an object"):
+        Throttle(Throttle, steps=10)

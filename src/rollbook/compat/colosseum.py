@@ -103,9 +103,11 @@ class CSVLogger:
         if not kept:
             return
         self._last_kept = now
-        widens = bool(self._table.columns) and not cells.keys() <= self._table.columns.keys()
-        if widens:
+        if not cells.keys() <= self._table.columns.keys():
             self.flush()
+            # Whoever lent the file may have written to it, or lent it to another logger too.
+            self._table = Table(self._path, "\r\n", self._file.encoding)
+        widens = bool(self._table.columns) and not cells.keys() <= self._table.columns.keys()
         text = self._table.text(sorted(cells), [cells], keep_inode=not self._owns_file)
         if widens and self._owns_file:
             self._file.close()

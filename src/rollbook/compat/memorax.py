@@ -109,7 +109,7 @@ class FileLogger(BaseLogger[FileLoggerState]):
     def init(self, cfg: Mapping[str, Any], **kwargs: Any) -> FileLoggerState:  # type: ignore[override]
         if self.run:
             _check_seeds(self.run, cfg["num_seeds"])
-        parameters = cfg.get("environment", {}).get("parameters") or {}
+        parameters = (cfg.get("environment") or {}).get("parameters") or {}
         names = [value for key, value in parameters.items() if key != "max_steps_in_episode"]
         parts = "/".join(map(str, [self.environment, *names, self.algorithm, _cell(cfg["algorithm"])]))
         parent = Path(self.directory) / relative_path("/".join(filter(None, parts.split("/"))))
@@ -171,7 +171,7 @@ def _records_in(loggers: Any, run: Run) -> bool:
 
 
 def _cell(algorithm: Mapping[str, Any]) -> str:
-    if "actor" in algorithm:
+    if algorithm.get("actor"):
         torso = algorithm["actor"]["torso"]
         network = torso["cell"] if "RNN" in torso["_target_"] else torso
     else:

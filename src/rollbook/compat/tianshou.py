@@ -104,9 +104,12 @@ class BasicLogger(BaseLogger):
             self.last_log_test_step = step
 
     def log_update_data(self, update_result: dict[str, Any], step: int) -> None:
+        due = step - self.last_log_update_step >= self.update_interval
         if self._run:
+            if due:
+                self._check(update_result)
             self._run.log(update_result, step, clock="gradient_step")
-        if step - self.last_log_update_step >= self.update_interval:
+        if due:
             self._write_all(update_result, step)
             self.last_log_update_step = step
 
@@ -149,10 +152,13 @@ class BasicLogger(BaseLogger):
             self._run.log_episodes(returns, lengths, step, split=split)
         return rewards, lengths
 
-    def _write_all(self, values: dict[str, Any], step: int) -> None:
+    def _check(self, values: dict[str, Any]) -> None:
         if self._writes_events():
             for key, value in values.items():
                 number(key, value)
+
+    def _write_all(self, values: dict[str, Any], step: int) -> None:
+        self._check(values)
         for key, value in values.items():
             self.write(key, step, value)
 

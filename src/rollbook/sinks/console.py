@@ -56,7 +56,7 @@ class Console:
         if isinstance(event, Started):
             self._start(event)
         elif isinstance(event, Rewound):
-            self._reset(event.step or 0 if self._clock == ENV_STEP else 0)
+            self._reset(event.step or 0)
         elif isinstance(event, Scalars | Episodes) and event.steps.size:
             known = len(self._scalars) + len(self._episodes)
             self._note(event, now)
@@ -77,17 +77,17 @@ class Console:
                 self._live.stop()
                 self._live = None
 
-    def _reset(self, step: int) -> None:
-        self._step = step
+    def _reset(self, env_step: int) -> None:
+        self._step = env_step if self._clock == ENV_STEP else 0
         self._began = self._shown = self._timer()
-        self._samples = deque([(self._began, step)])
+        self._samples = deque([(self._began, self._step)])
         self._scalars: dict[str, np.ndarray] = {}
         # By split: the step of the latest episode, and by column and seed the recent values.
         self._episodes: dict[str, tuple[int, dict[str, dict[int, deque[float]]]]] = {}
         self._unseen = self._counting = False
 
     def _start(self, event: Started) -> None:
-        self._reset(event.env_step if self._clock == ENV_STEP else 0)
+        self._reset(event.env_step)
         seed = f"{len(event.seeds)} seeds" if len(event.seeds) > 1 else f"seed {event.seeds[0]}"
         parts = [event.algo, event.env, None if event.seeds == (None,) else seed]
         self._label = _printable(" ".join(filter(None, parts)) or event.id)
@@ -101,7 +101,8 @@ class Console:
         self._unseen = True
         step = int(event.steps.max())
         if event.clock == self._clock:
-            if not self._counting and step < self._step:  # A resumed job that went back without saying so.
+            # Where a resumed job goes on is unknown on another clock, or if it went back without saying so.
+            if not self._counting and (step < self._step or self._clock != ENV_STEP):
                 self._step, self._samples = step, deque([(now, step)])
             self._counting = True
             self._step = max(self._step, step)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rollbook.record.events import Checkpoint, Episodes, Event, Rewound, Scalars, Sink, Started
+from rollbook.record.fanout import check_sinks
 
 Interval = float | Mapping[str, float] | None
 _MOST_PIECES = 256  # A window folds what it holds into sums at this many, so that memory stays flat.
@@ -40,7 +41,7 @@ class Throttle:
             for interval in given.values() if isinstance(given, Mapping) else [given]:
                 if interval is not None and not interval > 0:
                     raise ValueError(f"{name} must be above 0, not {interval}.")
-        self._sink = sink
+        (self._sink,) = check_sinks([sink])
         self._intervals = steps, seconds
         self._timer = timer
         self._metrics: dict[tuple[str, str], _Window] = {}
