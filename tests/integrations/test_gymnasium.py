@@ -138,6 +138,21 @@ def test_success_is_read_from_the_last_step(run, episodes, mode):
     assert list(episodes("eval")["success"]) == [1]
 
 
+@every_mode
+def test_success_is_read_from_a_list_of_infos(run, episodes, mode):
+    envs = gym.wrappers.vector.DictInfoToList(corridors(2, 1, mode=mode, final_info={"success": True}))
+    play_together(RecordVectorEpisodes(envs, run), 2, mode)
+    assert set(episodes()["success"]) == {1}
+
+
+@pytest.mark.parametrize("other", ["yes", None, {"grasp": True}, np.ones(2)], ids=repr)
+def test_a_success_that_is_not_a_number_costs_no_episode(run, episodes, other):
+    play(RecordEpisodes(Corridor(2, {"success": other}), run), 2)
+    play_together(RecordVectorEpisodes(corridors(2, 2, final_info={"success": other}), run), 2)
+    assert list(episodes()["return"]) == [2, 2, 2]
+    assert "success" not in episodes()
+
+
 def test_evaluation_episodes_are_put_at_the_trainings_step(run, episodes):
     training, testing = RecordEpisodes(Corridor(3), run), RecordEpisodes(Corridor(5), run, "eval")
     play(training, 7)
@@ -269,7 +284,21 @@ def test_evaluating_a_wrapped_env_records_each_episode_once(run, episodes):
     }
 
 
+@pytest.mark.parametrize("split", ["train", "eval"])
+def test_evaluating_envs_that_are_wrapped_one_by_one_records_each_episode_once(run, episodes, split):
+    envs = SyncVectorEnv([lambda n=n: RecordEpisodes(Corridor(n), run, split) for n in (1, 10)])
+    evaluate(stay, envs, 2, run)
+    assert episodes()[["split", "step", "return"]].values.tolist() == [["eval", 0, 1], ["eval", 0, 10]]
+
+
+def test_a_named_split_wins_over_the_wrappers(run, episodes):
+    evaluate(stay, RecordEpisodes(Corridor(), run, "eval"), 1, split="final")
+    assert list(episodes()["split"]) == ["final"]
+
+
 def test_mistakes_are_named(run, tmp_path):
+    with pytest.raises(ValueError, match=r"reward has shape \(2,\)"):
+        play(RecordEpisodes(gym.wrappers.TransformReward(Corridor(), lambda _: np.ones(2)), run), 1)
     with pytest.raises(TypeError, match="use RecordVectorEpisodes"):
         RecordEpisodes(corridors(3), run)
     with pytest.raises(TypeError, match="use RecordEpisodes"):

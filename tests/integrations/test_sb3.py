@@ -14,6 +14,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormali
 
 import rollbook
 from rollbook.integrations import sb3
+from rollbook.integrations.gymnasium import RecordEpisodes, evaluate
 from rollbook.integrations.sb3 import RollbookCallback
 from tests.integrations.envs import Corridor, Witness, as_witnessed, witnessed_cartpole
 from tests.integrations.support import assert_one_curve, attached, example, kill_example
@@ -71,6 +72,34 @@ def test_episodes_agree_with_a_count_at_each_env(run, episodes, make, stack):
     tested = episodes("eval")
     assert list(tested["step"]) == [96] * 3 + [192] * 3
     assert set(as_witnessed(tested)) <= set(seen_by(eval_env))
+
+
+def test_a_time_limit_outside_the_monitor(run, episodes):
+    limited = make_vec_env(lambda: Corridor(50), 2, wrapper_class=lambda env: gym.wrappers.TimeLimit(env, 10))
+    ppo(VecNormalize(limited)).learn(64, RollbookCallback(run))
+    assert as_witnessed(episodes()) == [(10, 10, False, True)] * 6
+
+
+@pytest.mark.parametrize("wrapped", [True, False])
+def test_evaluations_are_at_the_models_step_and_wrappers_double_nothing(run, episodes, wrapped):
+    class Tester(BaseCallback):
+        def _on_step(self):
+            if self.num_timesteps == 25:
+                evaluate(lambda _: 0, Corridor(), 1, run, split="own")
+            return True
+
+    env = RecordEpisodes(Corridor(10), run) if wrapped else Corridor(10)
+    evaluation = EvalCallback(
+        RecordEpisodes(Corridor(), run, "eval"), None, None, 2, 16, warn=False, verbose=0
+    )
+    ppo(env).learn(32, [evaluation, Tester(), RollbookCallback(run)])
+    steps = episodes().groupby("split", observed=True)["step"].agg(list).to_dict()
+    assert steps == {"train": [10, 20, 30], "eval": [16, 16, 32, 32], "own": [25]}
+
+
+def test_a_monitor_of_normalised_rewards_is_reported(run):
+    with pytest.warns(rollbook.RollbookWarning, match="normalised"):
+        dqn(gym.wrappers.NormalizeReward(Corridor())).learn(1, RollbookCallback(run))
 
 
 def space_invaders():
@@ -190,7 +219,22 @@ def test_a_checkpoint_brings_back_weights_statistics_and_replay_buffer(run):
     assert sb3.learn(run, restored, 240, checkpoint_every=100).num_timesteps == 240
 
 
+def test_what_is_logged_before_and_between_calls_of_learn_stays(tmp_path):
+    for totals in [(32, 64), (96,)]:
+        with rollbook.start(tmp_path, resume=True) as run:
+            model = ppo(Corridor())
+            if run.previous_status:
+                sb3.restore(run, model)
+            for total in totals:
+                run.log({"probe": 1}, model.num_timesteps)
+                sb3.learn(run, model, total, checkpoint_every=32)
+    assert list(scalars(run, "probe")["step"]) == [0, 32, 64]
+    assert list(scalars(run, "train/loss")["step"]) == [32, 64, 96]
+
+
 def test_mistakes_are_named(run):
+    with pytest.raises(TypeError, match="leave out reset_num_timesteps"):
+        sb3.learn(run, None, 1, checkpoint_every=1, reset_num_timesteps=True)
     with pytest.raises(ValueError, match="checkpoint_every"):
         RollbookCallback(run, checkpoint_every=0)
     run.checkpoint(5)

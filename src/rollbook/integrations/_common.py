@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,11 @@ def single_seed(run: Run, user: str) -> Run:
 
 def success_in(info: Any) -> Any:
     """What the last step of an episode says of its success, or `None`."""
-    return next((info[key] for key in SUCCESS_KEYS if key in info), None)
+    for key in SUCCESS_KEYS:
+        if key in info:
+            with suppress(TypeError, ValueError):  # The env may mean something else by the name.
+                return as_array(info[key], key).item()
+    return None
 
 
 def episode(total: Any, length: Any, terminated: Any, truncated: Any, info: Any) -> Columns:

@@ -3,57 +3,72 @@
 from __future__ import annotations
 
 import warnings
+import weakref
 from typing import Any
 
 import numpy as np
-from gymnasium.wrappers import RecordEpisodeStatistics
+from gymnasium.wrappers import ClipReward, NormalizeReward, RecordEpisodeStatistics
 from stable_baselines3.common.atari_wrappers import ClipRewardEnv, EpisodicLifeEnv
 from stable_baselines3.common.env_util import is_wrapped, unwrap_wrapper
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, unwrap_vec_normalize, unwrap_vec_wrapper
 
 from rollbook.integrations._common import Columns, episode
+from rollbook.integrations.gymnasium import RecordEpisodes
 from rollbook.model import RollbookWarning
+from rollbook.record import Run
 
 _MONITORS = (Monitor, RecordEpisodeStatistics)
-_DISTORTIONS = (EpisodicLifeEnv, ClipRewardEnv)
+_DISTORTIONS = (EpisodicLifeEnv, ClipRewardEnv, ClipReward, NormalizeReward)
 
 
 class Tally:
     """Takes a monitor's word where there is one, since only it sees through lost lives and clipping."""
 
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: Any, run: Run, split: str) -> None:
         outer = unwrap_vec_wrapper(env, VecMonitor)
         inner = outer is None and any(all(env.env_is_wrapped(kind)) for kind in _MONITORS)
         self.monitored = inner or (outer is not None and unwrap_vec_normalize(outer) is None)
         self._returns = np.zeros(env.num_envs)
         self._lengths = np.zeros(env.num_envs, np.int64)
-        if _is_distorted(env, inner):
+        normalizer = unwrap_vec_normalize(env)
+        self._normalizer = normalizer and weakref.proxy(normalizer)  # A tally is kept while its env lives.
+        self._by_life = any(env.env_is_wrapped(EpisodicLifeEnv))
+        self._left_to_wrapper = {
+            index
+            for index, wrapped in enumerate(env.env_is_wrapped(RecordEpisodes))
+            if wrapped and env.env_method("_records", run.path, split, indices=[index])[0]
+        }
+        if len(self._left_to_wrapper) < env.num_envs and _is_distorted(env, inner):
             warnings.warn(
-                "the recorded returns are clipped, or of one life, since no Monitor reports from inside the "
-                "Atari wrappers; make the env with make_atari_env, or as AtariWrapper(Monitor(env))",
+                "the recorded returns are clipped, normalised or of one life, since no Monitor reports from "
+                "inside the wrappers that do that; use make_atari_env, or make_vec_env(wrapper_class=...)",
                 RollbookWarning,
                 stacklevel=2,
             )
 
-    def add(self, env: Any, rewards: np.ndarray, which: Any = Ellipsis) -> None:
-        if not self.monitored:
-            normalizer = unwrap_vec_normalize(env)
-            self._returns[which] += (rewards if normalizer is None else normalizer.get_original_reward())[
-                which
-            ]
-            self._lengths[which] += 1
+    def add(self, rewards: np.ndarray, only: int | None = None) -> None:
+        if self._normalizer is not None:
+            rewards = self._normalizer.get_original_reward()
+        if only is None:
+            self._returns += rewards
+            self._lengths += 1
+        else:
+            self._returns[only] += rewards[only]
+            self._lengths[only] += 1
 
     def end(self, index: int, info: dict[str, Any]) -> Columns | None:
-        """For an env that says it is done. `None` where only a life was lost."""
-        if not self.monitored:
-            total, length = self._returns[index], self._lengths[index]
-            self._returns[index] = self._lengths[index] = 0
-        elif "episode" in info:
+        """For an env that says it is done. `None` if only a life was lost, or a wrapper has recorded it."""
+        truncated = bool(info.get("TimeLimit.truncated"))
+        if self.monitored and "episode" in info:
             total, length = info["episode"]["r"], info["episode"]["l"]
+        elif not self.monitored or (truncated and not self._by_life):  # A time limit outside the monitor.
+            total, length = self._returns[index], self._lengths[index]
         else:
             return None
-        truncated = bool(info.get("TimeLimit.truncated"))
+        self._returns[index] = self._lengths[index] = 0
+        if index in self._left_to_wrapper:
+            return None
         return episode(total, length, not truncated, truncated, info)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from weakref import WeakKeyDictionary
+from collections.abc import Callable
+from weakref import WeakKeyDictionary, WeakMethod
 
 from rollbook.record import Run
 
@@ -11,6 +12,7 @@ class _Count:
     def __init__(self, run: Run) -> None:
         self.steps = run.env_step
         self.rewinds_seen = len(run._went_back_to)
+        self.framework: WeakMethod[Callable[[], int]] | None = None
 
 
 # One for each run and process, so that the steps of several wrapped envs add up.
@@ -23,12 +25,20 @@ def _current(run: Run) -> _Count:
         count = _counts[run] = _Count(run)
     elif count.rewinds_seen < len(run._went_back_to):
         count.steps, count.rewinds_seen = run._went_back_to[-1], len(run._went_back_to)
+        count.framework = None
     return count
 
 
 def begin(run: Run) -> None:
     """Count on from as far as the run has come."""
     _current(run).steps = training_step(run)
+
+
+def follow(run: Run, framework_step: Callable[[], int] | None) -> None:
+    """Ask a framework's own counter from now on. `None` keeps its last answer and stops asking."""
+    count = _current(run)
+    count.steps = max(training_step(run), framework_step() if framework_step else 0)
+    count.framework = None if framework_step is None else WeakMethod(framework_step)
 
 
 def advance(run: Run, steps: int) -> int:
@@ -39,4 +49,6 @@ def advance(run: Run, steps: int) -> int:
 
 def training_step(run: Run) -> int:
     """Where an evaluation belongs, whether or not the training's envs are counted here."""
-    return max(_current(run).steps, run.env_step)
+    count = _current(run)
+    ask = count.framework and count.framework()
+    return max(count.steps, run.env_step, ask() if ask else 0)

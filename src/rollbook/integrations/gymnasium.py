@@ -6,13 +6,14 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rollbook.extras import require
 from rollbook.integrations import _step_count
-from rollbook.integrations._common import SUCCESS_KEYS, Columns, episode, single_seed, stack
+from rollbook.integrations._common import SUCCESS_KEYS, Columns, episode, single_seed, stack, success_in
 from rollbook.model import RollbookWarning
 from rollbook.record import Run, limits
 from rollbook.record.values import as_array, as_step
@@ -20,7 +21,7 @@ from rollbook.record.values import as_array, as_step
 require("gymnasium", "gymnasium", (1, 1))
 
 from gymnasium import Env, Wrapper
-from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
 from gymnasium.wrappers import Autoreset
 
 __all__ = ["RecordEpisodes", "RecordVectorEpisodes", "evaluate"]
@@ -43,6 +44,10 @@ class _Recorder:
     def env_step(self) -> int:
         """The steps that the training has taken, over all its envs: the step to log and checkpoint at."""
         return _step_count.advance(self.run, 0) if self._training else _step_count.training_step(self.run)
+
+    def _records(self, path: Path, split: str) -> bool:
+        """Asked by a framework's callback, perhaps from another process, so that it records nothing twice."""
+        return (self.run.path, self.split) == (path, split)
 
     def _record(self, steps: int, ended: Columns | None) -> None:
         if self._paused:
@@ -84,7 +89,7 @@ class RecordEpisodes(Wrapper, _Recorder):
             message = "the env was stepped after its episode ended; nothing is recorded until reset()"
             warnings.warn(message, RollbookWarning, stacklevel=2)
         else:
-            self._return += float(reward) if np.isscalar(reward) else as_array(reward, "the reward").item()  # type: ignore[arg-type]
+            self._return += _one_reward(reward)
             self._length += 1
             self._ended = bool(terminated or truncated)
             ended = episode(self._return, self._length, terminated, truncated, info) if self._ended else None
@@ -124,6 +129,23 @@ def _layers(env: Any) -> Iterator[Any]:
     while isinstance(env, Wrapper | VectorWrapper):
         yield env
         env = env.env
+    if isinstance(env, SyncVectorEnv):
+        for part in env.envs:
+            yield from _layers(part)
+
+
+def _rewards(rewards: Any, envs: int) -> np.ndarray:
+    array = as_array(rewards, "the reward")
+    if array.size != envs:
+        raise ValueError(
+            f"the reward has shape {array.shape}, and an episode's return needs one number for each env; "
+            "wrap the env in one that weighs the objectives first"
+        )
+    return array.reshape(envs)
+
+
+def _one_reward(reward: Any) -> float:
+    return float(reward if isinstance(reward, float | int | np.number) else _rewards(reward, 1)[0])
 
 
 class _Tally:
@@ -150,7 +172,7 @@ class _Tally:
     ) -> tuple[int, np.ndarray, Columns | None]:
         """Returns how many envs took a step, which of them ended an episode, and those episodes."""
         playing = self._playing
-        np.add(self._returns, as_array(rewards, "the rewards"), out=self._returns, where=playing)
+        np.add(self._returns, _rewards(rewards, len(playing)), out=self._returns, where=playing)
         self._lengths += playing
         terminated, truncated = as_array(terminated, "terminated"), as_array(truncated, "truncated")
         done = np.logical_or(terminated, truncated) & playing
@@ -169,13 +191,19 @@ class _Tally:
         return int(np.count_nonzero(playing)), done, ended
 
     def _successes(self, infos: Any, done: np.ndarray) -> np.ndarray | None:
-        if not isinstance(infos, dict):
-            return None
-        final = infos.get("final_info", infos) if self.mode is AutoresetMode.SAME_STEP else infos
-        for key in SUCCESS_KEYS:
-            if key in final:
-                return as_array(np.where(final.get(f"_{key}", True), final[key], np.nan)[done], key)
-        return None
+        found = [success_in(self._last_info(infos, index)) for index in np.flatnonzero(done)]
+        return None if found.count(None) == len(found) else np.array(found, float)
+
+    def _last_info(self, infos: Any, index: np.intp) -> Any:
+        """One env's info at the end of its episode, from a list of infos or a dict of arrays."""
+        listed = not isinstance(infos, dict)
+        info = infos[index] if listed else infos
+        if self.mode is AutoresetMode.SAME_STEP:
+            info = info.get("final_info", info)
+        if listed or not isinstance(info, dict):
+            return info if listed else info[index]
+        given = [key for key in SUCCESS_KEYS if np.ndim(info.get(key, 0))]
+        return {key: info[key][index] for key in given if f"_{key}" not in info or info[f"_{key}"][index]}
 
 
 def evaluate(
@@ -185,7 +213,7 @@ def evaluate(
     run: Run | None = None,
     step: int | None = None,
     *,
-    split: str = "eval",
+    split: str | None = None,
     seed: int | None = None,
     video: bool | int = False,
 ) -> np.ndarray:
@@ -202,7 +230,8 @@ def evaluate(
         raise TypeError(f"evaluate takes a Gymnasium env or vector env, not {type(envs).__name__}")
     recorders = [layer for layer in _layers(envs) if isinstance(layer, _Recorder)]
     if run is None and recorders and not recorders[0]._training:
-        run, split = recorders[0].run, recorders[0].split
+        run, split = recorders[0].run, recorders[0].split if split is None else split
+    split = limits.check_name("eval" if split is None else split, "the split's name")
     if run is not None:
         step = _step_count.training_step(single_seed(run, "evaluate")) if step is None else as_step(step)
     if video and (run is None or envs.render_mode != "rgb_array"):
@@ -239,7 +268,7 @@ def _play_in_turn(
             if not number:
                 film()
             observation, reward, terminated, truncated, info = env.step(policy(observation))
-            total, length = total + as_array(reward, "the reward").item(), length + 1
+            total, length = total + _one_reward(reward), length + 1
         if not number:
             film()
         yield episode(total, length, terminated, truncated, info)

@@ -6,10 +6,11 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 from rollbook.compat import _pictures
 from rollbook.extras import require
+from rollbook.integrations import _step_count
 from rollbook.integrations._common import single_seed, sort_values, stack
 from rollbook.model import RollbookWarning
 from rollbook.record import Run
@@ -29,6 +30,8 @@ Model = TypeVar("Model")
 
 # Episodes can span calls of `learn`. For each env: its tally, and the observation that it was left at.
 _interrupted: WeakKeyDictionary[Any, tuple[Tally, Any]] = WeakKeyDictionary()
+# For each model: the run that it was last restored from or trained in, and its step count at that time.
+_in_step: WeakKeyDictionary[Any, tuple[ref[Run], int]] = WeakKeyDictionary()
 
 
 class RollbookCallback(BaseCallback):
@@ -49,17 +52,20 @@ class RollbookCallback(BaseCallback):
         self._save_replay_buffer = save_replay_buffer
         self._left_out: set[str] = set()
 
-    @property
-    def _step(self) -> int:
+    def _current_step(self) -> int:
         return self.model._rollbook_first_step + self.model.num_timesteps
+
+    _step = property(_current_step)
 
     def _on_training_start(self) -> None:
         self._join_the_curve()
+        _step_count.follow(self.run, self._current_step)
         self._saved_at = self._step
         self.run.update_config(_sb3_models.hyperparameters(self.model))
         self._env = self.training_env
         tally, observation = _interrupted.pop(self._env, (None, None))
-        self._tally = tally if tally and observation is self.model._last_obs else Tally(self._env)
+        goes_on = tally and observation is self.model._last_obs
+        self._tally: Any = tally if goes_on else Tally(self._env, self.run, "train")
         self._leave_logger()  # A training that an exception ended may have left a writer there.
         self.logger.output_formats.append(_Writer(self._take_values))
         self._evaluators = [
@@ -79,7 +85,8 @@ class RollbookCallback(BaseCallback):
                     RollbookWarning,
                     stacklevel=2,
                 )
-            model._rollbook_first_step = reached  # On the model, so that it is saved with it.
+            # On the model, so that it is saved with it.
+            model._rollbook_first_step = _step_count.training_step(self.run)
         model._rollbook_first_step = getattr(model, "_rollbook_first_step", 0)
         if self._step < reached:
             self.run.rewind(self._step)
@@ -87,12 +94,12 @@ class RollbookCallback(BaseCallback):
     def _listen_to(self, evaluator: Any) -> None:
         # Its count restarts with the process, which would move a resumed run's evaluations off the grid.
         evaluator.n_calls = evaluator.n_calls or self.model.num_timesteps // self.model.n_envs
-        tally = Tally(evaluator.eval_env)
+        tally = Tally(evaluator.eval_env, self.run, "eval")
 
         def on_evaluation_step(variables: dict[str, Any], module: dict[str, Any]) -> None:
             type(evaluator)._log_success_callback(evaluator, variables, module)
             index = variables["i"]
-            tally.add(variables["env"], variables["rewards"], index)
+            tally.add(variables["rewards"], index)
             if variables["done"] and (ended := tally.end(index, variables["info"])):
                 self.run.log_episodes(step=self._step, split="eval", **ended)
 
@@ -104,7 +111,7 @@ class RollbookCallback(BaseCallback):
 
     def _on_step(self) -> bool:
         variables, tally = self.locals, self._tally
-        tally.add(self._env, variables["rewards"])
+        tally.add(variables["rewards"])
         done = variables["dones"].nonzero()[0]
         if len(done):
             ended = [one for index in done if (one := tally.end(index, variables["infos"][index]))]
@@ -125,6 +132,8 @@ class RollbookCallback(BaseCallback):
         for evaluator in self._evaluators:
             vars(evaluator).pop("_log_success_callback", None)
         _interrupted[self._env] = self._tally, self.model._last_obs
+        _in_step[self.model] = ref(self.run), self.model.num_timesteps
+        _step_count.follow(self.run, None)
         if self._checkpoint_every and self._step > self._saved_at:
             self._save()
 
@@ -201,6 +210,7 @@ def restore(run: Run, model: Model) -> Model:
                 "your own file, and call learn(..., reset_num_timesteps=False)"
             )
         _sb3_models.load_into(model, run.path / saved.counters["model"])
+    _in_step[model] = ref(run), model.num_timesteps  # type: ignore[attr-defined]
     return model
 
 
@@ -214,12 +224,18 @@ def learn(
     callback: Any = None,
     **options: Any,
 ) -> Model:
-    """`restore`, then train until `total_timesteps` in all. Other options go to `model.learn`."""
+    """`restore` if need be, then train until `total_timesteps` in all. Other options go to `model.learn`."""
+    if "reset_num_timesteps" in options:
+        raise TypeError("sb3.learn always counts on from the model's step; leave out reset_num_timesteps")
     ours = RollbookCallback(run, checkpoint_every=checkpoint_every, save_replay_buffer=save_replay_buffer)
     if not isinstance(callback, list):
         callback = [callback if isinstance(callback, BaseCallback) else ConvertCallback(callback)]
-    restored: Any = restore(run, model)
-    remaining = total_timesteps - restored.num_timesteps
+    agent: Any = model
+    # A needless restore would supersede what the script has logged meanwhile, such as an evaluation.
+    is_new = run.previous_status is None and run.env_step == 0
+    if not is_new and _in_step.get(model) != (ref(run), agent.num_timesteps):
+        restore(run, model)
+    remaining = total_timesteps - agent.num_timesteps
     if remaining > 0:
-        restored.learn(remaining, CallbackList([*callback, ours]), reset_num_timesteps=False, **options)
+        agent.learn(remaining, CallbackList([*callback, ours]), reset_num_timesteps=False, **options)
     return model
