@@ -1,6 +1,11 @@
+import os
+
 import pytest
 
 import rollbook
+
+# Compiling Tianshou's return estimates takes each process far longer than these trainings do.
+os.environ.setdefault("NUMBA_DISABLE_JIT", "1")
 
 
 @pytest.fixture

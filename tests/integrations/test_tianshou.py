@@ -15,7 +15,7 @@ from tianshou.utils.net.common import Net
 
 import rollbook
 from rollbook.integrations.tianshou import RollbookLogger
-from tests.integrations.envs import as_witnessed, witnessed_cartpole
+from tests.integrations.envs import Corridor, as_witnessed, witnessed_cartpole
 from tests.integrations.support import assert_one_curve, example, kill_example
 
 
@@ -56,13 +56,12 @@ def test_on_policy_episodes_agree_with_a_count_at_each_env(run, episodes, tests)
     hooked = []
     params = train_ppo(run, tests=tests, hook=lambda actions, batch: hooked.append(len(batch)))
     train = episodes("train")
-    assert [one[:2] for one in as_witnessed(train)] == [one[:2] for one in seen_by(params.training_collector)]
+    assert as_witnessed(train) == seen_by(params.training_collector)
     assert sum(hooked) == 240
     # Tianshou's own count, which is short for the episodes that an update interrupts.
     theirs = rollbook.load(run.path).scalars("training/lens_stat/min")["value"].min()
     assert theirs < train["length"].min()
     if tests:
-        assert as_witnessed(train) == seen_by(params.training_collector)
         assert sorted(episodes("eval")["length"]) == [one[1] for one in seen_by(params.test_collector)]
         assert list(episodes("eval")["step"]) == [0, 0, 120, 120, 240, 240]
         workers = params.training_collector.env.workers
@@ -70,10 +69,38 @@ def test_on_policy_episodes_agree_with_a_count_at_each_env(run, episodes, tests)
         assert list(train["step"]) == sorted(2 * np.concatenate(ends))
 
 
-def test_off_policy_training_after_a_warm_up(run, episodes):
-    model = Net(state_shape=4, action_shape=2, hidden_sizes=[8])
+def make_dqn(inputs):
+    model = Net(state_shape=inputs, action_shape=2, hidden_sizes=[8])
     policy = DiscreteQLearningPolicy(model=model, action_space=gym.spaces.Discrete(2), eps_training=0.5)
-    dqn = DQN(policy=policy, optim=AdamOptimizerFactory(lr=0.01), gamma=0.9)
+    return DQN(policy=policy, optim=AdamOptimizerFactory(lr=0.01), gamma=0.9)
+
+
+@pytest.mark.parametrize("warm_up_first", [True, False])
+@pytest.mark.parametrize("tests_too", [True, False])
+def test_steps_from_outside_the_training_join_no_episode(run, episodes, warm_up_first, tests_too):
+    dqn, envs = make_dqn(1), DummyVectorEnv([lambda: Corridor(7)] * 2)
+    training = Collector(dqn, envs, VectorReplayBuffer(1000, 2))
+    params = OffPolicyTrainerParams(
+        training_collector=training,
+        test_collector=training if tests_too else None,
+        test_step_num_episodes=2,
+        max_epochs=2,
+        epoch_num_steps=20,
+        collection_step_num_env_steps=20,
+        update_step_num_gradient_steps_per_sample=0.05,
+        show_progress=False,
+        logger=RollbookLogger(run),
+    )
+    trainer = None if warm_up_first else dqn.create_trainer(params)
+    training.collect(n_step=20, random=True, reset_before_collect=True)
+    (trainer or dqn.create_trainer(params)).run()
+    second = 34 if tests_too else 28  # A test resets the envs.
+    found = episodes("train")[["step", "return", "length"]].values.tolist()
+    assert found == [[14, 7, 7]] * 2 + [[second, 7, 7]] * 2
+
+
+def test_off_policy_training_after_a_warm_up(run, episodes):
+    dqn = make_dqn(4)
     training = collector(dqn, exploration_noise=True)
     training.collect(n_step=10, random=True, reset_before_collect=True)
     params = OffPolicyTrainerParams(
@@ -128,6 +155,18 @@ def test_starting_over_in_an_old_run_is_reported(run):
     run.log({"loss": 1}, 500)
     with pytest.warns(rollbook.RollbookWarning, match="resume_from_log=True"):
         train_ppo(run, epochs=0)
+
+
+def test_a_checkpoint_with_no_epoch_is_reported(run):
+    run.checkpoint(500)
+    with pytest.warns(rollbook.RollbookWarning, match="names no epoch"):
+        assert RollbookLogger(run).restore_data() == (0, 500, 0)
+
+
+def test_returns_in_a_list_and_with_no_lengths(run, episodes):
+    RollbookLogger(run).log_test_data({"returns": [4.0], "lens": [], "speed": 2}, 9)
+    assert episodes("eval")[["step", "return"]].values.tolist() == [[9, 4]]
+    assert set(rollbook.load(run.path).metrics()["metric"]) == {"eval/return", "test/speed"}
 
 
 def test_a_loop_of_ones_own_with_several_agents(run, episodes):

@@ -53,7 +53,8 @@ class EpisodeWatcher:
         earlier = collector.get_on_step_hook()
         self._earlier_hook: Any = earlier._earlier_hook if isinstance(earlier, EpisodeWatcher) else earlier
         collector.set_on_step_hook(self)
-        # The trainer may have collected once before its logger first hears from it.
+        collector.reset_env = self._reset_env
+        # A trainer can be told to go on with the episodes under way.
         buffers = getattr(collector.buffer, "buffers", [collector.buffer])[: collector.env_num]
         self._returns = np.array([np.mean(buffer._ep_return) for buffer in buffers], float)
         self._lengths = np.array([buffer._ep_len for buffer in buffers], np.int64)
@@ -61,11 +62,13 @@ class EpisodeWatcher:
         self._ended: list[Columns] = []
         self._one_agent = True
 
+    def _reset_env(self, *arguments: Any, **options: Any) -> Any:
+        self._returns[:], self._lengths[:] = 0, 0
+        return type(self._collector).reset_env(self._collector, *arguments, **options)
+
     def __call__(self, actions: Any, batch: Any) -> None:
         if self._earlier_hook is not None:
             self._earlier_hook(actions, batch)
-        if self._steps == 0 and self._collector.collect_step == 0:  # It was reset, and so were its envs.
-            self._returns[:], self._lengths[:] = 0, 0
         envs = batch.info.env_id
         self._steps += len(envs)
         self._lengths[envs] += 1
@@ -81,9 +84,11 @@ class EpisodeWatcher:
 
     def take(self, stats: Mapping[str, Any], step: int) -> Columns:
         """What it saw of the collection that ended at `step`: nothing, unless it saw all of it."""
-        ended, steps = self._ended, self._steps
+        steps = self._steps
+        earlier = steps - stats.get("n_collected_steps", 0)  # Those of a warm-up or a test.
+        ended = [one for one in self._ended if one["step"] > earlier]
         self._ended, self._steps = [], 0
-        if not ended or (len(ended), steps) != (stats["n_collected_episodes"], stats["n_collected_steps"]):
+        if not ended or earlier < 0 or len(ended) != stats["n_collected_episodes"]:
             return {}
         columns = stack(ended)
         columns["step"] = columns["step"].astype(np.int64) + (step - steps)

@@ -20,6 +20,7 @@ from rollbook.store.source import StoredRun
 
 require("tianshou", "tianshou", (2,))
 
+from tianshou.data import Collector
 from tianshou.utils import BaseLogger
 
 from rollbook.integrations._tianshou_trainer import EpisodeWatcher, calling_trainer, hyperparameters
@@ -40,13 +41,18 @@ class RollbookLogger(BaseLogger):
         self._just_saved: Checkpoint | None = None
         self._tested_at: int | None = None
 
+    def __bool__(self) -> bool:
+        """A new trainer's `logger or LazyLogger()` may be its only call before the first collection."""
+        self._meet_trainer()
+        return True
+
     def _meet_trainer(self) -> None:
         trainer = calling_trainer()
         if trainer is None or trainer is self._trainer:
             return
         self._trainer = trainer
         collector = getattr(trainer.params, "training_collector", None)
-        self._watcher = None if collector is None else EpisodeWatcher(collector)
+        self._watcher = EpisodeWatcher(collector) if isinstance(collector, Collector) else None
         if self.run.env_step == 0:  # Later on, schedules have moved some of them.
             self.run.update_config(hyperparameters(trainer))
         elif not trainer.params.resume_from_log:
@@ -59,9 +65,12 @@ class RollbookLogger(BaseLogger):
 
     def prepare_dict_for_logging(self, log_data: dict[str, Any]) -> dict[str, Any]:
         # An array of returns is no scalar, even when it holds one episode.
-        return sort_values(
-            {name: value for name, value in flatten(log_data).items() if not getattr(value, "ndim", 0)}
-        )[0]
+        single = {
+            name: value
+            for name, value in flatten(log_data).items()
+            if not isinstance(value, list | tuple) and getattr(value, "ndim", 0) == 0
+        }
+        return sort_values(single)[0]
 
     def write(self, step_type: str, step: int, data: dict[str, Any]) -> None:
         """`step_type` is a prefix for the names and a clock, as in "update/update_step"."""
@@ -83,12 +92,11 @@ class RollbookLogger(BaseLogger):
             self._log_episodes("eval", log_data, step, {})
 
     def _log_episodes(self, split: str, stats: dict[str, Any], step: int, watched: Columns) -> None:
-        returns = np.asarray(stats.get("returns", ()))
+        returns = np.atleast_1d(stats.get("returns", ()))
         if len(returns):
             told = shared_return(dict(enumerate(returns.T))) if returns.ndim == 2 else {"returns": returns}
-            self.run.log_episodes(
-                **{"step": step, "lengths": stats.get("lens"), **told, **watched}, split=split
-            )
+            lengths = stats["lens"] if np.size(stats.get("lens", ())) else None
+            self.run.log_episodes(**{"step": step, "lengths": lengths, **told, **watched}, split=split)
 
     def log_update_data(self, log_data: dict[str, Any], step: int) -> None:
         self.write("update/update_step", step, log_data)
@@ -116,6 +124,13 @@ class RollbookLogger(BaseLogger):
 
     def restore_data(self) -> tuple[int, int, int]:
         saved = self.run.restore() or Checkpoint(0, {})
+        if saved.step and "epoch" not in saved.counters:
+            warnings.warn(
+                f"the checkpoint of {self.run.id} at step {saved.step:,} names no epoch, so the trainer "
+                "counts epochs from 0; give your own run.checkpoint calls epoch= and update_step=",
+                RollbookWarning,
+                stacklevel=2,
+            )
         self._meet_trainer()
         self._tested_at = saved.step if saved.counters.get("tested") else None
         return saved.counters.get("epoch", 0), saved.step, saved.counters.get("update_step", 0)
