@@ -22,6 +22,12 @@ TABLE = "step,x\n1,2\n"
         ("vpg/vpg_s20/progress.csv", ("vpg", None, 20)),
         ("logs/prms_0-Maze____prms_1-QLearning/seed2_logs.csv", ("QLearning", "Maze", 2)),
         ("PPO_CartPole-v1_a1b2c_00000_0_seed=5_2024-01-02_03-04-05/progress.csv", ("PPO", "CartPole-v1", 5)),
+        ("sac/cheetah_run/seed0.csv", ("sac", "cheetah_run", 0)),
+        ("ours/ALE/Pong-v5/seed0.csv", ("ours", "ALE/Pong-v5", 0)),
+        ("ALE/Pong-v5__ours__1__1712859765/progress.csv", ("ours", "ALE/Pong-v5", 1)),
+        ("ours/Hopper-v4/lr0.01/seed0.csv", ("ours", "Hopper-v4", 0)),
+        ("ours/Hopper-v4/7/logs/progress.csv", ("ours", "Hopper-v4", 7)),
+        ("ppo_wide/seed0/PPO_1/progress.csv", ("ppo_wide", None, 0)),
         ("experiment/progress.csv", (None, None, None)),
     ],
 )
@@ -162,3 +168,36 @@ def test_clocks_of_the_dqn_logger_and_tianshou(tmp_path):
         "loss": "gradient_step",
         "save/epoch": "epoch",
     }
+
+
+@pytest.mark.parametrize("form", ["{algo}/{env}/seed{seed}", "{env}/{algo}/{seed}"])
+def test_an_unknown_method_is_labelled_like_the_known_one_beside_it(tmp_path, form):
+    names = [(algo, env, seed) for algo in ("ours", "ppo") for env in ("cliff", "maze") for seed in (1, 2)]
+    for algo, env, seed in names:
+        write(tmp_path / form.format(algo=algo, env=env, seed=seed) / "progress.csv", TABLE)
+    assert sorted(labels(tmp_path).values()) == names
+
+
+def test_numbered_runs_are_one_method_and_numbered_variants_are_not(tmp_path):
+    for name in ("ppo_0", "ppo_1", "dqn_32", "dqn_64"):
+        write(tmp_path / f"{name}.csv", TABLE)
+    assert [algo for algo, _, _ in labels(tmp_path).values()] == ["dqn_32", "dqn_64", "ppo", "ppo"]
+
+
+def test_a_config_knows_the_seed_better_than_a_bare_number(tmp_path):
+    write(tmp_path / "ppo/Hopper-v4/1/progress.csv", TABLE)
+    write(tmp_path / "ppo/Hopper-v4/1/config.json", '{"seed": 42}')
+    assert list(labels(tmp_path).values()) == [("ppo", "Hopper-v4", 42)]
+
+
+def test_a_wandb_folder(tmp_path):
+    write(tmp_path / "wandb-history.jsonl", '{"_step": 0, "x": 1}\n')
+    write(tmp_path / "config.yaml", "_wandb: {value: {cli_version: 0.19.1}}\nseed: {value: 3}\n")
+    write(tmp_path / "conda-environment.yaml", "name: base\n")
+    assert [info.config for info in rollbook.load(tmp_path).infos()] == [{"seed": 3}]
+
+
+def test_numbered_folders_alone_get_advice(tmp_path):
+    for name in ("exp_1", "exp_2"):
+        write(tmp_path / name / "progress.csv", TABLE)
+    assert "--pattern 'exp_{seed}'" in told(lambda: labels(tmp_path))[1]

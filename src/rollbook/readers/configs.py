@@ -14,6 +14,7 @@ YAML_SUFFIXES = (".yaml", ".yml")
 _NAMES = re.compile(
     r"(?:^|[_.-])(config|cfg|args|h?params|hyperparam(eter)?s|variant|settings|flags)(?:$|[_.-])"
 )
+_OTHER_YAML = re.compile(r"(conda-)?environment|conda|(docker-)?compose|mkdocs")
 _MAX_BYTES = 4 << 20
 _MAX_DEPTH = 100
 _MAX_VALUES = 200_000
@@ -21,14 +22,16 @@ _MAX_VALUES = 200_000
 
 def is_config(path: Path) -> bool:
     suffix = path.suffix.lower()
-    return suffix in YAML_SUFFIXES or (suffix == ".json" and bool(_NAMES.search(path.stem.lower())))
+    if suffix in YAML_SUFFIXES:
+        return not _OTHER_YAML.fullmatch(path.stem)
+    return suffix == ".json" and bool(_NAMES.search(path.stem.lower()))
 
 
 def read_config(path: Path) -> dict[str, Any]:
     config = _read_yaml(path) if path.suffix.lower() in YAML_SUFFIXES else read_json(path, _MAX_BYTES)
     if not isinstance(config, dict | None):
         raise ValueError(f"{path} does not hold names and values")
-    if config and "wandb_version" in config:
+    if config and ("wandb_version" in config or "_wandb" in config):
         config = {k: v.get("value") for k, v in config.items() if isinstance(v, dict) and k != "_wandb"}
     return plain(config or {})
 

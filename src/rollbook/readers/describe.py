@@ -11,7 +11,7 @@ from rollbook.readers.configs import read_config
 from rollbook.readers.events.config import event_config
 from rollbook.readers.events.file import created
 from rollbook.readers.grouping import RunFiles
-from rollbook.readers.labels import Labels, from_config, from_layout, from_words
+from rollbook.readers.labels import SB3_EVENTS, Labels, from_config, from_layout, from_words, seed_in
 from rollbook.readers.rows.cells import is_number, label
 from rollbook.readers.sb3.monitors import monitor_header
 from rollbook.readers.search import Search
@@ -33,7 +33,9 @@ def describe(run: RunFiles, search: Search, problems: list[str]) -> RunInfo:
     stated = from_config(config)
     recorded = from_config({"env": header.get("env_id")} if header.get("env_id") != "None" else {})
     given = (matched_labels(run, search) or Labels()) | run.labels | from_layout(run.place.parts)
-    labels = given | Labels(seed=words.seed) | stated | recorded | words | _last_resort(run, config)
+    # A bare number may count attempts or trials, so the config comes before it.
+    named = words.seed if any(seed_in(part) is not None for part in (*above[-3:], *names)) else None
+    labels = given | Labels(seed=named) | stated | recorded | words | _last_resort(run, config)
     if given.seed is None and run.is_folder and stated.seed not in (None, labels.seed):
         problems.append(
             f"{run.place}: its name says seed {labels.seed} and its config {stated.seed}; the name is used"
@@ -73,7 +75,9 @@ def _last_resort(run: RunFiles, config: dict[str, Any]) -> Labels:
         return Labels("dreamer")
     if files[0].name == "logs.csv" and files[0].parent.parent.name == "logs":
         return Labels(files[0].parent.name)  # The label of an Acme logger.
-    return from_config({"algo": config.get("exp_name")})
+    inner = (path.parent.name for path in run.events if path.parent != run.place)
+    by_sb3 = next((name.rpartition("_")[0] for name in inner if SB3_EVENTS.fullmatch(name)), None)
+    return from_config({"algo": config.get("exp_name") or by_sb3})
 
 
 def _format(run: RunFiles) -> str:

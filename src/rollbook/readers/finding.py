@@ -12,6 +12,7 @@ from rollbook.readers.grouping import Grouping
 from rollbook.readers.patterns import Pattern, suggest
 from rollbook.readers.run import ForeignRun
 from rollbook.readers.search import Search
+from rollbook.readers.siblings import completed
 
 _SHOWN = 10
 
@@ -38,9 +39,13 @@ def find_runs(
             raise ValueError(grouping.step_misses[0])
         messages.append(f"The usual step columns are used: {grouping.step_misses[0]}")
 
-    runs: list[Source] = [ForeignRun(run, search) for run in found]
-    infos = [run.info for run in runs]
+    foreign = [ForeignRun(run, search) for run in found]
+    runs: list[Source] = list(foreign)
+    infos = [run.info for run in foreign]
     if pattern is None:
+        infos = completed(infos)
+        for run, info in zip(foreign, infos, strict=True):
+            run.relabel(info)
         return runs, messages + _labelling_advice(infos)
     if missed := [info.id for run, info in zip(found, infos, strict=True) if not matched_labels(run, search)]:
         messages.append(
@@ -55,8 +60,11 @@ def _labelling_advice(infos: list[RunInfo]) -> list[str]:
     ids = [info.id for info in infos if info.algo is None and alike[info.env, info.seeds] > 1]
     if not ids:
         return []
+    # The labelled runs beside them show which parts of the paths vary.
+    depths = {name.count("/") for name in ids}
+    pattern = suggest([info.id for info in infos if info.id.count("/") in depths])
     return [
         f"No labels that tell {len(ids)} runs apart could be inferred, as for {ids[0]!r}. Give them with "
-        f"--pattern '{suggest(ids)}' (pattern= in Python), with {{algo}}, {{env}} and {{seed}} "
+        f"--pattern '{pattern}' (pattern= in Python), with {{algo}}, {{env}} and {{seed}} "
         "where the paths have them"
     ]

@@ -6,18 +6,30 @@ ALGO = ("algo", "algorithm", "algo_name", "alg", "agent", "method")
 ENV = ("env", "env_id", "env_name", "environment", "gym_id", "task", "task_name", "game")
 SEED = ("seed", "random_seed")
 RUN = ("run", "run_id", "run_name", "dir_name")
+# Only as a table's columns: in a config, "model" is a network, and "trial" no name.
+ALGO_COLUMN = (*ALGO, "model")
+RUN_COLUMN = (*RUN, "trial", "trial_number", "repeat", "repetition", "replicate", "rep")
+SPLITS = r"train(?:ing)?|eval(?:uation)?|test(?:ing)?|val(?:id(?:ation)?)?"
 METRIC = ("metric", "metric_name", "tag", "key", "variable", "name")
 VALUE = ("value", "metric_value", "val")
 WALL_TIME = ("wall_time", "walltime", "_timestamp", "timestamp", "time", "datetime")
 
 # These also count after a prefix, as in time/total_timesteps.
 ENV_STEPS = (
-    *("env_step", "env_steps", "envstep", "envsteps", "environment_step", "environment_steps"),
-    *("total_env_steps", "totalenvinteracts", "total_timesteps", "timesteps_total", "num_timesteps"),
+    *("env_step", "env_steps", "environment_step", "environment_steps"),
+    *("total_env_steps", "total_env_interacts", "total_timesteps", "timesteps_total", "num_timesteps"),
     *("num_env_steps_sampled_lifetime", "num_env_steps_sampled", "total_steps", "global_step", "actor_steps"),
+    *(
+        "global_steps",
+        "total_step",
+        "total_timestep",
+        "num_steps_total",
+        "timesteps_so_far",
+        "env_interactions",
+    ),
 )
 _OTHER_STEPS = {
-    ENV_STEP: ("timestep", "timesteps", "time_step", "time_steps", "step", "steps", "num_steps", "_step"),
+    ENV_STEP: ("timestep", "timesteps", "step", "steps", "num_steps", "_step"),
     "frame": ("total_frames", "frames", "frame"),
     "gradient_step": ("gradient_step", "gradient_steps", "learner_steps", "update", "updates"),
     "episode": ("episode", "episodes", "ep"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from rollbook.readers.labels import Labels
+from rollbook.readers.labels import Labels, names_algorithm
 from rollbook.readers.rows.cells import is_number, whole
 
 
@@ -75,5 +75,11 @@ def suggest(ids: Sequence[str]) -> str:
         if not parts[index] and len(stems) == 1 and None not in stems:
             parts[index] = f"{stems.pop()}{{seed}}"
             break
-    fields = iter(("{algo}", "{env}"))
-    return separator.join(part or next(fields, "*") for part in parts)
+    if all(len(column) == 1 for column in columns):
+        return "{algo}"
+    varying = sorted(
+        (index for index, part in enumerate(parts) if not part),
+        key=lambda index: not any(map(names_algorithm, columns[index])),
+    )
+    fields = dict(zip(varying, ("{algo}", "{env}"), strict=False))
+    return separator.join(part or fields.get(index, "*") for index, part in enumerate(parts))

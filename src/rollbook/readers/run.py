@@ -38,6 +38,9 @@ class ForeignRun:
         changes = [found[2] / 1e9 for path in self._files.data_files if (found := stamp(path))]
         return replace(self._info, last_seen=max(changes, default=None))
 
+    def relabel(self, info: RunInfo) -> None:
+        self._info = info
+
     def metrics(self) -> list[MetricCount]:
         data = self._data()
         counts = [MetricCount(series.metric, series.clock, _in_view(series)) for series in data.scalars]
@@ -79,7 +82,7 @@ class ForeignRun:
         run, config = self._files, self._info.config
         planned = whole(config.get(find(config, ("n_timesteps", "total_timesteps")) or ""))
         episodes = Sb3Episodes(tuple(run.monitors), tuple(run.eval_monitors), tuple(run.evaluations), planned)
-        parts: list[Part] = [Events(tuple(run.events)), *run.tables, episodes]
+        parts: list[Part] = [Events(tuple(run.events), run.branches), *run.tables, episodes]
         return [part for part in parts if part.files]
 
     def _data(self) -> Data:

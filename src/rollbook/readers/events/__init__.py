@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,43 +22,59 @@ def is_event_file(path: Path) -> bool:
     return "tfevents" in path.name and not path.name.endswith((".profile-empty", ".gz", ".zip", ".csv"))
 
 
+class Branch(NamedTuple):
+    """A writer of its own within a run, and how its tags are told from the others'."""
+
+    prefix: str = ""  # Only for tags that another branch has too.
+    suffix: str = ""
+
+
 @dataclass(frozen=True)
 class Events:
-    """The event files of one run."""
+    """The event files of one run. Only files of one branch can resume each other."""
 
     files: tuple[Path, ...]
+    branches: dict[Path, Branch]
     format = "tensorboard"
 
     def read(self, earlier: Data) -> Data:
         data = Data()
-        files = []
+        branches: dict[Branch, list[EventFile]] = defaultdict(list)
         for path in self.files:
             file = earlier.progress.get(path) or EventFile(path)
             try:
-                files.append(file.update())
+                snapshot = file.update()
             except OSError as error:
                 data.problems.append(f"{path} cannot be read: {error.strerror}")
                 continue
+            branches[self.branches.get(path, Branch())].append(snapshot)
             data.progress[path] = file
             data.problems += file.problems
-        files.sort(key=_age)
-        clocks = clocks_of(dict.fromkeys(tag for file in files for tag in file.tags))
-        hidden = _superseded(files, clocks, data.problems)
-        for tag, clock in clocks.items():
-            holders = [
-                (file.tags[tag], masks.get(tag))
-                for file, masks in zip(files, hidden, strict=True)
-                if tag in file.tags
-            ]
-            step, time, value = (_joined([points[column] for points, _ in holders]) for column in (1, 2, 3))
-            series = Series(tag, clock, 0, step, time, value)
-            if any(mask is not None for _, mask in holders):
-                masks = [
-                    np.zeros(len(points.step), bool) if mask is None else mask for points, mask in holders
-                ]
-                series.superseded = _joined(masks)
+        found = [(b, series) for b, files in branches.items() for series in _series(files, data.problems)]
+        holders = Counter(series.metric + branch.suffix for branch, series in found)
+        for branch, series in found:
+            name = series.metric + branch.suffix
+            series.metric = branch.prefix + name if holders[name] > 1 else name
             data.scalars.append(series)
         return data
+
+
+def _series(files: list[EventFile], problems: list[str]) -> Iterator[Series]:
+    files = sorted(files, key=_age)
+    clocks = clocks_of(dict.fromkeys(tag for file in files for tag in file.tags))
+    hidden = _superseded(files, clocks, problems)
+    for tag, clock in clocks.items():
+        holders = [
+            (file.tags[tag], masks.get(tag))
+            for file, masks in zip(files, hidden, strict=True)
+            if tag in file.tags
+        ]
+        step, time, value = (_joined([points[column] for points, _ in holders]) for column in (1, 2, 3))
+        series = Series(tag, clock, 0, step, time, value)
+        if any(mask is not None for _, mask in holders):
+            masks = [np.zeros(len(points.step), bool) if mask is None else mask for points, mask in holders]
+            series.superseded = _joined(masks)
+        yield series
 
 
 def _joined(arrays: list[np.ndarray]) -> np.ndarray:

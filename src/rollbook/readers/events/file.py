@@ -15,12 +15,20 @@ from rollbook.readers.events.records import Cursor
 
 _SHOWN = 5
 _FINGERPRINT = 64
+_HEAD = 2048
 
 
 def created(path: Path) -> int | None:
     """The time in an event file's name."""
     found = re.search(r"tfevents\.(\d{9,10})(?!\d)", path.name)
     return int(found[1]) if found else None
+
+
+def first_tags(path: Path) -> set[str]:
+    """The tags of the scalars in the first few records."""
+    with path.open("rb") as file:
+        size = min(_HEAD, os.fstat(file.fileno()).st_size)
+        return {tag for batches in Cursor().chunks(file, size) for tag, _ in Chunk(batches).tags()}
 
 
 class EventFile:

@@ -59,6 +59,8 @@ def _line_records(lines: Iterable[tuple[int, str]], faults: Faults) -> Iterator[
 def _document_records(document: Any) -> Iterator[_Record]:
     """A list of objects, TensorBoard's list of triples, an object of equally long lists, or one row."""
     if isinstance(document, dict):
+        document = _from_data_frame(document)
+    if isinstance(document, dict):
         flat = _flat(document)
         lengths = {len(value) if isinstance(value, list) else -1 for value in flat.values()}
         if len(lengths) == 1 and lengths != {-1}:
@@ -70,6 +72,17 @@ def _document_records(document: Any) -> Iterator[_Record]:
             yield number, _flat(row)
         elif isinstance(row, list) and len(row) == 3 and isinstance(row[0], float) and row[0] > 1e9:
             yield number, dict(zip(("Wall time", "Step", "Value"), row, strict=True))
+
+
+def _from_data_frame(document: dict[str, Any]) -> Any:
+    """What pandas writes with orient="split", or by default: each column an object keyed by row number."""
+    names, rows = document.get("columns"), document.get("data")
+    if isinstance(names, list) and isinstance(rows, list):
+        return [dict(zip(map(str, names), row, strict=False)) for row in rows if isinstance(row, list)]
+    if all(isinstance(cells, dict) and all(map(str.isdecimal, cells)) for cells in document.values()):
+        index = dict.fromkeys(chain.from_iterable(document.values()))
+        return [{name: cells.get(row) for name, cells in document.items()} for row in index]
+    return document
 
 
 def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -25,7 +25,7 @@ _MARKED_CELL = re.compile("\0" + MARKED)
 
 
 class Marks:
-    """Rewrites the numbers of one file in plain form. Its clear cells decide what 1,234 and 1.234 mean."""
+    """Rewrites the numbers of one file in plain form. Clear cells, first of the same column, decide 1,234."""
 
     def __init__(self, delimiter: str) -> None:
         self._seen: set[str] = set()
@@ -36,12 +36,19 @@ class Marks:
         if not self._seen and not any(map(_has_marks, columns)):
             return columns
         readings = {cell: _readings(cell) for cell in set().union(*columns) if _NUMERIC.fullmatch(cell)}
-        self._seen.update(mark for found in readings.values() if len(found) == 1 for mark in found)
-        plain = {cell: self._choose(cell, found) for cell, found in readings.items() if found}
-        return [[plain.get(cell, cell) for cell in cells] for cells in columns]
+        clear = {cell: next(iter(found)) for cell, found in readings.items() if len(found) == 1}
+        self._seen.update(clear.values())
+        result: list[Sequence[str]] = []
+        for cells in columns:
+            distinct = {cell for cell in cells if readings.get(cell)}
+            # A column of layer sizes such as "64,64" says nothing about the columns beside it.
+            own = {clear[cell] for cell in distinct if cell in clear}
+            plain = {cell: self._choose(cell, readings[cell], own) for cell in distinct}
+            result.append([plain.get(cell, cell) for cell in cells])
+        return result
 
-    def _choose(self, cell: str, readings: dict[str, str]) -> str:
-        marks = self._seen or self._usual or (set() if "," in cell else {"."})
+    def _choose(self, cell: str, readings: dict[str, str], own: set[str]) -> str:
+        marks = own or self._seen or self._usual or (set() if "," in cell else {"."})
         if len(set(readings.values())) == 1:
             return next(iter(readings.values()))
         # The question mark keeps an ambiguous 1.234 from being taken for a number.

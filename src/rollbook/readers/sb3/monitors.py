@@ -24,7 +24,13 @@ class Monitored(NamedTuple):
 
 
 def is_monitor(path: Path) -> bool:
-    return path.name.lower().endswith("monitor.csv")
+    name = path.name.lower()
+    if name.endswith("monitor.csv"):
+        return True
+    try:  # People rename them: monitor_3.csv, "monitor (1).csv".
+        return "monitor" in name and name.endswith(".csv") and "t_start" in monitor_header(path)
+    except OSError:
+        return False
 
 
 def monitor_header(path: Path) -> dict[str, Any]:
@@ -50,9 +56,21 @@ def read_monitors(paths: tuple[Path, ...], problems: list[str]) -> Monitored | N
             problems.append(str(error))
     if not pieces:
         return None
+    if len(envs := {_env_of(path) for path in paths} - {"", "None"}) > 1:
+        problems.append(
+            f"{paths[0].parent}: monitors of {' and '.join(sorted(envs)[:3])} are merged into one run; "
+            "if they are different runs, tell them apart with pattern="
+        )
     columns = _joined(pieces)
     order = np.lexsort((columns.pop(" order"), columns.pop(" attempt")))
     return Monitored(columns.pop("time")[order], {name: values[order] for name, values in columns.items()})
+
+
+def _env_of(path: Path) -> str:
+    try:
+        return text(monitor_header(path).get("env_id"))
+    except OSError:  # Reading its episodes has reported it.
+        return ""
 
 
 def _joined(pieces: list[Columns]) -> Columns:

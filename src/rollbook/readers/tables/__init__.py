@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rollbook.cache import decoded
+from rollbook.readers import names
 from rollbook.readers.part import Data, stamp
-from rollbook.readers.rows.cells import Block
+from rollbook.readers.rows.cells import Block, key
 from rollbook.readers.tables.points import Group, label_text, read_points
 from rollbook.readers.tables.schema import Schema, infer_schema, read_head
 
@@ -20,8 +21,9 @@ class Table:
     group: Group = ()
     # Set where the table was taken for one run without reading it through.
     alone: bool = True
-    # Metrics that another table of the run has too, as in train.csv and eval.csv. They get the file's name.
+    # Metrics that another table of the run has too, as in train.csv and eval.csv. They get its split.
     shared: frozenset[str] = frozenset()
+    split: str = ""
     format: str = "table"
 
     @property
@@ -30,7 +32,7 @@ class Table:
 
     @property
     def labels(self) -> dict[str, str]:
-        roles = ["run"] if self.schema.runs_in_columns else [role for role, _ in self.schema.labels]
+        roles = [role for role, _ in self.schema.labels] + [self.schema.runs_in_columns or ""]
         return {role: value for role, value in zip(roles, self.group, strict=False) if value}
 
     def read(self, earlier: Data) -> Data:
@@ -38,7 +40,7 @@ class Table:
         groups = read_points(self.schema) if self.alone else _shared_points(self.schema)
         data = groups.get(self.group) or Data(problems=next(iter(groups.values())).problems)
         scalars = [
-            replace(s, metric=f"{path.stem}/{s.metric}") if s.metric in self.shared else s
+            replace(s, metric=f"{self.split}/{s.metric}") if s.metric in self.shared else s
             for s in data.scalars
         ]
         others = [
@@ -70,13 +72,18 @@ def tables_in(schema: Schema, head: Block, *, named_for_seed: bool) -> list[Tabl
     if not schema.labels and not schema.runs_in_columns:
         return [Table(schema)]
     rows = list(zip(*(map(label_text, head.columns[column]) for _, column in schema.labels), strict=True))
-    if len(set(rows)) == 1 and named_for_seed:
+    if len(set(rows)) == 1 and named_for_seed and not schema.runs_in_columns:
         return [Table(schema, rows[0])]
     groups = _shared_points(schema)
     one_point_each = all(len(series.step) == 1 for data in groups.values() for series in data.scalars)
     steps = {int(data.scalars[0].step[0]) for data in groups.values() if data.scalars}
-    if one_point_each and len(steps) > 10 and "seed" in dict(schema.labels):  # Each episode has its own seed.
-        labels = tuple(label for label in schema.labels if label[0] != "seed")
+    # Each row may have its own seed, trial number or saved model.
+    labels = tuple(label for label in schema.labels if key(label[1]) in (*names.ALGO, *names.ENV, *names.RUN))
+    if (
+        one_point_each
+        and labels != schema.labels
+        and len(steps) > (10 if "seed" in dict(schema.labels) else 1)
+    ):
         return tables_in(replace(schema, labels=labels), head, named_for_seed=named_for_seed)
     return [Table(schema, group, alone=False) for group in groups]
 

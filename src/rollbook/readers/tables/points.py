@@ -23,7 +23,7 @@ from rollbook.readers.rows.cells import (
     whole,
 )
 from rollbook.readers.rows.delimited import delimited_blocks
-from rollbook.readers.tables.schema import Schema, wandb_column
+from rollbook.readers.tables.schema import Schema, run_and_metric
 
 Group = tuple[str, ...]  # The values of a schema's label columns.
 
@@ -87,6 +87,7 @@ class _Collector:
             problems.append(
                 f"{self._schema.path}: {len(bad_cells) - 5} more columns have cells that are no numbers"
             )
+        self._fill_blank_labels()
         for values in zip(*dict.fromkeys(group for group, _, _ in self._pieces), strict=True):
             problems += near_twins(self._schema.path, values)
         found: dict[Group, Data] = {}
@@ -99,13 +100,25 @@ class _Collector:
             )
         return found or {(): Data(problems=problems)}
 
+    def _fill_blank_labels(self) -> None:
+        """Rows may leave out a label that has only one value in the whole table."""
+        seen = [set(values) for values in zip(*(group for group, _, _ in self._pieces), strict=True)]
+        only = [max(values) if len(values - {""}) == 1 else "" for values in seen]
+        for name in list(self._pieces):
+            group = tuple(value or usual for value, usual in zip(name[0], only, strict=True))
+            if group != name[0]:
+                pieces = self._pieces[group, name[1], name[2]] + self._pieces.pop(name)
+                step, time, value = map(np.concatenate, zip(*pieces, strict=True))
+                order = np.argsort(step, kind="stable")
+                self._pieces[group, name[1], name[2]] = [(step[order], time[order], value[order])]
+
     def _series_of(self, identity: tuple[str, ...], column: str) -> tuple[Group, str, str] | None:
         *labels, split, metric, clock = identity
         if self._schema.runs_in_columns:
-            run, column = wandb_column(column) or ("", column)
+            run, column = run_and_metric(column, self._schema.runs_in_columns) or ("", column)
             if column.endswith(("__MIN", "__MAX")):
                 return None
-            labels = [run]
+            labels.append(label_text(run))
         metric = self._schema.only_metric or metric or column
         prefix = f"{split}/" if split and not metric.startswith(f"{split}/") else ""
         return tuple(labels), prefix + metric, clock or self._schema.clock
@@ -190,7 +203,7 @@ class _Collector:
 
 def _bad_step(column: str, cell: Any) -> str:
     if not text(cell):
-        return f"the row has no step in column {column!r}, and is left out"
+        return f"the row has no step in column {column!r}, and is left out; step= names another column"
     if numbers([cell]).unreadable:
         return not_a_number(column, cell) + " with its row"
     return f"the step {text(cell)} is negative or not a whole number, and its row is left out"

@@ -19,7 +19,10 @@ ROW = "row"
 _HEAD_ROWS = 40
 _EPOCH_LIKE = 1e8  # Smaller times are seconds since the start, and stay a metric.
 _DOWNLOAD = re.compile(r"run[-_](?P<run>.*)-tag-(?P<tag>.+)")
-_WANDB_COLUMN = re.compile(r"(?P<run>.+?) - (?P<metric>.+)")
+_WANDB_COLUMN = re.compile(r"(?P<run>.+) - (?P<metric>.+)")
+_SEED_COLUMN = re.compile(r"(?:(?P<metric>.+?)[ _/-])?seed[ _=-]?(?P<run>\d{1,18})", re.IGNORECASE)
+_LENGTH_NAMES = ("step", "steps", "num_steps", "timestep", "timesteps", "frames", "total_steps")
+_COUNTER_GROUPS = ("train", "training", "trainer", "time", "misc", "counters")
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,8 @@ class Schema:
     split: str | None = None
     # The columns that tell runs apart, by role: run, algo, env or seed.
     labels: tuple[tuple[str, str], ...] = ()
-    # A W&B chart export has a column "run - metric" for each run.
-    runs_in_columns: bool = False
+    # "run" where each has a column "run - metric", as in a W&B chart export; "seed" for seed0, seed1, ...
+    runs_in_columns: str | None = None
     # The one metric of a file whose name or place says what it holds.
     only_metric: str | None = None
     # Replaces a header that cannot be trusted.
@@ -51,7 +54,7 @@ class Schema:
 
 
 def _is_usual_key(name: str) -> bool:
-    return _step_rank(name) is not None or key(name) in names.WALL_TIME
+    return _step_name(name) is not None or key(name) in names.WALL_TIME
 
 
 def read_head(path: Path, step: str | None) -> Block:
@@ -68,9 +71,16 @@ def downloaded(path: Path) -> tuple[str, str] | None:
     return (found["run"], found["tag"]) if found else None
 
 
-def wandb_column(name: str) -> tuple[str, str] | None:
-    found = _WANDB_COLUMN.fullmatch(name)
-    return (found["run"], found["metric"]) if found else None
+def run_and_metric(column: str, role: str) -> tuple[str, str] | None:
+    """What the name of a column says in a table that has `runs_in_columns`."""
+    found = (_SEED_COLUMN if role == "seed" else _WANDB_COLUMN).fullmatch(column)
+    return (found["run"], found["metric"] or "value") if found else None
+
+
+def _runs_in_columns(metrics: list[str]) -> str | None:
+    if all(map(_WANDB_COLUMN.fullmatch, metrics)) and any(name.endswith("__MIN") for name in metrics):
+        return "run"
+    return "seed" if len(metrics) > 1 and all(map(_SEED_COLUMN.fullmatch, metrics)) else None
 
 
 def infer_schema(path: Path, head: Block, step: str | None) -> Schema:
@@ -84,10 +94,9 @@ def infer_schema(path: Path, head: Block, step: str | None) -> Schema:
     rest = {name: cells for name, cells in columns.items() if name != chosen}
     words = [name for name, cells in rest.items() if _holds_words(cells)]
     metric, value = find(words, names.METRIC), find(rest, names.VALUE)
-    is_long = metric is not None and value is not None
     roles = {
-        "run": find(rest, names.RUN),
-        "algo": find(words, names.ALGO),
+        "run": find(rest, names.RUN_COLUMN),
+        "algo": find(words, names.ALGO_COLUMN),
         "env": find(words, names.ENV),
         "seed": find(rest, names.SEED),
     }
@@ -96,18 +105,22 @@ def infer_schema(path: Path, head: Block, step: str | None) -> Schema:
         None,
     )
     metrics = [name for name in rest if name != time]
+    unnamed = [name for name in metrics if name and name not in (*words, *roles.values())]
+    if value is None and len(unnamed) == 1 and key(metric or "") in ("metric", "metric_name", "tag"):
+        value = unnamed[0]
+    is_long = metric is not None and value is not None
     download = downloaded(path) if metrics == [value] else None
     return Schema(
         path,
         step=chosen,
-        clock=ROW if chosen is None else names.STEP_CLOCKS.get(key(chosen), ENV_STEP),
+        clock=ROW if chosen is None else names.STEP_CLOCKS.get(_step_name(chosen) or "", ENV_STEP),
         time=time,
         metric=metric if is_long else None,
         metric_clock=find(words, ["clock"]) if is_long else None,
         value=value if is_long else None,
         split=find(words, ["split"]),
         labels=tuple((role, column) for role, column in roles.items() if column is not None),
-        runs_in_columns=all(map(wandb_column, metrics)) and any(name.endswith("__MIN") for name in metrics),
+        runs_in_columns=_runs_in_columns([name for name in metrics if name and name not in roles.values()]),
         only_metric=download[1] if download else None,
     )
 
@@ -122,23 +135,55 @@ def no_step_column(path: Path, head: Block, step: str | None) -> str:
     )
 
 
+def _letters(name: str) -> str:
+    """TotalSteps, total_steps and "Total steps" are one name. W&B's _step is another than step."""
+    return name[:1] + re.sub(r"[\W_]+", "", name[1:])
+
+
 _RANKS = {name: rank for rank, name in enumerate(names.STEP_CLOCKS)}
+_BY_LETTERS = {_letters(name): name for name in names.STEP_CLOCKS}
 
 
-def _step_rank(name: str) -> int | None:
-    last = key(name).rpartition("/")[2]
-    return _RANKS.get(last if last in names.ENV_STEPS else key(name))
+def _step_name(column: str) -> str | None:
+    """Which of the usual names a column has."""
+    group, _, last = key(column).rpartition("/")
+    name = _BY_LETTERS.get(_letters(last))
+    return name if name in names.ENV_STEPS or not group or group in _COUNTER_GROUPS else None
 
 
 def _usual_step(columns: dict[str, Any]) -> str | None:
-    """The best-named column that counts up: beside an episode number, "steps" is often its length."""
+    """The best-named column that counts up."""
     ranked = sorted(
-        (rank, "/" in name, -numbers(cells).present.sum(), name)
+        # Names such as train/step may count only some of the rows.
+        (
+            "/" in name and usual not in names.ENV_STEPS,
+            _RANKS[usual],
+            "/" in name,
+            -numbers(cells).present.sum(),
+            name,
+        )
         for name, cells in columns.items()
-        if (rank := _step_rank(name)) is not None
+        if (usual := _step_name(name)) is not None
     )
     candidates = [name for *_, name in ranked]
-    return next((name for name in candidates if _counts_up(columns[name])), next(iter(candidates), None))
+    fitting = (name for name in candidates if _counts_up(columns[name]) and not _is_length(name, columns))
+    return next(fitting, next(iter(candidates), None))
+
+
+def _is_length(name: str, columns: dict[str, Any]) -> bool:
+    """Beside an episode number, "steps" is often the episode's length. A total does not fall."""
+    episode = next((each for each in columns if names.STEP_CLOCKS.get(key(each)) == "episode"), None)
+    if episode is None or _step_name(name) not in _LENGTH_NAMES:
+        return False
+    steps, episodes = numbers(columns[name]), numbers(columns[episode])
+    rows = steps.present & episodes.present
+    for known in (names.ALGO_COLUMN, names.ENV, names.SEED, names.RUN_COLUMN):
+        if (label := find(columns, known)) is not None:
+            cells = np.array([*map(text, columns[label])])
+            # Runs may take turns. A label that no row repeats belongs to the episode.
+            rows &= cells == cells[:1] if len(set(cells)) < len(cells) else True
+    growth = np.diff(steps.values[rows])[np.diff(episodes.values[rows]) > 0]
+    return bool(10 * (growth < 0).sum() > len(growth))
 
 
 def _counts_up(cells: Any) -> bool:
