@@ -22,6 +22,14 @@ def rows(paths):
         ("algos.csv", "game,ppo\nPong,1.5\nPong,-2\nAlien,3\n"),
         ("ppo.csv", "env,0,1\nPong,1.5,-2\nAlien,3,\n"),
         ("ppo.csv", ",seed 0,seed 1,mean\nPong,1.5,-2,-0.25\nAlien,3,,3\n"),
+        ("ppo.json", '{"Pong": {"1": -2, "0": 1.5}, "Alien": {"seed0": 3}}'),
+        (
+            "a.json",
+            '{"algo": ["ppo", "ppo", "ppo"], "env": ["Pong", "Pong", "Alien"], "score": [1.5, -2, 3]}',
+        ),
+        ("a.csv", "model,level,run,score\nppo,Pong,seed1,-2\nppo,Pong,seed0,1.5\nppo,Alien,seed0,3\n"),
+        ("ppo.csv", "game,seed,mean_reward\nPong,0,1.5\nPong,1,-2\nAlien,0,3\n"),
+        ("a.csv", ",Pong,Alien\nppo,1.5,3\nppo,-2,\n"),
         ("envs.tsv", "method\tseed\tPong\tAlien\nppo\t0\t1.5\t3\nppo\t1\t-2\t\n"),
     ],
 )
@@ -73,3 +81,24 @@ def test_published_scores(samples):
         for seed, score in enumerate(runs)
     ]
     assert len(expected) == 26 * 505 and rows(folder) == sorted(expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "column"),
+    [
+        ("a.csv", "game,ppo,ppo_std\nPong,1.5,1\nPong,-2,1\nAlien,3,1\n", "ppo_std"),
+        ("a.csv", "algo,steps,Pong,Alien\nppo,100,1.5,3\nppo,100,-2,\n", "steps"),
+        ("ppo.json", '{"Pong": [1.5, -2], "Alien": [3], "Mean": [1]}', "Mean"),
+        ("ppo.csv", "variant,env,score\na,Pong,1.5\nb,Pong,-2\na,Alien,3\n", "variant"),
+    ],
+)
+def test_what_is_not_understood_is_named(tmp_path, name, content, column):
+    found, said = told(lambda: rows(write(tmp_path / name, content)))
+    assert found == SCORES and repr(column) in said
+
+
+@pytest.mark.parametrize(("column", "cells"), [("step", (1, 2)), ("metric", ("return", "length"))])
+def test_several_scores_for_one_run_do_not_pass_for_seeds(tmp_path, column, cells):
+    lines = "".join(f"ppo,Pong,0,{cell},1\n" for cell in cells)
+    with pytest.raises(ValueError, match=f"differ in the column '{column}'"):
+        load_scores(write(tmp_path / "a.csv", f"algo,env,seed,{column},value\n{lines}"))

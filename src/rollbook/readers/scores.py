@@ -12,29 +12,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rollbook.model import RollbookWarning
-from rollbook.readers import names
 from rollbook.readers.rows import TABLE_SUFFIXES, blocks, faults_of
-from rollbook.readers.rows.cells import (
-    Block,
-    find,
-    is_decorated_number,
-    is_number,
-    key,
-    label,
-    near_twins,
-    not_a_number,
-    numbers,
-    whole,
-)
+from rollbook.readers.rows.cells import key, label, near_twins, not_a_number, numbers
 from rollbook.readers.rows.json_rows import read_json
+from rollbook.readers.score_columns import is_key, score_columns, seed_number
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_SEED = (*names.SEED, *names.RUN, "trial")
-_SCORE = ("score", "final_score", "return", "final_return", "reward", "value", "result")
 _SUMMARY = re.compile(r"(grand_)?total|sum|average|mean|median|iqm")
-_SEED_COLUMN = re.compile(r"(?:seed|run|trial|s)?_?(\d+)")
 
 
 class _Score(NamedTuple):
@@ -111,29 +97,54 @@ def _numbered(scores: list[_Score]) -> Iterator[_Score]:
 
 
 def _read(path: Path, problems: list[str]) -> Iterator[_Score]:
-    if path.suffix.lower() == ".json" and isinstance(document := read_json(path), dict):
-        for name, entry in document.items():
-            algo, envs = (name, entry) if isinstance(entry, dict) else (path.stem, {name: entry})
-            for env, runs in envs.items():
-                cells = runs if isinstance(runs, list) else [runs]
-                found = numbers(cells)
-                problems += [f"{path}: {not_a_number(env, cells[index])}" for index in found.unreadable[:1]]
-                for seed in found.present.nonzero()[0].tolist():
-                    if math.isfinite(found.values[seed]):
-                        yield _Score(label(algo), label(env), seed, found.values[seed])
-                    else:
-                        problems.append(f"{path}: run {seed} of {env} scores {cells[seed]}, and is left out")
-        return
+    if path.suffix.lower() == ".json":
+        document = read_json(path)
+        # An object with keys such as "env" or "columns" is a data frame.
+        if isinstance(document, dict) and not any(is_key(name) or name == "columns" for name in document):
+            return _read_nested(path, document, problems)
+    return _read_table(path, problems)
+
+
+def _read_nested(path: Path, document: dict[str, Any], problems: list[str]) -> Iterator[_Score]:
+    for name, entry in document.items():
+        algo, envs = (
+            (name, entry) if isinstance(entry, dict) and not _by_seed(entry) else (path.stem, {name: entry})
+        )
+        for env, runs in envs.items():
+            if _SUMMARY.fullmatch(key(env)):
+                problems.append(f"{path}: {env!r} is a summary of other scores, and is left out")
+                continue
+            by_seed = _by_seed(runs) or dict(enumerate(runs if isinstance(runs, list) else [runs]))
+            seeds, cells = list(by_seed), list(by_seed.values())
+            found = numbers(cells)
+            problems += [f"{path}: {not_a_number(env, cells[index])}" for index in found.unreadable[:1]]
+            for index in found.present.nonzero()[0].tolist():
+                if math.isfinite(found.values[index]):
+                    yield _Score(label(algo), label(env), seeds[index], found.values[index])
+                else:
+                    problems.append(
+                        f"{path}: run {seeds[index]} of {env} scores {cells[index]}, and is left out"
+                    )
+
+
+def _by_seed(runs: Any) -> dict[int, Any]:
+    """The scores of an object such as {"0": 1.5, "1": 2}; nothing for any other value."""
+    named = runs if isinstance(runs, dict) else {}
+    found = {seed: score for name, score in named.items() if (seed := seed_number(name)) is not None}
+    return found if len(found) == len(named) else {}
+
+
+def _read_table(path: Path, problems: list[str]) -> Iterator[_Score]:
     faults = faults_of(path)
-    for block in blocks(path, faults, lambda name: key(name) in (*names.ALGO, *names.ENV, *_SEED, *_SCORE)):
-        for column, algos, envs, seeds in _score_columns(path, block):
+    for block in blocks(path, faults, is_key):
+        for column, algos, envs, seeds in score_columns(path, block, faults):
             cells = block.columns[column]
             found = numbers(cells)
             for index in found.unreadable:
                 faults.add([block.lines[index]], not_a_number(column, cells[index]), column)
             for index in found.present.nonzero()[0].tolist():
                 score = _Score(
-                    label(algos[index]), label(envs[index]), whole(seeds[index]), found.values[index]
+                    label(algos[index]), label(envs[index]), seed_number(seeds[index]), found.values[index]
                 )
                 if not (score.algo and score.env):
                     faults.add([block.lines[index]], "names no algorithm or no environment, and is left out")
@@ -146,32 +157,3 @@ def _read(path: Path, problems: list[str]) -> Iterator[_Score]:
                 else:
                     yield score
     problems += faults.messages()
-
-
-def _score_columns(path: Path, block: Block) -> Iterator[tuple[str, Any, Any, Any]]:
-    """Each column of scores, with the algorithm, environment and seed of its rows."""
-    columns, rows = block.columns, len(block.lines)
-    algo, env, seed, score = (find(columns, known) for known in (names.ALGO, names.ENV, _SEED, _SCORE))
-    if env is None and not any(map(is_number, columns.get("", [0]))):
-        env = ""  # The index of a data frame.
-    if score is not None and env is None:
-        raise ValueError(f"{path} has no environment column: name one 'env'. It has {', '.join(columns)}")
-    others = [name for name in columns if name not in ("", algo, env, seed)]
-    others = [name for name in others if _holds_scores(columns[name])]
-    by_seed = {name: int(found[1]) for name in others if (found := _SEED_COLUMN.fullmatch(key(name)))}
-    if score is None and algo is not None and env is not None and len(others) > 1 and not by_seed:
-        raise ValueError(f"{path} has no score column: name one of {', '.join(others)} 'score'")
-    algos = [path.stem] * rows if algo is None else columns[algo]
-    seeds = [None] * rows if seed is None else columns[seed]
-    for name in others if score is None else [score]:
-        if env is None:
-            yield name, algos, [name] * rows, seeds
-        elif by_seed and score is None:
-            if name in by_seed:  # The rest, such as a mean, are no runs.
-                yield name, algos, columns[env], [by_seed[name]] * rows
-        else:
-            yield name, [name] * rows if algo is None and score is None else algos, columns[env], seeds
-
-
-def _holds_scores(cells: Any) -> bool:
-    return bool(numbers(cells).present.any()) or any(map(is_decorated_number, cells))
