@@ -70,7 +70,7 @@ def measure(scratch: Path) -> Iterator[Result]:
     logging.getLogger("tensorboard").setLevel(logging.ERROR)
     million = _write(scratch / "million", _scalars(SCALARS)).parent
     (ours,) = best_of(5, lambda: _load(million, SCALARS))
-    # The peers take many seconds, so each runs once.
+    # The peers take most of this topic's time, so each runs once.
     for name, peer in (("EventAccumulator", _accumulate), ("tbparse", _tbparse)):
         theirs = seconds(lambda peer=peer: peer(million))
         yield Result(
@@ -96,7 +96,8 @@ def measure(scratch: Path) -> Iterator[Result]:
         folder.mkdir(parents=True)
         (folder / "events.out.tfevents.1700000000.host").write_bytes(content)
     many = scratch / "many"
-    listing, reading = best_of(2, lambda: rollbook.load(many).runs(), lambda: rollbook.load(many).metrics())
+    (listing,) = best_of(2, lambda: rollbook.load(many).runs())
+    reading = seconds(lambda: rollbook.load(many).metrics())
     yield Result(
         f"Listing {RUNS:,} runs of 2,000 scalars each, against counting their points",
         f"{duration(listing)} against {duration(reading)}",
