@@ -26,7 +26,7 @@ def episode_statistics(
         if values is None:
             continue
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(float).filled(np.nan)
+            values = np.ma.filled(values.astype(float), np.nan)
         xp = values.__array_namespace__() if hasattr(values, "__array_namespace__") else np
         # Half precision overflows when squared.
         values = xp.asarray(values, dtype=float)

@@ -58,7 +58,8 @@ class CSVLogger:
         self._time_delta = time_delta
         self._flush_every = flush_every
         self._run = run
-        self._calls = 0
+        self._table: Table
+        self._calls = self._rows = 0
         self._last_kept = -math.inf
         self._owns_file = isinstance(directory_or_file, str | os.PathLike)
         if isinstance(directory_or_file, str | os.PathLike):
