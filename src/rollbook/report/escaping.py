@@ -53,13 +53,17 @@ def latex(text: object) -> str:
     return re.sub(r"-\{\}(?!-)", "-", escaped)
 
 
+def has_latex_glyph(sign: str) -> bool:
+    """Whether pdfLaTeX's default fonts can set it."""
+    accented = ord(sign) < 0x180 and _ACCENTED.fullmatch(unicodedata.normalize("NFD", sign))
+    return sign in _LATEX or sign.isascii() or bool(accented)
+
+
 def _latex_sign(sign: str) -> str:
-    if sign in _LATEX:
-        return _LATEX[sign]
-    if sign.isascii() or (ord(sign) < 0x180 and _ACCENTED.fullmatch(unicodedata.normalize("NFD", sign))):
-        return sign
+    if has_latex_glyph(sign):
+        return _LATEX.get(sign, sign)
     # pdfLaTeX stops at a character that it has no font for; XeLaTeX and LuaLaTeX define \Umathchar.
-    return rf"\ifdefined\Umathchar {sign}\else(U+{ord(sign):04X})\fi{{}}"
+    return rf"\ifdefined\Umathchar {sign}\else(U+{ord(sign):04X})\allowbreak\fi{{}}"
 
 
 def markdown(text: object) -> str:

@@ -112,7 +112,7 @@ def scored(results: Results, metric: str | None, how: str, share: float, by: tup
         if isinstance(results, Mapping):
             frame["env"] = [env if isinstance(env, str) else f"task {env}" for env in frame["env"]]
         metric, definition = metric or frame.attrs.get("metric"), frame.attrs.get("definition", "")
-    frame = frame.astype({"algo": str, "env": str})
+    frame = frame.astype({"algo": str, "env": str}).reset_index(drop=True)
     finite = np.isfinite(frame["score"])
     if not finite.any():
         raise ValueError(f"Every {metric or 'score'} is NaN or infinite.")
@@ -177,12 +177,18 @@ def _read_reference(path: Path) -> pd.DataFrame:
             raise ValueError(
                 f"{path} needs the columns env, low and high; it has {some_of(list(block.columns))}."
             )
-        ends = (cells.numbers(block.columns[name]) for name in (low, high))
-        columns = [
-            list(map(cells.text, block.columns[env])),
-            *(np.where(e.present, e.values, np.nan) for e in ends),
-        ]
+        envs = list(map(cells.text, block.columns[env]))
+        columns: list[Any] = [envs]
+        for name in (low, high):
+            found = cells.numbers(block.columns[name])
+            columns.append(np.where(found.present, found.values, np.nan))
+            for index in found.unreadable:
+                if envs[index]:
+                    faults.add(
+                        [block.lines[index]], cells.not_a_number(name, block.columns[name][index]), name
+                    )
         parts.append(pd.DataFrame(dict(zip(_REFERENCE_COLUMNS, columns, strict=True))))
     if problems := faults.messages() or ([] if parts else [f"{path} has no rows."]):
-        raise ValueError(problems[0])
+        # Unlike a log, a reference is no use with a row missing.
+        raise ValueError(problems[0].replace(", and is left out", ""))
     return pd.concat(parts)

@@ -7,7 +7,7 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from rollbook.report.escaping import latex
+from rollbook.report.escaping import has_latex_glyph, latex
 from rollbook.report.tables import Cell, Interval, Table
 
 # In points, at \footnotesize.
@@ -31,9 +31,13 @@ def latex_table(table: Table) -> str:
 
 def _points(text: str) -> float:
     """About how wide Computer Modern sets it."""
-    return sum(
-        2.6 if sign in " .,;[]()il" else 6.6 if sign.isupper() or sign in "<>=+%-mw" else 4.3 for sign in text
-    )
+    return sum(map(_sign_points, text))
+
+
+def _sign_points(sign: str) -> float:
+    if not has_latex_glyph(sign):
+        return 42  # It is printed as (U+6DF1).
+    return 2.6 if sign in " .,;[]()il" else 6.6 if sign.isupper() or sign in "<>=+%-mw" else 4.3
 
 
 class _Layout:

@@ -107,16 +107,19 @@ def _improvement(analysis: Analysis) -> Iterator[Section]:
     caption = f"The probability that a run of X beats a run of Y {_over(analysis)}, with {intervals}."
     chart = Chart("improvement", caption, data, lambda: figures.improvement_figure(data, analysis.styles))
     decimals = shared_decimals(Interval(each.difference, each.low, each.high) for each in found)
-    table = Table(
-        "comparisons",
+    explanation = (
         f"Differences in the IQM of {_score(analysis)}, with {intervals}. Which is higher rests on the "
-        "difference, X − Y. Where the runs cannot tell, Seeds estimates how many per environment would "
-        "detect it four times in five.",
-        ["X", "Y", "IQM difference", "P(X beats Y)", "Higher", "Seeds"],
-        [_comparison_row(each, decimals) for each in found],
-        keys=2,
+        "difference, X − Y."
     )
-    yield Section("Comparisons", chart, [table])
+    header = ["X", "Y", "IQM difference", "P(X beats Y)", "Higher"]
+    if not analysis.settings.method.task_bootstrap:
+        header.append("Seeds")
+        explanation += (
+            " Where the runs cannot tell, Seeds estimates how many per environment would detect it "
+            "four times in five."
+        )
+    rows = [_comparison_row(each, decimals)[: len(header)] for each in found]
+    yield Section("Comparisons", chart, [Table("comparisons", explanation, header, rows, keys=2)])
 
 
 def _comparison_row(found: Comparison, decimals: int) -> list[Cell]:

@@ -17,7 +17,8 @@ from rollbook.stats.resampling import ROUNDING, Estimate, Method, critical_value
 from rollbook.stats.samples import Sample, Scores, checked, split, unknown_algo
 from rollbook.text import some_of
 
-MOST_SEEDS = 1_000_000
+# Advice never goes below the fewest seeds at which the intervals are known to hold.
+FEWEST_SEEDS, MOST_SEEDS = 3, 1_000_000
 MOST_COMPARED = 50
 _IMPROVEMENT_REPS = 2_000
 
@@ -232,5 +233,5 @@ def _seeds_for(found: Estimate, difference: float, level: float, power: float) -
         margin = critical_value(freedom, level) + special.stdtrit(freedom, power)
         return abs(difference) >= margin * math.sqrt(variance_of_one / seeds)
 
-    seeds = bisect.bisect_left(range(MOST_SEEDS + 1), True, lo=2, key=enough)
+    seeds = bisect.bisect_left(range(MOST_SEEDS + 1), True, lo=FEWEST_SEEDS, key=enough)
     return seeds if seeds <= MOST_SEEDS else None
