@@ -85,6 +85,8 @@ COUNTS = {"actor_steps": 100, "learner_steps": 20, "evaluator_steps": 7, "critic
         ("critic", None, COUNTS, ["critic_step", 3]),
         ("evaluator", "learner_steps", COUNTS, ["gradient_step", 20]),
         ("evaluator", "actor_steps", {"evaluator_steps": 7}, ["env_step", 0]),
+        ("evaluator", "evaluator_steps", COUNTS, ["evaluator_step", 7]),
+        ("test_loop", None, {"steps": 9}, ["env_step", 50]),
         ("actor", "frames", {"frames": 400}, ["env_step", 400]),
         ("actor", None, {"steps": 9}, ["env_step", 9]),
         ("learner", None, {"steps": 9}, ["gradient_step", 9]),
@@ -105,6 +107,18 @@ def test_episodes_with_no_counter_and_with_rewards_in_parts(run, episodes):
     found = episodes()
     assert found[["step", "return"]].values.tolist() == [[5, 1], [10, 3], [15, 4]]
     assert (found["return_1"][1], found["return_blue"][2]) == (4, 7)
+
+
+def test_a_count_that_starts_over_in_a_resumed_run_is_reported(tmp_path):
+    result = {"episode_return": 1, "episode_length": 5, "actor_steps": 5}
+    with rollbook.start(tmp_path, resume=True) as run:
+        RollbookLogger(run, "actor").write({**result, "actor_steps": 100})
+    with rollbook.start(tmp_path, resume=True) as run:
+        warned, restored = RollbookLogger(run, "actor"), RollbookLogger(run, "actor")
+        with pytest.warns(rollbook.RollbookWarning, match="double back"):
+            warned.write(result)
+        run.restore()
+        restored.write(result)
 
 
 def test_what_cannot_be_recorded_is_named(run):

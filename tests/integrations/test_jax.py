@@ -107,7 +107,8 @@ def test_metrics_of_nested_scans_and_evaluations_at_the_trainings_step(many):
         return jax.lax.scan(update, EpisodeTracker.start(ENVS), length=3)
 
     tracker, (episodes, metrics) = jax.vmap(train)(jnp.array(SEEDS))
-    log_chunk(many, episodes, metrics)
+    log_chunk(many, episodes, {**metrics, "rate": 0.25})
+    assert sorted(rows(many, "rate")) == [[seed, 24, 0.25] for seed in (3, 5, 7)]
     _, tests = jax.vmap(lambda _: three_step_episodes(EpisodeTracker.start(), 3))(jnp.array(SEEDS))
     log_chunk(many, tests, {"spread": jnp.array(SEEDS)}, step=tracker.step, split="eval")
     log_chunk(many, tests, step=99, split="test")
@@ -183,6 +184,10 @@ def test_mistakes_are_refused_before_anything_runs(run, many):
         jax.vmap(logger(many))(jnp.zeros((3, 3)))
     with pytest.raises(ValueError, match=r"'loss' has shape \(2,\)"):
         jax.jit(logger(run))(jnp.zeros(2))
+    with pytest.raises(ValueError, match=r"step has shape \(2,\)"):
+        jax.jit(lambda steps: log(run, {"loss": 1}, steps))(jnp.arange(2))
+    with pytest.raises(TypeError, match="use log and log_episodes"):
+        jax.jit(lambda losses: log_chunk(run, metrics={"loss": losses}, step=[1, 2]))(jnp.zeros(2))
     with pytest.raises(TypeError, match="'loss' must be a number"):
         logger(run)("high")
     with pytest.raises(ValueError, match=r"reward has shape \(2, 1\)"):

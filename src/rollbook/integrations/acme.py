@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -18,21 +19,23 @@ __all__ = ["RollbookLogger"]
 
 _TRAINING_KEYS = ("actor_steps", "train_steps")
 _LEARNER_CLOCK = "gradient_step"
+_CLOCKS = {"learner_steps": _LEARNER_CLOCK, **dict.fromkeys(_TRAINING_KEYS, ENV_STEP)}
 
 
 class RollbookLogger:
     """Has Acme's `write` and `close`. It can be pickled, and each process then writes to the same run.
 
     Values are named `<label>/<key>`. An environment loop's results also become episodes: of the
-    split "eval" if the label contains that, or else of "train". `steps_key` names the count to
-    record at, where the one that follows from the label is not the right one.
+    split "eval" if the label contains that or the word "test", or else of "train". `steps_key` names
+    the count to record at, where the one that follows from the label is not the right one.
     """
 
     def __init__(self, run: Run, label: str, steps_key: str | None = None) -> None:
         self.run = single_seed(run, "RollbookLogger")
         self.label = limits.check_name(label, "the label")
         self._steps_key = steps_key
-        self._evaluates = "eval" in label.lower()
+        self._evaluates = bool(re.search("eval|(?<![a-z])test", label.lower()))
+        self._resumed_at = 0 if run.previous_status is None else run.env_step
         self._writes = 0
         self._left_out: set[str] = set()
 
@@ -42,6 +45,8 @@ class RollbookLogger:
             {key: value for key, value in data.items() if key not in ("episode_return", "episode_length")}
         )
         clock, step = self._place(numbers, ended)
+        if ended and clock == ENV_STEP and not self._evaluates:
+            self._check_the_count(step)
         if ended:
             self.run.log_episodes(
                 step=step, split="eval" if self._evaluates else "train", clock=clock, **ended
@@ -51,6 +56,16 @@ class RollbookLogger:
             self._left_out |= new
             message = f"the {self.label} logger leaves out what is not one number: {', '.join(sorted(new))}"
             warnings.warn(message, RollbookWarning, stacklevel=2)
+
+    def _check_the_count(self, step: int) -> None:
+        reached, self._resumed_at = min(self._resumed_at, self.run.env_step), 0
+        if step < reached:
+            warnings.warn(
+                f"run {self.run.id} has reached step {reached:,} and the {self.label} counts {step:,}, so "
+                "its curves will double back; call run.restore(), and give its counters to the Counter",
+                RollbookWarning,
+                stacklevel=3,
+            )
 
     def _place(self, counts: Mapping[str, Any], ended: Columns | None) -> tuple[str, Any]:
         """The clock and step of a write. A shared `Counter` puts every component's counts in each."""
@@ -66,9 +81,12 @@ class RollbookLogger:
             clock, keys = f"{self.label}_step", (own, "steps")
 
         if (key := self._steps_key) is not None:
-            clock = _LEARNER_CLOCK if key == "learner_steps" else ENV_STEP if key in _TRAINING_KEYS else clock
+            if key in _CLOCKS:
+                clock = _CLOCKS[key]
+            elif self._evaluates and key in (own, "evaluator_steps"):
+                clock = f"{self.label}_step"
             # Another component's count is absent until that component has taken a step.
-            if key not in counts and not (self._evaluates and key in ("learner_steps", *_TRAINING_KEYS)):
+            if key not in counts and not (self._evaluates and key in _CLOCKS):
                 raise KeyError(
                     f"steps_key {key!r} is not among the {self.label}'s values: {', '.join(counts)}"
                 )

@@ -97,10 +97,15 @@ def log_chunk(
     """Record what `scan` stacked, for all seeds at once. Call it outside `jit`.
 
     With `seeds=`, the seed axis comes first in every array. `metrics` have shape (T,) or (S, T), and
-    are put at the last step that the episodes reach in each of their T parts. `step` is used instead
-    where it is given: one number, T of them as in `Run.log_many`, or a stacked `Step`.
+    are put at the last step that the episodes reach in each of their T parts; a single number is put
+    at the chunk's end. `step` is used instead where it is given: one number, T of them as in
+    `Run.log_many`, or a stacked `Step`.
     """
     seeds = checked(run, "log_chunk").seeds
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((episodes, metrics, step))):
+        raise TypeError(
+            "log_chunk is for what jit returns; inside jit, scan or vmap, use log and log_episodes"
+        )
     episodes, metrics, step = jax.device_get((episodes, metrics, step))
     if step is None and (episodes is None or episodes.step is None):
         raise ValueError("log_chunk needs step=, or episodes that have their steps")
@@ -114,7 +119,11 @@ def log_chunk(
         if steps.ndim < axes:
             run.log(metrics, steps, clock=clock)
         else:
-            run.log_many(metrics, steps.reshape(*steps.shape[:axes], -1)[..., -1], clock=clock)
+            ends, values = steps.reshape(*steps.shape[:axes], -1)[..., -1], flatten(metrics)
+            single = {name: value for name, value in values.items() if not as_array(value, name).ndim}
+            run.log_many({name: values[name] for name in values if name not in single}, ends, clock=clock)
+            if single:
+                run.log(single, ends[..., -1], clock=clock)
     if ended is not None:
         run.log_episodes(**ended, split=split, clock=clock)
 
@@ -161,7 +170,7 @@ def log(run: Run, metrics: Mapping[str, Any], step: Any, *, clock: str = ENV_STE
     `update % 100 == 0`; `vmap` may run both branches of a `lax.cond` around the call.
     """
     seeds, values = checked(run, "log").seeds, flatten(metrics)
-    shapes = {}
+    shapes = {"step": np.shape(step.low if isinstance(step, Step) else step)}
     for name, value in values.items():
         what = "metric " + limits.shorten(limits.check_name(name, "a metric's name"))
         shapes[what] = value.shape if isinstance(value, jax.Array) else as_array(value, what).shape
@@ -170,9 +179,11 @@ def log(run: Run, metrics: Mapping[str, Any], step: Any, *, clock: str = ENV_STE
         """While tracing, since an error from inside a callback is hard to read."""
         for what, shape in shapes.items():
             if shape not in ((), (1,) if seeds is None else (), *allowed):
-                raise ValueError(f"{what} has shape {shape}, and log takes one number; take its mean, say")
+                advice = "; take its mean, say" * (what != "step")
+                raise ValueError(f"{what} has shape {shape}, and log takes one number{advice}")
 
     check_shapes(() if seeds is None else (len(seeds),))
+    limits.check_name(clock, "the clock's name")
 
     def receive(arrived: tuple[list[Any], Any, Any]) -> None:
         numbers, step, wanted = arrived
