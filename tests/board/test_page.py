@@ -120,7 +120,8 @@ def test_hostile_names_stay_text_everywhere(visit, tmp_path):
             panel.get_by_role("button", name="SVG").click()
         labels = page.evaluate(
             """svg => [...new DOMParser().parseFromString(svg, "image/svg+xml")
-                .querySelectorAll(".gtitle, .ytitle")].map((label) => [label.textContent, label.children.length])""",
+                .querySelectorAll(".gtitle, .ytitle")]
+                .map((label) => [label.textContent, label.children.length])""",
             waiting.value.path().read_text(),
         )
         assert labels == [[HOSTILE, 0]] * 2

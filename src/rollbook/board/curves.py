@@ -37,7 +37,7 @@ class Panel:
 
     def _binned(self, runs: Runs) -> list[Binned]:
         return bin_seeds(
-            runs._included(),
+            runs.included(),
             runs.spread,
             self.metric,
             by=self.by,
@@ -60,7 +60,7 @@ class Panel:
     def _lines(self) -> Iterator[tuple[Line, Line]]:
         """Each seed's raw and smoothed line."""
         where = self.metric, self.x, self.clock
-        for member, smooth_member in zip(self.runs._included(), self.smooth_runs._included(), strict=True):
+        for member, smooth_member in zip(self.runs.included(), self.smooth_runs._included(), strict=True):
             raw = list(seed_lines(member, *where))
             yield from zip(raw, seed_lines(smooth_member, *where) if self.weight else raw, strict=True)
 
@@ -88,7 +88,7 @@ class Panel:
             separate = points if all(line["whole"] for line in lines) else 0
         superseded = [
             self._line(line, line, columns_each)
-            for member in (self.runs._included() if self.with_superseded else ())
+            for member in (self.runs.included() if self.with_superseded else ())
             for line in superseded_lines(member, self.metric, self.x, self.clock)
         ]
         return {

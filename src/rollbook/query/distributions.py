@@ -38,7 +38,7 @@ def distributions(
     """All the groups share their levels, so that their pictures can be compared."""
     grouped = defaultdict(list)
     left_out = 0
-    for member in runs._included():
+    for member in runs.included():
         for line in seed_lines(member, metric, x, clock):
             finite = np.isfinite(line.value)
             left_out += len(finite) - int(finite.sum())

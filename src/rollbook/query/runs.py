@@ -151,7 +151,7 @@ class Runs:
         from rollbook.query.curves import bin_seeds
 
         found = bin_seeds(
-            self._included(), self.spread, metric, by=by, x=x, bins=bins, clock=clock, span=span
+            self.included(), self.spread, metric, by=by, x=x, bins=bins, clock=clock, span=span
         )
         if not found[0]:
             raise self._unknown(metric)
@@ -174,13 +174,14 @@ class Runs:
 
         keys = groups.as_keys(by)
         frame = scores_frame(
-            self._included(), self.spread, metric, how=how, by=keys, share=share, clock=clock
+            self.included(), self.spread, metric, how=how, by=keys, share=share, clock=clock
         )
         if frame.empty:
             raise self._unknown(metric)
         return frame
 
-    def _included(self) -> list[Member]:
+    def included(self) -> list[Member]:
+        """The members that are not excluded, with a warning about those that are."""
         reasons = [member.info.excluded for member in self.members]
         if left_out := [f"{m.id} ({why})" for m, why in zip(self.members, reasons, strict=True) if why]:
             warn(f"excluded from analysis: {some_of(left_out)}")
