@@ -60,7 +60,7 @@ class Panel:
     def _lines(self) -> Iterator[tuple[Line, Line]]:
         """Each seed's raw and smoothed line."""
         where = self.metric, self.x, self.clock
-        for member, smooth_member in zip(self.runs.included(), self.smooth_runs._included(), strict=True):
+        for member, smooth_member in zip(self.runs.included(), self.smooth_runs.included(), strict=True):
             raw = list(seed_lines(member, *where))
             yield from zip(raw, seed_lines(smooth_member, *where) if self.weight else raw, strict=True)
 
