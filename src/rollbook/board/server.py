@@ -8,6 +8,7 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 
+import psutil
 import uvicorn
 
 from rollbook.board.app import create_app
@@ -17,6 +18,8 @@ from rollbook.query.watching import Watch
 
 DEFAULT_PORT = 6060
 _PORTS_TO_TRY = 20
+# Event files are decoded whole, so any that do not fit are read again for every panel.
+_MOST_CACHE_BYTES = 4 * 2**30
 # A selection of thousands of runs travels in the URL.
 _LONGEST_REQUEST_BYTES = 2**20
 
@@ -43,7 +46,7 @@ def serve(
     token: str | None = None,
     more_hosts: list[str] | None = None,
     prefix: str = "",
-    cache_bytes: int,
+    cache_bytes: int | None = None,
     announce: Callable[[str], object],
 ) -> None:
     """`announce` gets the address to open, once connections to it are accepted."""
@@ -69,5 +72,5 @@ def serve(
             f"http://{name}:{listener.getsockname()[1]}{prefix}/"
             + f"?token={access.token}" * bool(access.token)
         )
-        decoded.budget = cache_bytes
+        decoded.budget = cache_bytes or min(psutil.virtual_memory().total // 4, _MOST_CACHE_BYTES)
         uvicorn.Server(config).run([listener])

@@ -25,8 +25,13 @@ def command(
     ] = None,
     prefix: Annotated[str, typer.Option(help="The path under which a proxy passes requests on.")] = "",
     cache: Annotated[
-        int, typer.Option(metavar="MIB", min=16, help="The most decoded data to keep in memory.")
-    ] = 1024,
+        int | None,
+        typer.Option(
+            metavar="MIB",
+            min=16,
+            help="Decoded data to keep; by default a quarter of the memory, up to 4096.",
+        ),
+    ] = None,
     pattern: options.Pattern = None,
     step: options.Step = None,
     rename: options.Rename = None,
@@ -45,6 +50,6 @@ def command(
         token=token,
         more_hosts=allow_host,
         prefix=prefix,
-        cache_bytes=cache * 2**20,
+        cache_bytes=cache and cache * 2**20,
         announce=lambda url: print(f"The board is at {url}  (Ctrl-C stops it)", flush=True),
     )
