@@ -1,4 +1,7 @@
-"""Many runs, long runs, and what Dask gains on this machine. The runs' data files are hard links."""
+"""Many runs, long runs, and what Dask gains on this machine. The runs' data files are hard links.
+
+`export` writes every metric. The other work reads one.
+"""
 
 import io
 import json
@@ -15,7 +18,8 @@ from rollbook.cli import main
 
 FEW, MANY = 1_000, 10_000
 METRICS, POINTS = 5, 200
-LONG_RUNS, LONG_POINTS = 20, 5_000_000
+# Too long for a query to hold one metric of a run whole, so ten times as long takes the same path.
+LONG_RUNS, LONG_METRICS, LONG_POINTS = 10, 4, 2_500_000
 
 
 def _ls(store: Path) -> None:
@@ -76,7 +80,8 @@ def measure(scratch: Path) -> Iterator[Result]:
     step = f"from {FEW:,} to {MANY:,} runs of {METRICS} × {POINTS} points"
     yield from growth(stores[FEW], stores[MANY], step, f"{MANY:,} runs")
 
-    long = linked_store(scratch / "long", LONG_RUNS, LONG_POINTS)
-    size = f"{LONG_RUNS * LONG_POINTS / 1e6:g}M points in {LONG_RUNS} runs"
+    long = linked_store(scratch / "long", LONG_RUNS, LONG_POINTS, LONG_METRICS)
+    points = LONG_RUNS * LONG_METRICS * LONG_POINTS
+    size = f"{points / 1e6:g}M points in {LONG_RUNS} runs of {LONG_METRICS} metrics"
     yield memory(size, {work: cost(work, long) for work in WORKS})
     yield from _dask({size: long, f"{FEW:,} short runs": stores[FEW]})

@@ -1,4 +1,4 @@
-"""From 100M to 1B points, all of one metric. The runs' data files are hard links, but the export is real."""
+"""From 100M to 1B points. The runs' data files are hard links, but the export is real."""
 
 import shutil
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.harness import Result
 from benchmarks.stores import growth, linked_store
-from benchmarks.topics.scale import LONG_POINTS, LONG_RUNS
+from benchmarks.topics.scale import LONG_METRICS, LONG_POINTS, LONG_RUNS
 
 _NEEDED_GIGABYTES = 20
 
@@ -16,5 +16,9 @@ def measure(scratch: Path) -> Iterator[Result]:
     if free < _NEEDED_GIGABYTES:
         yield Result("1B points", "not run: too little free disk", free, "GB", at_least=_NEEDED_GIGABYTES)
         return
-    small, large = (linked_store(scratch / str(times), LONG_RUNS, times * LONG_POINTS) for times in (1, 10))
-    yield from growth(small, large, f"from 100M to 1B points in {LONG_RUNS} runs", "1B points")
+    small, large = (
+        linked_store(scratch / str(times), LONG_RUNS, times * LONG_POINTS, LONG_METRICS) for times in (1, 10)
+    )
+    yield from growth(
+        small, large, f"from 100M to 1B points in {LONG_RUNS} runs of {LONG_METRICS} metrics", "1B points"
+    )
