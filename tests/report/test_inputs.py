@@ -38,6 +38,7 @@ def test_a_report_over_tasks_from_concatenated_frames(tmp_path):
     report = write_report(scores, tmp_path, task_bootstrap=True, reps=50)
     assert "resampling environments, and then seeds" in report.methods
     assert "Seeds" not in (tmp_path / "tables/comparisons.md").read_text()
+    assert "min–max normalised scores over 2" in (tmp_path / "tables/aggregates.md").read_text("utf-8")
     saved = pd.read_csv(tmp_path / "scores.csv")
     assert list(saved.normalized.isna()) == list(saved.env == "z")
 

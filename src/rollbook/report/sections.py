@@ -48,7 +48,9 @@ def _over(analysis: Analysis) -> str:
 
 
 def _score(analysis: Analysis) -> str:
-    return f"{analysis.scale.adjective}scores ({analysis.scored.words}) {_over(analysis)}"
+    # "As given in the table" would be untrue of scores that were normalised since.
+    words = analysis.scored.words if analysis.scored.definition else analysis.scored.metric
+    return f"{analysis.scale.adjective}scores{f' ({words})' if words else ''} {_over(analysis)}"
 
 
 def _curves(analysis: Analysis) -> Iterator[Section]:

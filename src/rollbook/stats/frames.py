@@ -93,7 +93,7 @@ def _algo_frame(algo: str, scores: Any, steps: Sequence[float] | None, x: str) -
 
 def _array_frame(algo: str, scores: Any, steps: Sequence[float] | None, x: str) -> pd.DataFrame:
     try:
-        array = np.ma.asarray(scores, dtype=float)
+        array: np.ma.MaskedArray = np.ma.asarray(scores, dtype=float)
     except (TypeError, ValueError):
         raise ValueError(
             f"The scores of {algo} are not an array of numbers, [runs, tasks]. For unequal seed counts, "
