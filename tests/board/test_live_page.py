@@ -47,7 +47,7 @@ def test_grouping_filtering_and_zoom_last_through_updates_and_a_reload(visit, ur
 
     whole = axis(panel)["range"]
     drag_across(panel, 0.3, 0.4)
-    expect(panel.locator("footer")).to_contain_text("none merged")
+    drawn(panel, "seed", lambda traces: all(trace["x"][0] > 0.2 * whole[1] for trace in traces))
     low, high = zoomed = axis(panel)["range"]
     assert (high - low) / (whole[1] - whole[0]) == pytest.approx(0.1, abs=0.03)
     episodes = rollbook.load(root).where(lr=0.1, seed=0).episodes("train").query("@low <= step <= @high")

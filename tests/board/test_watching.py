@@ -88,6 +88,10 @@ def test_only_what_changed_is_sent_and_only_what_was_added_is_read(tmp_path, mon
         )
         assert sum(map(len, read)) < 100_000  # The journal has 3.2 MB.
         monkeypatch.undo()
+    with rollbook.start(tmp_path, name="ended", resume=True) as run:
+        eventually(lambda: statuses(board)["ended"] == "running")
+    eventually(lambda: statuses(board)["ended"] == "finished")
+    assert list(board.rows()) == ["ended", "live"]
 
 
 def test_a_long_watch_keeps_no_more_than_a_short_one(tmp_path):

@@ -107,7 +107,7 @@ class Catalog:
         self._revision += bool(changed)
         reshaped = not self.overview
         for id in changed:
-            before, run = self.entries.pop(id, None), self.watch.runs.get(id)
+            before, run = self.entries.get(id), self.watch.runs.get(id)
             if run is not None:
                 key = hashlib.sha256(id.encode(errors="backslashreplace")).hexdigest()[:10]
                 self.entries[id] = Entry(run, key, _traits(run), self._revision)
