@@ -188,10 +188,10 @@ def test_export_keeps_a_link_or_a_pipe_what_it_is(store, tmp_path):
     os.close(pipe)
 
 
-def test_an_export_into_the_store_is_warned_of(tmp_path):
-    with rollbook.start(tmp_path / "runs") as run:
-        run.log({"x": 1}, 1)
-    assert "warning" not in cli("export", tmp_path / "runs", "-o", tmp_path / "a.csv").err
-    assert (
-        "take its rows for more runs" in cli("export", tmp_path / "runs", "-o", tmp_path / "runs/a.csv").err
-    )
+def test_an_export_into_the_store_adds_no_runs(tmp_path):
+    for labels in ({}, {"algo": "ppo", "seeds": [1, 2]}):
+        with rollbook.start(tmp_path, **labels) as run:
+            run.log({"x": 1}, 1)
+    cli("export", tmp_path, "-o", tmp_path / "all.csv")
+    with pytest.warns(rollbook.RollbookWarning, match="all.csv repeats runs"):
+        assert len(rollbook.load(tmp_path).scalars()) == 3

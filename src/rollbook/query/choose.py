@@ -20,7 +20,6 @@ _EVALUATION = (
     "EposideReward/(eval|test)",
     "AverageTestEpRet",
     r"(eval|evaluate|evaluation|test)[_/ ]?(mean_|episode_)?(returns?|rewards?|score)(_mean)?",
-    r"step_rewards?",
 )
 _TRAINING = (
     "train/return",
@@ -33,9 +32,10 @@ _TRAINING = (
     "episode/score",
     r"(.*/)?(mean_)?(episode|episodic|ep)[_ ]?(returns?|rewards?|rew)(_mean)?",
     "eprewmean",
-    "cumulative_reward",
     r"(.*/)?(mean_)?(returns?|rewards?|score)(_mean)?",
 )
+# Where no name says which return it is, or that it is one.
+_LIKE_A_RETURN = ("cumulative_reward", r"(.*[_/ ])?(returns?|rewards?|score)")
 
 
 class Choice(NamedTuple):
@@ -62,27 +62,40 @@ def _best(names: Iterable[str], env: str | None, patterns: tuple[str, ...]) -> s
 
 
 def default_metric(runs: Runs) -> Choice:
-    """Takes the kind of return that more runs have, and the evaluation return if it is a tie."""
+    """The evaluation return, unless at least twice as many runs have a training return."""
     held = [(info.env, {count.metric for count in counts}) for info, counts in runs.metrics_by_run()]
-    options = []
-    for kind, patterns in (("evaluation", _EVALUATION), ("training", _TRAINING)):
-        options.append((kind, [name for env, names in held if (name := _best(names, env, patterns))]))
+
+    def matches(patterns: tuple[str, ...]) -> list[str | None]:
+        return [_best(names, env, patterns) for env, names in held]
+
+    def count(found: list[str | None]) -> int:
+        return len(found) - found.count(None)
+
+    evaluation, training = matches(_EVALUATION), matches(_TRAINING)
     # A run that died before its first evaluation must not decide for all the others.
-    kind, found = options[0] if 2 * len(options[0][1]) > len(options[1][1]) else options[1]
-    if not found:
-        names = sorted({name for _, names in held for name in names})
-        if not names:
-            raise ValueError("the runs hold no metrics")
-        if len(names) == 1:
-            return Choice(runs, names[0], f"Using {names[0]}, the only metric.")
+    if 2 * count(evaluation) > count(training):
+        found, kind, common = evaluation, "the evaluation return", "eval/return"
+    elif count(training):
+        found, kind, common = training, "the training return", "train/return"
+    else:
+        found, kind, common = matches(_LIKE_A_RETURN), "the metric that is named most like a return", "return"
+
+    names = sorted(set(filter(None, found)))
+    if not names:
+        return _only_metric(runs, sorted({name for _, own in held for name in own}))
+    if len(names) == 1:
+        return Choice(runs, names[0], f"Using {kind}, {names[0]}.")
+    bare = {_without_env(name, env) for name, (env, _) in zip(found, held, strict=True) if name}
+    metric = bare.pop() if len(bare) == 1 else common
+    renames = [{name: metric} if name else {} for name in found]
+    return Choice(runs.renamed(renames), metric, f"Using {kind}, from {some_of(names)}.")
+
+
+def _only_metric(runs: Runs, names: list[str]) -> Choice:
+    if not names:
+        raise ValueError("the runs hold no metrics")
+    if len(names) > 1:
         raise ValueError(
             f"no metric has a usual name for a return; choose one with --metric: {some_of(names, 20)}"
         )
-
-    names = sorted(set(found))
-    if len(names) == 1:
-        return Choice(runs, names[0], f"Using the {kind} return, {names[0]}.")
-    metric = "eval/return" if kind == "evaluation" else "train/return"
-    patterns = _EVALUATION if kind == "evaluation" else _TRAINING
-    renames = [{best: metric} if (best := _best(own, env, patterns)) else {} for env, own in held]
-    return Choice(runs.renamed(renames), metric, f"Using the {kind} return, from {some_of(names)}.")
+    return Choice(runs, names[0], f"Using {names[0]}, the only metric.")

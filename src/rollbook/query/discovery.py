@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from rollbook.model import Source
+from rollbook.model import RunInfo, Source
 from rollbook.query.buckets import IGNORE, FindInBucket
 from rollbook.query.labelling import fill_labels
 from rollbook.query.member import Member, Renaming
@@ -140,8 +140,21 @@ class _Find:
         except ValueError as refusal:
             self.refusals.append(refusal)
             return
-        self.members += [Member(source, source.info.id) for source in sources]
+        stored = {member.id for member in self.members}
+        exports = dict.fromkeys(source.info.path for source in sources if _repeats(source.info, stored))
+        self.members += [
+            Member(source, source.info.id) for source in sources if not _repeats(source.info, stored)
+        ]
+        self.messages += [
+            f"{path} repeats runs that lie beside it; their rows count once" for path in exports
+        ]
         self.messages += messages
+
+
+def _repeats(info: RunInfo, stored: set[str]) -> bool:
+    """Whether these are rows of an export, whose `run` column names one of the stored runs."""
+    _, in_table, labels = f"/{info.id}".partition(f"/{Path(info.path).stem}/")
+    return bool(in_table) and labels.partition(",")[0] in stored and os.path.isfile(info.path)
 
 
 def _identity(source: Source) -> tuple[str, ...]:

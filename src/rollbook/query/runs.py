@@ -150,9 +150,7 @@ class Runs:
     ) -> tuple[list[Binned], str | None]:
         from rollbook.query.curves import bin_seeds
 
-        found = bin_seeds(
-            self.included(), self.spread, metric, by=by, x=x, bins=bins, clock=clock, span=span
-        )
+        found = bin_seeds(self.included(), self.spread, metric, by=by, x=x, bins=bins, clock=clock, span=span)
         if not found[0]:
             raise self._unknown(metric)
         return found
@@ -173,16 +171,14 @@ class Runs:
         from rollbook.query.scores import scores_frame
 
         keys = groups.as_keys(by)
-        frame = scores_frame(
-            self.included(), self.spread, metric, how=how, by=keys, share=share, clock=clock
-        )
+        frame = scores_frame(self.included(), self.spread, metric, how=how, by=keys, share=share, clock=clock)
         if frame.empty:
             raise self._unknown(metric)
         return frame
 
     def included(self) -> list[Member]:
         """The members that are not excluded, with a warning about those that are."""
-        reasons = [member.info.excluded for member in self.members]
+        reasons = [info.excluded for info in self.infos()]
         if left_out := [f"{m.id} ({why})" for m, why in zip(self.members, reasons, strict=True) if why]:
             warn(f"excluded from analysis: {some_of(left_out)}")
         return [member for member, reason in zip(self.members, reasons, strict=True) if not reason]
@@ -200,7 +196,7 @@ class Runs:
 
         A nested config key is dotted: `where(**{"optimizer.lr": 1e-3})`.
         """
-        infos = [member.info for member in self.members]
+        infos = self.infos()
         tags = (
             [equals.pop("tag")] if "tag" in equals and not any("tag" in info.config for info in infos) else []
         )

@@ -11,6 +11,7 @@ import numpy as np
 from rollbook.record import events, limits
 from rollbook.record.values import as_array, as_floats, as_steps, to_host
 from rollbook.store.layouts import Layout
+from rollbook.store.plans import PLAIN_NUMBERS
 
 # The other columns of the episodes table, in a frame or in Parquet.
 RESERVED_EXTRAS = {
@@ -118,10 +119,27 @@ def _along_its_axis(flat: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return flat.reshape([-1 if axis == axes[0] else 1 for axis in range(len(shape))])
 
 
+def _one_episode(columns: dict[str, Any], step: Any, split: str, clock: str) -> Batch | None:
+    """The usual call of an env wrapper, which has no shapes to check."""
+    if type(step) is not int or not PLAIN_NUMBERS.issuperset(map(type, columns.values())):
+        return None
+    if not 0 <= step <= limits.LAST_STEP or columns.get("length", 0) < 0:
+        return None
+    try:
+        values = np.array([[value] for value in columns.values()], np.float64)
+    except OverflowError:
+        return None
+    return Batch(
+        Layout(clock, tuple(columns), (1,) * len(columns), split), np.array([step], np.int64), list(values)
+    )
+
+
 def episodes(
     columns: dict[str, Any], step: Any, mask: Any, split: str, clock: str, seeds: int | None
 ) -> Batch:
     """`columns` holds "return", and perhaps "length" and extras."""
+    if seeds is None and mask is None and (single := _one_episode(columns, step, split, clock)):
+        return single
     step, mask, *fetched = to_host([step, mask, *columns.values()])
     arguments = {"return": "returns", "length": "lengths"}
     given = {

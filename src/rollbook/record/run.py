@@ -1,34 +1,30 @@
-"""`Run`: values in, records out."""
+"""`Run`: a recorder with an identity, checkpoints and an end."""
 
 from __future__ import annotations
 
-import threading
-import time
 import warnings
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable
 from pathlib import Path
 from types import TracebackType
 from typing import Any
 
 from rollbook.model import ENV_STEP, RollbookWarning
-from rollbook.record import batches, events, exits, fanout, limits
+from rollbook.record import events, exits, fanout, limits
 from rollbook.record.config import plain_config
-from rollbook.record.events import Checkpoint, Sink
-from rollbook.record.values import as_step, flatten
-from rollbook.store import history, lifecycle, upkeep
+from rollbook.record.events import Checkpoint
+from rollbook.record.recorder import Recorder
+from rollbook.record.values import as_step
+from rollbook.store import history, lifecycle
 from rollbook.store.folder import LocalFolder
 from rollbook.store.layouts import NO_STEP
 from rollbook.store.notes import NoteBook
-from rollbook.store.plans import PLAIN_INTEGERS, PLAIN_NUMBERS, FloatPlan, Plan
 from rollbook.store.sealing import seal_run
 from rollbook.store.writer import Writer
 
-_REMEMBERED_PLANS = 4096
 _guests: dict[Path, Run] = {}
 
 
-class Run:
+class Run(Recorder):
     """An open run, from `rollbook.start`. When a call returns, its data survives the process.
 
     It can be used from threads, pickled, and inherited by a fork. A copy in another process is a
@@ -44,175 +40,28 @@ class Run:
         previous_status: str | None = None,
         writer: Writer | None = None,
     ) -> None:
-        self.path = path
-        self.id = path.name
+        super().__init__(path, labels["seeds"] and len(labels["seeds"]), reached)
         self.algo: str | None = labels["algo"]
         self.env: str | None = labels["env"]
         self.seed: int | None = labels["seed"]
         self.seeds: tuple[int, ...] | None = labels["seeds"] and tuple(labels["seeds"])
         self.previous_status = previous_status
-        self._seed_count = None if self.seeds is None else len(self.seeds)
-        self._reached = reached
-        self._names: set[str] = set()
         # The env step after each restore and rewind, by which a wrapper notices one.
         self._went_back_to: list[int] = []
-        self._closed = False
         self._become_guest()
         if writer is not None:
             self._is_owner = True
             self._adopt(writer)
 
     def _become_guest(self) -> None:
+        self._start_afresh()
         self._is_owner = False
-        # Reentrant, for a signal handler that saves a checkpoint in the middle of a call.
-        self._lock = threading.RLock()
-        self._writer: Writer | None = None
-        self._plans: dict[tuple[str, ...], Plan] = {}
-        self._recent_plans: dict[int, Plan] = {}  # By their number of names. A spent writer's refuse.
-        self._float_plans: dict[str, FloatPlan] = {}
-        self._sinks: list[Sink] = []
         self._before_close: list[Callable[[], None]] = []
         self._book = NoteBook(LocalFolder(self.path))
 
-    @property
-    def env_step(self) -> int:
-        """The furthest env step in view: where a resumed, restored or rewound run goes on from."""
-        return max(self._reached, 0)
-
-    @property
-    def closed(self) -> bool:
-        return self._closed
-
-    def log(self, metrics: Mapping[str, Any], step: Any, *, clock: str = ENV_STEP) -> None:
-        """Record numbers at one step. With `seeds=`, a value of shape (S,) is one for each seed."""
-        try:
-            self._lock.acquire()  # `with` would add a tenth to the cost of the call.
-            if type(step) is not int and type(step) in PLAIN_INTEGERS:
-                step = int(step)
-            if type(metrics) is dict and type(step) is int and step >= 0:
-                reached = step if step > self._reached and clock == ENV_STEP else self._reached
-                # The last plan for as many names is nearly always the one, and costs less than a key.
-                plan = self._recent_plans.get(len(metrics))
-                done = plan and plan(metrics, step, clock, reached)
-                if done or self._retry(metrics, step, clock, reached):
-                    self._reached = reached
-                    if self._sinks:
-                        self._announce_row(clock, step, metrics)
-                    return
-            self._log_carefully(metrics, step, clock)
-        finally:
-            try:  # noqa: SIM105 - `suppress` would double the cost of the call.
-                self._lock.release()
-            except RuntimeError:
-                pass  # Ctrl-C came during the wait for the lock, and is what the caller must see.
-
-    def _retry(self, metrics: dict[str, Any], step: int, clock: str, reached: int) -> bool:
-        """With the plan for exactly these names, if there is one."""
-        plan = self._plans.get((clock, *metrics)) if type(clock) is str else None
-        if plan is None:
-            return False
-        self._recent_plans[len(metrics)] = plan
-        return plan(metrics, step, clock, reached)
-
-    def _log_carefully(self, metrics: Mapping[str, Any], step: Any, clock: str) -> None:
-        """For a first call with these names, for values that need converting, and for mistakes."""
-        clock = limits.check_name(clock, "the clock's name")
-        flat = flatten(metrics)
-        if flat and type(step) is int and PLAIN_NUMBERS.issuperset(map(type, flat.values())):
-            reached = max(self._reached, as_step(step)) if clock == ENV_STEP else self._reached
-            if self._plan_for(clock, tuple(flat))(flat, as_step(step), clock, reached):
-                self._reached = reached
-                if self._sinks:
-                    self._announce_row(clock, step, flat)
-                return
-        self._record(batches.one_step(flat, step, clock, self._seed_count))
-
-    def _plan_for(self, clock: str, names: tuple[str, ...]) -> Plan:
-        writer = self._current_writer()
-        key = (clock, *names)
-        if key not in self._plans:
-            self._admit(names)
-            if len(self._plans) >= _REMEMBERED_PLANS:
-                self._plans.clear()
-            self._plans[key] = writer.plan(clock, names)
-        return self._plans[key]
-
-    def _announce_row(self, clock: str, step: int, metrics: Mapping[str, Any]) -> None:
-        event = batches.row_event(clock, step, metrics, self._seed_count or 1, time.time())
-        fanout.send(self._sinks, event)
-
-    def _log_float(self, name: str, value: float, step: int, now: float) -> None:
-        """`log({name: value}, step)` for SummaryWriter, which makes a call for each value."""
-        try:
-            self._lock.acquire()
-            plan = self._float_plans.get(name)
-            reached = step if step > self._reached else self._reached
-            if plan is not None and step >= 0 and plan(value, step, reached, now):
-                self._reached = reached
-                return
-            self.log({name: value}, step)
-            # A spent writer's plans refuse, and are replaced here.
-            if self._writer is not None and not self._writer.spent and not self._sinks:
-                self._float_plans[name] = self._writer.float_plan(ENV_STEP, limits.check_name(name, "a tag"))
-        finally:
-            try:  # noqa: SIM105 - as in `log`
-                self._lock.release()
-            except RuntimeError:
-                pass
-
-    def log_many(self, metrics: Mapping[str, Any], steps: Any, *, clock: str = ENV_STEP) -> None:
-        """Record whole arrays of shape (T,), or (S, T) with `seeds=`, at T steps."""
-        clock = limits.check_name(clock, "the clock's name")
-        self._record(batches.many_steps(flatten(metrics), steps, clock, self._seed_count))
-
-    def log_episodes(
-        self,
-        returns: Any,
-        lengths: Any,
-        step: Any,
-        *,
-        split: str = "train",
-        clock: str = ENV_STEP,
-        mask: Any = None,
-        **extras: Any,
-    ) -> None:
-        """Record one episode, or an array of them: shape (N,), or (S, N) with `seeds=`.
-
-        `lengths` is `None` where unknown. `step`, `lengths` and each extra are one number or one
-        for each episode. `mask` picks the real entries of a padded array.
-        """
-        for name in extras:
-            if limits.check_name(name, "an extra's name").lower() in batches.RESERVED_EXTRAS:
-                raise ValueError(f"{name!r} is a column of every episode; give the extra another name")
-        others = {name: value for name, value in {"length": lengths, **extras}.items() if value is not None}
-        names = limits.check_name(split, "the split's name"), limits.check_name(clock, "the clock's name")
-        self._record(batches.episodes({"return": returns, **others}, step, mask, *names, self._seed_count))
-
-    def _record(self, batch: batches.Batch) -> None:
-        layout = batch.layout
-        with self._lock:
-            self._admit(
-                layout.names if layout.split is None else [f"{layout.split}/{n}" for n in layout.names]
-            )
-            writer = self._current_writer()
-            if not len(batch.steps) or not layout.names:
-                return
-            reached = (
-                max(self._reached, int(batch.steps.max())) if layout.clock == ENV_STEP else self._reached
-            )
-            writer.append(layout, batch.steps, batch.values, seed_indices=batch.seed_indices, reached=reached)
-            self._reached = reached
-            if self._sinks:
-                fanout.send(self._sinks, batch.event(self._seed_count or 1, time.time()))
-
-    def _admit(self, names: Iterable[str]) -> None:
-        new = [limits.check_name(name, "a metric's name") for name in names if name not in self._names]
-        if len(self._names) + len(new) > limits.METRICS:
-            raise ValueError(
-                f"a run can have {limits.METRICS:,} metrics, and {limits.shorten(new[-1])} is past the "
-                "limit; is a step or an id part of the name?"
-            )
-        self._names.update(new)
+    def _adopt(self, writer: Writer) -> Writer:
+        exits.track(self)
+        return super()._adopt(writer)
 
     def attach(
         self,
@@ -267,28 +116,6 @@ class Run:
         with self._lock:
             lifecycle.add_config(self._book, self._current_writer(), added)
 
-    def _current_writer(self) -> Writer:
-        if self._closed:
-            raise ValueError(f"run {self.id} is closed; continue it with start(..., resume=True)")
-        old = self._writer
-        if old is not None and not old.spent:
-            return old
-        writer = self._adopt(Writer(self.path))
-        if old is not None:
-            upkeep.unwatch(old)
-            with suppress(OSError):  # Its files may be why it is spent. What they hold stays readable.
-                old.end(self._reached)
-            if old.sync_failure is not None:
-                raise old.sync_failure
-        return writer
-
-    def _adopt(self, writer: Writer) -> Writer:
-        self._plans.clear()
-        self._writer = writer
-        upkeep.watch(writer)
-        exits.track(self)
-        return writer
-
     def close(self, *, failed: bool = False) -> None:
         """End the run and seal its journals. Closing twice is harmless."""
         while self._before_close:
@@ -303,6 +130,7 @@ class Run:
             finally:
                 # Every unpickled copy in a process is one guest, so its close only ends its journal.
                 self._closed = self._is_owner
+                exits.untrack(self)
                 self._end_writer()
         if self._is_owner:
             try:
@@ -310,17 +138,6 @@ class Run:
             except OSError as error:
                 message = f"{self.path} is whole, but unsealed until `rollbook check --seal`: {error}"
                 warnings.warn(message, RollbookWarning, stacklevel=2)
-
-    def _end_writer(self) -> None:
-        writer, self._writer = self._writer, None
-        self._plans.clear()
-        exits.untrack(self)
-        try:
-            if writer is not None:
-                upkeep.unwatch(writer)
-                writer.end(self._reached)
-        finally:
-            fanout.close(self._sinks)
 
     def __enter__(self) -> Run:
         return self

@@ -88,7 +88,7 @@ def supersede(book: NoteBook, writer: Writer, cuts: dict[str, dict[str, dict[str
 
 class History:
     def __init__(self, book: NoteBook) -> None:
-        self._book = book
+        self.book = book
         self._marks = book.of_type("checkpoint", "restore", "rewind")
         self._restores = [mark for mark in self._marks if mark["type"] == "restore"]
         self.rewinds = [mark for mark in self._marks if mark["type"] == "rewind"]
@@ -158,7 +158,7 @@ class History:
                 reached = max(reached, mark["step"])
             else:
                 reached, passed = NO_STEP if mark["step"] is None else mark["step"], mark["positions"]
-        for writer, known in self._book.writers.items():
+        for writer, known in self.book.writers.items():
             if end := known.find("end"):
                 size, step = end["size"], end["reached"]
             else:

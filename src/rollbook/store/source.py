@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+import weakref
 from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import cached_property
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rollbook.cache import decoded
 from rollbook.model import ENV_STEP, EpisodeSeries, MetricCount, RunInfo, Series
 from rollbook.store import manifest as manifests
 from rollbook.store.folder import JOURNAL, NOTES, Entry, Folder, segment_name, writers_in
@@ -37,6 +39,7 @@ class StoredRun:
         self.id = id or os.path.basename(os.path.abspath(folder.path))
         self.problems: list[str] = []
         self._remarks = Remarks(folder)
+        self._last_book: weakref.ref[NoteBook] | None = None
         self._keep(manifests.read(folder, self.problems))
 
     def _keep(self, manifest: manifests.Manifest) -> None:
@@ -44,11 +47,14 @@ class StoredRun:
         self.summary = {key: value for key, value in manifest.items() if key not in ("provenance", "resumes")}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key not in ("_book", "_cache_key")}
+        return {key: value for key, value in vars(self).items() if key != "_cache_key"} | {"_last_book": None}
 
-    @cached_property
+    @property
     def _book(self) -> NoteBook:
-        return NoteBook(self.folder)
+        """That of the last `_look`. It lasts while the look's `History` or the cache holds it, because the
+        notes of 10,000 runs would fill 300 MB."""
+        book = self._last_book and self._last_book()
+        return book or NoteBook(self.folder)
 
     @cached_property
     def _cache_key(self) -> object:
@@ -58,14 +64,17 @@ class StoredRun:
         self.problems.extend(problem for problem in dict.fromkeys(problems) if problem not in self.problems)
 
     def _look(self) -> tuple[dict[str, Entry], History]:
+        book = self._book
+        self._last_book = weakref.ref(book)
         try:
             entries = self.folder.entries()
-            self._book.refresh(entries)
+            book.refresh(entries)
         except OSError as error:
             self._report(f"{self.folder.path} cannot be read: {error}")
             entries = {}
-        self._report(*self._book.problems)
-        return entries, History(self._book)
+        decoded.put((self._cache_key, NOTES), book, 6 * sum(own.read_to for own in book.writers.values()))
+        self._report(*book.problems)
+        return entries, History(book)
 
     def manifest(self) -> manifests.Manifest:
         """The whole of `run.json`, as it is now."""
@@ -149,8 +158,7 @@ class StoredRun:
         return found
 
     def notes(self, *kinds: str) -> list[Note]:
-        self._look()
-        return self._book.of_type(*kinds)
+        return self._look()[1].book.of_type(*kinds)
 
     def unsealed(self) -> int:
         return sum(name.endswith(JOURNAL) for name in self.folder.entries())

@@ -2,13 +2,11 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO, Annotated
 
 import typer
 
 from rollbook.cli import options
-from rollbook.query.spread import warn
 from rollbook.store.folder import replacing
 from rollbook.text import suggest
 
@@ -96,6 +94,3 @@ def command(
         with _opened(target) as file:
             rows = export.write(stream, file, export.FORMATS[kind])
     print(f"Wrote {rows:,} rows to {output}", file=sys.stderr)
-    for path in paths:
-        if table != "runs" and Path(path).expanduser().resolve() in Path(target).resolve().parents:
-            warn(f"{output} lies in {path}, where later commands may take its rows for more runs; move it")
