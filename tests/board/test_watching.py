@@ -39,7 +39,7 @@ def test_a_run_is_followed_from_its_start_through_a_resume_to_its_removal(tmp_pa
     with rollbook.start(tmp_path / "deep" / "down", name="run", resume=True) as run:
         run.log({"loss": np.nan, "late": 5}, 2)
         eventually(lambda: board.rows()["deep/down/run"]["nonfinite"] == {"loss": 1})
-        assert (statuses(board), values(board, "late")) == ({"deep/down/run": "running"}, [[5]])
+        eventually(lambda: statuses(board) == {"deep/down/run": "running"} and values(board, "late") == [[5]])
     shutil.rmtree(tmp_path / "deep")
     eventually(lambda: statuses(board) == {})
 
