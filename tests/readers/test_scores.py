@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from rollbook import load_scores
+from rollbook import RollbookWarning, load_scores
 from tests.readers.files import told, write
 
 SCORES = [["ppo", "Alien", 0, 3.0], ["ppo", "Pong", 0, 1.5], ["ppo", "Pong", 1, -2.0]]
@@ -102,3 +102,10 @@ def test_several_scores_for_one_run_do_not_pass_for_seeds(tmp_path, column, cell
     lines = "".join(f"ppo,Pong,0,{cell},1\n" for cell in cells)
     with pytest.raises(ValueError, match=f"differ in the column '{column}'"):
         load_scores(write(tmp_path / "a.csv", f"algo,env,seed,{column},value\n{lines}"))
+
+
+def test_a_reference_table_in_a_folder_is_not_two_algorithms(tmp_path):
+    (tmp_path / "ours.json").write_text('{"Alien": [800, 650]}')
+    (tmp_path / "reference.csv").write_text("game,random,human\nAlien,228,7128\n")
+    with pytest.warns(RollbookWarning, match="reference scores"):
+        assert load_scores(tmp_path)["algo"].tolist() == ["ours", "ours"]

@@ -39,7 +39,12 @@ def load_scores(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
     """
     import pandas as pd
 
-    given = [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if remote := next((path for path in listed if "://" in os.fspath(path)), None):
+        raise ValueError(
+            f"score tables are read from a folder only; copy {remote} to one with `rollbook sync`"
+        )
+    given = [Path(path).expanduser() for path in listed]
     scores: list[_Score] = []
     problems: list[str] = []
     refusals: list[str] = []
@@ -48,6 +53,8 @@ def load_scores(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
             found = list(_read(path, problems))
             if not found:
                 raise ValueError(" ".join([f"{path} holds no scores.", *problems[-1:]]))
+            if path not in given and {score.algo.lower() for score in found} == {"random", "human"}:
+                raise ValueError(f"{path} holds reference scores for normalising, and no algorithm's.")
             scores += found
             problems += near_twins(path, (score.algo for score in found))
             problems += near_twins(path, (score.env for score in found))

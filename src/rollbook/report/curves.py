@@ -71,8 +71,10 @@ def labelled(frame: pd.DataFrame, runs: Runs, by: tuple[str, ...]) -> pd.DataFra
     # A frame turns 32 into 32.0 beside a missing value, so the words come from the runs.
     found = (groups.Sample(info, seed, 0).group(keys) for info in runs.infos() for seed in info.seeds)
     labels = {values: groups.label(keys, values) for values in found}
-    rows = frame[keys].astype(object).where(frame[keys].notna(), None).to_numpy().tolist()
-    return frame.assign(algo=[labels.get(tuple(row)) or groups.label(keys, row) for row in rows])
+    distinct = frame[keys].drop_duplicates()
+    rows = distinct.astype(object).where(distinct.notna(), None).to_numpy().tolist()
+    words = distinct.assign(_label=[labels.get(tuple(row)) or groups.label(keys, row) for row in rows])
+    return frame.assign(algo=frame[keys].merge(words, how="left", on=keys)["_label"].to_numpy())
 
 
 def x_label(x: str, clock: str) -> str:
