@@ -33,7 +33,9 @@ class Tally:
         self._lengths = np.zeros(env.num_envs, np.int64)
         normalizer = unwrap_vec_normalize(env)
         self._normalizer = normalizer and weakref.proxy(normalizer)  # A tally is kept while its env lives.
-        self._by_life = any(env.env_is_wrapped(EpisodicLifeEnv))
+        # A monitor misses a time limit outside it. Where none can be, counting would only cost time.
+        outermost = isinstance(env, DummyVecEnv) and all(isinstance(part, Monitor) for part in env.envs)
+        self._counts = not self.monitored or not (outermost or any(env.env_is_wrapped(EpisodicLifeEnv)))
         self._left_to_wrapper = {
             index
             for index, wrapped in enumerate(env.env_is_wrapped(RecordEpisodes))
@@ -48,6 +50,8 @@ class Tally:
             )
 
     def add(self, rewards: np.ndarray, only: int | None = None) -> None:
+        if not self._counts:
+            return
         if self._normalizer is not None:
             rewards = self._normalizer.get_original_reward()
         if only is None:
@@ -62,7 +66,7 @@ class Tally:
         truncated = bool(info.get("TimeLimit.truncated"))
         if self.monitored and "episode" in info:
             total, length = info["episode"]["r"], info["episode"]["l"]
-        elif not self.monitored or (truncated and not self._by_life):  # A time limit outside the monitor.
+        elif not self.monitored or (truncated and self._counts):
             total, length = self._returns[index], self._lengths[index]
         else:
             return None
