@@ -131,6 +131,7 @@ def test_names_read_back_character_for_character(run, tmp_path):
         ({"a": 1.0, "bad": 1.0}, np.int32(-5), ValueError, "negative"),
         ({"a": 1.0, "bad": 1.0}, 2**63, ValueError, "limit"),
         ({"a": 1.0, "bad": 1.0}, 1.5, ValueError, "whole number"),
+        ({"a": 1.0, "bad": 1.0}, np.float32(3e9), ValueError, "held exactly"),
         ({"a": 1.0, "bad": 1.0}, None, TypeError, "step"),
         ({"a": 1.0, "bad": 1.0}, True, TypeError, "step"),
         (["a", "bad"], 1, TypeError, "dict"),

@@ -113,8 +113,10 @@ def as_steps(value: Any, what: str = "step") -> np.ndarray:
     if steps.dtype.kind == "b":
         raise TypeError(f"{what} must be a whole number, not a bool")
     if steps.dtype.kind not in "iu":
+        # Past this, the type has already rounded a counter.
+        exact_to = 2**24 if steps.dtype == np.float32 else 2**53 if steps.itemsize >= 8 else 2**8
         steps = steps.astype(np.float64)
-        inexact = ~((steps == np.floor(steps)) & (np.abs(steps) <= 2**53))
+        inexact = ~((steps == np.floor(steps)) & (np.abs(steps) <= exact_to))
         if inexact.any():
             raise ValueError(
                 f"{what} must be a whole number that is held exactly, not {steps[inexact].flat[0]}"
