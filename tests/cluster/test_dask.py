@@ -4,30 +4,31 @@ import json
 import os
 import shutil
 import signal
+import threading
 
 import psutil
 import pytest
 from pandas.testing import assert_frame_equal
 
 import rollbook
-from tests.cluster.stores import contents, ones, points, sweep
+from tests.cluster.stores import contents, ones, points, sweep, wait_for
 from tests.support import cli
 
 distributed = pytest.importorskip("distributed")
 
+# Dask's defaults look for an outward address, and serve HTTP even with no dashboard.
+ON_THIS_MACHINE = {
+    "host": "127.0.0.1",
+    "protocol": "tcp",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+}
+
 
 @pytest.fixture(scope="module")
 def client():
-    # Dask's defaults look for an outward address, and serve HTTP even with no dashboard.
     with (
-        distributed.LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            protocol="tcp",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        ) as cluster,
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **ON_THIS_MACHINE) as cluster,
         distributed.Client(cluster, set_as_default=False) as connected,
     ):
         yield connected
@@ -139,3 +140,20 @@ def test_a_worker_killed_midway_changes_nothing(client, store):
     assert len(lost) == 1
     assert lost[0] > 1
     client.wait_for_workers(2, timeout=120)
+
+
+def test_a_scheduler_that_goes_away_is_named(store):
+    with (
+        distributed.LocalCluster(n_workers=0, **ON_THIS_MACHINE) as cluster,
+        distributed.Client(cluster.scheduler_address, set_as_default=False, timeout=1) as waiting,
+    ):
+
+        def stop_once_asked():
+            wait_for(lambda: cluster.scheduler.tasks)
+            cluster.close()
+
+        stopping = threading.Thread(target=stop_once_asked)
+        stopping.start()
+        with pytest.raises(OSError, match="Dask scheduler has gone"):
+            rollbook.load(store, client=waiting).where(algo="ppo", seed=0).scores("x")
+        stopping.join()

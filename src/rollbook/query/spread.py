@@ -108,6 +108,8 @@ class Spread:
     def _on_workers(
         self, label: str, work: Callable[..., Result], jobs: list[_Job]
     ) -> Iterator[tuple[Result, list[str]]]:
+        from concurrent.futures import CancelledError
+
         from distributed import KilledWorker
 
         threads = sum(self.client.nthreads().values())
@@ -126,6 +128,11 @@ class Spread:
                     raise OSError(
                         f"Dask workers died again and again on the {len(batch)} runs from {batch[0][0].id}; "
                         "see their logs, and give each at least 1 GB of memory for each thread"
+                    ) from error
+                except CancelledError as error:
+                    raise OSError(
+                        "the Dask scheduler has gone or cancelled the work; see its log, and check that its "
+                        "job has not run out of time"
                     ) from error
                 futures.pop().release()
         finally:
