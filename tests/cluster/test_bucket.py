@@ -10,6 +10,7 @@ from pandas.testing import assert_frame_equal
 from pyarrow import fs
 
 import rollbook
+from rollbook.record.starting import start_in
 from tests.cluster.stores import contents, finished, log, ones, points, sweep, wait_for
 from tests.support import cli, python
 
@@ -143,3 +144,19 @@ def test_errors_name_the_cause(tmp_path, bucket, monkeypatch):
     assert "hush" not in with_keys
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "someone-else")
     assert "access is refused" in cli("ls", bucket).err
+
+
+def test_runs_come_in_the_order_that_a_folder_gives(tmp_path, bucket):
+    for folder in ("ppo", "ppo-lstm"):
+        finished(tmp_path / folder, "0")
+    rollbook.sync(tmp_path, bucket)
+    assert [run.id for run in rollbook.load(bucket).infos()] == ["ppo/0", "ppo-lstm/0"]
+
+
+def test_older_event_files_in_a_runs_folder_are_not_left_out_in_silence(tmp_path, bucket):
+    with start_in(tmp_path / "job") as run:
+        log(run, [1])
+    (run.path / "events.out.tfevents.1.node").write_bytes(b"older")
+    rollbook.sync(tmp_path, bucket)
+    with pytest.warns(rollbook.model.RollbookWarning, match="tfevents.1.node, are read from a folder only"):
+        assert len(rollbook.load(bucket)) == 1

@@ -7,6 +7,7 @@ import pytest
 
 import rollbook
 from rollbook import RollbookWarning
+from rollbook.record.starting import start_in
 from tests.cluster.stores import contents, finished, info, log, ones, points
 from tests.support import cli
 
@@ -147,3 +148,26 @@ def test_merging_other_tools_logs_points_to_import(tmp_path):
     result = cli("merge", tmp_path / "logs", "-o", tmp_path / "all")
     assert result.status == 1
     assert "`rollbook import`" in result.err
+
+
+def test_an_open_run_stands_for_itself_and_not_for_those_in_its_folder(tmp_path):
+    with start_in(tmp_path / "outer") as outer:
+        finished(outer.path, "inner")
+        rollbook.exclude(outer, "It diverged.")
+    found = {run.id: run.excluded for run in rollbook.load(tmp_path).infos()}
+    assert found == {"outer": "It diverged.", "outer/inner": None}
+
+
+def test_merging_hides_no_folder_of_runs_inside_a_run_of_its_name(tmp_path, far):
+    finished(tmp_path / "a", "ppo")
+    finished(tmp_path / "b" / "ppo" / "pong", "0")
+    with pytest.warns(RollbookWarning, match="which is at .*ppo~runs"):
+        rollbook.merge([tmp_path / "a", tmp_path / "b"], far)
+    assert not rollbook.merge([tmp_path / "a", tmp_path / "b"], far).files
+    assert [run.id for run in rollbook.load(far).infos()] == ["ppo", "ppo~runs/pong/0"]
+
+
+def test_a_store_may_be_among_the_sources_that_it_gathers(tmp_path):
+    stores = [finished(tmp_path / name, name).parent for name in ("all", "node")]
+    assert cli("merge", *stores, "-o", stores[0]).status == 0
+    assert [run.id for run in rollbook.load(stores[0]).infos()] == ["all", "node"]

@@ -4,13 +4,14 @@ import json
 import os
 import shutil
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import rollbook
 from rollbook.record.starting import start_in
-from rollbook.transfer.syncing import sync
+from rollbook.transfer.syncing import Mirror, sync
 from tests.cluster.stores import contents, finished, info, killed, log, ones, points
 from tests.support import cli
 
@@ -239,7 +240,11 @@ def test_a_single_run_goes_to_a_new_folder_or_into_a_store(tmp_path):
 
 def test_a_first_attempt_has_nothing_to_fetch(tmp_path, far):
     assert cli("sync", f"{far}/a", tmp_path / "a").status == 1
-    assert cli("sync", f"{far}/a", tmp_path / "a", "--missing-ok") == (0, "Up to date: 0 runs.\n", "")
+    assert cli("sync", f"{far}/a", tmp_path / "a", "--missing-ok") == (
+        0,
+        "",
+        f"{far}/a does not exist yet.\n",
+    )
 
 
 def test_other_files_grow_but_are_not_replaced(tmp_path, far):
@@ -318,3 +323,55 @@ def test_refusals(tmp_path, monkeypatch, source, destination, message):
     result = cli("sync", source, destination)
     assert (result.status, contents(tmp_path)) == (1, before)
     assert message in result.err
+
+
+def test_a_run_that_shares_its_folder_goes_into_a_store_and_not_over_it(tmp_path, far):
+    finished(tmp_path / "runs", "first")
+    sync(tmp_path / "runs", far)
+    for name in ("second", "third"):
+        with start_in(tmp_path / name) as run:
+            log(run, [1])
+        sync(run.path, far)
+    assert [run.id for run in rollbook.load(far).infos()] == ["first", "second", "third"]
+
+
+@pytest.mark.parametrize("below", ["", "/job"])
+def test_files_copied_before_their_run_started_do_not_take_its_name(tmp_path, far, below):
+    here = tmp_path / "runs"
+    (here / "job" / "logs").mkdir(parents=True)
+    (here / "job" / "logs" / "out.txt").write_text("starting")
+    sync(f"{here}{below}", far + below)
+    shutil.copytree(finished(tmp_path / "elsewhere", "job"), here / "job", dirs_exist_ok=True)
+    assert not sync(f"{here}{below}", far + below).renamed
+    assert [run.id for run in rollbook.load(far).infos()] == ["job"]
+
+
+def test_a_run_whose_copy_was_never_made_has_nothing_to_fetch(tmp_path, far):
+    assert not Mirror(far, finished(tmp_path, "job"), missing_ok=True).update().problems
+
+
+def test_a_bucket_given_as_a_path_object_is_not_taken_for_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match="lacks a slash"):
+        sync(finished(tmp_path, "job"), Path("s3://bucket/runs"))
+    assert os.listdir() == ["job"]
+
+
+def test_a_file_with_the_longest_name_is_copied(tmp_path):
+    (finished(tmp_path / "runs", "job") / ("m" * 255)).write_text("weights")
+    sync(tmp_path / "runs", tmp_path / "copy")
+    assert contents(tmp_path / "copy") == contents(tmp_path / "runs")
+
+
+def test_a_stale_copy_does_not_ask_for_the_later_model_to_be_removed(tmp_path, far):
+    model = finished(tmp_path / "old", "job") / "model.pt"
+    model.write_bytes(b"early")
+    os.utime(model, (1e9, 1e9))
+    sync(tmp_path / "old", tmp_path / "new")
+    with rollbook.start(tmp_path / "new", name="job", resume=True) as run:
+        log(run, [5])
+        (run.path / "model.pt").write_bytes(b"later")
+    sync(tmp_path / "new", far)
+    assert cli("sync", tmp_path / "old", far) == (0, "Up to date: 1 run.\n", "")
+    sync(far, tmp_path / "back")
+    assert contents(tmp_path / "back")["job/model.pt"] == b"later"

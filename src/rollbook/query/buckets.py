@@ -5,7 +5,6 @@ from __future__ import annotations
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
 
 from rollbook.query.member import Member
 from rollbook.query.spread import Progress
@@ -13,7 +12,7 @@ from rollbook.store.folder import MANIFEST, writer_of
 from rollbook.store.manifest import NewerFormat, NotARun
 from rollbook.store.remote import RemoteFolder
 from rollbook.store.source import StoredRun
-from rollbook.store.tree import Unit, units
+from rollbook.store.tree import Unit, folders_above, units
 from rollbook.threads import in_threads
 
 # A folder with this file in it, such as a report, holds no runs whatever it looks like.
@@ -21,10 +20,10 @@ IGNORE = ".rollbook-ignore"
 _OTHER_LOG = re.compile(r"tfevents|\.(csv|tsv|jsonl|ndjson|npz|parquet)$|(^|/)(progress|result)\.(json|txt)$")
 
 
-def _above(relative: str) -> Iterator[str]:
-    while relative:
-        relative = posixpath.dirname(relative)
-        yield relative
+def is_foreign_event_file(name: str) -> bool:
+    """Those that a run writes beside itself repeat what it has recorded."""
+    name = posixpath.basename(name)
+    return "tfevents" in name and ".rollbook" not in name
 
 
 class FindInBucket:
@@ -43,16 +42,20 @@ class FindInBucket:
 
         # Hidden folders are passed over, as they are on a disk.
         found = [unit for unit in units(entries) if "/." not in f"/{unit.relative}"]
+        found.sort(key=lambda unit: unit.relative.split("/"))
         closed = {unit.relative for unit in found if unit.relative and IGNORE in unit.entries}
         others = [self.root] if not entries and _OTHER_LOG.search(name) else []
         for done, (unit, run) in enumerate(zip(found, in_threads(self._open, found), strict=True), 1):
             if progress is not None:
                 progress("Finding runs", done, len(found))
-            if unit.relative in closed or not closed.isdisjoint(_above(unit.relative)):
+            if unit.relative in closed or not closed.isdisjoint(folders_above(unit.relative)):
                 continue
             if isinstance(run, StoredRun):
                 self.members.append(Member(run, run.id))
-                if not run.summary.get("shares_folder"):
+                if run.summary.get("shares_folder"):
+                    logs = filter(is_foreign_event_file, unit.entries)
+                    others += [posixpath.join(self.root, unit.relative, name) for name in logs]
+                else:
                     closed.add(unit.relative)
             elif run is not None:
                 self.refusals.append(run)

@@ -122,7 +122,8 @@ def sync_directory(path: str) -> None:
 def replacing(path: str) -> Iterator[str]:
     """Yields a path to write to. The file then takes the place of `path` whole, or not at all."""
     directory, name = os.path.split(path)
-    draft = os.path.join(directory, f".{name}.{secrets.token_hex(4)}{UNFINISHED}")
+    # Cut short, because the name may be as long as the file system allows.
+    draft = os.path.join(directory, f".{name[:50]}.{secrets.token_hex(4)}{UNFINISHED}")
     try:
         yield draft
         sync_file(draft)

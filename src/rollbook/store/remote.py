@@ -37,6 +37,9 @@ class BucketError(OSError):
 
 
 def is_remote(path: str) -> bool:
+    if re.match(r"s3:/(?!/)", path):
+        # Taken for a folder, it would get a copy that its owner believes to be in a bucket.
+        raise ValueError(f"{path} lacks a slash of {SCHEME}; give it as text, since pathlib drops one")
     scheme = re.match(r"[A-Za-z][A-Za-z0-9+]+://", path)
     if scheme and scheme[0] != SCHEME:
         raise ValueError(

@@ -54,24 +54,24 @@ def stops_everything(error: Exception) -> bool:
 
 
 def copy_files(
-    source: Listed, target: Listed, names: Iterable[str], outcome: Outcome, *, ahead: bool = False
+    source: Listed, target: Listed, names: Iterable[str], outcome: Outcome, *, lead: int = 0
 ) -> None:
     """One that cannot be copied holds up neither the others nor a run's records. One that has gone calls
     for a new listing, as a later model has most likely taken its place."""
     for name in sorted(names):
         try:
-            _copy_file(source, target, name, outcome, ahead)
+            _copy_file(source, target, name, outcome, lead)
         except (OSError, UnicodeError) as error:
             if stops_everything(error) or isinstance(error, FileNotFoundError):
                 raise
             outcome.problems.append(f"{source.place.path}/{name} is not copied: {error}")
 
 
-def _copy_file(source: Listed, target: Listed, name: str, outcome: Outcome, ahead: bool) -> None:
+def _copy_file(source: Listed, target: Listed, name: str, outcome: Outcome, lead: int) -> None:
     """A file that holds none of our records: it is copied if it is missing, and extended if it grew.
 
     One that was rewritten replaces the target's only if it is newer both by its time and by belonging
-    to a run that is `ahead` of the target's.
+    to a run that is ahead of the target's. `lead` is then 1, and it is -1 if the run is behind.
     """
     new, old = source.entries[name], target.entries.get(name)
     never_changes = name.endswith(REMARK) or name.startswith(ATTACHMENTS + "/")
@@ -79,7 +79,7 @@ def _copy_file(source: Listed, target: Listed, name: str, outcome: Outcome, ahea
         return
     # It may have been replaced since it was listed.
     size = source.place.size(name)
-    newer = old is None or (ahead and new.modified > old.modified)
+    newer = old is None or (lead > 0 and new.modified > old.modified)
     # A model that is saved again keeps its size, and may differ only between the samples.
     saved_again = newer and old is not None and old.size == size > 2 * _SAMPLE_BYTES
     if old and not saved_again and _agree(source, target, name, min(old.size, size)):
@@ -88,10 +88,12 @@ def _copy_file(source: Listed, target: Listed, name: str, outcome: Outcome, ahea
         outcome.take([lambda: target.place.extend(source.place, name, old.size, size)])
     elif newer:
         outcome.take([lambda: target.place.fetch(source.place, name, size)])
+    elif old and lead < 0 and new.modified <= old.modified:
+        return  # The target has the later version.
     else:
         outcome.problems.append(
             f"{target.place.path}/{name} differs from {source.place.path}/{name} and is left as it is; "
-            "remove it to have it copied"
+            "if it is the outdated one, remove it to have it copied"
         )
         return
     target.place.backdate(name, new.modified)
@@ -157,8 +159,9 @@ def copy_run(
         held = manifest | {"status": "running"}
         target.place.write(MANIFEST, _encode(held))
     ahead = bool(plan.rows or plan.late) and all(old.notes_size <= new.notes_size for new, old in pairs)
+    behind = not (plan.rows or plan.late) and any(old.notes_size > new.notes_size for new, old in pairs)
     others = [n for n in source.entries if n != MANIFEST and not writer_of(n) and not n.endswith(COPIED)]
-    copy_files(source, target, others, outcome, ahead=ahead)
+    copy_files(source, target, others, outcome, lead=ahead - behind)
     outcome.take([*plan.early, *plan.rows, *plan.late])
 
     if manifest != held:

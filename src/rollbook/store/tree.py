@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rollbook.store.folder import MANIFEST, Entry, writer_of
@@ -17,6 +18,12 @@ def name_suffix(uid: str) -> str:
 
 def own_name(folder: str, uid: str) -> str:
     return folder.removesuffix(name_suffix(uid))
+
+
+def folders_above(relative: str) -> Iterator[str]:
+    while relative:
+        relative = posixpath.dirname(relative)
+        yield relative
 
 
 @dataclass

@@ -37,14 +37,22 @@ def holds_run(place: Place, names: Iterable[str], *, closed: bool = False) -> bo
 
 def takes_run(target: Place, run: Place, *, if_free: bool) -> bool:
     """Whether the target stands for this run itself, and not for a store to put it in."""
-    candidate = _Candidate(target, manifests.read(run), writers_in(run.entries()))
-    return candidate.run is not None or (if_free and candidate.is_free)
+    files = run.walk([])
+    candidate = _Candidate(target, manifests.read(run), files)
+    if candidate.run is not None:
+        return True
+    is_store = not _run_folders(candidate.listed.entries) <= _run_folders(files)
+    return if_free and candidate.is_free and not is_store
+
+
+def _run_folders(files: dict[str, Entry]) -> set[str]:
+    return {unit.relative for unit in units(files) if unit.is_run}
 
 
 class _Candidate:
     """A folder that a run might be copied into."""
 
-    def __init__(self, place: Place, manifest: Manifest, writers: Iterable[str]) -> None:
+    def __init__(self, place: Place, manifest: Manifest, files: dict[str, Entry]) -> None:
         self.listed = Listed(place, _own_files(place, []))
         entries = self.listed.entries
         damage: list[str] = []
@@ -52,21 +60,24 @@ class _Candidate:
         self.held = None if damage else self.run
         # Jobs that start one run at the same moment each give it a uid, and the last stays.
         self.is_same = self.run is not None and (
-            self.run["uid"] == manifest["uid"] or not set(writers).isdisjoint(writers_in(entries))
+            self.run["uid"] == manifest["uid"] or not set(writers_in(files)).isdisjoint(writers_in(entries))
         )
-        # Readers do not look inside a run, unless it shares its folder.
-        others = any("/" in name and not name.startswith(ATTACHMENTS + "/") for name in entries)
+        # Readers do not look inside a run, unless it shares its folder. The run's own files may have
+        # been copied before it started.
+        others = any(
+            "/" in name and not name.startswith(ATTACHMENTS + "/") for name in entries.keys() - files
+        )
         in_the_way = MANIFEST in entries or (others and not manifest.get("shares_folder"))
         self.is_free = self.run is None and not in_the_way
 
 
-def _home(root: Place, relative: str, manifest: Manifest, writers: list[str]) -> tuple[str, _Candidate]:
+def _home(root: Place, relative: str, manifest: Manifest, files: dict[str, Entry]) -> tuple[str, _Candidate]:
     """Where the target has the run already, or else the first free name."""
     plain = own_name(relative, manifest["uid"])
     names = list(dict.fromkeys([relative, plain, plain + name_suffix(manifest["uid"])])) if relative else [""]
     tried = {}
     for name in names:
-        tried[name] = candidate = _Candidate(root.child(name), manifest, writers)
+        tried[name] = candidate = _Candidate(root.child(name), manifest, files)
         if candidate.is_same or (candidate.is_free and relative == plain):
             return name, candidate
     for name, candidate in tried.items():
@@ -110,7 +121,7 @@ def _copy(
     if manifest is not None:
         outcome.is_run = True
         source = Listed(place, _own_files(place, outcome.problems))
-        outcome.relative, home = _home(target, relative, manifest, writers_in(source.entries))
+        outcome.relative, home = _home(target, relative, manifest, source.entries)
         outcome.is_new |= home.run is None
         copy_run(source, home.listed, manifest, home.held, outcome, insist=attempt >= _TRIES - 1)
     elif not runs_only:

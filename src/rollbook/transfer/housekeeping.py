@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from typing import Protocol
 
 from rollbook.query import Runs, load
@@ -64,9 +65,18 @@ def _checked(text: str, what: str, limit: int) -> str:
     return text.strip().encode(errors="replace").decode()
 
 
+def _runs_of(target: Target) -> Runs:
+    if isinstance(target, Runs):
+        return target
+    if isinstance(target, str | os.PathLike | Iterable):
+        return load(target)
+    # An open run stands for itself, and not for the others that share its folder.
+    return Runs(load(target.path).members[:1])
+
+
 def _remark(target: Target, kind: str, texts: list[str]) -> None:
     """Every run is checked before any is changed."""
-    runs = target if isinstance(target, Runs) else load(getattr(target, "path", target))  # type: ignore[arg-type]
+    runs = _runs_of(target)
     if not runs:
         raise ValueError("there are no runs to change")
     if foreign := [member.id for member in runs.members if not isinstance(member.source, StoredRun)]:

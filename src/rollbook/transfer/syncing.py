@@ -10,11 +10,14 @@ from dataclasses import dataclass, field
 
 from rollbook.query.spread import Progress, warn
 from rollbook.store.places import LocalPlace, Place, place_at
-from rollbook.store.tree import Unit, units
+from rollbook.store.tree import Unit, folders_above, units
 from rollbook.store.tree_copy import Copied, copy_unit, holds_run, takes_run
 from rollbook.threads import in_threads
 
 Path = str | os.PathLike[str]
+
+# What a folder of runs gets in a store where a run has its name.
+_FOLDER_SUFFIX = "~runs"
 
 
 @dataclass
@@ -45,9 +48,11 @@ def merge(sources: Path | Iterable[Path], destination: Path, *, progress: Progre
 
 
 def merge_quietly(sources: Path | Iterable[Path], destination: Path, progress: Progress | None) -> Synced:
-    listed = [sources] if isinstance(sources, str | os.PathLike) else sources
+    listed = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     total = Synced()
-    for mirror in [Mirror(source, destination, runs_only=True) for source in listed]:
+    # The store may be named among its own sources, as by `merge * -o all` the second time.
+    others = [source for source in listed if _real(place_at(source)) != _real(place_at(destination))]
+    for mirror in [Mirror(source, destination, runs_only=True) for source in others or listed]:
         before = total.runs
         mirror.update(progress, total)
         if total.runs == before:
@@ -81,6 +86,7 @@ class Mirror:
         self.source, self._target = place_at(source), place_at(destination)
         self._runs_only = runs_only
         self._settled: dict[str, tuple[int, Copied]] = {}
+        self._hides: dict[str, bool] = {}
         if _real(self._target).startswith(_real(self.source)):
             raise ValueError(f"cannot copy {self.source.path} into itself, at {self._target.path}")
         if not missing_ok and not self.source.exists():
@@ -94,12 +100,15 @@ class Mirror:
         found = units(self.source.walk(result.problems))
         # Where each folder of the source lies in the target. What is inside a run goes where the run went.
         homes = {"": self._top(found)}
+        runs = {unit.relative for unit in found if unit.is_run}
+        folders = {above for run in runs for above in folders_above(run) if above} - runs
         levels = defaultdict(list)
         for unit in found:
-            levels[unit.relative.count("/") + bool(unit.relative)].append(unit)
+            levels[_depth(unit.relative)].append(unit)
         done = 0
-        for _, level in sorted(levels.items()):
-            jobs = [(unit, _home(unit.relative, homes)) for unit in level]
+        for depth in range(max(levels, default=0) + 1):
+            self._keep_out_of_runs([name for name in folders if _depth(name) == depth], homes, result)
+            jobs = [(unit, _home(unit.relative, homes)) for unit in levels[depth]]
             for (unit, meant), copied in zip(jobs, in_threads(self._copy, jobs), strict=True):
                 homes[unit.relative] = copied.relative
                 if len(copied.relative) > len(meant) and copied.is_new:
@@ -121,9 +130,24 @@ class Mirror:
         if found and not found[0].relative and holds_run(self.source, found[0].entries):
             name = posixpath.basename(self.source.path)
             return "" if takes_run(self._target, self.source, if_free=not self._runs_only) else name
-        if holds_run(self._target, self._target.files(), closed=True):
+        if found and holds_run(self._target, self._target.files(), closed=True):
             raise ValueError(f"{self._target.path} is a run; name the store that it should go to")
         return ""
+
+    def _keep_out_of_runs(self, folders: list[str], homes: dict[str, str], result: Synced) -> None:
+        """Readers do not look inside a run, so a folder of runs must not go where the target has one."""
+        meant = [_home(folder, homes) for folder in folders]
+        for folder, home, hides in zip(folders, meant, in_threads(self._would_hide, meant), strict=True):
+            if hides:
+                homes[folder] = home + _FOLDER_SUFFIX
+                if not (place := self._target.child(homes[folder])).exists():
+                    result.renamed[self.source.child(folder).path] = place.path
+
+    def _would_hide(self, home: str) -> bool:
+        if home not in self._hides:
+            place = self._target.child(home)
+            self._hides[home] = not place.is_file() and holds_run(place, place.files(), closed=True)
+        return self._hides[home]
 
     def _copy(self, job: tuple[Unit, str]) -> Copied:
         unit, meant = job
@@ -135,6 +159,10 @@ class Mirror:
         if not copied.problems:
             self._settled[unit.relative] = state, copied
         return copied
+
+
+def _depth(relative: str) -> int:
+    return relative.count("/") + bool(relative)
 
 
 def _home(relative: str, homes: dict[str, str]) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rollbook.cli.output import progress_bar
+from rollbook.cli.output import printable, progress_bar
 
 if TYPE_CHECKING:
     from rollbook.transfer.syncing import Mirror, Synced
@@ -79,6 +79,11 @@ def command(
     from rollbook.transfer.syncing import Mirror
 
     mirror = Mirror(source, destination, missing_ok=watch or missing_ok)
+    if (watch or missing_ok) and not mirror.source.exists():
+        waiting = "; waiting for it" * watch
+        print(printable(f"{mirror.source.path} does not exist yet{waiting}."), file=sys.stderr)
+        if not watch:
+            return
     if watch:
         _watch(mirror, interval)
     with progress_bar() as progress:
