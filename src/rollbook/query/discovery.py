@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rollbook.model import RunInfo, Source
-from rollbook.query.buckets import IGNORE, FindInBucket
+from rollbook.query.buckets import IGNORE, FindInBucket, is_foreign_event_file
 from rollbook.query.labelling import fill_labels
 from rollbook.query.member import Member, Renaming
 from rollbook.query.runs import Runs
@@ -126,10 +126,7 @@ class _Find:
                 if not (inside_run and entry.name == ATTACHMENTS) and not leads_back(entry, self._visited):
                     below = f"{relative}/{entry.name}" if relative else entry.name
                     self._walk(entry.path, below, inside_run=inside_run)
-            # The event files that a run writes beside itself repeat what it has recorded.
-            elif entry.is_file() and (
-                not inside_run or ("tfevents" in entry.name and ".rollbook" not in entry.name)
-            ):
+            elif entry.is_file() and (not inside_run or is_foreign_event_file(entry.name)):
                 self._files.append(Path(entry.path))
 
     def _find_foreign(self, pattern: str | None, step: str | None) -> None:

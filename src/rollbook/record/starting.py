@@ -87,7 +87,7 @@ def _remove_if_unused(path: Path) -> None:
 
 
 def _directory(path: str | os.PathLike[str]) -> Path:
-    if "://" in os.fspath(path):
+    if "://" in os.fspath(path) or Path(path).parts[:1] == ("s3:",):
         raise ValueError(f"cannot record to {path}: record to a folder, and copy it with `rollbook sync`")
     directory = Path(os.path.abspath(os.path.expanduser(path)))
     try:

@@ -27,6 +27,7 @@ from rollbook.report.latex_tables import latex_table
 from rollbook.report.methods import headline, methods_paragraph
 from rollbook.report.sections import Chart, Section, sections
 from rollbook.stats.resampling import Method
+from rollbook.store.remote import require_local
 from rollbook.text import spreadsheet_safe
 
 # Keeps `load` from taking the report's CSV files for runs. It lists the files that the report wrote.
@@ -73,6 +74,7 @@ def write_report(
     over several envs. Warnings go into the page's checks and the result's `findings`, as do `notes`.
     An earlier report in the folder is replaced once the new one is whole.
     """
+    require_local(directory)
     folder = Path(directory).expanduser()
     earlier = _earlier_files(folder)
     method = Method(reps, level, interval, seed, task_bootstrap)

@@ -49,6 +49,12 @@ def is_remote(path: str) -> bool:
     return bool(scheme)
 
 
+def require_local(path: str | os.PathLike[str]) -> None:
+    """For output. pathlib turns `s3://x` into `s3:/x`, which would pass for a folder."""
+    if re.match(r"s3:/|gs:/|[A-Za-z][A-Za-z0-9+]+://", os.fspath(path).replace(os.sep, "/")):
+        raise ValueError(f"cannot write to {path}: write to a folder, and copy that with `rollbook sync`")
+
+
 def is_bucket_error(problem: str) -> bool:
     """Whether a reader's complaint is about the connection, and not about the file."""
     return "AWS Error" in problem

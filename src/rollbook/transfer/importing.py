@@ -55,7 +55,7 @@ def import_runs(runs: Runs, store: str | os.PathLike[str]) -> Imported:
     foreign = [member for member in runs.members if not isinstance(member.source, StoredRun)]
     if not foreign:
         raise ValueError("these are rollbook runs already; `rollbook sync` copies them to another store")
-    if "://" in os.fspath(store):
+    if "://" in os.fspath(store) or Path(store).parts[:1] == ("s3:",):
         raise ValueError(f"import into a folder first, then copy that with `rollbook sync FOLDER {store}`")
     targets = list(_targets(foreign, Path(store).expanduser().absolute()))
     total: Counter[str] = Counter()

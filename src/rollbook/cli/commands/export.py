@@ -8,6 +8,7 @@ import typer
 
 from rollbook.cli import options
 from rollbook.store.folder import replacing
+from rollbook.store.remote import require_local
 from rollbook.text import suggest
 
 
@@ -52,6 +53,7 @@ def command(
     from rollbook.query import export, tables
 
     output = None if output == "-" else output
+    require_local(output or "")
     kind = (format or (os.path.splitext(output)[1] if output else "csv")).lstrip(".").lower()
     if kind not in export.FORMATS:
         raise ValueError(f"cannot export as {kind!r}: use a .csv, .parquet or .jsonl file, or --format")

@@ -6,6 +6,7 @@ import typer
 
 from rollbook.cli import options
 from rollbook.cli.output import printable
+from rollbook.store.remote import require_local
 
 
 def command(
@@ -33,6 +34,7 @@ def command(
     from rollbook.report.canvas import format_of, save
     from rollbook.report.curves import plot
 
+    require_local(output)
     format_of(output)
     with options.open_runs(
         paths, pattern=pattern, step=step, rename=rename, where=where, scheduler=scheduler
