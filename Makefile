@@ -1,6 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Modules are compiled once, when first imported, which is quicker than pip compiling them all.
+unexport PYTHONDONTWRITEBYTECODE
+export PIP_DISABLE_PIP_VERSION_CHECK = 1
 
 .PHONY: demo test lint wheel-check bench faults
 
@@ -16,8 +19,8 @@ lint: $(VENV)/.test  ## Check style, types and the direction of imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-wheel-check: $(VENV)/.test  ## Install the wheel alone, with the newest dependencies, and use it
-	bash .ci/wheel-check $(BIN)/python
+wheel-check:  ## Install the wheel alone, with the newest dependencies, and use it
+	bash .ci/wheel-check $(PYTHON)
 
 bench: $(VENV)/.test  ## Measure the speed targets; TOPICS="recording reading" picks some
 	$(BIN)/python -m benchmarks $(TOPICS)
@@ -27,15 +30,14 @@ faults: $(VENV)/.test  ## Run the long fault campaign and the fuzzers; SEED=1 pi
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --upgrade pip
 
 $(VENV)/.demo: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[gymnasium]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[gymnasium]"
 	touch $@
 
 # The old frameworks that some tests run inside would clash with the new, so each has its own folder.
 $(VENV)/.test: pyproject.toml tests/compat/legacy-requirements.txt tests/integrations/acme-requirements.txt | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[test]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[test]"
 	$(BIN)/pip install --quiet --upgrade --no-deps --target .tools/legacy -r tests/compat/legacy-requirements.txt
 	$(BIN)/pip install --quiet --upgrade --no-deps --target .tools/acme -r tests/integrations/acme-requirements.txt
 	touch $@
