@@ -80,7 +80,10 @@ def test_frames_become_a_video_that_browsers_play(run, value):
 @pytest.mark.parametrize(
     ("name", "codec", "is_kept"),
     [
-        ("a.mp4", "libx264", True),
+        ("a.mp4", "libx264 -pix_fmt yuv420p", True),
+        ("full colour.mp4", "libx264 -pix_fmt yuv444p", False),
+        ("vp9.mp4", "libvpx-vp9 -pix_fmt yuv420p", True),
+        ("chance.mp4", "mpeg4 -metadata title=avcC", False),
         ("a.webm", "libvpx", True),
         ("opencv.mp4", "mpeg4", False),
         ("-a b.AVI", "mjpeg", False),
@@ -89,13 +92,30 @@ def test_frames_become_a_video_that_browsers_play(run, value):
 def test_a_video_file_is_copied_or_made_playable(run, tmp_path, name, codec, is_kept):
     path = tmp_path / name
     source = ["-f", "lavfi", "-i", "testsrc=size=32x32:rate=5:duration=1"]
-    subprocess.run([imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", *source, "-c:v", codec, path], check=True)
+    subprocess.run(
+        [imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", *source, "-c:v", *codec.split(), path], check=True
+    )
     original = path.read_bytes()
     found = only(run, str(path))
     path.unlink()
     about, frames = played(run, found)
     assert (found.kind, len(frames), found.content.read() == original) == ("video", 5, is_kept)
-    assert about["codec"].startswith(("h264", "vp8"))
+    assert about["codec"].startswith(("h264", "vp8", "vp9"))
+    assert about["pix_fmt"].startswith(("yuv420p", "yuvj420p"))
+
+
+@pytest.mark.parametrize("is_file", [False, True])
+@pytest.mark.parametrize("depths", [np.uint16([[0, 13107, 65535]]), np.float32([[0, 0.2, 1]])])
+def test_a_deep_image_keeps_its_shades(run, tmp_path, depths, is_file):
+    Image.fromarray(depths).save(path := tmp_path / "depth.tiff")
+    found = only(run, path if is_file else Image.fromarray(depths))
+    assert np.array(Image.open(io.BytesIO(found.content.read()))).tolist() == [[0, 51, 255]]
+
+
+def test_an_image_file_past_the_limit_is_refused(run, tmp_path):
+    Image.new("L", (16_385, 1)).save(path := tmp_path / "wide.png")
+    with pytest.raises(ValueError, match="limit is 16,384"):
+        run.attach("it", path, 0)
 
 
 @pytest.mark.parametrize(

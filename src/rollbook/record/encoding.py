@@ -6,6 +6,7 @@ import errno
 import io
 import mmap
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -18,8 +19,11 @@ _H264 = (
     *("-an", "-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2", "-c:v", "libx264", "-preset", "veryfast", "-crf", "20"),
     *("-pix_fmt", "yuv420p", "-movflags", "+faststart", "-f", "mp4"),
 )
-# The boxes by which an MP4 file declares H.264, VP9 or AV1. OpenCV's default, MPEG-4 Part 2, plays nowhere.
-_PLAYABLE_CODECS = (b"avcC", b"vpcC", b"av1C")
+# How an MP4 file declares VP9, AV1, or H.264 of the profiles Baseline, Main and High, which have 8-bit 4:2:0
+# colour. OpenCV's default, MPEG-4 Part 2, plays nowhere. Four letters alone occur by chance in a large file.
+_PLAYABLE_CODEC = re.compile(
+    rb"stsd\0{7}\x01.{4}(?:vp09|av01|avc[13].{78,400}?avcC\x01[\x42\x4d\x64])", re.DOTALL
+)
 _WEBM_START = b"\x1a\x45\xdf\xa3"
 
 
@@ -63,7 +67,7 @@ def playable_suffix(path: Path) -> str | None:
             return ".webm"
         if start[4:8] == b"ftyp" and start[8:10] != b"qt":
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                return ".mp4" if any(content.find(box) >= 0 for box in _PLAYABLE_CODECS) else None
+                return ".mp4" if _PLAYABLE_CODEC.search(content) else None
     return None
 
 

@@ -132,10 +132,11 @@ def _image_file(path: Path) -> _File:
 
     try:
         with Image.open(path) as image:
+            _check_sides((image.height, image.width))
             image.load()
             if image.format in _SHOWN_AS_IT_IS:
                 return _File(_SHOWN_AS_IT_IS[image.format], partial(shutil.copyfile, path))
-            return _bytes(".png", encoding.png(_pixels_of(image)))
+            return _bytes(".png", encoding.png(_pixels(_pixels_of(image), 0)))
     except (OSError, Image.DecompressionBombError) as error:
         raise ValueError(f"{path} cannot be read as an image: {error}") from error
 
@@ -156,7 +157,15 @@ def _check_length(size: int) -> None:
 
 
 def _pixels_of(image: Any) -> np.ndarray:
-    return np.asarray(image if image.mode in ("L", "RGB") else image.convert("RGBA"))
+    """Pillow's own conversion would turn every deeper value above 255 white."""
+    if image.mode.startswith("I;16"):
+        return (np.asarray(image) >> 8).astype(np.uint8)
+    return np.asarray(image if image.mode in ("L", "RGB", "I", "F") else image.convert("RGBA"))
+
+
+def _check_sides(sides: tuple[int, ...]) -> None:
+    if max(sides) > SIDE_PIXELS:
+        raise ValueError(f"height and width are {sides}, and the limit is {SIDE_PIXELS:,} pixels a side")
 
 
 def _kind_of_shape(shape: tuple[int, ...]) -> str:
@@ -179,8 +188,7 @@ def _pixels(array: np.ndarray, leading: int) -> np.ndarray:
     if array.ndim != leading + 3 or array.shape[-1] > 4:
         wanted = "frames have the shape (time, " if leading else "an image has the shape ("
         raise ValueError(f"{wanted}height, width, channels), with 1 to 4 channels, and this is {array.shape}")
-    if max(array.shape[-3:]) > SIDE_PIXELS:
-        raise ValueError(f"the shape is {array.shape}, and the limit is {SIDE_PIXELS:,} pixels a side")
+    _check_sides(array.shape[-3:-1])
     if array.dtype == np.uint8:
         return array
     low, high = float(array.min()), float(array.max())
