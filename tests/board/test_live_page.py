@@ -49,7 +49,8 @@ def test_grouping_filtering_and_zoom_last_through_updates_and_a_reload(visit, ur
     drag_across(panel, 0.3, 0.4)
     drawn(panel, "seed", lambda traces: all(trace["x"][0] > 0.2 * whole[1] for trace in traces))
     low, high = zoomed = axis(panel)["range"]
-    assert (high - low) / (whole[1] - whole[0]) == pytest.approx(0.1, abs=0.03)
+    # The axis grows until the drag, so only the proportion of the two ends is known.
+    assert (high - low) / (low - whole[0]) == pytest.approx(0.1 / 0.3, abs=0.08)
     episodes = rollbook.load(root).where(lr=0.1, seed=0).episodes("train").query("@low <= step <= @high")
     seed = next(trace for trace in drawn(panel, "seed") if trace["name"].endswith("seed 0"))
     shown = [(x, y) for x, y in zip(seed["x"], seed["y"], strict=True) if low <= x <= high]
@@ -89,7 +90,7 @@ def test_the_other_tabs_by_keyboard(visit, url):
         page.keyboard.press(key)
     expect(page.locator("html")).to_have_attribute("data-theme", "light")
     expect(panel.locator("footer")).to_contain_text("wall time")
-    assert axis(panel, "yaxis")["type"] == "log"
+    eventually(lambda: axis(panel, "yaxis")["type"] == "log")
     panel.locator(".plot").press("+")
     expect(panel.get_by_role("button", name="Reset zoom")).to_be_visible()
     page.keyboard.press("/")

@@ -71,6 +71,19 @@ def test_the_table_sorts_searches_and_selects(visit, url):
     drawn(panel_of(page, "loss"), "seed", named("spiked, seed 1"))
 
 
+def test_quick_changes_are_in_the_url_at_once_and_a_flood_ends_there(visit, url):
+    page = visit(url + "#tab=runs")
+    type_in = """(box, texts) => texts.map((text) => {
+        box.value = text;
+        box.dispatchEvent(new Event("input", {bubbles: true}));
+        return location.hash;
+    })"""
+    box = page.get_by_role("searchbox")
+    assert box.evaluate(type_in, ["a", "b"]) == ["#tab=runs&find=a", "#tab=runs&find=b"]
+    assert len(set(box.evaluate(type_in, [str(number) for number in range(120)]))) < 100
+    expect(page).to_have_url(url + "#tab=runs&find=119")
+
+
 def test_spikes_nan_and_superseded_stretches_are_drawn(visit, url):
     page = visit(url + "#x=sideways&zoom=[1]&where=null&smooth=7")
     panel = panel_of(page, "loss")
@@ -137,4 +150,14 @@ def test_hostile_names_stay_text_everywhere(visit, tmp_path):
         page.locator("tbody a").click()
         expect(page.locator("main")).to_contain_text(f"{HOSTILE}={HOSTILE}")
         check()
+        page.close()
+
+
+def test_each_envs_distributions_are_equally_wide(visit, tmp_path):
+    for env in "ef":
+        record(tmp_path, env, [1, 2, 3], env=env)
+    with launched(tmp_path) as (url, _):
+        page = visit(url + "#tab=episodes")
+        expect(panels := page.locator(".panel")).to_have_count(2)
+        assert panels.first.bounding_box()["width"] == panels.last.bounding_box()["width"]
         page.close()

@@ -74,6 +74,7 @@ const FIELDS = {
 export const view = {};
 let notify = () => {};
 let pendingWrite;
+let recentWrites = 0;
 
 function readUrl() {
   const given = new URLSearchParams(location.hash.slice(1));
@@ -96,12 +97,16 @@ function writeUrl() {
 
 export function change(changes) {
   Object.assign(view, changes);
-  // Safari refuses more than 100 writes in ten seconds, which a dragged slider would pass.
-  if (!pendingWrite) {
+  // At once, so that a reload loses nothing. But Safari refuses more than 100 writes in ten seconds,
+  // which a dragged slider would pass.
+  if (recentWrites < 30) {
+    recentWrites += 1;
+    setTimeout(() => (recentWrites -= 1), 10_000);
     writeUrl();
-    pendingWrite = setTimeout(() => {
+  } else {
+    pendingWrite ??= setTimeout(() => {
       pendingWrite = null;
-      if (`#${location.hash.slice(1)}` !== link()) writeUrl();
+      writeUrl();
     }, 250);
   }
   notify();
