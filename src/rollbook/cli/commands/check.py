@@ -64,8 +64,7 @@ def command(
                 print(printable(f"{result['run']}: {result['status']}, with unsealed journals; {advice}"))
         points, episodes = (sum(result[kind] for result in results) for kind in ("points", "episodes"))
         verdict = f"{len(damaged)} with problems" if damaged else "no damage"
-        print(
-            f"Checked {len(results):,} run{'s' * (len(results) != 1)}, {points:,} points and {episodes:,} episodes: {verdict}."
-        )
+        noun = "run" if len(results) == 1 else "runs"
+        print(f"Checked {len(results):,} {noun}, {points:,} points and {episodes:,} episodes: {verdict}.")
     if damaged:
         raise typer.Exit(1)
