@@ -60,6 +60,7 @@ def serve(
         http="h11",
         ws="none",
         lifespan="off",
+        log_config=None,  # uvicorn's own would close every log handler in the process.
         log_level="warning",
         server_header=False,
         proxy_headers=False,
