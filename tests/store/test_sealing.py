@@ -103,3 +103,9 @@ def test_a_growing_journal_is_read_only_where_it_grew(tmp_path, monkeypatch):
         run.log({"x": 1}, 100_000)
         assert sum(len(series.step) for series in runs.members[0].source.scalars()) == 100_001
         assert sum(sizes) < 1000
+
+
+def test_a_writer_killed_before_its_first_note_is_no_sign_of_life(tmp_path):
+    python(KILLED, tmp_path, "here", status=-signal.SIGKILL)
+    (tmp_path / "a" / "000002-0123abcd.notes").touch()
+    assert rollbook.load(tmp_path).infos()[0].status == "crashed"

@@ -114,8 +114,9 @@ class StoredRun:
             writer: max(
                 entries[name].modified for name in (writer + NOTES, writer + JOURNAL) if name in entries
             )
-            for writer in self._book.writers
-            if writer + NOTES in entries
+            for writer, known in self._book.writers.items()
+            # One that was killed before it could name its process has no journal either.
+            if writer + NOTES in entries and (known.find("writer") or writer + JOURNAL in entries)
         }
         lives = [life_of(self._book.writers[writer], now - when) for writer, when in seen.items()]
         alive = Life.ALIVE in lives if lives else now - self.summary["updated"] < SILENCE_SECONDS
