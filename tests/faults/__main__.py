@@ -24,7 +24,7 @@ def fuzz(target, root, rng):
     flags = [
         f"-seed={rng.randrange(1, 2**31)}",
         f"-runs={math.ceil(60_000 * arguments.share)}",
-        "-max_total_time=90",
+        f"-max_total_time={math.ceil(90 * arguments.share)}",
     ]
     command = [sys.executable, "-m", "tests.faults.fuzz", target, root, *flags]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
