@@ -4,8 +4,11 @@ python examples/demo.py [FOLDER]
 """
 
 import argparse
+import os
 import random
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import gymnasium as gym
@@ -71,6 +74,14 @@ def train(run: rollbook.Run, algo: str, env_id: str, seed: int, config: Config, 
             action = act(state)
 
 
+def job(store: Path, env_id: str, algo: str, seed: int, share: float) -> None:
+    config = TASKS[env_id]
+    with rollbook.start(store, algo=algo, env=env_id, seed=seed, config=config, resume=True) as run:
+        if run.previous_status != "finished":
+            run.restore()  # With no checkpoint, this sets an interrupted attempt aside.
+            train(run, algo, env_id, seed, config, int(config.total_steps * share))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=Path("demo"))
@@ -79,16 +90,11 @@ def main() -> int:
     arguments = parser.parse_args()
     store = arguments.folder / "runs"
 
-    for env_id, config in TASKS.items():
-        for algo in ALGOS:
-            print(f"Training {algo} on {env_id}", flush=True)
-            for seed in range(arguments.seeds):
-                with rollbook.start(
-                    store, algo=algo, env=env_id, seed=seed, config=config, resume=True
-                ) as run:
-                    if run.previous_status != "finished":
-                        run.restore()  # With no checkpoint, this sets an interrupted attempt aside.
-                        train(run, algo, env_id, seed, config, int(config.total_steps * arguments.share))
+    jobs = list(product(TASKS, ALGOS, range(arguments.seeds)))
+    print(f"Training {len(jobs)} runs: {', '.join(ALGOS)} on {', '.join(TASKS)}", flush=True)
+    with ProcessPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        for done in [pool.submit(job, store, *labels, arguments.share) for labels in jobs]:
+            done.result()
 
     for command in (
         ["table", store],
