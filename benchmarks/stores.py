@@ -3,7 +3,6 @@
 import json
 import multiprocessing
 import os
-import re
 import time
 import warnings
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 import rollbook
-from benchmarks.harness import Result, duration
+from benchmarks.harness import Result, duration, peak_megabytes
 
 METRIC = "eval/return"
 ALGOS, ENVS = ("dqn", "ppo"), ("Ant", "Hopper", "Humanoid", "Swimmer", "Walker")
@@ -74,9 +73,7 @@ def _do(work: str, store: Path) -> Cost:
     seconds = time.perf_counter() - began
     if work == "export":
         output.unlink()
-    # Unlike getrusage, this does not begin at the parent's peak.
-    peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-    return Cost(seconds, int(peak) * 1024 / 1e6)
+    return Cost(seconds, peak_megabytes())
 
 
 def cost(work: str, store: Path) -> Cost:

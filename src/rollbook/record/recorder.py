@@ -84,8 +84,9 @@ class Recorder:
         clock = limits.check_name(clock, "the clock's name")
         flat = flatten(metrics)
         if flat and type(step) is int and PLAIN_NUMBERS.issuperset(map(type, flat.values())):
-            reached = max(self._reached, as_step(step)) if clock == ENV_STEP else self._reached
-            if self._plan_for(clock, tuple(flat))(flat, as_step(step), clock, reached):
+            step = as_step(step)
+            reached = max(self._reached, step) if clock == ENV_STEP else self._reached
+            if self._plan_for(clock, tuple(flat))(flat, step, clock, reached):
                 self._reached = reached
                 if self._sinks:
                     self._announce_row(clock, step, flat)
