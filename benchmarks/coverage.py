@@ -8,7 +8,7 @@ ATARI_SCORES is a folder with the 100-run Atari 100k scores of Agarwal et al. (2
 import itertools
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -55,8 +55,10 @@ def truths(first: np.ndarray, second: np.ndarray) -> dict[str, float]:
     }
 
 
-def intervals(first: Sample, second: Sample, seed: int) -> Iterator[tuple[str, str, tuple[float, float]]]:
-    methods = [Method(REPS, 0.95, interval, seed) for interval in INTERVALS]
+def intervals(
+    first: Sample, second: Sample, seed: int, kinds: Sequence[str] = INTERVALS
+) -> Iterator[tuple[str, str, tuple[float, float]]]:
+    methods = [Method(REPS, 0.95, interval, seed) for interval in kinds]
     found = estimate(first, list(STATISTICS), methods[0], "a")
     found["difference"] = found["iqm"] - estimate(second, "iqm", methods[0], "b")["iqm"]
     for method in methods:

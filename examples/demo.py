@@ -1,4 +1,4 @@
-"""Train three tabular agents on three tasks with five seeds each, then go from the logs to a report.
+"""Train three tabular agents on three tasks with five seeds each, then go from the logs to a study's report.
 
 python examples/demo.py [FOLDER]
 """
@@ -18,6 +18,32 @@ from rollbook.cli import main as rollbook_command
 from rollbook.integrations.gymnasium import RecordEpisodes
 
 ALGOS = ("Q-learning", "SARSA", "Expected SARSA")
+STUDY = """\
+# Edit this file, and run `rollbook report study.toml` again.
+paths = ["runs"]
+metric = "train/return"
+normalize = "minmax"
+seeds = {seeds}
+title = "Three tabular agents"
+
+[[methods]]
+label = "$Q$-learning"
+where = {{ algo = "Q-learning" }}
+highlight = true
+
+[[methods]]
+label = "SARSA"
+
+[[methods]]
+label = "Expected SARSA"
+
+[[figures]]
+name = "main"  # report/figures/main.pdf, .png and .csv
+width = "neurips"
+bins = 25
+center = "iqm"
+ylabel = "Return"
+"""
 
 
 @dataclass(frozen=True)
@@ -96,10 +122,14 @@ def main() -> int:
         for done in [pool.submit(job, store, *labels, arguments.share) for labels in jobs]:
             done.result()
 
+    study = arguments.folder / "study.toml"
+    if not study.exists():  # Whoever has edited it keeps their edits.
+        study.write_text(STUDY.format(seeds=arguments.seeds), encoding="utf-8")
     for command in (
         ["table", store],
         ["plot", store, "--bins", 25, "-o", arguments.folder / "curves.png"],
-        ["report", store, "--normalize", "minmax", "-o", arguments.folder / "report"],
+        ["status", study],
+        ["report", study, "-o", arguments.folder / "report"],
     ):
         words = [str(word) for word in command]
         print("\n$ rollbook", *words, flush=True)

@@ -15,4 +15,6 @@ def test_the_demo_trains_and_ends_with_a_table_a_figure_and_a_report(tmp_path):
     ).all()
     assert "95% interval" in printed
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
+    (figure,) = rollbook.Study.load(tmp_path / "study.toml").figures
+    assert (tmp_path / "report" / "figures" / f"{figure.name}.pdf").exists()
     assert "Expected SARSA" in (tmp_path / "report" / "index.html").read_text()

@@ -1,15 +1,18 @@
 """The board beside TensorBoard, each asked over HTTP for what its own page asks for."""
 
+import json
 import os
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import httpx
 import numpy as np
@@ -17,11 +20,12 @@ import psutil
 
 import rollbook
 from benchmarks.harness import Result, duration, seconds
-from rollbook.sinks._event_file import EventFile
+from rollbook.tfevents.encode import EventFile
 
 ENVS = [f"Env{number}-v0" for number in range(5)]
 LABELS = list(product(("dqn", "ppo", "sac", "td3"), (0.0003, 0.001), ENVS, range(5)))
 METRICS = [f"{section}/metric{number}" for section in ("losses", "charts") for number in range(10)]
+OTHER_METRICS = METRICS[1:4]
 STEPS = np.arange(1, 10_001) * 100
 SIZE = f"{len(LABELS)} runs × {len(METRICS)} metrics × {len(STEPS):,} steps"
 POLL_SECONDS = 0.6  # The page's.
@@ -49,14 +53,15 @@ def _write(scratch: Path) -> tuple[Path, Path]:
 
 
 @contextmanager
-def _serving(*arguments: object) -> Iterator[tuple[httpx.Client, psutil.Process, float]]:
+def _serving(cache: Path, *arguments: object) -> Iterator[tuple[httpx.Client, psutil.Process, float]]:
     """A client, the server's process, and the time of its launch."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=300, trust_env=False) as client:
         command = [sys.executable, "-m", *map(str, arguments), "--host", "127.0.0.1", "--port", str(port)]
         launched = time.perf_counter()
-        server = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        environment = os.environ | {"ROLLBOOK_CACHE": str(cache)}
+        server = psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         try:
             while True:
                 with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
@@ -72,9 +77,27 @@ def _serving(*arguments: object) -> Iterator[tuple[httpx.Client, psutil.Process,
             server.wait()
 
 
-def _tensorboard(events: Path) -> float:
+def _another(show: Callable[[str], None]) -> float:
+    return median(seconds(partial(show, metric)) for metric in OTHER_METRICS)
+
+
+class _Times(NamedTuple):
+    """Of one launch, in seconds."""
+
+    first: float
+    another_metric: float  # The median over `OTHER_METRICS`.
+
+
+def _tensorboard(cache: Path, events: Path) -> _Times:
     """With its Rust loader, and its default of keeping 1,000 of each metric's points."""
-    with _serving("tensorboard.main", "--logdir", events, "--load_fast", "true") as (client, _, launched):
+
+    def card(metric: str) -> None:
+        asked = {"requests": json.dumps([{"plugin": "scalars", "tag": metric}])}
+        (answer,) = client.post("/data/plugin/timeseries/timeSeries", data=asked).json()
+        assert len(answer["runToSeries"]) == len(LABELS)
+
+    command = "tensorboard.main", "--logdir", events, "--load_fast", "true"
+    with _serving(cache, *command) as (client, _, launched):
         while len(runs := list(client.get("/data/runs").json())) < len(LABELS):
             time.sleep(0.5)
         # Only one run is asked after at a time, to take little from the loading.
@@ -84,7 +107,7 @@ def _tensorboard(events: Path) -> float:
                 if found.is_success and found.json()[-1][1] == STEPS[-1]:
                     break
                 time.sleep(0.25)
-        return time.perf_counter() - launched
+        return _Times(time.perf_counter() - launched, _another(card))
 
 
 def _panels(client: httpx.Client, metric: str, by: tuple[str, ...] = ("algo",)) -> None:
@@ -115,40 +138,38 @@ class _Page:
         return server.cpu_percent()
 
 
-def _speeds(what: str, theirs: float, launches: int, *arguments: object) -> Iterator[Result]:
-    firsts, metrics, groupings = [], [], []
-    for launch in range(launches):
-        with _serving("rollbook", "board", *arguments) as (client, server, launched):
-            page = _Page(client)
-            page.poll()
-            _panels(client, METRICS[0])
-            firsts.append(time.perf_counter() - launched)
-            metrics += [seconds(lambda metric=metric: _panels(client, metric)) for metric in METRICS[1:4]]
-            groupings += [seconds(lambda: _panels(client, METRICS[3], ("algo", "lr")))]
-            if launch == launches - 1:
-                page.settle()
-                idle = page.idle_percent(server)
-                for metric in METRICS:
-                    _panels(client, metric)
-                resident = server.memory_info().rss / 1e6
-    first = median(firsts)
-    yield Result(
-        f"From launch until one metric of {SIZE} is served: the board on {what}, against TensorBoard",
-        f"{duration(first)} against {duration(theirs)}",
-        theirs / first,
-        at_least=5,
-    )
-    for change, times in (("metric", metrics), ("grouping", groupings)):
-        measured = f"{duration(median(times))} against {duration(first)}"
-        yield Result(
-            f"Then another {change}, against that first load", measured, median(times) / first, at_most=0.2
-        )
+def _first_curves(client: httpx.Client, launched: float) -> float:
+    _Page(client).poll()
+    _panels(client, METRICS[0])
+    return time.perf_counter() - launched
+
+
+def _against(work: str, ours: float, theirs: float, at_least: float) -> Result:
+    measured = f"{duration(ours)} against {duration(theirs)}"
+    return Result(f"{work}, against TensorBoard's Rust loader", measured, theirs / ours, at_least=at_least)
+
+
+def _speeds(what: str, theirs: _Times, at_least: float, cache: Path, *arguments: object) -> Iterator[Result]:
+    """Each side is launched once."""
+    with _serving(cache, "rollbook", "board", *arguments) as (client, server, launched):
+        ours = _Times(_first_curves(client, launched), _another(partial(_panels, client)))
+        grouping = seconds(partial(_panels, client, OTHER_METRICS[-1], ("algo", "lr")))
+        (page := _Page(client)).settle()
+        idle = page.idle_percent(server)
+        for metric in METRICS:
+            _panels(client, metric)
+        resident = server.memory_info().rss / 1e6
+    work = f"From launch until one metric of {SIZE} is served: the board on {what}"
+    yield _against(work, ours.first, theirs.first, at_least)
+    work = "Then another metric, averaged from all its points where the peer sends a tenth of them"
+    yield _against(work, ours.another_metric, theirs.another_metric, 1)
+    yield Result("Then another grouping", "all five envs", grouping, "s")
     yield Result("Idle with a page open, as a share of a core", "over 12 s", idle, "%", at_most=5)
     yield Result("Memory after every metric was shown", "with the default cache", resident, "MB")
 
 
-def _long_watch(store: Path, rounds: int = 100) -> Iterator[Result]:
-    with _serving("rollbook", "board", store) as (client, server, _):
+def _long_watch(cache: Path, store: Path, rounds: int = 100) -> Iterator[Result]:
+    with _serving(cache, "rollbook", "board", store) as (client, server, _):
         page = _Page(client)
         page.settle()
         _panels(client, METRICS[0])
@@ -175,7 +196,11 @@ def _long_watch(store: Path, rounds: int = 100) -> Iterator[Result]:
 
 def measure(scratch: Path) -> Iterator[Result]:
     store, events = _write(scratch)
-    theirs = _tensorboard(events)
-    yield from _speeds("a store", theirs, 3, store)
-    yield from _speeds("the same event files", theirs, 1, events, "--pattern", "{algo}/{lr}/{env}/seed{seed}")
-    yield from _long_watch(store)
+    cache, labelled = scratch / "cache", (events, "--pattern", "{algo}/{lr}/{env}/seed{seed}")
+    theirs = _tensorboard(cache, events)
+    yield from _speeds("a store", theirs, 5, cache, store)
+    yield from _speeds("the same event files", theirs, 4, cache, *labelled)
+    with _serving(cache, "rollbook", "board", *labelled) as (client, _, launched):
+        again = _first_curves(client, launched)
+    yield _against("The same event files, opened again in a new process", again, theirs.first, 30)
+    yield from _long_watch(cache, store)

@@ -9,7 +9,7 @@ from unittest import mock
 import numpy as np
 
 import rollbook
-from benchmarks.harness import Result, best_of, duration, seconds
+from benchmarks.harness import Result, best_of, duration
 from rollbook.compat.memorax import FileLogger
 from rollbook.compat.tianshou import BasicLogger
 
@@ -56,10 +56,10 @@ def _restore_data(folder: Path, steps: int = 100_000) -> Result:
                 logger.save_data(step // 9_000, 10 * step, step, lambda *counters: None)
     resumed = BasicLogger(SimpleNamespace(log_dir=folder))
     assert resumed.restore_data() == (11, 990_000, 99_000)
-    (ours,) = best_of(3, resumed.restore_data)
-    theirs = seconds(EventAccumulator(str(folder)).Reload)
+    ours, theirs = best_of(1, resumed.restore_data, EventAccumulator(str(folder)).Reload)
     return Result(
-        f"Tianshou's `restore_data` on {steps * len(TAGS):,} events, against EventAccumulator",
+        f"Tianshou's `restore_data` on {steps * len(TAGS):,} events, against EventAccumulator "
+        "with its checksum in Python, once each",
         f"{duration(ours)} against {duration(theirs)}",
         theirs / ours,
         at_least=20,

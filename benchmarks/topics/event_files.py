@@ -1,21 +1,24 @@
 """Reading event files, against TensorBoard's own reader and tbparse."""
 
 import logging
-import struct
 import tracemalloc
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
+import google_crc32c
 import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.tensorflow_stub import pywrap_tensorflow
 
 import rollbook
-from benchmarks.harness import Result, best_of, duration, seconds
+from benchmarks.harness import Result, best_of, duration
 from rollbook.cache import decoded
-from rollbook.readers.events.records import checksum
+from rollbook.tfevents.framing import framed
 
-SCALARS = 1_000_000
+SCALARS = 500_000
 TAGS = [
     f"{group}/{name}" for group in ("losses", "charts") for name in ("a", "value", "policy", "kl", "entropy")
 ]
@@ -25,13 +28,7 @@ RUNS = 1000
 def _write(folder: Path, events: Iterable[Event]) -> Path:
     folder.mkdir(parents=True)
     path = folder / "events.out.tfevents.1700000000.host"
-    with path.open("wb") as file:
-        for event in events:
-            data = event.SerializeToString()
-            length = struct.pack("<Q", len(data))
-            file.write(
-                length + struct.pack("<I", checksum(length)) + data + struct.pack("<I", checksum(data))
-            )
+    path.write_bytes(b"".join(framed(event.SerializeToString()) for event in events))
     return path
 
 
@@ -60,6 +57,12 @@ def _accumulate(folder: Path) -> None:
     assert sum(len(reader.Scalars(tag)) for tag in TAGS) == SCALARS
 
 
+def _accumulate_natively(folder: Path) -> None:
+    """Without TensorFlow, it would compute its checksums in Python."""
+    with mock.patch.object(pywrap_tensorflow, "crc32c", google_crc32c.value):
+        _accumulate(folder)
+
+
 def _tbparse(folder: Path) -> None:
     from tbparse import SummaryReader
 
@@ -68,13 +71,17 @@ def _tbparse(folder: Path) -> None:
 
 def measure(scratch: Path) -> Iterator[Result]:
     logging.getLogger("tensorboard").setLevel(logging.ERROR)
-    million = _write(scratch / "million", _scalars(SCALARS)).parent
-    (ours,) = best_of(5, lambda: _load(million, SCALARS))
-    # The peers take most of this topic's time, so each runs once.
-    for name, peer in (("EventAccumulator", _accumulate), ("tbparse", _tbparse)):
-        theirs = seconds(lambda peer=peer: peer(million))
+    events = _write(scratch / "events", _scalars(SCALARS)).parent
+    peers = {
+        "EventAccumulator with a native checksum": _accumulate_natively,
+        "EventAccumulator as it comes without TensorFlow, with its checksum in Python": _accumulate,
+        "tbparse, likewise": _tbparse,
+    }
+    works = [partial(_load, events, SCALARS), *(partial(peer, events) for peer in peers.values())]
+    ours, *times = best_of(2, *works)
+    for name, theirs in zip(peers, times, strict=True):
         yield Result(
-            f"A million scalars from an event file into a frame, checksums verified, against {name}",
+            f"{SCALARS:,} scalars from an event file into a frame, checksums verified, against {name}",
             f"{duration(ours)} against {duration(theirs)}",
             theirs / ours,
             at_least=20,
@@ -96,8 +103,7 @@ def measure(scratch: Path) -> Iterator[Result]:
         folder.mkdir(parents=True)
         (folder / "events.out.tfevents.1700000000.host").write_bytes(content)
     many = scratch / "many"
-    (listing,) = best_of(2, lambda: rollbook.load(many).runs())
-    reading = seconds(lambda: rollbook.load(many).metrics())
+    listing, reading = best_of(2, lambda: rollbook.load(many).runs(), lambda: rollbook.load(many).metrics())
     yield Result(
         f"Listing {RUNS:,} runs of 2,000 scalars each, against counting their points",
         f"{duration(listing)} against {duration(reading)}",

@@ -78,19 +78,19 @@ def _calls(scratch: Path) -> Iterator[Result]:
         events.flush()
 
     base, plain, with_numpy = (time / CALLS for time in best_of(30, floor, log(floats), log(numpy_scalars)))
-    peers = [time / CALLS for time in best_of(3, dict_writer, sb3_csv, summary_writer)]
+    peer_floor, *peers = (time / CALLS for time in best_of(3, floor, dict_writer, sb3_csv, summary_writer))
     for close in (run.close, sb3.close, events.close):
         close()
     os.close(descriptor)
 
-    def against_floor(work: str, time: float, at_most: float | None = None) -> Result:
+    def against_floor(work: str, time: float, at_most: float | None = None, base: float = base) -> Result:
         return Result(work, f"{duration(time)} a call; floor {duration(base)}", time / base, at_most=at_most)
 
     yield against_floor("`log`, 10 Python floats, against the floor", plain, 2.5)
     yield against_floor("`log`, 10 NumPy scalars", with_numpy, 4)
-    yield against_floor("`csv.DictWriter`, flushed", peers[0])
-    yield against_floor("SB3's CSV logger", peers[1])
-    yield against_floor("torch's `SummaryWriter`", peers[2] * 10)
+    yield against_floor("`csv.DictWriter`, flushed", peers[0], base=peer_floor)
+    yield against_floor("SB3's CSV logger", peers[1], base=peer_floor)
+    yield against_floor("torch's `SummaryWriter`", peers[2] * 10, base=peer_floor)
 
 
 def _arrays(scratch: Path) -> Iterator[Result]:

@@ -1,4 +1,4 @@
-"""Many runs, long runs, and what Dask gains on this machine. The runs' data files are hard links.
+"""Many runs, and long runs. The runs' data files are hard links.
 
 `export` writes every metric. The other work reads one.
 """
@@ -11,9 +11,9 @@ from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
-import rollbook
+from benchmarks.costs import WORKS, cost, growth, memory
 from benchmarks.harness import Result, best_of, duration
-from benchmarks.stores import METRIC, WORKS, cost, growth, linked_store, memory
+from benchmarks.stores import linked_store
 from rollbook.cli import main
 
 FEW, MANY = 1_000, 10_000
@@ -48,32 +48,6 @@ def _listing(stores: dict[int, Path]) -> Iterator[Result]:
     yield Result(f"`ls`, from {FEW:,} to {MANY:,} runs", both, times[MANY] / times[FEW], at_most=12)
 
 
-def _dask(stores: dict[str, Path]) -> Iterator[Result]:
-    from distributed import Client, LocalCluster
-
-    def curves(store: Path, client: Client | None) -> None:
-        rollbook.load(store, client=client).curves(METRIC)
-
-    workers = os.cpu_count() or 1
-    on_this_machine = {
-        "host": "127.0.0.1",
-        "protocol": "tcp",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
-    }
-    with (
-        LocalCluster(n_workers=workers, threads_per_worker=1, **on_this_machine) as cluster,
-        Client(cluster) as client,
-    ):
-        for what, store in stores.items():
-            alone, spread = best_of(2, partial(curves, store, None), partial(curves, store, client))
-            yield Result(
-                f"`curves` of {what}, faster on {workers} Dask workers than in one process",
-                f"{duration(spread)}; {duration(alone)}",
-                alone / spread,
-            )
-
-
 def measure(scratch: Path) -> Iterator[Result]:
     stores = {runs: linked_store(scratch / str(runs), runs, POINTS, METRICS) for runs in (FEW, MANY)}
     yield from _listing(stores)
@@ -84,4 +58,3 @@ def measure(scratch: Path) -> Iterator[Result]:
     points = LONG_RUNS * LONG_METRICS * LONG_POINTS
     size = f"{points / 1e6:g}M points in {LONG_RUNS} runs of {LONG_METRICS} metrics"
     yield memory(size, {work: cost(work, long) for work in WORKS})
-    yield from _dask({size: long, f"{FEW:,} short runs": stores[FEW]})

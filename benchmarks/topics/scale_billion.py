@@ -4,8 +4,9 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.costs import growth
 from benchmarks.harness import Result
-from benchmarks.stores import growth, linked_store
+from benchmarks.stores import linked_store
 from benchmarks.topics.scale import LONG_METRICS, LONG_POINTS, LONG_RUNS
 
 _NEEDED_GIGABYTES = 20
@@ -19,6 +20,5 @@ def measure(scratch: Path) -> Iterator[Result]:
     small, large = (
         linked_store(scratch / str(times), LONG_RUNS, times * LONG_POINTS, LONG_METRICS) for times in (1, 10)
     )
-    yield from growth(
-        small, large, f"from 100M to 1B points in {LONG_RUNS} runs of {LONG_METRICS} metrics", "1B points"
-    )
+    step = f"from 100M to 1B points in {LONG_RUNS} runs of {LONG_METRICS} metrics"
+    yield from growth(small, large, step, "1B points", at_most=12)

@@ -69,7 +69,8 @@ def measure(scratch: Path) -> Iterator[Result]:
     theirs = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
     one, both = {"a": arrays[0]}, {"a": arrays[0], "b": arrays[1]}
-    ours = best_of(5, lambda: stats.aggregate(one), lambda: stats.improvement(both, "a", "b"))
+    stats.aggregate(one, reps=100)  # For the imports. rliable runs only once, and so does this.
+    ours = best_of(1, lambda: stats.aggregate(one), lambda: stats.improvement(both, "a", "b"))
     rows = {
         "aggregate": ("four aggregates, 10 runs × 26 tasks, 10,000 resamples", ours[0], 30),
         "improvement": ("probability of improvement, 10 runs × 26 tasks, 2,000 resamples", ours[1], 100),

@@ -3,25 +3,29 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from rollbook.version import VERSION
+
 if TYPE_CHECKING:
     from rollbook import sinks, stats
+    from rollbook.analysis.study import Study
     from rollbook.compat.summary_writer import SummaryWriter
     from rollbook.diagnostics import episode_statistics, probe_q_values
     from rollbook.model import RollbookWarning
     from rollbook.query import Runs, load
     from rollbook.readers.scores import load_scores
     from rollbook.record import Checkpoint, Run, Sink, start
-    from rollbook.report.curves import plot
-    from rollbook.transfer.housekeeping import annotate, exclude, include, tag
+    from rollbook.report.plotting import plot
+    from rollbook.transfer.annotations import annotate, exclude, include, tag
     from rollbook.transfer.syncing import merge, sync
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "Checkpoint",
     "RollbookWarning",
     "Run",
     "Runs",
     "Sink",
+    "Study",
     "SummaryWriter",
     "annotate",
     "episode_statistics",
@@ -41,14 +45,15 @@ __all__ = [
 
 # Names load on first use, so that a training job never pays for pandas or matplotlib.
 _HOMES = {
+    "analysis.study": ["Study"],
     "compat.summary_writer": ["SummaryWriter"],
     "diagnostics": ["episode_statistics", "probe_q_values"],
     "model": ["RollbookWarning"],
     "query": ["Runs", "load"],
     "readers.scores": ["load_scores"],
     "record": ["Checkpoint", "Run", "Sink", "start"],
-    "report.curves": ["plot"],
-    "transfer.housekeeping": ["annotate", "exclude", "include", "tag"],
+    "report.plotting": ["plot"],
+    "transfer.annotations": ["annotate", "exclude", "include", "tag"],
     "transfer.syncing": ["merge", "sync"],
 }
 _PACKAGES = ("compat", "integrations", "report", "sinks", "stats")

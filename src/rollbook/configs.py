@@ -22,9 +22,8 @@ def config_text(value: Any) -> str:
 
 def differing_keys(configs: Sequence[Mapping[str, Any]]) -> list[str]:
     """The dotted keys that not all of these nested configs have with the same value."""
-    flat = [flatten_config(config) for config in configs]
-    absent = object()
-    keys = {key for config in flat for key in config}
-    return sorted(
-        key for key in keys if any(config.get(key, absent) != flat[0].get(key, absent) for config in flat)
-    )
+    first, keys = flatten_config(configs[0]) if configs else {}, set()
+    for flat in (flatten_config(config) for config in configs if config != configs[0]):
+        keys |= flat.keys() ^ first.keys()
+        keys.update(key for key, value in flat.items() if value != first.get(key, value))
+    return sorted(keys)

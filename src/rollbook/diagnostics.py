@@ -15,11 +15,19 @@ import numpy as np
 def episode_statistics(
     returns: Any, lengths: Any = None, *, prefix: str = "", axis: int | tuple[int, ...] | None = None
 ) -> dict[str, Any]:
-    """Summarise arrays that hold NaN wherever no episode ended.
+    """Summarises arrays that hold NaN wherever no episode ended.
 
-    Gives `num_episodes` and `{mean,std}_episode_{returns,lengths}`, after `prefix/` if there is one.
-    The deviation is the population's. With no episode, the mean and deviation are NaN. `axis` names
-    the axes to reduce, by default all. JAX arrays stay JAX arrays, so this works under `jit` and `vmap`.
+    JAX arrays stay JAX arrays, so this works under `jit` and `vmap`.
+
+    Args:
+        returns: A NumPy or JAX array.
+        lengths: An array of the same shape.
+        prefix: Goes before each name, with a `/`.
+        axis: The axes to reduce, which lets a seed axis stay. By default all.
+
+    Returns:
+        `num_episodes` and `{mean,std}_episode_{returns,lengths}`, for `Run.log`. The deviation is the
+        population's. With no episode, the mean and deviation are NaN.
     """
     statistics: dict[str, Any] = {}
     for name, values in (("returns", returns), ("lengths", lengths)):
@@ -46,10 +54,22 @@ def probe_q_values(
 ) -> dict[str, float]:
     """The mean over held-out states of the largest and of the smallest action value.
 
-    Gives `prefix/mean_max` and `prefix/mean_min`. `model` maps a batch of states to an array of shape
-    (states, actions). `states` is an array, a sequence of states, or a dict of either; a torch module
-    gets them as tensors on its device. Torch and Flax NNX modules run in evaluation mode, without
-    gradients. Their state and the global random streams are afterwards as they were before.
+    A torch module gets tensors on its device. It runs in evaluation mode without gradients, and its mode and
+    buffers are put back, as are those of the modules that a plain function calls. A Flax NNX module is probed
+    through a copy. The global random streams of Python, NumPy and torch are put back; a generator of the
+    model's own is not.
+
+    Args:
+        model: Maps a batch of states to an array of shape (states, actions).
+        states: An array, a sequence of states, or a dict of either.
+        batch_size: The most states in one call of the model.
+        prefix: Goes before each name, with a `/`.
+
+    Returns:
+        `q/mean_max` and `q/mean_min`, for `Run.log`.
+
+    Raises:
+        ValueError: There are no states, or the model's output has another shape.
     """
     if batch_size < 1:
         raise ValueError(f"batch_size must be at least 1, not {batch_size}.")

@@ -3,16 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 ENV_STEP = "env_step"
+# The `RunInfo.format` of the runs that rollbook recorded.
+OWN_FORMAT = "rollbook"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that the reader of a result should know.
+
+    Attributes:
+        code: Its kind, such as "short-run".
+        runs: The ids of the runs concerned.
+        message: It in words.
+    """
+
+    code: str
+    runs: tuple[str, ...]
+    message: str
 
 
 class RollbookWarning(UserWarning):
     """Something was dropped, pooled or inferred, and the result should be read with that in mind."""
+
+    finding: Finding | None = None
 
 
 @dataclass
@@ -35,6 +55,17 @@ class RunInfo:
     tags: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     excluded: str | None = None  # The reason why the run is kept out of curves and scores.
+    # What keeps it apart from other runs of its algo and env, such as a setting, or a lack of evidence
+    # that they are seeds of one experiment. It joins the algo's label.
+    variant: str | None = None
+    # The settings that say all that the variant does. Grouping by one of them drops the variant.
+    variant_keys: tuple[str, ...] = ()
+    error: str | None = None  # What stopped a failed run, as in "ValueError: ...", where that is known.
+    # The names that its format gives to the evaluation and the training return, the best first.
+    eval_returns: tuple[str, ...] = ()
+    train_returns: tuple[str, ...] = ()
+    # For other tools' runs: where each label came from, as in {"env": "config.json"}.
+    origins: dict[str, str] = field(default_factory=dict)
 
 
 class MetricCount(NamedTuple):
@@ -69,9 +100,54 @@ class EpisodeSeries:
     seed_index: int
     step: np.ndarray
     time: np.ndarray
-    # float64 arrays: "return", "length" where it is known, and any extras.
+    # float64 arrays: "return", "length" where it is known, and any extras that are numbers.
     columns: dict[str, np.ndarray]
     superseded: np.ndarray | None = None
+    # Object arrays of str, with None where an episode has none: the extras that are text.
+    texts: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+@dataclass
+class RunDetails:
+    """Where a run came from, and how it was interrupted. Other tools' runs say little of this."""
+
+    provenance: dict[str, Any] = field(default_factory=dict)
+    resumes: list[dict[str, Any]] = field(default_factory=list)
+    checkpoints: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """Equally wide bins from `low` to `high`."""
+
+    counts: list[int]
+    low: float
+    high: float
+    nonfinite: int
+
+
+class AttachedFile(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def media_type(self) -> str: ...
+
+    def size(self) -> int: ...
+
+    def read(self, offset: int = 0, size: int = -1) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    kind: str
+    step: int
+    clock: str
+    time: float
+    seed_index: int | None  # None where it belongs to all the run's seeds.
+    superseded: bool
+    content: AttachedFile | Histogram
 
 
 class Source(Protocol):
@@ -80,10 +156,12 @@ class Source(Protocol):
     A metric may come in several stretches, so that a run larger than memory can be reduced.
     Callers do not modify the arrays. Damage never raises: what can be read is returned, and a
     message with the file and place is in `problems`, once, which the query layer reports.
+    A subclass inherits the methods for what its format does not record.
     """
 
-    @property
-    def problems(self) -> list[str]: ...
+    problems: list[str]
+    # What was done to its values, each in words that can follow a score's definition.
+    transforms: tuple[str, ...] = ()
 
     @property
     def info(self) -> RunInfo: ...
@@ -98,3 +176,48 @@ class Source(Protocol):
 
     def version(self) -> object:
         """A hashable value, found without reading data, that changes whenever the data does."""
+
+    def fingerprint(self) -> str | None:
+        """Equal in every process, found without reading data, and never the same again once the data changes.
+
+        None where that cannot be promised, as for files that changed a moment ago. Nothing is cached then.
+        """
+        return None
+
+    def one_look(self) -> AbstractContextManager[object]:
+        """Within it, reads may share one listing of the run's files."""
+        return nullcontext()
+
+    @property
+    def path(self) -> str:
+        """Its folder, file or URL, found without any read."""
+
+    def identity(self) -> tuple[str, ...]:
+        """Equal for one run, however often it is found."""
+        return self.path, self.info.format, self.info.id.rpartition("/")[2]
+
+    def copy_rank(self) -> tuple[int, ...]:
+        """Of the copies of one run, the highest is read: the one that has come furthest, or the original."""
+        return ()
+
+    def refresh(self) -> None:
+        """Notices what `info` does not look for by itself: that a run which had ended was resumed."""
+        return None
+
+    def closed_folder(self) -> str | None:
+        """A folder of its own, in which no other run can appear."""
+        return None
+
+    def unsealed(self) -> int:
+        """How many of its journals are not yet Parquet."""
+        return 0
+
+    def details(self) -> RunDetails:
+        return RunDetails()
+
+    def attachments(self) -> list[Attachment]:
+        """In the order in which each process recorded them."""
+        return []
+
+    def attached_file(self, name: str) -> AttachedFile:
+        raise KeyError(f"run {self.info.id!r} has no attached file {name!r}")

@@ -3,17 +3,21 @@
 import contextlib
 import json
 import re
+import socket
 import subprocess
 import sys
+import threading
 import time
 
+import uvicorn
 from starlette.testclient import TestClient
 
 import rollbook
-from rollbook.board.app import create_app
-from rollbook.board.guard import Access
-from rollbook.query.watching import Watch
+from rollbook.board.live.watcher import Watcher
+from rollbook.board.server.app import create_app
+from rollbook.board.server.auth import Access
 
+PATIENCE = 60  # Seconds, for a busy machine.
 HOSTILE = (
     "<img src=x onerror=window.hacked=1><script>window.hacked=1</script>"
     "<a href='//127.0.0.1:9'>a</a> <b>&amp;</b> %{x} $y$ \"'; DROP TABLE runs;-- ../../x"
@@ -22,7 +26,7 @@ HOSTILE = (
 
 class Board:
     def __init__(self, *paths, access=None, prefix="", **options):
-        app = create_app(Watch([str(path) for path in paths], **options), access or Access(), prefix)
+        app = create_app(Watcher([str(path) for path in paths], **options), access or Access(), prefix)
         self.client = TestClient(app, base_url="http://127.0.0.1:6060")
 
     def get(self, route, **parameters):
@@ -51,7 +55,7 @@ def record(root, name, values, steps=None, *, algo="a", env="e", seed=0, **confi
     return run
 
 
-def eventually(check, seconds=60):
+def eventually(check, seconds=PATIENCE):
     deadline = time.monotonic() + seconds
     while not (found := check()):
         assert time.monotonic() < deadline, "it never came true"
@@ -69,3 +73,18 @@ def launched(*arguments):
             yield re.search(r"http://\S+", server.stdout.readline())[0], server
         finally:
             server.kill()
+
+
+@contextlib.contextmanager
+def serving(path):
+    """Yields the address of a board in this process, which is far quicker to start."""
+    app = create_app(Watcher([str(path)]), Access())
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=1))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        finally:
+            server.should_exit = True
+            thread.join()

@@ -4,7 +4,7 @@ from tests.board.helpers import eventually
 
 _TRACES = """(panel, kind) => panel.getAttribute("aria-busy") === "true" ? [] :
     (panel.querySelector(".plot").data ?? []).filter((trace) => trace.meta === kind)
-        .map(({name, x, y}) => ({name, x, y}))"""
+        .map(({name, x, y, line, error_y}) => ({name, x, y, line, error_y}))"""
 
 
 def panel_of(page, metric):
@@ -37,3 +37,34 @@ def drag_across(panel, start, end):
 
 def open_tab(page, name):
     page.get_by_role("navigation").get_by_role("link", name=name).click()
+
+
+def download(owner, choice):
+    """The path of what one of a panel's downloads gives."""
+    owner.get_by_label("Download").click()
+    with owner.page.expect_download() as waiting:
+        owner.get_by_role("button", name=choice).click()
+    return waiting.value.path()
+
+
+def zoom(metric, low, high, env="e"):
+    """The view's `zoom` for one panel."""
+    return {f"'{metric}','{env}','env_step'|step": {"x": [low, high]}}
+
+
+def cut_off(locator):
+    """The texts of those elements that the window, or a box around them, does not show whole."""
+    return locator.evaluate_all(
+        """elements => elements.filter((element) => {
+            const range = document.createRange();
+            range.selectNodeContents(element);
+            const text = range.getBoundingClientRect();
+            for (let around = element; around; around = around.parentElement) {
+                const box = around.getBoundingClientRect();
+                if (!box.width) continue;
+                if (text.right > box.right + 1 || text.left < box.left - 1) return true;
+                if (around.matches("aside, .legend") && text.bottom > box.bottom + 1) return true;
+            }
+            return !text.width;
+        }).map((element) => element.textContent)"""
+    )

@@ -77,13 +77,13 @@ def test_a_comparison_has_the_statistics_of_the_selected_runs(tmp_path):
     record(tmp_path, "lone", [0, 1], algo="a", env="other", lr=0.1)
     answer = Board(tmp_path).ask("compare", metric="loss", by=["lr", "algo"], off="lr=0.1 c")
     values = {(row["algo"], row["statistic"]): row["value"] for row in answer["aggregates"]}
-    assert (values["lr=0.1 a", "mean"], values["lr=0.1 a", "iqm"], values["lr=0.1 b", "iqm"]) == (3, 2.5, 7.5)
+    assert (values["a lr=0.1", "mean"], values["a lr=0.1", "iqm"], values["b lr=0.1", "iqm"]) == (3, 2.5, 7.5)
     assert [(one["a"], one["b"], one["value"]) for one in answer["improvements"]] == [
-        ("lr=0.1 b", "lr=0.1 a", 14 / 16)
+        ("b lr=0.1", "a lr=0.1", 14 / 16)
     ]
     assert answer["envs"] == ["e"]
-    assert any("flatters" in warning and "diverged" in warning for warning in answer["warnings"])
-    assert any("lack are left out: other" in warning for warning in answer["warnings"])
+    assert any(one["runs"] == ["diverged"] and "NaN" in one["message"] for one in answer["findings"])
+    assert any("other" in warning for warning in answer["warnings"])
 
 
 def test_the_slider_shows_each_seeds_last_attachment_at_or_before_its_step(tmp_path):

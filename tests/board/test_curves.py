@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import rollbook
-from rollbook.transfer.housekeeping import exclude, tag
+from rollbook.transfer.annotations import exclude, tag
 from tests.board.helpers import Board, record
 
 
@@ -71,7 +71,7 @@ def test_a_group_keeps_its_colour_under_a_filter(sweep):
     (alone,) = sweep.ask("legend", where={"algo": ["b"]})["groups"]
     first, second = sweep.ask("legend")["groups"]
     assert alone == second and first["colour"] != second["colour"]
-    assert (first["seeds"], second["seeds"]) == (7, 6)
+    assert (first["seeds"], second["seeds"]) == (3, 3)
 
 
 def test_a_seed_axis_is_filtered_seed_by_seed(tmp_path):

@@ -1,17 +1,22 @@
 """The page in Chromium, against a training that is still running."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
 import rollbook
-from tests.board.helpers import eventually, launched
-from tests.board.pages import axis, drag_across, drawn, named, panel_of
+from rollbook.board.live import watcher
+from rollbook.transfer.syncing import sync
+from tests.board.helpers import eventually, launched, record, serving
+from tests.board.pages import axis, download, drag_across, drawn, named, open_tab, panel_of
+from tests.cluster.conftest import own_server  # noqa: F401
 
 
 @pytest.fixture(scope="module")
@@ -111,20 +116,68 @@ def test_the_other_tabs_by_keyboard(visit, url):
     expect(page.locator("table.runs tbody tr")).to_have_count(4)
 
 
-def test_the_figure_and_its_data_download(visit, url, tmp_path):
+def test_the_figure_and_its_data_download(visit, url):
     page = visit(url + "#smooth=0.9&q=train/return")
     panel = panel_of(page, "train/return")
     drawn(panel, "raw")
 
-    def download(choice):
-        panel.get_by_label("Download").click()
-        with page.expect_download() as waiting:
-            panel.get_by_role("button", name=choice).click()
-        waiting.value.save_as(path := tmp_path / waiting.value.suggested_filename)
-        return path
-
-    assert Image.open(download("PNG")).size == (1800, 1040)
-    assert ">reinforce<" in download("SVG").read_text()
-    means = pd.read_csv(download("Means"))
+    assert Image.open(download(panel, "PNG")).size == (1800, 1040)
+    assert ">reinforce<" in download(panel, "SVG").read_text()
+    means = pd.read_csv(download(panel, "Means"))
     assert list(means) == ["metric", "env", "group", "step", "value", "low", "high", "raw", "n", "nonfinite"]
-    assert pd.read_csv(download("Every point"))["run"].nunique() == 4
+    assert pd.read_csv(download(panel, "Every point"))["run"].nunique() == 4
+
+
+def test_a_bucket_is_followed_and_its_attachments_show(visit, tmp_path, own_server, monkeypatch):  # noqa: F811
+    bucket = own_server.new_bucket() + "/runs"
+    for pause in ("_REMOTE_ACTIVE_SECONDS", "_REMOTE_QUIET_SECONDS"):
+        monkeypatch.setattr(watcher, pause, 0.2)
+    with rollbook.start(tmp_path / "runs", algo="a", env="e", seed=0) as run, serving(bucket) as url:
+        run.log({"loss": 1}, 1)
+        run.attach("picture", np.zeros((5, 7)), 1)
+        run.attach("film", np.zeros((30, 16, 32, 3), np.uint8), 1)
+        sync(tmp_path / "runs", bucket)
+        page = visit(url)
+        drawn(panel := panel_of(page, "loss"), until=lambda traces: traces[0]["y"] == [1])
+        run.log({"loss": 2}, 2)
+        record(tmp_path / "runs", "second", [5], algo="b")
+        sync(tmp_path / "runs", bucket)
+        drawn(panel, until=lambda traces: [trace["y"] for trace in traces] == [[1, 2], [5]])
+        open_tab(page, "Media")
+        page.wait_for_function("() => document.querySelector('main img')?.naturalWidth === 7")
+        page.wait_for_function("() => document.querySelector('video')?.currentTime > 0")
+        run.attach("picture", np.zeros((5, 9)), 2)
+        sync(tmp_path / "runs", bucket)
+        page.wait_for_function("() => document.querySelector('main img')?.naturalWidth === 9")
+        page.close()
+
+
+def test_every_panel_agrees_with_the_legend_as_groups_come_and_go(visit, tmp_path):
+    def check(labels):
+        expect(page.locator(".legend .name")).to_have_text(labels)
+        swatches = page.locator(".legend .swatch").evaluate_all(
+            "all => all.map((one) => one.style.borderTopColor)"
+        )
+        legend = dict(zip(labels, (re.findall(r"\d+", colour) for colour in swatches), strict=True))
+        for panel in page.locator(".panel").all():
+            drawn(
+                panel,
+                until=lambda traces: all(
+                    re.findall(r"\d+", trace["line"]["color"])[:3] == legend.get(trace["name"])
+                    for trace in traces
+                ),
+            )
+        return legend
+
+    runs = [rollbook.start(tmp_path, algo="m", env=env, seed=0) for env in "ef"]
+    for run in runs:
+        run.log({"loss": 1}, 1)
+    with serving(tmp_path) as url, runs[1]:
+        page = visit(url + '#by=["algo","status"]')
+        expect(page.locator(".panel")).to_have_count(2)
+        first = check(["m status=running"])
+        runs[0].close()
+        record(tmp_path, "late", [1], algo="a")
+        later = check(["a status=finished", "m status=finished", "m status=running"])
+        assert first.items() <= later.items() and len(set(map(tuple, later.values()))) == 3
+        page.close()

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rollbook
-from rollbook.query.distributions import distributions
+from rollbook import findings
+from rollbook.board.api.distributions import distributions
+from rollbook.board.api.downsample import spikes, thin
 from rollbook.query.smoothing import smooth
-from rollbook.query.thinning import spikes, thin
 from tests.board.helpers import record
 
 
@@ -98,3 +99,34 @@ def test_every_value_lies_within_the_levels(tmp_path, values):
     (found,) = distributions(rollbook.load(tmp_path), "loss", by=[], x="step", clock="env_step")
     assert found.value_edges[0] <= min(values) <= max(values) <= found.value_edges[-1]
     assert len(found.value_edges) <= 32 and found.counts.sum() == len(values)
+
+
+@pytest.mark.parametrize("size", [60, 1000, 100_000])
+def test_a_decay_or_a_rise_is_no_spike_but_a_jump_at_an_end_is(size):
+    x = np.arange(size)
+    noise = np.random.default_rng(0).normal(0, 1e-3, size)
+    for y in (
+        1 / (1 + x),
+        1 / (1 + x) ** 2,
+        1 / (1 + x) ** 0.5,
+        np.exp(-x / 3),
+        np.exp(-x / 300),
+        np.log1p(x),
+    ):
+        for shape in (y, y[::-1], y + noise, -y):
+            assert not len(spikes(x, shape, 100))
+    for at in (0, 1, size - 1):
+        assert spikes(x, noise + 25 * (x == at), 100).tolist() == [at]
+
+
+@pytest.mark.parametrize(
+    ("far", "beyond"), [([-20_000], 1), ([-20_000, 9e9], 2), ([400], 0), ([-2000] * 600, 0)]
+)
+def test_only_a_few_far_values_are_left_off_the_axis(tmp_path, far, beyond):
+    record(tmp_path, "run", [-100, 250] * 3000 + far)
+    with findings.collect() as said:
+        (found,) = distributions(rollbook.load(tmp_path), "loss", by=[], x="step", clock="env_step")
+    assert (found.beyond, [one.code for one in said]) == (beyond, ["off-axis"] * bool(beyond))
+    assert found.counts.sum() == 6000 + len(far) and sorted(found.shares[0])[-2:] == pytest.approx(
+        [0.5] * 2, abs=0.01
+    )

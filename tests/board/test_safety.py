@@ -7,8 +7,8 @@ import httpx
 import pytest
 
 import rollbook
-from rollbook.board.guard import Access
-from rollbook.store.source import StoredRun
+from rollbook.board.server.auth import Access
+from rollbook.store.reader import StoredRun
 from tests.board.helpers import HOSTILE, Board, launched, record
 from tests.support import cli
 

@@ -3,14 +3,18 @@
 import shutil
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from tensorboardX import SummaryWriter
 
 import rollbook
+from rollbook import findings
+from rollbook.board.api.params import Params
+from rollbook.board.live import watcher
 from rollbook.cache import decoded
-from rollbook.query import watching
-from rollbook.store.folder import LocalFolder
+from rollbook.store.io.local import LocalFolder
 from rollbook.transfer.syncing import sync
 from tests.board.helpers import Board, eventually, record
 from tests.cluster.conftest import own_server  # noqa: F401
@@ -89,6 +93,7 @@ def test_only_what_changed_is_sent_and_only_what_was_added_is_read(tmp_path, mon
         assert sum(map(len, read)) < 100_000  # The journal has 3.2 MB.
         monkeypatch.undo()
     with rollbook.start(tmp_path, name="ended", resume=True) as run:
+        run.log({"loss": 1}, 1000)
         eventually(lambda: statuses(board)["ended"] == "running")
     eventually(lambda: statuses(board)["ended"] == "finished")
     assert list(board.rows()) == ["ended", "live"]
@@ -99,11 +104,16 @@ def test_a_long_watch_keeps_no_more_than_a_short_one(tmp_path):
         board, held = Board(tmp_path), []
         for step in range(8):
             run.log({"loss": 1.0}, step)
-            asked = {"metric": "loss", "env": "e", "smooth": 0.1 + step / 10, "where": {"seed": ["0", "1"]}}
+            asked = {
+                "metric": "loss",
+                "env": "e",
+                "smooth": 0.1 + step % 2 / 10,
+                "where": {"seed": ["0", "1"]},
+            }
             while not board.rows() or board.get("curves", **asked).json().get("points") != 2 * (step + 1):
                 pass
-            held.append(len(decoded._entries))
-    assert held[-1] <= held[1]
+            held.append(sum("loss" in repr(key) for key in decoded._entries))
+    assert 0 < held[-1] <= held[1]
 
 
 def test_a_bucket_is_watched_and_its_attachments_are_served(tmp_path, own_server, monkeypatch):  # noqa: F811
@@ -112,7 +122,7 @@ def test_a_bucket_is_watched_and_its_attachments_are_served(tmp_path, own_server
         run.log({"loss": 1, "other": 2}, 1)
         run.attach("note", "from afar", 1)
     sync(tmp_path / "runs", bucket)
-    monkeypatch.setattr(watching, "_REMOTE_ACTIVE_SECONDS", 0.1)
+    monkeypatch.setattr(watcher, "_REMOTE_ACTIVE_SECONDS", 0.1)
     board = Board(bucket)
     assert values(board) == [[1]]
     (card,) = board.ask("media", name="note", kind="text")["cards"]
@@ -120,3 +130,26 @@ def test_a_bucket_is_watched_and_its_attachments_are_served(tmp_path, own_server
     record(tmp_path / "runs", "second", [3], seed=1)
     sync(tmp_path / "runs", bucket)
     eventually(lambda: board.rows() and values(board) == [[1], [3]])
+
+
+def test_a_slow_comparison_holds_up_no_live_update_and_keeps_its_findings(tmp_path, monkeypatch):
+    record(tmp_path, "first", [1])
+    began, may_end, choose = threading.Event(), threading.Event(), Params.choice
+
+    def slowly(params, name, choices):
+        if name == "how":  # Only a comparison has one.
+            findings.add("slow", "from the comparison")
+            began.set()
+            assert may_end.wait(60)
+        return choose(params, name, choices)
+
+    monkeypatch.setattr(Params, "choice", slowly)
+    board = Board(tmp_path)
+    with board.client, ThreadPoolExecutor() as pool:
+        comparison = pool.submit(board.ask, "compare", metric="loss")
+        assert began.wait(60)
+        record(tmp_path, "second", [3], seed=1)
+        eventually(lambda: board.rows() and values(board) == [[1], [3]])
+        assert board.curves()["warnings"] == [] and not comparison.done()
+        may_end.set()
+        assert "from the comparison" in comparison.result()["warnings"]

@@ -11,6 +11,7 @@ from pyarrow import fs
 
 import rollbook
 from rollbook.record.starting import start_in
+from rollbook.store.io.s3 import BucketError
 from tests.cluster.stores import contents, finished, log, ones, points, sweep, wait_for
 from tests.support import cli, python
 
@@ -160,3 +161,17 @@ def test_older_event_files_in_a_runs_folder_are_not_left_out_in_silence(tmp_path
     rollbook.sync(tmp_path, bucket)
     with pytest.warns(rollbook.model.RollbookWarning, match="tfevents.1.node, are read from a folder only"):
         assert len(rollbook.load(bucket)) == 1
+
+
+def test_a_connection_lost_in_the_middle_of_a_file_is_raised_by_the_source(tmp_path, bucket, monkeypatch):
+    def lost(*arguments, **options):
+        raise OSError("AWS Error NETWORK_CONNECTION during GetObject operation: curlCode: 7")
+
+    with rollbook.start(tmp_path) as run:
+        run.log({"x": 1}, 1)
+    rollbook.sync(tmp_path, bucket)
+    source = rollbook.load(bucket).members[0].source
+    monkeypatch.setattr("pyarrow.parquet.ParquetFile.read_row_group", lost)
+    with pytest.raises(BucketError, match=r"scalars\.parquet: the object store does not answer"):
+        list(source.scalars())
+    assert source.problems == []

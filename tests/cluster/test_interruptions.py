@@ -12,8 +12,9 @@ import pytest
 from pyarrow import fs
 
 import rollbook
-from rollbook.store import places
-from rollbook.store.places import LocalPlace, RemotePlace
+from rollbook.store.io import destinations
+from rollbook.store.io.destinations import LocalPlace, RemotePlace
+from rollbook.store.sync.run import copy_run
 from rollbook.transfer.syncing import sync
 from tests.cluster.stores import contents, finished, info, log, ones, points, wait_for
 from tests.support import cli
@@ -130,6 +131,38 @@ def test_random_syncs_among_three_stores_lose_nothing(tmp_path, seed):
         assert info(store).status == "finished"
 
 
+def test_jobs_that_joined_a_live_copy_and_left_do_not_undo_the_originals_end(tmp_path):
+    here, copy = tmp_path / "runs", tmp_path / "copy"
+    with rollbook.start(here, name="a") as original:
+        log(original, [0])
+        sync(here, copy)
+        for step in (1, 2):
+            with rollbook.start(copy, name="a", resume=True) as guest:
+                log(guest, [step])
+    sync(here, copy)
+    assert (points(copy), info(copy).status) == (ones([0, 1, 2]), "finished")
+
+
+def test_a_job_that_begins_just_as_the_run_is_listed_is_not_promised_by_the_copy(tmp_path, monkeypatch):
+    here, copy = tmp_path / "runs", tmp_path / "copy"
+    folder = finished(here, "a", [0])
+    before, manifest = set(folder.iterdir()), (folder / "run.json").read_bytes()
+    with rollbook.start(here, name="a", resume=True) as run:
+        run.checkpoint(1)
+    (notes,) = set(folder.iterdir()) - before
+    written = notes.read_bytes()
+    notes.write_bytes(b"")
+    (folder / "run.json").write_bytes(manifest)
+
+    def after_the_listing(*arguments, **options):
+        notes.write_bytes(written)
+        copy_run(*arguments, **options)
+
+    monkeypatch.setattr("rollbook.store.sync.tree.copy_run", after_the_listing)
+    sync(here, copy)
+    assert rollbook.load(copy).one().details().resumes == []
+
+
 def test_a_writer_that_keeps_going_and_sealing_is_copied_without_a_gap(tmp_path, monkeypatch):
     monkeypatch.setattr("rollbook.store.writer.FULL_BYTES", 4096)
     here, copy = tmp_path / "runs", tmp_path / "copy"
@@ -180,18 +213,18 @@ def test_watch_outlasts_the_object_store_and_ends_with_a_last_pass(tmp_path, own
 
 
 def test_an_upload_whose_source_fails_midway_publishes_nothing(tmp_path, bucket, server, monkeypatch):
-    monkeypatch.setattr(places, "_PIECE_BYTES", 100)
-    monkeypatch.setattr(places, "_UPLOAD_WHOLE_BYTES", 500)
+    monkeypatch.setattr(destinations, "_PIECE_BYTES", 100)
+    monkeypatch.setattr(destinations, "_UPLOAD_WHOLE_BYTES", 500)
     for name, size in (("small", 300), ("large", 900)):
         (tmp_path / "logs" / name).mkdir(parents=True)
         (tmp_path / "logs" / name / "file").write_bytes(bytes(range(100)) * (size // 100))
 
-    def failing(*arguments, whole=places._pieces):
+    def failing(*arguments, whole=destinations._pieces):
         yield next(whole(*arguments))
         raise OSError(5, "Input/output error")
 
     with monkeypatch.context() as patch:
-        patch.setattr(places, "_pieces", failing)
+        patch.setattr(destinations, "_pieces", failing)
         assert cli("sync", tmp_path / "logs", bucket).err.count("Input/output error") == 2
     objects = server.client().get_file_info(fs.FileSelector(bucket.removeprefix("s3://"), recursive=True))
     assert not any(found.is_file for found in objects)

@@ -332,7 +332,8 @@ def test_a_run_that_shares_its_folder_goes_into_a_store_and_not_over_it(tmp_path
         with start_in(tmp_path / name) as run:
             log(run, [1])
         sync(run.path, far)
-    assert [run.id for run in rollbook.load(far).infos()] == ["first", "second", "third"]
+    with pytest.warns(rollbook.RollbookWarning, match="kept apart: second, third"):
+        assert [run.id for run in rollbook.load(far).infos()] == ["first", "second", "third"]
 
 
 @pytest.mark.parametrize("below", ["", "/job"])

@@ -17,12 +17,13 @@ from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 from torch.utils.tensorboard import SummaryWriter as TorchWriter
 
 import rollbook
+import rollbook.findings
 from rollbook import SummaryWriter
-from rollbook.store.folder import LocalFolder
-from rollbook.store.source import StoredRun
+from rollbook.store.io.local import LocalFolder
+from rollbook.store.reader import StoredRun
 from tests.compat.legacy import legacy_python
 from tests.sinks.reading import accumulated, board_scalars
-from tests.support import PROJECT, python
+from tests.support import python
 
 
 def contents(folder):
@@ -290,7 +291,6 @@ def test_add_hparams_takes_tensorboardxs_arguments(tmp_path):
         lambda writer: writer.add_scalar("culprit", 10**400, 1),
         lambda writer: writer.add_scalar("culprit", torch.ones(2), 1),
         lambda writer: writer.add_scalars("main", {"good": 1, "culprit": [1, 2]}, 1),
-        lambda writer: writer.add_hparams({"culprit": [64, 64]}, {"good": 1}),
         lambda writer: writer.add_hparams({"good": 1}, {"culprit": "best"}),
         lambda writer: writer.add_text("culprit", 3),
         lambda writer: writer.add_histogram("culprit", np.array([])),
@@ -310,7 +310,6 @@ def test_a_bad_value_is_named_and_nothing_of_its_call_is_written(tmp_path, call)
 
 
 def test_every_method_of_the_originals_is_offered_or_refused_and_listed(tmp_path):
-    page = (PROJECT / "docs" / "switching.md").read_text()
     with SummaryWriter(tmp_path) as writer:
         for original in (TorchWriter, tensorboardX.SummaryWriter):
             for name, theirs in inspect.getmembers(original, inspect.isfunction):
@@ -321,7 +320,7 @@ def test_every_method_of_the_originals_is_offered_or_refused_and_listed(tmp_path
                     wanted = inspect.signature(theirs).parameters.keys() - {"kwargs"}
                     assert wanted <= inspect.signature(ours).parameters.keys()
                 else:
-                    assert f"`{name}`" in page
+                    assert f"`{name}`" in SummaryWriter.__doc__
                     with pytest.raises(NotImplementedError, match=name):
                         getattr(writer, name)("tag")
 
@@ -337,3 +336,102 @@ def test_scalars_go_on_across_journals_and_refused_steps(tmp_path, monkeypatch):
         assert writer.run.env_step == 199
     assert len(list(tmp_path.glob("*.parquet"))) > 1
     assert rollbook.load(tmp_path).scalars("a")["value"].tolist() == [step / 3 for step in range(200)]
+
+
+def curve(steps, value, tags=("return",)):
+    def script(writer):
+        for step in steps:
+            for tag in tags:
+                writer.add_scalar(tag, value, step)
+            writer.add_scalars("loss", {"a": value}, step)
+
+    return script
+
+
+@pytest.mark.parametrize(
+    "scripts",
+    [
+        [curve(range(10), 1), curve(range(10), 100)],
+        [curve(range(10), 1), curve(range(4), 100)],
+        [curve(range(10), 1), curve([0], 100)],
+        [curve(range(10), 1), curve(range(10, 20), 100)],
+        [curve(range(10), 1, ["return", "rare"]), curve(range(5, 8), 2), curve(range(7, 12), 3)],
+        [curve(range(10), 1), lambda writer: writer.add_scalar("test", 5, 0)],
+    ],
+)
+def test_a_folder_that_is_written_again_reads_as_with_torch(tmp_path, scripts):
+    def points(kind, folder):
+        for script in scripts:
+            with kind(str(folder)) as writer:
+                script(writer)
+        with rollbook.findings.collect():
+            found = rollbook.load(folder).scalars()
+        return sorted(found[["metric", "step", "value"]].to_numpy().tolist())
+
+    assert points(SummaryWriter, tmp_path / "ours") == points(TorchWriter, tmp_path / "torch")
+
+
+@pytest.mark.parametrize("ending", ["", "os._exit(0)"])
+def test_a_script_that_is_run_again_and_never_closes_has_its_own_score(tmp_path, ending):
+    code = "import os, sys, rollbook; writer = rollbook.SummaryWriter(sys.argv[1])\n"
+    for value in (1, 100):
+        python(f"{code}for step in range(5): writer.add_scalar('return', {value}, step)\n{ending}", tmp_path)
+    assert rollbook.load(tmp_path).scalars("return")["value"].tolist() == [100] * 5
+
+
+def test_writers_side_by_side_replace_nothing(tmp_path):
+    with SummaryWriter(tmp_path) as first:
+        first.add_scalar("return", 1, 0)
+        with SummaryWriter(tmp_path) as second:
+            for step in range(1, 100):
+                second.add_scalar("return", 2, step)
+                first.add_scalar("return", 1, step)
+    assert len(rollbook.load(tmp_path).scalars()) == 199
+
+
+@pytest.mark.parametrize("trials_per_writer", [5, 1])
+def test_each_trial_of_add_hparams_keeps_its_settings(tmp_path, trials_per_writer):
+    for start in range(0, 5, trials_per_writer):
+        with SummaryWriter(tmp_path) as writer:
+            for trial in range(start, start + trials_per_writer):
+                writer.add_hparams({"size": trial}, {"accuracy": 10 * trial})
+    runs = rollbook.load(tmp_path)
+    found = runs.scalars()[["run", "value"]].merge(runs.runs(), on="run")
+    assert sorted(zip(found["config.size"], found["value"], strict=True)) == [(n, 10 * n) for n in range(5)]
+
+
+def test_it_takes_the_lists_and_tensors_that_an_original_takes(tmp_path):
+    weight = torch.ones(2, requires_grad=True)
+    with tensorboardX.SummaryWriter(str(tmp_path / "x")) as theirs, SummaryWriter(tmp_path / "ours") as ours:
+        for writer in (theirs, ours):
+            settings = {"layers": [64, 64], "scale": weight, "kind": torch.nn.ReLU, "more": {"a": 1}}
+            writer.add_hparams(settings, {"score": weight.sum()})
+            writer.add_scalar("list", [0.5], 1)
+            writer.add_scalar("tensor", weight.mean(), torch.tensor([2]))
+            writer.add_histogram("tensors", [torch.ones(2), torch.zeros(2)], 1)
+            writer.add_histogram("parameter", torch.nn.Parameter(weight), 1)
+            writer.add_images("list", [torch.ones(3, 2, 2)] * 2, 1, dataformats="CHW")
+    config = rollbook.load(tmp_path / "ours").infos()[0].config
+    assert (config["layers"], config["scale"], config["more"]) == ([64, 64], [1, 1], {"a": 1})
+
+
+def test_all_writers_is_as_torchs(tmp_path):
+    folders = []
+    for kind in (TorchWriter, SummaryWriter):
+        with kind(str(tmp_path / kind.__module__)) as writer:
+            writer.add_scalars("loss", {"a": 1}, 1)
+            writer.file_writer.add_summary(torch.utils.tensorboard.summary.scalar("own", 2.0), 3)
+            for folder, each in writer.all_writers.items():
+                each.flush()
+                assert each.get_logdir() == folder
+            folders.append([folder.removeprefix(writer.log_dir) for folder in writer.all_writers])
+        assert writer.all_writers is None
+        assert rollbook.load(writer.log_dir).scalars("own")["value"].tolist() == [2]
+    assert folders[0] == folders[1]
+
+
+def test_secrets_among_the_settings_reach_no_file(tmp_path):
+    with SummaryWriter(tmp_path) as writer:
+        writer.add_text("hyperparameters", "|param|value|\n|-|-|\n|hub_token|hunter2|")
+        writer.add_hparams({"api_key": "hunter2"}, {}, {"api_key": ["hunter2"]})
+    assert not any(b"hunter2" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())

@@ -15,8 +15,8 @@ from pathlib import Path
 # Loaded once here, and not again in each of a thousand children.
 import pandas  # noqa: F401
 
-import rollbook.store.segments  # noqa: F401
-from tests.faults import disks, kills
+import rollbook.store.format.segments  # noqa: F401
+from tests.faults import copies, disks, kills, overlaps
 from tests.faults.outage import outage
 
 
@@ -40,8 +40,13 @@ SCENARIOS = {
     "failing-calls": (disks.failing_calls, 60),
     "power-loss": (disks.power_loss, 60),
     "rot": (disks.rot, 60),
+    "plain-copies": (copies.plain_copies, 60),
+    "lost-files": (copies.lost_files, 20),
+    "takeovers": (overlaps.takeovers, 40),
+    "ranks": (overlaps.ranks, 20),
     "fuzz-journal": (partial(fuzz, "journal"), 1),
     "fuzz-events": (partial(fuzz, "events"), 1),
+    "fuzz-wandb": (partial(fuzz, "wandb"), 1),
     "outage": (outage, 3),
 }
 

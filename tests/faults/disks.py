@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 from unittest import mock
 
 import rollbook
+from rollbook.store import flusher
 from tests.faults import model as models
 from tests.faults.victim import before_disk_call, stop_watching
 
@@ -21,18 +22,19 @@ _ERRORS = {
 
 
 def failing_calls(root, rng):
-    faults = []
+    """The background flush comes when `rng` says, and not by its timer, so that a seed repeats."""
+    faults, tend = [], flusher.tend
 
     def flaky(name):
         real = getattr(os, name)
 
         def call(*arguments, **options):
-            roll = rng.random()
-            if name == "write" and roll < 0.15 and len(arguments[1]) > 1:
+            # A note's length depends on the time and the process, and must not change what is drawn.
+            roll, share, number = rng.random(), rng.uniform(0.01, 0.9), rng.choice(list(_ERRORS))
+            if name == "write" and roll < 0.15:
                 faults.append("short write")
-                return real(arguments[0], arguments[1][: rng.randrange(1, len(arguments[1]))])
+                return real(arguments[0], arguments[1][: max(1, int(share * len(arguments[1])))])
             if roll > 0.9:
-                number = rng.choice(list(_ERRORS))
                 faults.append(_ERRORS[number])
                 raise OSError(number, os.strerror(number), *arguments[: name in ("open", "replace")])
             return real(*arguments, **options)
@@ -51,22 +53,37 @@ def failing_calls(root, rng):
                 return False
             return True
 
-    run, model = models.open_run(root), models.Model()
-    for call in models.random_calls(rng, 40, 0):
-        if attempt(lambda call=call: models.perform(run, call)):
-            model = model.after(call)
-        elif call.kind in ("checkpoint", "restore", "rewind"):
-            # The mark may be there though the disk would not vouch for it, and a job would try again.
-            model = models.judge(root, model, call).after(call)
-            models.perform(run, call)
-        else:
-            models.judge(root, model)
-    attempt(run.close)
-    models.judge(root, model)
-    with suppress(OSError):
-        run.close()
-    models.open_run(root).close()
-    models.judge(root, model)
+    def failed_flush():
+        """Returns whether it failed, which the next call must then raise."""
+        known = len(faults)
+        attempt(lambda: tend(heartbeat=False))
+        return run._writer.sync_failure is not None and len(faults) > known
+
+    with mock.patch.object(flusher, "tend"):
+        run, model = models.open_run(root), models.Model()
+        for call in models.random_calls(rng, 40, 0):
+            is_doomed = rng.random() < 0.2 and failed_flush()
+            faults += ["failed background flush"] * is_doomed
+            if attempt(lambda call=call: models.perform(run, call)):
+                assert not is_doomed, "a failed flush was not raised by the next call"
+                model = model.after(call)
+            elif call.kind in ("checkpoint", "restore", "rewind"):
+                # The mark may be there though the disk would not vouch for it, and a job would try again.
+                model = models.judge(root, model, call).after(call)
+                try:
+                    models.perform(run, call)
+                except OSError as error:
+                    # The first try failed before it came to tell of the flush.
+                    assert error.errno in _ERRORS and str(root) in str(error)
+                    models.perform(run, call)
+            else:
+                models.judge(root, model)
+        attempt(run.close)
+        models.judge(root, model)
+        with suppress(OSError):
+            run.close()
+        models.open_run(root).close()
+        models.judge(root, model)
     yield from faults
 
 

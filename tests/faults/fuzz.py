@@ -1,4 +1,4 @@
-"""Coverage-guided fuzzing of a parser: `python -m tests.faults.fuzz journal|events FOLDER [libFuzzer flags]`.
+"""Coverage-guided fuzzing: `python -m tests.faults.fuzz journal|events|wandb FOLDER [libFuzzer flags]`.
 
 An input whose first byte is odd has its checksums mended, or the fuzzer would never get past them.
 """
@@ -13,11 +13,14 @@ import google_crc32c
 
 with atheris.instrument_imports(include=["rollbook.store", "rollbook.readers"]):
     import rollbook
-    from rollbook.readers.events.config import event_config
-    from rollbook.readers.events.file import EventFile
-    from rollbook.store import records
-    from rollbook.store.folder import LocalFolder
-    from rollbook.store.journal import Journal, last_record
+    from rollbook.readers.formats.tensorboard.config import event_config
+    from rollbook.readers.formats.tensorboard.file import EventFile
+    from rollbook.readers.formats.wandb import Logs, Wandb
+    from rollbook.readers.part import Data
+    from rollbook.readers.plugin import Listing
+    from rollbook.store.format import records
+    from rollbook.store.format.journal import Journal, last_record
+    from rollbook.store.io.local import LocalFolder
 
 from tests.faults import model as models
 
@@ -80,9 +83,44 @@ def read_events(data):
     event_config(path)
 
 
+def wandb_seeds():
+    import pandas  # noqa: F401  Arrow would import it within the first input's time limit.
+
+    from tests.readers.wandb_files import Record, log_bytes, row, run_record
+
+    values = {"global_step": 10, "x": 0.5, "on": True, "a": {"b": 1}, "image": {"_type": "image", "size": 3}}
+    typed = [{"nested_key": ["a", "b"], "number": 0.5}, {"key": "epoch", "integer": 2}]
+    start = [
+        run_record({"algo": "ppo"}, display_name="a"),
+        Record(metric={"name": "x", "step_metric": "epoch"}),
+    ]
+    yield log_bytes([*start, row(0, values), Record(history={"item": typed}), Record(exit={"exit_code": 1})])
+    yield log_bytes(row(5 * step, {"x": step, "episode": step}, "nested_key") for step in range(12))
+
+
+def mend_wandb(data):
+    data[:7] = b":W&B\xe1\xbe\0"
+    at = 7
+    while (end := at + 7 + int.from_bytes(data[at + 4 : at + 6], "little")) <= len(data):
+        data[at : at + 4] = struct.pack("<I", zlib.crc32(data[at + 6 : end]))
+        at = end
+
+
+def read_wandb(data):
+    path = scratch / "input.wandb"
+    path.write_bytes(data)
+    files = Listing([path], scratch, one_file=True, step=None)
+    if list(Wandb().claim(files)):
+        for series in Logs((path,)).read(Data()).scalars:
+            assert len(series.step) == len(series.time) == len(series.value) and series.step.min() >= 0
+    else:
+        assert "W&B's log" in files.refusals[path], files.refusals
+
+
 seeds, mend, read = {
     "journal": (journal_seeds, mend_journal, read_journal),
     "events": (event_seeds, mend_events, read_events),
+    "wandb": (wandb_seeds, mend_wandb, read_wandb),
 }[target]
 
 

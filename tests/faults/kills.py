@@ -2,11 +2,10 @@
 
 import itertools
 import mmap
-import struct
 import warnings
 
 import rollbook
-from rollbook.store.manifest import NotARun
+from rollbook.store.format.manifest import NotARun
 from rollbook.store.sealing import seal_run
 from rollbook.transfer.importing import import_runs
 from tests.faults import model as models
@@ -19,13 +18,13 @@ def killed_attempt(root, model, rng, serial):
     """One job: it resumes, makes some calls and closes. Returns the model, and where it was killed."""
     calls = models.random_calls(rng, 12, serial)
     # The place in the job: 0 while it starts, then the number of its call, and last, closing.
-    place = mmap.mmap(-1, 8)
+    place = mmap.mmap(-1, 1)  # One byte, which no kill can leave half written.
     last = len(calls) + 1
     danger = rng.choice([0, last, last, *rng.choices(range(1, last), k=5)])
 
     def job(arm):
         def enter(number):
-            struct.pack_into("q", place, 0, number)
+            place[0] = number
             if number == danger:
                 arm()
 
@@ -39,7 +38,7 @@ def killed_attempt(root, model, rng, serial):
 
     scale = (60, 0.03) if danger in (0, last) else (12, 0.002)
     killed = killed_during(job, rng, *scale)
-    (number,) = struct.unpack("q", place)
+    number = place[0]
     for call in calls[: max(number - 1, 0)]:
         model = model.after(call)
     in_flight = calls[number - 1] if 0 < number < last else None

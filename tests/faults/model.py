@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 import rollbook
-from rollbook.store.folder import LocalFolder
-from rollbook.store.source import StoredRun
+from rollbook.store.io.local import LocalFolder
+from rollbook.store.reader import StoredRun
 
 SEEDS = (4, 2)
 KINDS = ("log", "log_seeds", "log_many", "update", "episodes", "checkpoint", "restore", "rewind")
@@ -92,6 +92,10 @@ class Model:
             return Model(rows, tuple(mark for mark in self.checkpoints if mark[0] <= step), step)
         new = tuple((row, self.reached if kind == "update" else row[2], False) for row in _rows(call))
         return Model(self.rows + new, self.checkpoints, max(self.reached, *(at for _, at, _ in new)))
+
+    def after_superseded(self, call):
+        """A call by a job from which a newer one has taken the run over. Its marks do nothing."""
+        return replace(self, rows=self.rows + tuple((row, row[2], True) for row in _rows(call) or ()))
 
     @property
     def last_checkpoint(self):

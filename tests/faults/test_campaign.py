@@ -17,6 +17,10 @@ from tests.support import PROJECT, needs
             ["failing-calls", "power-loss", "rot"],
             ["short write", "stale handle", "power loss", "damaged parquet"],
         ),
+        (
+            ["plain-copies", "lost-files", "takeovers", "ranks"],
+            ["plain copy: seal", "lost writer", "takeover", "launch of four ranks"],
+        ),
         (["fuzz-journal", "fuzz-events"], ["fuzzed journal", "fuzzed events"]),
         (["outage"], ["object store gone"]),
     ],

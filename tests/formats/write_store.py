@@ -7,6 +7,7 @@ versions never change.
 import os
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 from unittest import mock
 
@@ -40,6 +41,24 @@ with rollbook.start(store, **labels, config={"lr": 0.002}, resume=True) as run:
     run.log_episodes(7, None, 20, split="eval")
 rollbook.tag(run, "paper")
 rollbook.annotate(run, "A note.")
+
+for attempt in range(20):
+    with rollbook.start(store, name="requeued", algo="ppo", env="Pong", seed=4, resume=True) as run:
+        run.restore()
+        run.log({"loss": attempt}, attempt)
+        run.checkpoint(attempt)
+        run.log({"loss": -1}, attempt + 1)
+
+old = rollbook.start(store, name="taken", algo="ppo", env="Pong", seed=7)
+old.log({"loss": 1}, 1)
+old.checkpoint(1)
+with warnings.catch_warnings(), rollbook.start(store, name="taken", resume=True) as run:
+    warnings.simplefilter("ignore", rollbook.RollbookWarning)
+    run.restore()
+    run.log({"loss": 2}, 2)
+    old.log({"loss": -1}, 2)
+    old.close()
+    run.close(error=ValueError("It diverged."))
 
 if os.fork() == 0:
     run = rollbook.start(store, name="killed", algo="dqn", env="Pong", seeds=[5, 6])

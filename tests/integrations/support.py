@@ -4,8 +4,8 @@ import runpy
 import signal
 
 from rollbook.store import attachments
-from rollbook.store.folder import LocalFolder
-from rollbook.store.notes import NoteBook
+from rollbook.store.format.metadata_log import NoteBook
+from rollbook.store.io.local import LocalFolder
 from tests.support import PROJECT, python
 
 EXAMPLES = PROJECT / "examples"
@@ -31,6 +31,12 @@ def kill_example(name, step, *arguments, **options):
     python(_DOOMED, step, EXAMPLES / f"{name}.py", *arguments, status=-signal.SIGKILL, **options)
 
 
+def kill_example_at_log(name, step, *arguments):
+    """For those that record no episodes: the kill comes after the first `log` at or past a step."""
+    code = _DOOMED.replace("log_episodes", "log").replace("run.env_step", "arguments[1]")
+    python(code, step, EXAMPLES / f"{name}.py", *arguments, status=-signal.SIGKILL)
+
+
 def example(name):
     """An example's names, in this process, where its framework is already imported."""
     return runpy.run_path(str(EXAMPLES / f"{name}.py"))
@@ -49,4 +55,4 @@ def assert_one_curve(runs, *, checkpoint, steps, envs):
 
 
 def attached(run):
-    return NoteBook(LocalFolder(run.path)).catch_up().of_type(attachments.NOTE)
+    return NoteBook(LocalFolder(run.path), with_attachments=True).catch_up().of_type(attachments.NOTE)

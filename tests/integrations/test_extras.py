@@ -8,7 +8,7 @@ from tests.support import python
 
 FRAMEWORKS = [
     ("gymnasium", "gymnasium", "0.29.1", "1.1"),
-    ("sb3", "stable_baselines3", "1.8.0", "2.4"),
+    ("sb3", "stable_baselines3", "1.8.0", "2.6"),
     ("tianshou", "tianshou", "1.2.0", "2"),
     ("jax", "jax", "0.4.20", "0.4.35"),
 ]
@@ -19,7 +19,9 @@ def test_a_missing_or_old_framework_is_named(monkeypatch, name, package, old, ne
     module = f"rollbook.integrations.{name}"
     monkeypatch.delitem(sys.modules, module, raising=False)
     monkeypatch.setitem(sys.modules, package, None)
-    with pytest.raises(ImportError, match=rf"rollbook\[{name}\]"):
+    with pytest.raises(
+        ImportError, match=rf"""rollbook\[{name}\].*pip install .*"{package.replace("_", "-")}[<>]"""
+    ):
         importlib.import_module(module)
     monkeypatch.setitem(sys.modules, package, SimpleNamespace(__version__=old))
     with pytest.raises(ImportError, match=f"{package} {needed} or later, and {old} is installed"):

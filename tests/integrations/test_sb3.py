@@ -250,3 +250,18 @@ def test_the_example_goes_on_after_a_kill(tmp_path):
     assert list(runs.scalars("train/loss")["step"]) == list(range(256, 2049, 256))
     assert list(runs.scalars("train/n_updates")["value"]) == list(range(4, 33, 4))
     assert list(runs.episodes("eval")["step"]) == [1024] * 5 + [2048] * 5
+
+
+def test_ars_records_every_candidates_episode_and_resumes(tmp_path):
+    from sb3_contrib import ARS
+
+    seen = []
+    for total in (100, 600):
+        env = DummyVecEnv([witnessed_cartpole])
+        with rollbook.start(tmp_path, name="ars", resume=True) as run:
+            model = sb3.learn(run, ARS("LinearPolicy", env, n_delta=2, seed=0), total, checkpoint_every=50)
+        seen += [episode[:2] for episode in seen_by(env)]
+        assert rollbook.load(tmp_path).infos()[0].config["total_timesteps"] == total
+    episodes = rollbook.load(tmp_path).episodes("train")
+    assert sorted(zip(episodes["return"], episodes["length"], strict=True)) == sorted(seen)
+    assert episodes["step"].max() == episodes["length"].sum() == model.num_timesteps

@@ -132,7 +132,7 @@ def test_a_metric_too_large_to_hold_gives_the_same_results(tmp_path, record, mon
             run.log_many({"x": np.sin(np.arange(start, start + 100))}, range(start, start + 100))
     held = rollbook.load(tmp_path)
     expected = held.curves("x"), held.scores("x", how="auc")
-    monkeypatch.setattr("rollbook.query.member._HOLD_POINTS", 150)
+    monkeypatch.setattr("rollbook.query.run_view._HOLD_POINTS", 150)
     streamed = rollbook.load(tmp_path)
     assert streamed.curves("x").equals(expected[0])
     assert streamed.scores("x", how="auc").equals(expected[1])

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import rollbook
-from rollbook.query.choose import default_metric
+from rollbook.analysis.default_metric import default_metric
 
 
 @pytest.fixture

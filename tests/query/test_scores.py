@@ -1,6 +1,8 @@
 import math
 
+import numpy as np
 import pytest
+import scipy.integrate
 
 import rollbook
 from rollbook import RollbookWarning
@@ -53,12 +55,31 @@ def test_a_run_without_the_metric_is_reported(tmp_path, record):
         assert len(rollbook.load(tmp_path).scores("x")) == 1
 
 
-def test_past_the_limit_neighbouring_steps_are_merged(tmp_path, record, monkeypatch):
-    monkeypatch.setattr("rollbook.query.scores._MOST_STEPS", 1000)
-    record(range(20_000), range(20_000))
-    runs = rollbook.load(tmp_path)
-    assert runs.scores("x", how="auc")["score"].item() == pytest.approx(9999.5)
-    assert 19_960 < runs.scores("x", how="best")["score"].item() < 19_999
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_scores_are_exact_however_the_points_were_recorded(tmp_path, monkeypatch, shuffled):
+    monkeypatch.setattr("rollbook.query.reduce.scoring._SORTED_POINTS", 700)
+    monkeypatch.setattr("rollbook.store.writer.FULL_BYTES", 1000)
+    generator = np.random.default_rng(0)
+    steps, values = np.arange(3000) // 3 * 7, generator.normal(size=3000)
+    with rollbook.start(tmp_path) as run:
+        for index in np.split(generator.permutation(3000) if shuffled else np.arange(3000), 30):
+            run.log_many({"x": values[index]}, steps[index])
+    means = values.reshape(-1, 3).mean(axis=1)
+    area = scipy.integrate.trapezoid(means) / 999
+    for how, expected in {
+        "final": means[900:].mean(),
+        "last": means[-1],
+        "best": means.max(),
+        "auc": area,
+    }.items():
+        assert rollbook.load(tmp_path).scores("x", how=how)["score"].item() == pytest.approx(expected)
+
+
+def test_a_score_does_not_depend_on_how_many_seeds_share_its_run(tmp_path):
+    values = np.random.default_rng(0).normal(size=(1024, 2500))
+    with rollbook.start(tmp_path, seeds=range(1024)) as run:
+        run.log_many({"x": values}, range(2500))
+    assert list(rollbook.load(tmp_path).scores("x", how="best")["score"]) == list(values.max(axis=1))
 
 
 def test_runs_on_different_clocks_are_reported(tmp_path):

@@ -14,8 +14,8 @@ from tensorboard.plugins.scalar.summary_v2 import scalar_pb
 from tensorboard.util.tensor_util import make_tensor_proto
 
 import rollbook
-from rollbook.readers.events import records
-from rollbook.readers.events.file import EventFile
+from rollbook.readers.formats.tensorboard.file import EventFile
+from rollbook.tfevents import framing
 from tests.readers.files import (
     START,
     append,
@@ -99,6 +99,38 @@ def test_scalars_stored_as_tensors(tmp_path, dtype, count):
     assert points(tmp_path) == {"tf2": expected(count), "listed": shifted, "packed": shifted}
 
 
+@pytest.mark.parametrize("count", [1, 40])
+@pytest.mark.parametrize(
+    ("dtype", "field", "layout", "stored", "value"),
+    [
+        ("DT_BFLOAT16", "half_val", "<H", 0xC049, -3.140625),
+        ("DT_UINT16", "int_val", "<H", 65_000, 65_000),
+        ("DT_UINT32", "uint32_val", "<I", 4_000_000_000, 4e9),
+        ("DT_UINT64", "uint64_val", "<Q", 10**19, 1e19),
+    ],
+)
+def test_bfloat16_and_unsigned_scalars(tmp_path, count, dtype, field, layout, stored, value):
+    listed, packed = Event(step=1), Event(step=1)
+    listed.summary.value.add(tag="listed", tensor={"dtype": dtype, field: [stored]})
+    content = struct.pack(layout, stored)
+    packed.summary.value.add(tag="packed", tensor={"dtype": dtype, "tensor_content": content})
+    event_file(tmp_path, [listed, packed] * count)
+    assert points(tmp_path) == {"listed": [(1, value)] * count, "packed": [(1, value)] * count}
+
+
+def test_long_cycles_of_tags_give_every_sound_point(tmp_path):
+    rows = [(tag, 5 * step, step / 4) for step in range(6000) for tag in ("a", "loss", "b", "loss")]
+    rows[15_000] = ("c", *rows[15_000][1:])
+    records = [framing.framed(scalar(*row).SerializeToString()) for row in rows]
+    # Only the checksum can tell that this value has changed.
+    records[22_001] = records[22_001][:-6] + b"\1" + records[22_001][-5:]
+    del rows[22_001]
+    records.insert(9000, record(image(30_000)))
+    found, problems = read(write(tmp_path / "tfevents", b"".join(records)))
+    assert found == {tag: [row[1:] for row in rows if row[0] == tag] for tag in ("a", "b", "c", "loss")}
+    assert len(problems) == 1 and "damaged bytes" in problems[0]
+
+
 @pytest.mark.parametrize("module", ["torch.utils.tensorboard", "tensorboardX"])
 def test_real_writers_with_hparams(tmp_path, module):
     with pytest.importorskip(module).SummaryWriter(str(tmp_path / "run")) as writer:
@@ -144,7 +176,7 @@ def test_hparams_at_the_end_of_a_long_file(tmp_path):
 def test_text_is_not_executed(tmp_path):
     call = f"open({str(tmp_path / 'made')!r}, 'w')"
     event_file(tmp_path, [text("args", f"Namespace(a={call}, b=<function f at 0x1>, c=1)")])
-    assert rollbook.load(tmp_path).infos()[0].config == {"a": call, "b": "<function f at 0x1>", "c": 1}
+    assert rollbook.load(tmp_path).infos()[0].config == {"a": call, "b": "<function f>", "c": 1}
     assert not (tmp_path / "made").exists()
 
 
@@ -181,7 +213,7 @@ def test_damage_costs_only_the_records_that_it_touches(tmp_path_factory, sound_f
     del content[data.draw(st.integers(len(content) // 2, len(content))) :]
     intact = [step for step, (start, end) in spans.items() if content[start:end] == sound_file[0][start:end]]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(records, "_CHUNK", chunk)
+        patch.setattr(framing, "_CHUNK", chunk)
         found, problems = read(write(tmp_path_factory.getbasetemp() / "damaged.tfevents", bytes(content)))
     assert found.get("loss", []) == [(step, step / 4) for step in intact]
     assert problems or sound_file[0].startswith(content)
@@ -198,7 +230,7 @@ def sound_file():
 
 @pytest.mark.parametrize("chunk", [9000, 4 << 20])
 def test_scalars_beside_images_in_one_record(tmp_path, monkeypatch, chunk):
-    monkeypatch.setattr(records, "_CHUNK", chunk)
+    monkeypatch.setattr(framing, "_CHUNK", chunk)
     events = series(40)
     for event in events[::3]:
         event.summary.value.extend(image(event.step * 500 + 1).summary.value)
@@ -219,7 +251,7 @@ def test_a_sound_record_that_is_no_event(tmp_path):
 def test_record_over_the_limit(tmp_path):
     length = struct.pack("<Q", 1 << 40)
     path = event_file(tmp_path, series(2))
-    append(path, length + struct.pack("<I", records.checksum(length)) + b"abc")
+    append(path, length + struct.pack("<I", framing.checksum(length)) + b"abc")
     found, (problem,) = read(path)
     assert found == {"loss": expected(2)} and "limit of 128 MB" in problem
 
@@ -270,7 +302,7 @@ def test_listing_reads_no_data_and_reading_imports_no_framework(tmp_path):
     event_file(tmp_path / "ppo" / "seed0", series(3))
     code = """
         import sys, rollbook
-        from rollbook.readers.events.file import EventFile
+        from rollbook.readers.formats.tensorboard.file import EventFile
         update, EventFile.update = EventFile.update, None
         runs = rollbook.load(sys.argv[1])
         assert runs.infos()[0].algo == "ppo"

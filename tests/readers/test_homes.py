@@ -100,6 +100,6 @@ def test_monitors_of_two_environments_in_one_folder_are_pointed_out(tmp_path):
 
 
 def test_compressed_logs_are_named(tmp_path):
-    write(tmp_path / "progress.csv.gz", b"")
+    write(tmp_path / "progress.csv.xz", b"")
     with pytest.raises(ValueError, match="compressed; unpack"):
         rollbook.load(tmp_path)

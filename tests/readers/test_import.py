@@ -21,6 +21,9 @@ def imported(*arguments):
 def tables(path):
     runs = rollbook.load(path)
     for frame in (runs.scalars(superseded=True), runs.episodes(superseded=True), runs.runs()):
+        if "variant" in frame:  # A store keeps it in the algo's name.
+            pairs = zip(frame["algo"], frame.pop("variant"), strict=True)
+            frame["algo"] = [" ".join(filter(pd.notna, pair)) or None for pair in pairs]
         frame = frame.drop(
             columns=["run", "status", "last_step", "format", "path"], errors="ignore"
         ).sort_index(axis=1)
@@ -104,7 +107,8 @@ def test_paths_that_flatten_to_one_name(tmp_path):
     for value, name in enumerate(("a/b-c.csv", "a-b/c.csv")):
         write(tmp_path / "old" / name, f"step,x\n1,{value}\n")
     assert imported(tmp_path / "old", tmp_path / "store")["new_runs"] == 2
-    assert_same(tmp_path / "old", tmp_path / "store")
+    stored = rollbook.load(tmp_path / "store").scalars()
+    assert dict(zip(stored.algo, stored.value, strict=True)) == {"a/b-c": 0, "a-b/c": 1}
 
 
 def test_on_dask_workers(source, tmp_path):
@@ -125,7 +129,7 @@ def test_a_store_inside_the_source(source):
 def test_a_kill_before_any_change_to_the_disk_is_made_good(source, tmp_path):
     code = """
         import os, signal, sys, warnings
-        import pyarrow.parquet, rollbook, rollbook.store.segments
+        import pyarrow.parquet, rollbook, rollbook.store.format.segments
         from rollbook.transfer.importing import import_runs
         warnings.simplefilter("ignore")
 

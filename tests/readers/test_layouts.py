@@ -141,7 +141,8 @@ def test_the_dqn_logger_repeats_its_rows_and_shares_its_file(tmp_path):
         ("train", "Qbert", [5]),
     ]
     write(tmp_path / "log.csv", "".join(dqn_save(*save) for save in [*saves, ("train", "Pong", [7, 8])]))
-    frame = rollbook.load(tmp_path).episodes()
+    frame, said = told(lambda: rollbook.load(tmp_path).episodes())
+    assert "kept apart: dqn #2" in said
     found = {
         name: rows["return"].tolist()
         for name, rows in frame.groupby(["run", "algo", "env", "split"], observed=True)
@@ -181,7 +182,12 @@ def test_an_unknown_method_is_labelled_like_the_known_one_beside_it(tmp_path, fo
 def test_numbered_runs_are_one_method_and_numbered_variants_are_not(tmp_path):
     for name in ("ppo_0", "ppo_1", "dqn_32", "dqn_64"):
         write(tmp_path / f"{name}.csv", TABLE)
-    assert [algo for algo, _, _ in labels(tmp_path).values()] == ["dqn_32", "dqn_64", "ppo", "ppo"]
+    assert [algo for algo, _, _ in told(lambda: labels(tmp_path))[0].values()] == [
+        "dqn_32",
+        "dqn_64",
+        "ppo",
+        "ppo",
+    ]
 
 
 def test_a_config_knows_the_seed_better_than_a_bare_number(tmp_path):

@@ -1,8 +1,11 @@
 import os
 
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
 import rollbook
+from rollbook.readers.formats.tensorboard.last_step import last_step
 from tests.readers.files import START, by_metric, event_file, points, record, scalar, told, write
 
 
@@ -19,7 +22,7 @@ def attempts(folder, *logs):
 def test_the_abandoned_tail_is_superseded_and_reported(tmp_path):
     found, said = attempts(tmp_path, [("x", s) for s in range(10, 151, 10)], [("x", 110), ("x", 120)])
     assert found == {"x": [(s, 0) for s in range(10, 101, 10)] + [(110, 1), (120, 1)]}
-    assert "5 points" in said and "superseded" in said
+    assert "5 earlier points" in said and "superseded" in said
     everything, _ = told(lambda: rollbook.load(tmp_path).scalars(superseded=True))
     assert len(everything) == 17
     assert by_metric(everything[everything.superseded]) == {"x": [(s, 0) for s in range(110, 151, 10)]}
@@ -63,6 +66,39 @@ def test_purge_step(tmp_path):
         tmp_path, [Event(step=2, session_log=SessionLog(status=SessionLog.START)), scalar("x", 9, 1)], 1
     )
     assert told(lambda: points(tmp_path))[0] == {"x": [(1, 0), (9, 1)]}
+
+
+def test_session_starts_within_a_file_purge_as_in_tensorboard(tmp_path):
+    events = [Event(file_version="brain.Event:2")]
+    for attempt, (start, end) in enumerate([(0, 50), (30, 60), (20, 25), (40, 45)]):
+        events.append(Event(step=start, session_log=SessionLog(status=SessionLog.START)))
+        events += [scalar(tag, step, attempt) for step in range(start, end) for tag in "xy"[: attempt + 1]]
+    event_file(tmp_path, events)
+    theirs = EventAccumulator(str(tmp_path)).Reload()
+    found, said = told(lambda: points(tmp_path))
+    assert found == {tag: [(each.step, each.value) for each in theirs.Scalars(tag)] for tag in "xy"}
+    assert len(found["x"]) == 30 and "90 earlier points" in said
+
+
+FIT = [("hp_metric", 0), *((tag, step) for step in (49, 99) for tag in ("loss", "epoch", "val_loss"))]
+
+
+@pytest.mark.parametrize("tag", ["test_loss", "val_loss"])
+def test_lightning_testing_or_validating_afresh_keeps_the_training(tmp_path, tag):
+    found, said = attempts(tmp_path, FIT, [("hp_metric", 0), (tag, 0), ("epoch", 0)])
+    assert found["loss"] == found["val_loss"][-2:] == [(49, 0), (99, 0)] and (0, 1) in found[tag] and not said
+    assert last_step(tmp_path.iterdir()) == 99
+
+
+def test_lightning_fitting_afresh_replaces_the_training(tmp_path):
+    found, _ = attempts(tmp_path, FIT, FIT[:3])
+    assert found == {"hp_metric": [(0, 1)], "loss": [(49, 1)], "epoch": [(49, 1)]}
+    assert last_step(tmp_path.iterdir()) == 49
+
+
+def test_the_last_step_counts_env_steps(tmp_path):
+    updates = [scalar("update/loss", 9000 + step, 0) for step in range(100)]
+    assert last_step([event_file(tmp_path, [scalar("test/env_step", 500, 0), *updates])]) == 500
 
 
 def test_workers_that_wrote_side_by_side_are_all_kept(tmp_path):

@@ -51,7 +51,7 @@ def test_three_monitors_align_on_steps(tmp_path):
 
 def test_monitors_named_one_by_one_are_runs_of_their_own(tmp_path):
     paths = [monitor(tmp_path / f"{index}.monitor.csv", [(index, 5, 1)]) for index in range(2)]
-    assert episodes(paths, "train", "return", "step") == [[0, 5], [1, 5]]
+    assert told(lambda: episodes(paths, "train", "return", "step"))[0] == [[0, 5], [1, 5]]
 
 
 def test_evaluations_count_once_and_gain_the_monitor_times(tmp_path):

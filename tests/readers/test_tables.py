@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rollbook
-from rollbook.readers.rows import delimited
+from rollbook.readers.tabular import delimited
 from tests.readers.files import START, append, by_metric, labels, points, told, write
 
 CLEAN = "step,loss,récompense\n1000,0.5,-3\n2000,1234.25,\n3000,0.125,7\n"

@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import rollbook
-from rollbook.query.attachments import attachments
 from rollbook.record import media
 from tests.support import python
 
@@ -28,7 +27,7 @@ def run(tmp_path):
 
 
 def attached(run):
-    return attachments(rollbook.load(run.path).one())
+    return rollbook.load(run.path).one().source.attachments()
 
 
 def only(run, value, **options):

@@ -4,7 +4,7 @@ import os
 import pytest
 
 import rollbook
-from rollbook.store import upkeep
+from rollbook.store import flusher
 from tests.support import python
 
 
@@ -71,7 +71,7 @@ def test_a_failure_in_the_background_reaches_the_next_call(tmp_path, monkeypatch
         run.log({"x": 0}, 0)
         with monkeypatch.context() as patch:
             patch.setattr(os, "fsync", fail)
-            upkeep.tend(heartbeat=True)
+            flusher.tend(heartbeat=True)
         with pytest.raises(OSError, match="Input/output error"):
             run.log({"x": 1}, 1)
         run.log({"x": 2}, 2)
@@ -82,7 +82,7 @@ def test_no_room_to_seal_leaves_a_whole_run(tmp_path, monkeypatch):
     def fail(*arguments):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("rollbook.store.segments.write", fail)
+    monkeypatch.setattr("rollbook.store.format.segments.write", fail)
     with pytest.warns(rollbook.RollbookWarning, match="unsealed"), rollbook.start(tmp_path) as run:
         run.log({"x": 0}, 0)
     assert steps(run) == [0]

@@ -199,7 +199,7 @@ def test_a_mask_picks_episodes_and_hides_the_padding(seeded):
         ({"lengths": -1}, "negative"),
         ({"seed": 1}, "another name"),
         ({"mask": [2, 0]}, "mask"),
-        ({"cost": "high"}, "cost"),
+        ({"cost": object()}, "cost"),
     ],
 )
 def test_wrong_episodes_write_nothing(run, arguments, words):

@@ -90,7 +90,7 @@ def test_a_worker_process_closes_the_run_that_it_started(tmp_path):
 # and fails on a warning, a value that was never logged, or a value seen twice.
 AT_ONCE = """
 import os, sys, traceback, warnings
-import numpy as np, pyarrow.parquet, rollbook, rollbook.record, rollbook.store.segments
+import numpy as np, pyarrow.parquet, rollbook, rollbook.record, rollbook.store.format.segments
 root, count = sys.argv[1], int(sys.argv[2])
 {before}
 gate, opener = os.pipe()

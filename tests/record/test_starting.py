@@ -81,8 +81,9 @@ def test_a_taken_name_points_to_resume_and_erases_nothing(tmp_path):
     with pytest.raises(FileExistsError, match="resume=True"):
         rollbook.start(tmp_path, name="a")
     with rollbook.start(tmp_path, name="a", resume=True) as run:
-        assert (run.previous_status, run.env_step, statuses(tmp_path)) == ("finished", 3, ["running"])
+        assert (run.previous_status, run.env_step, statuses(tmp_path)) == ("finished", 3, ["finished"])
         run.log_episodes([4, 5], 1, [1, 2])
+        assert statuses(tmp_path) == ["running"]
     assert sorted(rollbook.load(tmp_path).episodes()["return"]) == [1, 2, 3, 4, 5]
 
 

@@ -52,7 +52,7 @@ def test_a_score_table_with_a_reference_saved_by_a_spreadsheet(tmp_path):
         "compare", tmp_path / "scores.csv", "a", "b", "--normalize", tmp_path / "reference.csv", "--json"
     )
     assert json.loads(done.out)[0]["difference"] == 0.75
-    assert done.err == "warning: not every algorithm has scores on y; only the other envs are compared\n"
+    assert "warning: b has no score on y, so no aggregate includes it.\n" in done.err
 
 
 def test_minmax_has_one_scale_whichever_pair_is_named(tmp_path):

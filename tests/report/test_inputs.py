@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rollbook import stats
+from rollbook import Study, stats
+from rollbook.analysis.rounding import Interval
+from rollbook.analysis.scale import choose_scale
 from rollbook.report import write_report
-from rollbook.report.inputs import choose_scale, scored
 from rollbook.report.latex_tables import latex_table
-from rollbook.report.tables import Interval, Table
+from rollbook.report.tables import Table
 from tests.report.stores import score_table
 from tests.support import cli, needs
 
@@ -30,7 +31,7 @@ def test_scores_normalised_beforehand_are_not_called_raw():
 
 def test_arrays_along_training_are_not_taken_for_repeated_seeds():
     with pytest.raises(ValueError, match="third axis"):
-        scored({"a": np.ones((2, 2, 2))}, None, "final", 0.1, ("algo", "env"))
+        Study().analyze({"a": np.ones((2, 2, 2))})
 
 
 def test_a_report_over_tasks_from_concatenated_frames(tmp_path):

@@ -1,40 +1,17 @@
-import itertools
 from xml.etree import ElementTree
 
 import matplotlib
 import numpy as np
 import pytest
 import scipy.stats
-from matplotlib.text import Text
 from PIL import Image
 
 import rollbook
-from rollbook.report import figures, palette
+from rollbook.analysis import palette
+from rollbook.report import figures
+from tests.report.layout import assert_nothing_overlaps_or_is_cut_off, legend_of
 from tests.report.stores import AWKWARD, STEPS, ramp, score_table
 from tests.support import cli, python
-
-
-def legend_of(figure):
-    (legend,) = figure.legends
-    return {
-        text.get_text(): line.get_color()
-        for text, line in zip(legend.get_texts(), legend.get_lines(), strict=True)
-    }
-
-
-def assert_nothing_overlaps_or_is_cut_off(figure):
-    figure.draw_without_rendering()
-    unseen = set()
-    for axes in figure.axes:
-        for axis in (axes.xaxis, axes.yaxis):
-            low, high = sorted(axis.get_view_interval())
-            unseen |= {tick.label1 for tick in axis.majorTicks if not low <= tick.get_loc() <= high}
-    texts = {text for text in figure.findobj(Text) if text.get_visible() and text.get_text()} - unseen
-    boxes = [(text.get_text(), text.get_window_extent()) for text in texts]
-    for name, box in boxes:
-        assert figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max), name
-    for (first, one), (second, other) in itertools.combinations(boxes, 2):
-        assert not one.overlaps(other), (first, second)
 
 
 def test_a_panel_for_each_env_with_the_mean_and_t_interval(store):
@@ -86,7 +63,7 @@ def test_styles_are_distinct_and_independent_of_order():
 
 def test_the_palette_loads_no_matplotlib_and_a_plot_no_pyplot(store):
     code = """
-        import sys, rollbook.report.palette
+        import sys, rollbook.analysis.palette
         print("matplotlib" in sys.modules)
         rollbook.plot(sys.argv[1])
         print("matplotlib.pyplot" in sys.modules)

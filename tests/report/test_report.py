@@ -11,9 +11,9 @@ import scipy.stats
 from markdown_it import MarkdownIt
 
 import rollbook
+from rollbook.analysis.efficiency import on_common_steps
+from rollbook.analysis.rounding import Interval
 from rollbook.report import write_report
-from rollbook.report.efficiency import on_common_steps
-from rollbook.report.tables import Interval
 from tests.report.stores import AWKWARD, STEPS, score_table
 from tests.support import cli, needs
 
@@ -44,6 +44,7 @@ def test_every_figure_and_table_comes_in_every_form(folder):
         for name in ("aggregates", "comparisons", "per_env", "definitions")
         for kind in ("tex", "md")
     }
+    expected |= {"numbers.tex"}
     assert names == expected | {"index.html", "methods.md", "methods.tex", "scores.csv", ".rollbook-ignore"}
 
 
@@ -52,7 +53,7 @@ def test_the_numbers_are_those_worked_out_by_hand(folder):
     assert dict(zip(means.algo, means.value, strict=True)) == pytest.approx({"ppo": 0.9, "a2c": 0.15})
     assert pd.read_csv(folder / "figures/improvement.csv").iloc[0, :3].tolist() == ["ppo", "a2c", 1]
     low, high = scipy.stats.ttest_1samp([80, 90, 100, 90], 0).confidence_interval()
-    assert f"| Cart | 90.0 [{low:.1f}, {high:.1f}] | 10.0 [" in (folder / "tables/per_env.md").read_text()
+    assert f"| Cart | **90.0** [{low:.1f}, {high:.1f}] | 10.0 [" in (folder / "tables/per_env.md").read_text()
     along = pd.read_csv(folder / "figures/sample_efficiency.csv").query("algo == 'ppo'")
     share = STEPS[:, None] / 1000
     pooled = np.c_[share * [0.8, 0.9, 1, 0.9], (share * [6, 8, 10, 8] + 10) / 20]

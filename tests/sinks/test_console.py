@@ -1,6 +1,10 @@
 import io
+import re
+import sys
 
+import pyte
 import pytest
+from tqdm import tqdm
 
 import rollbook
 from rollbook.sinks import Console
@@ -114,3 +118,40 @@ def test_the_speed_on_another_clock_counts_from_where_the_job_went_on(tmp_path):
             now[0] += 1
             run.log({"loss": 1}, update, clock="update")
     assert "| 10 steps/s | 0:00:02 elapsed | 0:01:39 left" in log.getvalue()
+
+
+@pytest.mark.parametrize("bar_comes", ["first", "second", "midway", "never"])
+def test_a_terminal_keeps_no_stale_bar(tmp_path, screen, monkeypatch, bar_comes):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "100")
+    for stream in ("stdout", "stderr"):
+        monkeypatch.setattr(sys, stream, screen)
+    screen.terminal, bars = True, []
+
+    def open_bar(moment):
+        if moment == bar_comes:
+            bars.append(tqdm(total=30, desc="training", mininterval=0, ncols=80))
+
+    open_bar("first")
+    with screen.start(tmp_path, 30) as run:
+        open_bar("second")
+        for step in range(1, 31):
+            screen.now += 1
+            run.log({"loss": step}, step)
+            if step == 5:
+                open_bar("midway")
+            if step == 3 and not bars:
+                print("a print")
+            for bar in bars:
+                bar.update(step - bar.n)
+        for bar in bars:
+            bar.close()
+    assert sys.stderr is screen
+
+    terminal = pyte.Screen(100, 60)
+    pyte.Stream(terminal).feed(screen.getvalue().replace("\n", "\r\n"))
+    shown = "\n".join(terminal.display)
+    assert shown.count("training:") == shown.count("training: 100%") == len(bars)
+    assert shown.count("━ step 30/30") == len(re.findall("━ +step", shown)) == 1
+    assert ("a print" in shown) == (bar_comes in ("midway", "never"))
+    assert ("| loss " in shown) == bool(bars)

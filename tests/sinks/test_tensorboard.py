@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing import plugin_event_accumulator
 
 import rollbook
 from rollbook.sinks import TensorBoard
-from rollbook.sinks._event_file import EventFile
+from rollbook.tfevents.encode import EventFile
 from tests.sinks.reading import board_scalars
 from tests.support import python
 
@@ -115,7 +115,7 @@ def test_any_scalar_reaches_tensorboard(tmp_path_factory, points):
 def test_a_full_disk_leaves_no_half_record(tmp_path):
     code = """
         import pathlib, resource, signal, sys
-        from rollbook.sinks._event_file import EventFile
+        from rollbook.tfevents.encode import EventFile
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         file = EventFile(pathlib.Path(sys.argv[1]))
         file.add_scalar("loss", 1, 1, 0)

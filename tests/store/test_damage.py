@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import rollbook
-from rollbook.store import journal
-from rollbook.store.folder import LocalFolder
-from rollbook.store.source import StoredRun
+from rollbook.store.format import journal
+from rollbook.store.io.local import LocalFolder
+from rollbook.store.reader import StoredRun
 
 
 def contents(path):
@@ -131,11 +131,21 @@ def test_a_damaged_manifest_is_recovered_from_the_notes(tmp_path, text):
 def test_a_newer_format_is_refused(tmp_path):
     rollbook.start(tmp_path, name="a").close()
     file = tmp_path / "a" / "run.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 2}))
-    with pytest.raises(ValueError, match=r"format version 2.*upgrade"):
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 3}))
+    with pytest.raises(ValueError, match=r"format version 3.*upgrade"):
         rollbook.load(tmp_path)
-    with pytest.raises(ValueError, match="format version 2"):
+    with pytest.raises(ValueError, match="format version 3"):
         rollbook.start(tmp_path, name="a", resume=True)
     rollbook.start(tmp_path, name="b").close()
-    with pytest.warns(rollbook.RollbookWarning, match="format version 2"):
+    with pytest.warns(rollbook.RollbookWarning, match="format version 3"):
         assert len(rollbook.load(tmp_path)) == 1
+
+
+def test_noise_from_within_a_records_size_to_the_end_is_not_taken_for_an_unfinished_write(recorded):
+    path, file, calls = recorded
+    whole, start = file.read_bytes(), calls[6][0]
+    noise = b"\x47" + np.random.default_rng(0).bytes(len(whole) - start - 8)
+    file.write_bytes(whole[: start + 7] + noise)
+    rows, problems = contents(path)
+    assert rows == sorted(row for _, own in calls[:7] for row in own)
+    assert len(problems) == 1 and f"bytes {start} to {len(whole)} are damaged" in problems[0]

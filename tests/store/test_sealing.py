@@ -8,7 +8,7 @@ import polars
 import pytest
 
 import rollbook
-from rollbook.store import journal
+from rollbook.store.format import journal
 from rollbook.store.sealing import seal_run
 from tests.support import cli, python
 
@@ -109,3 +109,41 @@ def test_a_writer_killed_before_its_first_note_is_no_sign_of_life(tmp_path):
     python(KILLED, tmp_path, "here", status=-signal.SIGKILL)
     (tmp_path / "a" / "000002-0123abcd.notes").touch()
     assert rollbook.load(tmp_path).infos()[0].status == "crashed"
+
+
+@pytest.mark.parametrize("seeds", [None, [4, 9]])
+def test_calls_with_ever_other_names_keep_every_value(tmp_path, monkeypatch, seeds):
+    monkeypatch.setattr(journal, "CHUNK_BYTES", 60_000)
+    monkeypatch.setattr("rollbook.record.recorder._MOST_PLANS", 3)
+    rng, expected, width = np.random.default_rng(0), [], len(seeds or [0])
+
+    def found():
+        return sorted(
+            map(tuple, rollbook.load(tmp_path).scalars()[["metric", "step", "value"]].values.tolist())
+        )
+
+    with rollbook.start(tmp_path, seeds=seeds) as run:
+        for call in range(600):
+            names = rng.choice(list("abcdefgh"), rng.integers(1, 5), replace=False).tolist()
+            steps = [10 * call + row for row in range(rng.choice([1, 1, 3]))]
+            shapes = [(width, len(steps)) if seeds and rng.random() < 0.3 else (len(steps),) for _ in names]
+            row = {name: rng.random(shape) for name, shape in zip(names, shapes, strict=True)}
+            if len(steps) == 1:
+                run.log({name: value[..., 0].tolist() for name, value in row.items()}, steps[0])
+            else:
+                run.log_many(row, steps)
+            for name, value in row.items():
+                for own in np.broadcast_to(value, (width, len(steps))).tolist():
+                    expected += [(name, *point) for point in zip(steps, own, strict=True)]
+        assert found() == sorted(expected)
+    assert found() == sorted(expected)
+
+
+def test_a_resume_stores_the_packages_once_and_shows_them(tmp_path):
+    for _ in range(3):
+        rollbook.start(tmp_path, name="a", resume=True).close(failed=True)
+    details = rollbook.load(tmp_path).members[0].source.details()
+    assert [resume["provenance"]["packages"] for resume in details.resumes] == [
+        details.provenance["packages"]
+    ] * 2
+    assert (tmp_path / "a" / "run.json").read_text().count('"numpy"') == 1

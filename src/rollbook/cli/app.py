@@ -1,5 +1,6 @@
 """Gathers the commands, and turns errors and warnings into single lines."""
 
+import io
 import os
 import pkgutil
 import sys
@@ -9,16 +10,38 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-import rollbook
-from rollbook.cli import commands
+from rollbook.cli import commands, repeats
 from rollbook.cli.output import printable
 from rollbook.model import RollbookWarning
+from rollbook.version import VERSION
+
+JOBS = {
+    "Look at runs": ("ls", "show", "explain", "status", "watch", "board", "diagnose", "diff"),
+    "Get results": ("init", "table", "plot", "compare", "sweep", "report", "pack"),
+    "Mark runs": ("tag", "annotate", "exclude", "include"),
+    "Move and check data": ("import", "export", "sql", "sync", "merge", "check"),
+}
+
+
+class _CommandsByJob(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        shown = {name: command for name, command in self.commands.items() if not command.hidden}
+        others = sorted(set(shown).difference(*JOBS.values()))
+        width = max(map(len, shown))
+        for job, names in (JOBS | {"Other commands": others}).items():
+            rows = [
+                (name.ljust(width), shown[name].get_short_help_str(200)) for name in names if name in shown
+            ]
+            if rows:
+                with formatter.section(job):
+                    formatter.write_dl(rows)
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        print(f"rollbook {rollbook.__version__}")
+        print(f"rollbook {VERSION}")
         raise typer.Exit
 
 
@@ -31,11 +54,13 @@ def _root(
 
 
 def build_app() -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app = typer.Typer(
+        cls=_CommandsByJob, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
     app.callback()(_root)
     for module in pkgutil.iter_modules(commands.__path__):
         command = import_module(f"{commands.__name__}.{module.name}").command
-        app.command(module.name.rstrip("_"))(command)
+        app.command(module.name.rstrip("_"), cls=repeats.Command)(command)
     return app
 
 
@@ -44,7 +69,17 @@ def _say(kind: str, message: object) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command and return its exit status."""
+    """Runs one command.
+
+    Args:
+        arguments: What follows `rollbook` on the command line. By default the process's own.
+
+    Returns:
+        The exit status.
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected output on Windows is cp1252, which lacks most characters that a name may hold.
+        sys.stdout.reconfigure(errors="backslashreplace")
     said: set[str] = set()
 
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -35,7 +35,7 @@ def wait_until_saved(writer: Any, save: Save) -> None:
 
 def last_save(writer: Any) -> Save:
     """One that a kill left half written counts only if there is no whole one."""
-    from rollbook.readers.events import is_event_file
+    from rollbook.readers.formats.tensorboard import is_event_file
 
     flush(writer)
     folder = event_folder(writer)
@@ -45,7 +45,7 @@ def last_save(writer: Any) -> Save:
 
 def _last_in(path: Path) -> tuple[bool, float, Save]:
     """Whether the file's last save is whole, its time, and the save."""
-    from rollbook.readers.events.file import EventFile
+    from rollbook.readers.formats.tensorboard.file import EventFile
 
     file = EventFile(path)
     file.update()

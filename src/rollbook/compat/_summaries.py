@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from rollbook.sinks._event_file import field, single, summary
+from rollbook.tfevents.encode import summary
+from rollbook.tfevents.wire import DOUBLES, DTYPE, FLOATS, METADATA, SHAPE, STRINGS, TENSOR, field, single
 
 _DT_FLOAT, _DT_DOUBLE, _DT_STRING = 1, 2, 7
 _HPARAM_STRING, _HPARAM_NUMBER = 1, 3
@@ -20,15 +21,15 @@ _STATUS_SUCCESS = 1
 
 def tensor_scalar(tag: str, value: float, double_precision: bool) -> bytes:
     if double_precision:
-        tensor = field(1, _DT_DOUBLE) + field(6, _doubles([value]))
+        tensor = field(DTYPE, _DT_DOUBLE) + field(DOUBLES, _doubles([value]))
     else:
-        tensor = field(1, _DT_FLOAT) + field(5, single(value))
-    return summary(tag, field(8, tensor) + _plugin("scalars"))
+        tensor = field(DTYPE, _DT_FLOAT) + field(FLOATS, single(value))
+    return summary(tag, field(TENSOR, tensor) + _plugin("scalars"))
 
 
 def text(tag: str, content: str) -> bytes:
-    tensor = field(1, _DT_STRING) + field(2, field(2, field(1, 1))) + field(8, content)
-    return summary(f"{tag}/text_summary", field(8, tensor) + _plugin("text"))
+    tensor = field(DTYPE, _DT_STRING) + field(SHAPE, field(2, field(1, 1))) + field(STRINGS, content)
+    return summary(f"{tag}/text_summary", field(TENSOR, tensor) + _plugin("text"))
 
 
 def image(tag: str, shape: tuple[int, ...], encoded: bytes) -> bytes:
@@ -79,7 +80,7 @@ def _json_value(value: float | str) -> bytes:
 
 
 def _plugin(name: str, content: bytes = b"") -> bytes:
-    return field(9, field(1, field(1, name) + field(2, content)))
+    return field(METADATA, field(1, field(1, name) + field(2, content)))
 
 
 def _doubles(values: Any) -> bytes:

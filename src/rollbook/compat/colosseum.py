@@ -38,8 +38,27 @@ def _uid(process: int) -> str:
 class CSVLogger:
     """Writes a row per `write` to `<directory>/[<uuid>/]logs/<label>/<file_name>.csv`, or to an open file.
 
-    `run` gets the numbers of every row, also of those that `time_delta` skips, at the env step in the
-    row's `steps` or `step`. A row with neither is on the clock `write`, which counts the calls from 0.
+    It differs from Colosseum's in that:
+
+    - An open file does not crash the constructor. One opened by its path in append mode is continued under
+      its header.
+    - Opening or `reset` keeps the earlier file as `<file>.1.bak`, `.2.bak` and so on, with a warning.
+    - A key that appears after the first row gets a column at the end, empty in earlier rows.
+    - `data` is `{}` before the first row, a second `close` is harmless, and `reset` leaks no handle.
+
+    Args:
+        directory_or_file: A folder, or an open text file.
+        label: The subfolder of `logs`.
+        time_delta: The least seconds between rows of the file.
+        add_uid: Whether to add a folder named by a UUID. Each process, a forked one too, has its own.
+        flush_every: Rows wait in a buffer for this many writes, as in the original.
+        file_name: The file's name, without `.csv`.
+        run: Gets the numbers of every row at once, also of those that `time_delta` skips, at the env step in
+            the row's `steps` or `step`. A row with neither is on the clock `write`, which counts the calls
+            from 0. Text and arrays go to the file only.
+
+    Raises:
+        ValueError: `flush_every` is not above 0. No file has been touched.
     """
 
     def __init__(

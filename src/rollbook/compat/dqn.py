@@ -24,8 +24,18 @@ __all__ = ["Logger"]
 class Logger:
     """Writes TensorBoard events at once, and the episodes' rewards to a CSV file at each `save`.
 
-    `run` gets each reward as an episode on the clock `episode`, without a length, and each scalar at
-    the env step that it is given.
+    Unlike the original, `save` adds only the new rows, and a header only to an empty file. `log_q` takes any
+    minibatch size, and uses `rollbook.probe_q_values`, which leaves no trace in the agent. Of two loggers in
+    one second, the later takes the next free second as its folder's name.
+
+    Args:
+        env_name: The environment's name.
+        log_csv_path: The file of rewards.
+        log_dir: The folder for events. It holds a run as well, like any `SummaryWriter`'s folder, so keep it
+            outside the store that `run` is in.
+        split: Ends the scalars' tags, as in `Epsilon/train`.
+        run: Gets each reward as an episode on the clock `episode`, with no length and no env step, since the
+            logger knows neither. Scalars keep their tags, and their steps count as env steps.
     """
 
     def __init__(

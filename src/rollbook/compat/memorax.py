@@ -61,7 +61,13 @@ class LoggerState(BaseLoggerState):
 
 @dataclass(frozen=True)
 class Logger(BaseLogger[LoggerState]):
-    """Gives every call to each of `loggers`, a dict or list that may be nested, and records in `run`."""
+    """Gives every call to each of its loggers, which may be Memorax's own.
+
+    Attributes:
+        loggers: A dict or list, which may be nested.
+        run: Gets each value at `log`, before any `emit`. It needs as many `seeds` as the config's
+            `num_seeds`.
+    """
 
     loggers: Any
     run: Run | None = field(default=None, kw_only=True)
@@ -99,7 +105,22 @@ class FileLoggerState(BaseLoggerState):
 
 @dataclass(frozen=True)
 class FileLogger(BaseLogger[FileLoggerState]):
-    """Writes a CSV file per seed and metric. What is logged is in `run` at once, before any `emit`."""
+    """Writes a CSV file per seed and metric. It works inside Memorax's own `Logger` too.
+
+    It differs from Memorax's in that:
+
+    - `finish` writes what is buffered, and `emit` opens each file once.
+    - `log` raises unless there is one number, or one for each seed. The original repeats the last element of
+      a short JAX array, and cuts a long one.
+    - Of two runs in one second, the later takes the next free second as its folder's name.
+    - The metric `../x` goes to `%2E%2E/x.csv`, not outside the run, and a name with a comma is quoted.
+
+    Attributes:
+        algorithm: The algorithm's name.
+        environment: The environment's name.
+        directory: The folder of logs.
+        run: As for `Logger`.
+    """
 
     algorithm: str
     environment: str

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import os
+import re
 import socket
 import tempfile
 import time
@@ -13,22 +15,70 @@ from types import TracebackType
 from typing import Any
 
 from rollbook.compat import _pictures, _summaries
+from rollbook.compat._file_writer import FileWriter
 from rollbook.compat._not_offered import NotOffered
 from rollbook.compat._values import number, numbers
+from rollbook.configs import config_text
+from rollbook.masking import mask_text
 from rollbook.record import Run, start_in
-from rollbook.record.encoding import png
+from rollbook.record.config import plain_config
 from rollbook.record.exits import ends_badly
 from rollbook.record.limits import check_name, shorten
+from rollbook.record.media_codecs import png
 from rollbook.record.values import as_step
-from rollbook.sinks._event_file import EventFile, purge_records, summary_record
 from rollbook.sinks._files import relative_path
+from rollbook.store.io.local import LocalFolder
+from rollbook.store.reader import StoredRun
+from rollbook.tfevents.encode import EventFile, purge_records, summary_record
+
+# Text under such a tag is a printed config or command. Other text, such as a model's output, is kept whole.
+_SETTINGS_TAG = re.compile(r"param|arg|config|cfg|setting|option|command|cmd", re.IGNORECASE)
 
 
 class SummaryWriter(NotOffered):
-    """Writes TensorBoard's event files into `log_dir`, and makes that folder a rollbook run.
+    """Stands in for torch's and tensorboardX's writer. Its folder opens in TensorBoard, and is a run too.
 
-    Both are written before a call returns, so `max_queue` and `flush_secs` have no effect. The run
-    holds the values as float64, and is labelled by `algo`, `env`, `seed` and `config`.
+    Both are written before a call returns, so a kill loses nothing. The run holds the values as float64:
+
+    - `add_scalar` is a scalar on the clock `env_step`, at step 0 if none is given, and `add_scalars` one
+      named `<main_tag>/<key>` for each key. A negative step is refused, and JAX arrays are accepted.
+      `walltime` reaches the event file only; the run has the time of the call.
+    - `add_hparams` adds the hyperparameters to the config and the metrics to the scalars. A further trial
+      with other values is a run of its own, in a subfolder.
+    - `add_text`, `add_histogram`, `add_image`, `add_images`, `add_figure` and `add_video` are attachments. A
+      video is an MP4, or without the `video` extra a GIF, and needs no moviepy.
+
+    `flush`, `close`, `log_dir`, `get_logdir`, `file_writer`, `all_writers` and `dataformats` are there too.
+    Where the two originals differ, the files are like torch's: `add_scalars` writes to `<main_tag>_<key>/`,
+    and tags are kept as they are. `display_name` and `summary_description` are ignored.
+
+    A script that is run again into the same folder continues the run, and supersedes the scalars that it logs
+    again, as with the originals. What it records through `run` is superseded only by `purge_step`.
+
+    These raise `NotImplementedError`: `add_audio`, `add_custom_scalars`, `add_custom_scalars_marginchart`,
+    `add_custom_scalars_multilinechart`, `add_embedding`, `add_graph`, `add_histogram_raw`,
+    `add_image_with_boxes`, `add_mesh`, `add_onnx_graph`, `add_openvino_graph`, `add_pr_curve`,
+    `add_pr_curve_raw`, `add_tensor`, `export_scalars_to_json` and `use_metadata`. For those, open the
+    original writer on a subfolder; TensorBoard shows both.
+
+    Args:
+        log_dir: A local folder, not a URL. By default a new one under `runs/`.
+        comment: Ends the default folder's name.
+        purge_step: The points from this step on are superseded.
+        max_queue: Has no effect.
+        flush_secs: Has no effect.
+        filename_suffix: Ends the event files' names.
+        write_to_disk: With `False`, nothing is written.
+        logdir: tensorboardX's name for `log_dir`.
+        comet_config: Must be disabled.
+        algo: As for `rollbook.start`.
+        env: As for `rollbook.start`.
+        seed: As for `rollbook.start`.
+        config: As for `rollbook.start`.
+
+    Raises:
+        ValueError: `log_dir` is a URL, or its run has another algo, env or seed.
+        NotImplementedError: `comet_config` is not disabled.
     """
 
     def __init__(
@@ -57,6 +107,9 @@ class SummaryWriter(NotOffered):
         self._events: Any = None
         self._side_files: dict[str, EventFile] = {}
         self._on_disk = write_to_disk
+        self._restart: Any = None
+        self._hparams: dict[str, Any] = {}
+        self.purge_step = purge_step
         if purge_step is not None:
             purge_step = as_step(purge_step, "purge_step")
         if not write_to_disk:
@@ -72,6 +125,23 @@ class SummaryWriter(NotOffered):
         if self._events is None:
             self._open(self._run.path)
         return self._run
+
+    @property
+    def all_writers(self) -> dict[str, FileWriter] | None:
+        """The writer of each open event file, by its folder. It is `None` once closed, as with torch."""
+        if self._events is None:
+            return None
+        top = os.fspath(self.log_dir)
+        sides = {f"{top}/{folder}": file for folder, file in self._side_files.items()}
+        return {top: self._get_file_writer()} | {path: FileWriter(path, file) for path, file in sides.items()}
+
+    @property
+    def file_writer(self) -> FileWriter | None:
+        return None if self._events is None else self._get_file_writer()
+
+    def _get_file_writer(self) -> FileWriter:
+        run = self.run
+        return FileWriter(os.fspath(self.log_dir), self._events, run)
 
     def get_logdir(self) -> str | os.PathLike[str]:
         return self.log_dir
@@ -91,11 +161,13 @@ class SummaryWriter(NotOffered):
         step = global_step if type(global_step) is int else _step(global_step)
         now = time.time()
         walltime = now if walltime is None else float(walltime)
-        (self._run if self._events is not None else self.run)._log_float(tag, value, step, now)
+        (self._run if self._events is not None else self.run).log_float(tag, value, step, now)
         if new_style:
             self._add(_summaries.tensor_scalar(tag, value, double_precision), step, walltime)
         else:
             self._events.add_scalar(tag, value, step, walltime)
+        if self._restart is not None:
+            self._restart.wrote(step)
 
     def add_scalars(
         self,
@@ -112,7 +184,11 @@ class SummaryWriter(NotOffered):
             folder = f"{main_tag.replace('/', '_')}_{key}"
             if folder not in self._side_files:
                 self._side_files[folder] = self._side_file(folder)
+                if self._restart is not None:
+                    self._restart.follow(self._side_files[folder].path, f"{main_tag}/{key}")
             self._side_files[folder].add_scalar(main_tag, value, step, walltime)
+        if self._restart is not None:
+            self._restart.wrote(step)
 
     def add_hparams(
         self,
@@ -124,6 +200,8 @@ class SummaryWriter(NotOffered):
         *,
         name: str | None = None,
     ) -> None:
+        """The settings join the run's config, and the metrics its scalars. A further trial, which gives
+        one of the settings another value, becomes a run of its own in a subfolder."""
         if not isinstance(hparam_dict, Mapping) or not isinstance(metric_dict, Mapping):
             raise TypeError("hparam_dict and metric_dict must be dicts")
         # tensorboardX's third and fourth arguments are the name and the step.
@@ -131,15 +209,28 @@ class SummaryWriter(NotOffered):
             name, hparam_domain_discrete = hparam_domain_discrete, None
         if not isinstance(run_name, str | os.PathLike | None):
             global_step, run_name = run_name, None
-        settings = {key: _hparam(key, value) for key, value in hparam_dict.items() if value is not None}
-        domains = {key: [_hparam(key, v) for v in of] for key, of in (hparam_domain_discrete or {}).items()}
+        settings = plain_config({key: _setting(value) for key, value in hparam_dict.items()})
+        settings = {key: value for key, value in settings.items() if value is not None}
+        shown = {key: _shown(value) for key, value in settings.items()}
+        choices = {key: list(map(_setting, of)) for key, of in (hparam_domain_discrete or {}).items()}
+        domains = {key: list(map(_shown, of)) for key, of in plain_config(choices).items()}
         metrics = {tag: number(tag, value) for tag, value in metric_dict.items()}
         step, now = _step(global_step), time.time()
-        records = [summary_record(part, step, now) for part in _summaries.hparams(settings, metrics, domains)]
-        self.run.log(metrics, step)
-        self.run.update_config(settings)
+        records = [summary_record(part, step, now) for part in _summaries.hparams(shown, metrics, domains)]
+        run = self.run
         # "." is the usual way to keep the hyperparameters beside the curves.
-        folder = os.path.relpath(self._run.path / (run_name or name or str(now)), self._run.path)
+        folder = os.path.relpath(run.path / (run_name or name or str(now)), run.path)
+        if folder != "." and (config := self._trial_beside(settings, step)):
+            labels: dict[str, Any] = {"algo": run.algo, "env": run.env, "seed": run.seed, "config": config}
+            path = run.path / relative_path(folder)
+            with SummaryWriter(path, filename_suffix=self.filename_suffix, **labels) as trial:
+                trial.add_hparams(settings, metrics, domains, ".", step)
+            return
+        run.log(metrics, step)
+        run.update_config(settings)
+        self._hparams |= settings
+        if self._restart is not None and folder != ".":
+            run.supersede_earlier(dict.fromkeys(metrics, step))
         file = self._events if folder == "." else self._side_file(folder)
         file.write(b"".join(records))
         for tag, value in metrics.items():
@@ -153,6 +244,8 @@ class SummaryWriter(NotOffered):
         with _naming(tag):
             if not isinstance(text_string, str):
                 raise TypeError(f"expected text, not {type(text_string).__name__}")
+            if _SETTINGS_TAG.search(tag):
+                text_string = mask_text(text_string)
             encoded = _summaries.text(tag, text_string)
         self._add_media(tag, text_string, encoded, global_step, walltime, kind="text")
 
@@ -248,6 +341,25 @@ class SummaryWriter(NotOffered):
     def _open(self, folder: str | os.PathLike[str], **labels: Any) -> None:
         self._run = start_in(folder, **labels)
         self._events = EventFile(self._run.path, self.filename_suffix)
+        self._restart = None
+        if self._run.previous_status is not None:
+            from rollbook.compat._restarts import Restart  # It loads the readers.
+
+            self._restart = Restart(self._run)
+            self._restart.follow(self._events.path)
+
+    def _trial_beside(self, settings: dict[str, Any], step: int) -> dict[str, Any] | None:
+        """The config of a further trial, or `None` for settings that describe this run."""
+        if not self._on_disk:
+            return None
+        stored = StoredRun(LocalFolder(self.run.path))
+        given = stored.given_config
+        added = {key: value for key, value in stored.info.config.items() if key not in given}
+        # An earlier writer's settings give way with its curves. If it had none, it was a trial itself.
+        earlier = self._hparams or (added if self.run.env_step <= step else {})
+        if all(earlier.get(key, value) == value for key, value in settings.items()):
+            return None
+        return given | settings
 
     def _close(self, failed: bool) -> None:
         if self._events is None or not self._on_disk:
@@ -310,7 +422,11 @@ def _time(walltime: float | None) -> float:
     return time.time() if walltime is None else float(walltime)
 
 
-def _hparam(key: str, value: Any) -> float | str:
-    if isinstance(value, str | int | float):
-        return value
-    return number(key, value)
+def _setting(value: Any) -> Any:
+    """As with torch, an array that holds one number is that number."""
+    return value.item() if hasattr(value, "item") and math.prod(getattr(value, "shape", [0])) == 1 else value
+
+
+def _shown(value: Any) -> float | str:
+    """TensorBoard's table holds only numbers and text."""
+    return value if isinstance(value, int | float) else config_text(value)

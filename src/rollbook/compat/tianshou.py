@@ -10,8 +10,8 @@ import numpy as np
 
 from rollbook.compat._saves import NO_SAVE, SAVE_TAGS, Save, event_folder, flush, last_save, wait_until_saved
 from rollbook.compat._values import number, numbers
-from rollbook.store.folder import LocalFolder
-from rollbook.store.source import StoredRun
+from rollbook.store.io.local import LocalFolder
+from rollbook.store.reader import StoredRun
 
 if TYPE_CHECKING:
     from rollbook.record import Run
@@ -52,8 +52,20 @@ class BaseLogger(ABC):
 class BasicLogger(BaseLogger):
     """Writes to a SummaryWriter at intervals, and everything to `run`.
 
-    There, episodes are raw, under the splits `train` and `eval`; updates are on the clock
-    `gradient_step`; and a save is a checkpoint.
+    There, every episode is kept, in the split `train` or `eval` and with several agents' rewards averaged.
+    Updates are on the clock `gradient_step`. `save_data` is a checkpoint with the counters `epoch` and
+    `gradient_step`, and `restore_data` supersedes what came after it, or with no save everything.
+
+    Unlike the original, `save_data` flushes, and `restore_data` passes over a half-written save and uses
+    rollbook's faster reader of event files.
+
+    Args:
+        writer: A `SummaryWriter`.
+        train_interval: The env steps between writes of training data.
+        test_interval: The same for test data.
+        update_interval: The gradient steps between writes of updates.
+        save_interval: The epochs between saves.
+        run: A run with one seed.
     """
 
     def __init__(
@@ -168,7 +180,11 @@ class BasicLogger(BaseLogger):
 
 
 class LazyLogger(BasicLogger):
-    """Writes nothing, except to `run`. It still fills in the results and calls the checkpoint function."""
+    """Writes nothing, except to `run`. It still fills in the results and calls the checkpoint function.
+
+    Args:
+        run: As for `BasicLogger`. `restore_data` returns its last save, or zeros.
+    """
 
     def __init__(self, *, run: Run | None = None) -> None:
         super().__init__(None, run=run)

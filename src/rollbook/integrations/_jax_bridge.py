@@ -31,8 +31,7 @@ def send(
     check_in_vmap: Callable[[], None] = lambda: None,
 ) -> None:
     """If `when` holds for any seed, call `receive` with `tree` in NumPy, with any `vmap`'s axis first."""
-    if _wait_for_callbacks not in run._before_close:
-        run._before_close.append(_wait_for_callbacks)
+    run.before_close(_wait_for_callbacks)
     leaves, structure = jax.tree.flatten(tree)
     # Python and NumPy values stay on the host, at their full precision.
     travelling = {place: _widened(leaf) for place, leaf in enumerate(leaves) if isinstance(leaf, jax.Array)}

@@ -36,12 +36,12 @@ class Tally:
         # A monitor misses a time limit outside it. Where none can be, counting would only cost time.
         outermost = isinstance(env, DummyVecEnv) and all(isinstance(part, Monitor) for part in env.envs)
         self._counts = not self.monitored or not (outermost or any(env.env_is_wrapped(EpisodicLifeEnv)))
-        self._left_to_wrapper = {
+        self.left_to_wrapper = {
             index
             for index, wrapped in enumerate(env.env_is_wrapped(RecordEpisodes))
             if wrapped and env.env_method("_records", run.path, split, indices=[index])[0]
         }
-        if len(self._left_to_wrapper) < env.num_envs and _is_distorted(env, inner):
+        if len(self.left_to_wrapper) < env.num_envs and _is_distorted(env, inner):
             warnings.warn(
                 "the recorded returns are clipped, normalised or of one life, since no Monitor reports from "
                 "inside the wrappers that do that; use make_atari_env, or make_vec_env(wrapper_class=...)",
@@ -71,7 +71,7 @@ class Tally:
         else:
             return None
         self._returns[index] = self._lengths[index] = 0
-        if index in self._left_to_wrapper:
+        if index in self.left_to_wrapper:
             return None
         return episode(total, length, not truncated, truncated, info)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from rollbook.model import RollbookWarning
 from rollbook.record import Run
-from rollbook.store.folder import sync_file
+from rollbook.store.io.local import sync_file
 
 _FOLDER = "checkpoints"
 _MODEL, _BUFFER, _STATISTICS = "model.zip", "replay_buffer.pkl", "vec_normalize.pkl"

@@ -11,7 +11,7 @@ from rollbook.record import Run
 class _Count:
     def __init__(self, run: Run) -> None:
         self.steps = run.env_step
-        self.rewinds_seen = len(run._went_back_to)
+        self.rewinds_seen = len(run.went_back_to)
         self.framework: WeakMethod[Callable[[], int]] | None = None
 
 
@@ -23,8 +23,8 @@ def _current(run: Run) -> _Count:
     count = _counts.get(run)
     if count is None:
         count = _counts[run] = _Count(run)
-    elif count.rewinds_seen < len(run._went_back_to):
-        count.steps, count.rewinds_seen = run._went_back_to[-1], len(run._went_back_to)
+    elif count.rewinds_seen < len(run.went_back_to):
+        count.steps, count.rewinds_seen = run.went_back_to[-1], len(run.went_back_to)
         count.framework = None
     return count
 

@@ -12,8 +12,8 @@ from rollbook.integrations._common import Columns, shared_return, single_seed, s
 from rollbook.model import ENV_STEP, RollbookWarning
 from rollbook.record import Run, limits
 from rollbook.record.values import as_array, flatten
-from rollbook.store.folder import LocalFolder
-from rollbook.store.source import StoredRun
+from rollbook.store.io.local import LocalFolder
+from rollbook.store.reader import StoredRun
 
 __all__ = ["RollbookLogger"]
 
@@ -25,9 +25,28 @@ _CLOCKS = {"learner_steps": _LEARNER_CLOCK, **dict.fromkeys(_TRAINING_KEYS, ENV_
 class RollbookLogger:
     """Has Acme's `write` and `close`. It can be pickled, and each process then writes to the same run.
 
-    Values are named `<label>/<key>`. An environment loop's results also become episodes: of the
-    split "eval" if the label contains that or the word "test", or else of "train". `steps_key` names
-    the count to record at, where the one that follows from the label is not the right one.
+    Values are named `<label>/<key>`. The label decides the clock, and which of a write's counts is the step:
+
+    - It contains `eval` or the word `test`: `env_step`, from `actor_steps` or `train_steps`, or else the
+      run's furthest step. Episodes are of the split `eval`. An evaluator's own count goes on the clock
+      `<label>_step`, since it does not tell how far the training has come.
+    - It contains `learner`: `gradient_step`, from `<label>_steps`, `learner_steps` or `steps`.
+    - It contains `actor`, or the component writes episodes: `env_step`, from `actor_steps`, `train_steps`,
+      `<label>_steps` or `steps`, or else the sum of the episodes' lengths. Episodes are of the split `train`.
+    - Any other: `<label>_step`, from `<label>_steps` or `steps`.
+
+    Writes with no step are numbered on the clock `<label>_write`, from 1 again after a resume. Several actors
+    need a shared parent `Counter`, or each counts only its own steps; an actor that counts from behind a
+    resumed run gives a warning. A `TimeFilter` in front of the logger drops episodes. For rewards in several
+    parts, the return is their mean, and each part is an extra named `return_<part>`.
+
+    Args:
+        run: A run with one seed.
+        label: The component's name.
+        steps_key: Another count to record at, such as "learner_steps" for an offline agent's evaluator.
+
+    Raises:
+        ValueError: The run has a seed axis.
     """
 
     def __init__(self, run: Run, label: str, steps_key: str | None = None) -> None:

@@ -3,6 +3,7 @@
 # ruff: noqa: E402
 from __future__ import annotations
 
+import inspect
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -27,6 +28,13 @@ from gymnasium.wrappers import Autoreset
 __all__ = ["RecordEpisodes", "RecordVectorEpisodes", "evaluate"]
 
 _VIDEO_FRAMES = 1000
+# Gymnasium's, for one env and for several, and Stable-Baselines3's.
+_CHANGING_WRAPPERS = ("ClipReward", "NormalizeReward", "ClipRewardEnv", "EpisodicLifeEnv")
+_ALE_SETTINGS = {
+    "reward_clipping": "ALE clips the rewards",
+    "episodic_life": "an episode is one life",
+    "life_loss_info": "an episode is one life",
+}
 
 
 class _Recorder:
@@ -59,10 +67,25 @@ class _Recorder:
 
 
 class RecordEpisodes(Wrapper, _Recorder):
-    """Records each episode's return and length, and whether it was terminated or truncated.
+    """Records each episode's `return` and `length`, and `terminated` and `truncated` as 1 or 0.
 
-    The steps of the split "train" move the run's env step on. The episodes of other splits are put
-    at the step that the training has reached, unless `training=True`.
+    `success` is the last step's `info["is_success"]` or `info["success"]`, where that is a number or a bool.
+    An episode that `reset()` cuts short is not recorded, though its steps count. A reward is one number.
+
+    The wrapper's `env_step` is the training's count; from outside other wrappers it is
+    `env.get_wrapper_attr("env_step")`. All training wrappers of a run in one process share it. After a resume
+    it goes on from `run.env_step`, and it follows `restore` and `rewind`, whether you call them before or
+    after wrapping.
+
+    Args:
+        env: The env to wrap.
+        run: A run with one seed.
+        split: The steps of "train" move the run's env step on. Other splits' episodes are put at that step.
+        training: Whether this env's steps count, if the split's name does not say so.
+
+    Raises:
+        ValueError: The run has a seed axis.
+        TypeError: `env` is not a single Gymnasium env.
     """
 
     def __init__(self, env: Env, run: Run, split: str = "train", *, training: bool | None = None) -> None:
@@ -71,6 +94,7 @@ class RecordEpisodes(Wrapper, _Recorder):
             raise TypeError(f"RecordEpisodes wraps one Gymnasium env, not {type(env).__name__}{advice}")
         Wrapper.__init__(self, env)
         _Recorder.__init__(self, run, split, training)
+        _warn_of_changed_returns(env)
         self._resets_itself = any(isinstance(layer, Autoreset) for layer in _layers(env))
         self._begin_episode()
 
@@ -98,7 +122,29 @@ class RecordEpisodes(Wrapper, _Recorder):
 
 
 class RecordVectorEpisodes(VectorWrapper, _Recorder):
-    """`RecordEpisodes` for a vector env, under any autoreset mode. A step that only resets is not counted."""
+    """`RecordEpisodes` for a sync, async or natively vectorised env, under any autoreset mode.
+
+    Episodes that end together are separate records at one step. Each process counts steps for itself, so wrap
+    an async env from the outside: wrappers in its workers give steps that are `num_envs` times too low.
+
+    - Next-step autoreset: the step that only resets an env belongs to no episode and is not an env step.
+    - Same-step autoreset: `success` is read from `info["final_info"]`.
+    - No autoreset: `reset(options={"reset_mask": ...})` restarts only the chosen envs.
+
+    With `shared_memory=False` and next-step autoreset, Gymnasium 1.3's `AsyncVectorEnv` resets an env twice
+    if you call `reset()` right after its episode ends, and the next episode is recorded one step too long.
+    The other modes and the default shared memory are exact.
+
+    Args:
+        envs: The vector env to wrap.
+        run: A run with one seed.
+        split: As for `RecordEpisodes`.
+        training: As for `RecordEpisodes`.
+
+    Raises:
+        ValueError: The run has a seed axis.
+        TypeError: `envs` is not a Gymnasium vector env.
+    """
 
     def __init__(
         self, envs: VectorEnv, run: Run, split: str = "train", *, training: bool | None = None
@@ -110,6 +156,7 @@ class RecordVectorEpisodes(VectorWrapper, _Recorder):
             )
         VectorWrapper.__init__(self, envs)
         _Recorder.__init__(self, run, split, training)
+        _warn_of_changed_returns(envs)
         self._tally = _Tally(envs)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
@@ -132,6 +179,30 @@ def _layers(env: Any) -> Iterator[Any]:
     if isinstance(env, SyncVectorEnv):
         for part in env.envs:
             yield from _layers(part)
+
+
+def _changes_to_returns(env: Any) -> Iterator[str]:
+    """What makes an episode's return differ from the task's own score, each with its remedy."""
+    for layer in _layers(env):
+        if type(layer).__name__ in _CHANGING_WRAPPERS:
+            yield f"{type(layer).__name__} changes it (record inside that wrapper, and evaluate without it)"
+        if vars(layer).get("terminal_on_life_loss"):
+            yield "an episode is one life (pass terminal_on_life_loss=False)"
+    base = env.unwrapped
+    if isinstance(base, VectorEnv) and type(base).__module__.startswith("ale_py."):
+        # ALE's vector env does these in C++, and only its spec remembers what it was asked for.
+        if base.spec is None:
+            yield "ALE clips rewards unless reward_clipping=False (use gymnasium.make_vec, which shows that)"
+            return
+        for name, parameter in inspect.signature(type(base)).parameters.items():
+            if name in _ALE_SETTINGS and base.spec.kwargs.get(name, parameter.default):
+                yield f"{_ALE_SETTINGS[name]} (pass {name}=False to make_vec)"
+
+
+def _warn_of_changed_returns(env: Any) -> None:
+    if changes := dict.fromkeys(_changes_to_returns(env)):
+        message = f"an episode's return is not the task's score: {'; '.join(changes)}"
+        warnings.warn(message, RollbookWarning, stacklevel=3)
 
 
 def _rewards(rewards: Any, envs: int) -> np.ndarray:
@@ -217,12 +288,29 @@ def evaluate(
     seed: int | None = None,
     video: bool | int = False,
 ) -> np.ndarray:
-    """Reset `envs`, play `episodes` episodes with `policy`, and give their returns.
+    """Resets the envs, and plays episodes with a policy.
 
-    Each env's share is fixed beforehand, since the first episodes to finish are the short ones.
-    `policy` maps observations to actions, in batches for a vector env. With `run`, the episodes are
-    recorded at `step`, by default the training's. `video` also attaches the first episode's frames:
-    up to 1,000, or as many as it says.
+    Each env's share is fixed beforehand, since the first episodes to finish are the short ones. It waits for
+    every episode to end, so the env needs a time limit.
+
+    Args:
+        policy: Maps an observation to an action; for a vector env, a batch to a batch.
+        envs: An env or a vector env. A rollbook wrapper around it, or around the parts of a sync one, records
+            nothing meanwhile.
+        episodes: How many to play in all.
+        run: Where to record them. By default the run of an evaluation wrapper around `envs`, or nowhere.
+        step: By default the training's: the wrappers' count, an SB3 model's, or the furthest one logged.
+        split: By default that wrapper's, or "eval".
+        seed: Seeds the first reset.
+        video: `True` attaches up to 1,000 frames of the first episode as `<split>/video`, and a number sets
+            another limit. It needs the `video` extra, and envs made with `render_mode="rgb_array"`.
+
+    Returns:
+        The episodes' returns.
+
+    Raises:
+        ValueError: `episodes` is below 1, the run has a seed axis, or a video cannot be had.
+        TypeError: `envs` is not a Gymnasium env or vector env.
     """
     if as_step(episodes, "episodes") < 1:
         raise ValueError("episodes must be at least 1")
@@ -237,6 +325,7 @@ def evaluate(
     if video and (run is None or envs.render_mode != "rgb_array"):
         raise ValueError("video= needs run=, and envs that were made with render_mode='rgb_array'")
 
+    _warn_of_changed_returns(envs)
     frames: list[np.ndarray] = []
 
     def film() -> None:

@@ -25,36 +25,80 @@ __all__ = ["EpisodeTracker", "Episodes", "Step", "log", "log_chunk", "log_episod
 
 
 class Step(NamedTuple):
-    """A count in two 32-bit halves, since JAX's integers wrap around at 2**31."""
+    """A count in two 32-bit halves, exact past 2³¹ without JAX's 64-bit mode.
+
+    A step that is an `int32` fails when it wraps around, and a `float32` is inexact past 2²⁴.
+
+    Attributes:
+        high: The upper half.
+        low: The lower half.
+    """
 
     high: Any
     low: Any
 
     @classmethod
     def of(cls, count: int) -> Step:
+        """Makes one from a Python integer.
+
+        Args:
+            count: From 0.
+
+        Returns:
+            That count.
+        """
         return cls(*(jnp.asarray(np.uint32(half)) for half in divmod(as_step(count), 2**32)))
 
     def plus(self, steps: Any) -> Step:
-        """`steps` is below 2**32."""
+        """Counts on, also under `jit`.
+
+        Args:
+            steps: Below 2³².
+
+        Returns:
+            The sum.
+        """
         low = self.low + jnp.asarray(steps, jnp.uint32)
         return Step(self.high + (low < self.low), low)
 
     def to_numpy(self) -> np.ndarray:
+        """Joins the halves, outside `jit`.
+
+        Returns:
+            The count, or the stacked counts, as integers.
+        """
         return as_array(self.high, "step").astype(np.int64) << 32 | as_array(self.low, "step")
 
 
 class Episodes(NamedTuple):
-    """`returns`, `lengths` and each extra have the shape of `done`, and count only where it is true."""
+    """The episodes that ended, as arrays of one shape with the seeds first.
+
+    Attributes:
+        done: Where an episode ended; the other arrays count only there. It is `info["returned_episode"]` of
+            PureJaxRL's `LogWrapper`, or `~isnan(returns)` where NaN marks no episode.
+        returns: Their returns.
+        lengths: Their lengths.
+        step: A `Step` or integers, for the leading axes of `done`.
+        extras: Further columns by name.
+    """
 
     done: Any
     returns: Any
     lengths: Any
-    step: Any = None  # A `Step` or integers, for the leading axes of `done`.
+    step: Any = None
     extras: Mapping[str, Any] | None = None
 
 
 class EpisodeTracker(NamedTuple):
-    """The episode under way in each env, and the env steps so far. Carry it from chunk to chunk."""
+    """The episode under way in each env, and the env steps so far. Carry it from chunk to chunk.
+
+    Use one for all of a seed's envs: inside a `vmap` over envs, it would count only one env's steps.
+
+    Attributes:
+        returns: Each env's return so far.
+        lengths: Each env's length so far.
+        step: The env steps so far.
+    """
 
     returns: Any
     lengths: Any
@@ -62,14 +106,35 @@ class EpisodeTracker(NamedTuple):
 
     @classmethod
     def start(cls, num_envs: int | None = None, step: int = 0) -> EpisodeTracker:
-        """`None` is for one env with no axis of its own. A resumed run passes `step=run.env_step`."""
+        """Makes a tracker with no episode under way.
+
+        Args:
+            num_envs: How many envs there are. `None` is for one env with no axis of its own.
+            step: A resumed run that did not save its tracker passes `run.env_step`.
+
+        Returns:
+            The tracker.
+        """
         shape = () if num_envs is None else (num_envs,)
         return cls(jnp.zeros(shape, float), jnp.zeros(shape, jnp.int32), Step.of(step))
 
     def update(
         self, reward: Any, terminated: Any, truncated: Any = None, **extras: Any
     ) -> tuple[EpisodeTracker, Episodes]:
-        """One step of every env. With no `truncated`, `terminated` is the env's `done`."""
+        """Takes one step of envs that reset in the step that ends an episode, as gymnax's do.
+
+        Args:
+            reward: One for each env.
+            terminated: One for each env. With no `truncated`, it is the env's `done`.
+            truncated: One for each env.
+            **extras: Further columns of the episodes that end here.
+
+        Returns:
+            The next tracker, and the episodes that ended.
+
+        Raises:
+            ValueError: A shape is not that of the tracker's envs.
+        """
         shape = self.returns.shape
         for name, value in {"reward": reward, "terminated": terminated}.items():
             if jnp.shape(value) != shape:
@@ -94,12 +159,21 @@ def log_chunk(
     split: str = "train",
     clock: str = ENV_STEP,
 ) -> None:
-    """Record what `scan` stacked, for all seeds at once. Call it outside `jit`.
+    """Records what `scan` stacked, for all seeds at once. Call it outside `jit`.
 
-    With `seeds=`, the seed axis comes first in every array. `metrics` have shape (T,) or (S, T), and
-    are put at the last step that the episodes reach in each of their T parts; a single number is put
-    at the chunk's end. `step` is used instead where it is given: one number, T of them as in
-    `Run.log_many`, or a stacked `Step`.
+    Args:
+        run: With `seeds=`, the seed axis comes first in every array.
+        episodes: What the tracker's `update` gave.
+        metrics: Arrays of shape (T,) or (S, T). They are put at the last step that the episodes reach in each
+            of their T parts, and a single number at the chunk's end.
+        step: In place of the episodes' steps: one number, T of them, or a stacked `Step`. For an evaluation,
+            pass the training tracker's.
+        split: The episodes' split.
+        clock: What the steps count.
+
+    Raises:
+        ValueError: The shapes do not fit each other or the seed axis, or no step is known.
+        TypeError: It is called inside `jit`.
     """
     seeds = checked(run, "log_chunk").seeds
     if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((episodes, metrics, step))):
@@ -166,8 +240,19 @@ def _real_entries(episodes: Episodes, steps: np.ndarray, seeds: tuple[int, ...] 
 def log(run: Run, metrics: Mapping[str, Any], step: Any, *, clock: str = ENV_STEP, when: Any = True) -> None:
     """`Run.log` for use inside `jit`, `scan`, `grad` and a `vmap` over the run's seeds.
 
-    `step` is an integer or a `Step`. `when` is a condition, the same for all seeds, as in
-    `update % 100 == 0`; `vmap` may run both branches of a `lax.cond` around the call.
+    Position `i` of the `vmap` is `run.seeds[i]`. `pmap` and `lax.map` do not tell seeds apart, so return
+    arrays from them instead. `vmap` runs both branches of a `lax.cond` whose condition it maps over, and a
+    `lax.while_loop` until the last seed is done. Under `jax.checkpoint`, a gradient repeats the call.
+
+    Args:
+        run: Where to record.
+        metrics: Numbers by name.
+        step: An integer or a `Step`.
+        clock: What the step counts.
+        when: A condition that is the same for all seeds, as in `update % 100 == 0`.
+
+    Raises:
+        ValueError: While tracing, for a `vmap` of another size than the seeds, or a second one.
     """
     seeds, values = checked(run, "log").seeds, flatten(metrics)
     shapes = {"step": np.shape(step.low if isinstance(step, Step) else step)}
@@ -198,7 +283,18 @@ def log(run: Run, metrics: Mapping[str, Any], step: Any, *, clock: str = ENV_STE
 def log_episodes(
     run: Run, episodes: Episodes, *, step: Any = None, split: str = "train", clock: str = ENV_STEP
 ) -> None:
-    """Record episodes from inside `jit`, `scan` and a `vmap` over the run's seeds, if any have ended."""
+    """Records episodes from inside `jit`, `scan` and `vmap`. It calls the host only when one has ended.
+
+    Args:
+        run: Where to record.
+        episodes: What the tracker's `update` gave.
+        step: In place of the episodes' own step.
+        split: The episodes' split.
+        clock: What the step counts.
+
+    Raises:
+        ValueError: As for `log`, or no step is known.
+    """
     seeds, shape = checked(run, "log_episodes").seeds, jnp.shape(episodes.done)
     counted_for_one = isinstance(episodes.step, Step) and not jnp.ndim(episodes.step.low)
     if step is not None:

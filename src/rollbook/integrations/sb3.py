@@ -16,7 +16,7 @@ from rollbook.model import RollbookWarning
 from rollbook.record import Run
 from rollbook.record.values import as_array, as_step
 
-require("stable_baselines3", "sb3", (2, 4))
+require("stable_baselines3", "sb3", (2, 6))
 
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList, ConvertCallback, EvalCallback
 from stable_baselines3.common.logger import Figure, HParam, Image, KVWriter, Video
@@ -37,8 +37,33 @@ _in_step: WeakKeyDictionary[Any, tuple[ref[Run], int]] = WeakKeyDictionary()
 class RollbookCallback(BaseCallback):
     """Records training episodes, all logger values, hyperparameters, and any `EvalCallback`'s episodes.
 
-    With `checkpoint_every`, it saves the model in the run's folder after the first update past each
-    multiple of that many env steps, and at the end.
+    - **Training episodes** come from every env. A `Monitor`'s figures are used where there is one, and an
+      episode that a wrapper outside it terminates is taken for a lost life and not recorded; one that such a
+      wrapper truncates is. With no `Monitor`, the rewards from before `VecNormalize` are summed, so pass the
+      callback from the first `learn` on, or the episodes under way lack their earlier steps. An episode that
+      both terminates and meets its time limit counts as terminated. An env with a `RecordEpisodes` for the
+      same run and split is left to it. For sb3-contrib's ARS they are its candidates' episodes, at the end of
+      each iteration.
+    - **Evaluation episodes** are those of any `EvalCallback` passed to the same `learn`, all in the split
+      `eval`. For another split, call `evaluate` from a callback.
+    - **Logger values** keep SB3's names. Each update's are at the step where it ran, including the last
+      one's. A key recorded several times in a rollout keeps the last value, as in SB3. Texts, arrays, images,
+      figures and videos become attachments.
+    - **Hyperparameters** are the model's constructor arguments. A schedule is its `start`, `middle` and
+      `end`.
+
+    A model loaded from your own file and trained with `reset_num_timesteps=False` rewinds the run to the
+    model's step. A `learn` that counts from 0 again continues from the run's step.
+
+    Args:
+        run: A run with one seed.
+        checkpoint_every: Saves after the first update past each multiple of this many env steps, and at the
+            end. The run's `checkpoints/<step>/` gets the model, `VecNormalize`'s statistics and the replay
+            buffer.
+        save_replay_buffer: Whether to keep the newest replay buffer. Older ones are never kept.
+
+    Raises:
+        ValueError: The run has a seed axis.
     """
 
     def __init__(
@@ -61,8 +86,12 @@ class RollbookCallback(BaseCallback):
         self._join_the_curve()
         _step_count.follow(self.run, self._current_step)
         self._saved_at = self._step
-        self.run.update_config(_sb3_models.hyperparameters(self.model))
+        # A later call's total counts on from a step that may differ among seeds, whose configs must agree.
+        plan = {"total_timesteps": self.model._total_timesteps} if self._step == 0 else {}
+        self.run.update_config(_sb3_models.hyperparameters(self.model) | plan)
         self._env = self.training_env
+        # sb3-contrib's ARS plays whole episodes out of a callback's sight, and lists them afterwards.
+        self._plays_candidates = hasattr(self.model, "evaluate_candidates")
         tally, observation = _interrupted.pop(self._env, (None, None))
         goes_on = tally and observation is self.model._last_obs
         self._tally: Any = tally if goes_on else Tally(self._env, self.run, "train")
@@ -110,6 +139,8 @@ class RollbookCallback(BaseCallback):
         self.locals = locals_  # Copying them at each step, as the base class does, was half of the cost.
 
     def _on_step(self) -> bool:
+        if self._plays_candidates:
+            return True
         variables, tally = self.locals, self._tally
         tally.add(variables["rewards"])
         done = variables["dones"].nonzero()[0]
@@ -118,6 +149,11 @@ class RollbookCallback(BaseCallback):
             if ended:
                 self.run.log_episodes(step=self._step, **(stack(ended) if len(ended) > 1 else ended[0]))
         return True
+
+    def _on_rollout_end(self) -> None:
+        if self._plays_candidates and not self._tally.left_to_wrapper:
+            played = self.model.ep_info_buffer
+            self.run.log_episodes([one["r"] for one in played], [one["l"] for one in played], self._step)
 
     def _on_rollout_start(self) -> None:
         # An update has just ended. SB3 would dump its values a rollout later, and the last one's never.
@@ -201,7 +237,19 @@ def _within(callback: Any) -> Iterator[Any]:
 
 
 def restore(run: Run, model: Model) -> Model:
-    """Go back to the run's last checkpoint and load it into `model`. With none, the training starts over."""
+    """Goes back to the run's last checkpoint and loads it into the model. With none, the training starts
+    over.
+
+    Args:
+        run: A run that you trust, since its checkpoints are pickles.
+        model: A new model, made as the saved one was.
+
+    Returns:
+        That model.
+
+    Raises:
+        ValueError: The checkpoint was not saved by `RollbookCallback`, or the run has a seed axis.
+    """
     saved = single_seed(run, "restore").restore()
     if saved is not None:
         if "model" not in saved.counters:
@@ -224,7 +272,27 @@ def learn(
     callback: Any = None,
     **options: Any,
 ) -> Model:
-    """`restore` if need be, then train until `total_timesteps` in all. Other options go to `model.learn`."""
+    """Trains with a `RollbookCallback`, from the run's last checkpoint if there is one.
+
+    It restores only when the model is not where the run left it, so what you log between two calls is not
+    superseded. To log before the first call in a resumed run, call `restore` first.
+
+    Args:
+        run: A run with one seed.
+        model: The model to train.
+        total_timesteps: The env steps to have taken in all, those before a resume included.
+        checkpoint_every: As for `RollbookCallback`.
+        save_replay_buffer: As for `RollbookCallback`.
+        callback: Your own callbacks.
+        **options: For `model.learn`.
+
+    Returns:
+        That model.
+
+    Raises:
+        ValueError: The run has a seed axis.
+        TypeError: `reset_num_timesteps` is given. It always counts on from the model's step.
+    """
     if "reset_num_timesteps" in options:
         raise TypeError("sb3.learn always counts on from the model's step; leave out reset_num_timesteps")
     ours = RollbookCallback(run, checkpoint_every=checkpoint_every, save_replay_buffer=save_replay_buffer)
@@ -237,5 +305,7 @@ def learn(
         restore(run, model)
     remaining = total_timesteps - agent.num_timesteps
     if remaining > 0:
+        if agent.num_timesteps:
+            run.update_config({"total_timesteps": total_timesteps})
         agent.learn(remaining, CallbackList([*callback, ours]), reset_num_timesteps=False, **options)
     return model

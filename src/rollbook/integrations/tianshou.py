@@ -15,8 +15,8 @@ from rollbook.integrations._common import Columns, shared_return, single_seed, s
 from rollbook.model import ENV_STEP, RollbookWarning, Series
 from rollbook.record import Checkpoint, Run
 from rollbook.record.values import flatten
-from rollbook.store.folder import LocalFolder
-from rollbook.store.source import StoredRun
+from rollbook.store.io.local import LocalFolder
+from rollbook.store.reader import StoredRun
 
 require("tianshou", "tianshou", (2,))
 
@@ -29,7 +29,30 @@ __all__ = ["RollbookLogger"]
 
 
 class RollbookLogger(BaseLogger):
-    """Pass it as the trainer's `logger`. It calls `save_checkpoint_fn` every `save_interval` epochs."""
+    """A trainer's `logger`. Nothing is throttled or buffered, so nothing depends on `finalize`.
+
+    Episodes, `training/...` and `test/...` are on the clock `env_step`, and `info/...` on `epoch`.
+    `update/...` is on `update_step`, which Tianshou advances once per collection; all gradient steps in it
+    are kept. The settings of the trainer, the algorithm and the policy join the config.
+
+    - A checkpoint's counters hold `epoch`, `update_step`, and what `save_checkpoint_fn` returned as `path`.
+      With no such function there is no checkpoint, so `resume_from_log` starts over and supersedes what the
+      run holds.
+    - Training episodes are counted by a step hook on the collector, after any hook of yours. Tianshou's own
+      `lens_stat` is too low in on-policy training, since it leaves out the steps from before an update.
+    - Test episodes, those of an `AsyncCollector` and those of a loop without a trainer are as Tianshou
+      reports them: at the collection's last step, with no `terminated` or `truncated`. A warm-up before the
+      trainer runs is not recorded.
+    - With several agents and no `multi_agent_return_reduction`, the return is their mean, and each one's is
+      an extra: `return_0`, `return_1`.
+
+    Args:
+        run: A run with one seed.
+        save_interval: The epochs between calls of `save_checkpoint_fn`.
+
+    Raises:
+        ValueError: The run has a seed axis.
+    """
 
     def __init__(self, run: Run, *, save_interval: int = 1) -> None:
         if not isinstance(save_interval, int) or save_interval < 1:

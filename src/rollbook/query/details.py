@@ -3,36 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
-from rollbook.model import MetricCount, RunInfo
-from rollbook.query.member import Member
-from rollbook.query.spread import problems_of, warn
-from rollbook.store.source import StoredRun
+from rollbook.model import MetricCount, RunDetails, RunInfo
+from rollbook.query.executor import report_problems
+from rollbook.query.run_view import RunView
 
 
-@dataclass
-class Details:
+@dataclass(kw_only=True)
+class Details(RunDetails):
     info: RunInfo
     metrics: list[MetricCount]
-    # Other tools' runs have none of these.
-    provenance: dict[str, Any] = field(default_factory=dict)
-    resumes: list[dict[str, Any]] = field(default_factory=list)
-    checkpoints: list[dict[str, Any]] = field(default_factory=list)
 
 
-def details(member: Member) -> Details:
-    stored: dict[str, Any] = {}
-    if isinstance(member.source, StoredRun):
-        manifest = member.source.manifest()
-        stored = {key: manifest[key] for key in ("provenance", "resumes")}
-        stored["checkpoints"] = member.source.checkpoints()
+def details(run: RunView) -> Details:
+    found = run.details()
     totals: Counter[MetricCount] = Counter()
-    for count in member.metrics():
+    for count in run.metrics():
         totals[count._replace(points=0)] += count.points
-    for problem in problems_of(member):
-        warn(problem)
-    return Details(
-        member.info, [count._replace(points=total) for count, total in sorted(totals.items())], **stored
-    )
+    report_problems(run)
+    metrics = [count._replace(points=total) for count, total in sorted(totals.items())]
+    return Details(**vars(found), info=run.info, metrics=metrics)

@@ -1,29 +1,37 @@
-"""A run's labels and config as keys to filter and group by, and doubts about the groups."""
+"""A run's labels and config as keys to filter and group by."""
 
 from __future__ import annotations
 
+import json
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence, Set
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rollbook.configs import config_text, differing_keys, flatten_config
 from rollbook.model import RunInfo
-from rollbook.query.axes import X_AXES
-from rollbook.text import some_of, suggest
+from rollbook.text import suggest
 
 LABELS = ("run", "algo", "env", "seed", "status")
 UNKNOWN = "unknown"
+ABSENT = "(none)"
+X_AXES = {"step": "step", "time": "time", "wall_time": "time", "episode": "episode", "episodes": "episode"}
 _CURVE_COLUMNS = {*X_AXES, "value", "low", "high", "n", "measured", "nonfinite"}
-# A run is short when it ends before this share of the longest in its group.
-SHORT_SHARE = 0.8
 # Config keys that tell runs apart without making them different experiments.
 _INCIDENTAL = re.compile(
     r"seed|(^|[._-])(id|uuid|name|dir|logdir|folder|path|file|date|time|timestamp|host|hostname|pid|port|rank|"
-    r"device|gpu|cuda|index|run|log)$",
+    r"device|gpu|cuda|index|run|log|(trial|job)([._-]?(number|num|idx))?)$|^hydra\.",
     re.IGNORECASE,
 )
+# These hold names and paths too, but of what is trained and on what.
+_COMPONENT = re.compile(
+    r"(^|[._-])((model|policy|agent|net|network|arch|architecture|backbone|encoder|optim|optimizer|loss|"
+    r"reward|robot)([._-](name|id|name_or_path))?|(dataset|xml|urdf|map|level|scene)([._-](name|id|path|file))?)$",
+    re.IGNORECASE,
+)
+_EXPERIMENT = re.compile(r"((exp|experiment)[._-]?)?name")
+_SIZES = re.compile(r"[(\[]?\d+([ ,x]+\d+)+[)\]]?")  # As in "1024,512", which is no date.
 
 
 def as_keys(by: str | Iterable[str]) -> tuple[str, ...]:
@@ -55,8 +63,8 @@ def check_keys(keys: Iterable[str], infos: Sequence[RunInfo]) -> None:
 
 
 @dataclass
-class Sample:
-    """One seed of one run: the unit over which intervals are taken."""
+class SeedRun:
+    """One seed of one run."""
 
     info: RunInfo
     seed: int | None
@@ -64,12 +72,22 @@ class Sample:
 
     def value(self, key: str) -> Any:
         found = lookup(self.info, self.seed, key)
+        if key == "algo" and self.info.variant:
+            return " ".join(filter(None, [found, self.info.variant]))
         if found is None and key in ("algo", "env"):
             return UNKNOWN
-        return config_text(found) if isinstance(found, list | dict) else found
+        return config_text(found) if isinstance(found, list | dict) or found != found else found
 
     def group(self, by: Sequence[str]) -> tuple[Any, ...]:
-        return tuple(self.value(key) for key in by)
+        run = self
+        if any(key.removeprefix("config.") in self.info.variant_keys for key in by):
+            run = SeedRun(replace(self.info, variant=None), self.seed, self.last_step)
+        return tuple(run.value(key) for key in by)
+
+
+def label_keys(by: Sequence[str]) -> list[str]:
+    """Those that name a method: the algo first, and not the env."""
+    return sorted((key for key in by if key != "env"), key=lambda key: key != "algo")
 
 
 def label(by: Sequence[str], values: Sequence[Any]) -> str:
@@ -79,7 +97,16 @@ def label(by: Sequence[str], values: Sequence[Any]) -> str:
         for key, value in zip(by, values, strict=True)
         if value is not None
     ]
-    return " ".join(words) or "all"
+    return " ".join(words) or (ABSENT if by else "all")
+
+
+def labels(by: Sequence[str], runs: Iterable[SeedRun]) -> dict[tuple[Any, ...], str]:
+    """The method's label for each `run.group(by)`. Equal values, such as 0 and 0.0, get one spelling."""
+    keys = label_keys(by)
+    places = [by.index(key) for key in keys]
+    found = sorted({repr(own): own for own in (run.group(by) for run in runs)}.values(), key=repr)
+    spelt: dict[tuple[int, Any], Any] = {}
+    return {own: label(keys, [spelt.setdefault((at, own[at]), own[at]) for at in places]) for own in found}
 
 
 def sort_key(values: Sequence[Any]) -> list[tuple[int, Any]]:
@@ -87,50 +114,57 @@ def sort_key(values: Sequence[Any]) -> list[tuple[int, Any]]:
     return [(2, 0) if one is None else (1, one) if isinstance(one, str) else (0, one) for one in values]
 
 
-def doubts(samples: Iterable[Sample], by: Sequence[str]) -> Iterator[str]:
-    """Short runs, repeated seeds and pooled configs."""
-    # Pooling algos or envs is plainly asked for, so each is judged by itself.
-    keys = list(dict.fromkeys(["algo", *by, "env"]))
-    groups = defaultdict(list)
-    for sample in samples:
-        groups[sample.group(keys)].append(sample)
-    for values, members in groups.items():
-        name = label(keys, values)
-        longest = max(sample.last_step for sample in members)
-        short = {s.info.id: s.last_step for s in members if s.last_step < SHORT_SHARE * longest}
-        if short:
-            runs = some_of([f"{run} at step {step:,}" for run, step in short.items()])
-            yield f"{name}: short runs stop well before the group's step {longest:,}: {runs}"
-        yield from _pooling(name, members)
+def readings(text: str) -> list[Any]:
+    """What a filter's text allows. It has no type, so `1e-3` stands for the text and for the number alike."""
+    found: list[Any] = [text]
+    with suppress(ValueError, RecursionError):
+        found.append(
+            json.loads({"True": "true", "False": "false", "None": "null", ABSENT: "null"}.get(text, text))
+        )
+    return found
 
 
-def _pooling(name: str, members: list[Sample]) -> Iterator[str]:
-    by_seed = defaultdict(list)
-    for sample in members:
-        by_seed[sample.seed].append(sample.info)
-    repeated = {seed: infos for seed, infos in by_seed.items() if seed is not None and len(infos) > 1}
-    if repeated:
-        keys = sorted(
-            {key for infos in repeated.values() for key in differing_keys([i.config for i in infos])}
-        )
-        cause = (
-            f"their configs differ in {some_of(keys, 8)}; group or filter by them"
-            if keys
-            else "their configs are equal, so they may not be independent"
-        )
-        runs = some_of([info.id for infos in repeated.values() for info in infos], 4)
-        yield f"{name}: several runs have the same seed ({some_of(sorted(repeated))}): {runs}; {cause}"
-    elif keys := pooled_keys([sample.info for sample in members]):
-        yield f"{name}: the configs of its runs differ in {some_of(keys, 8)}; group or filter by them"
+def matches(info: RunInfo, seed: int | None, key: str, wanted: Any) -> bool:
+    """A list allows any of its items. An algo or env also matches under the name that results give it."""
+    if hasattr(wanted, "tolist"):  # Such as a column of an earlier result.
+        wanted = wanted.tolist()
+    found = lookup(info, seed, key)
+    if isinstance(wanted, list | tuple | Set | range):
+        return found == list(wanted) or any(matches(info, seed, key, one) for one in wanted)
+    return bool(
+        found == (None if wanted == ABSENT else wanted) or SeedRun(info, seed, 0).value(key) == wanted
+    )
 
 
 def pooled_keys(infos: Sequence[RunInfo]) -> list[str]:
     """The settings that differ among runs, without seeds, paths and the like."""
-    configs = list({info.id: info.config for info in infos}.values())
-    keys = [key for key in differing_keys(configs) if not _INCIDENTAL.search(key)]
-    flat = [flatten_config(config) for config in configs] if keys else []
+    infos = list({id(info): info for info in infos}.values())
+    configs = [info.config for info in infos]
+    differing = differing_keys(configs)
+    keys = [key for key in differing if _COMPONENT.search(key) or not _INCIDENTAL.search(key)]
+    names = list(filter(_EXPERIMENT.fullmatch, differing))
+    flat = [flatten_config(config) for config in configs] if keys or names else []
 
     def is_path_or_stamp(value: Any) -> bool:
-        return isinstance(value, str) and bool(re.search(r"[/\\]|\d{4}", value))
+        return (
+            isinstance(value, str) and bool(re.search(r"[/\\]|\d{4}", value)) and not _SIZES.fullmatch(value)
+        )
 
-    return [key for key in keys if not all(is_path_or_stamp(config.get(key)) for config in flat)]
+    def count_names(key: str) -> int:
+        return len(
+            {without_own_marks(str(own.get(key)), info) for own, info in zip(flat, infos, strict=True)}
+        )
+
+    def is_setting(key: str) -> bool:
+        values = [config.get(key) for config in flat]
+        if _COMPONENT.search(key) and all(isinstance(value, str) for value in values):
+            return count_names(key) > 1
+        return not _INCIDENTAL.search(key) and not all(map(is_path_or_stamp, values))
+
+    # Unlike the name of a run, that of an experiment is shared by several seeds.
+    return list(filter(is_setting, keys)) or [key for key in names if 1 < count_names(key) <= len(infos) / 2]
+
+
+def without_own_marks(name: str, info: RunInfo) -> str:
+    """A model may be saved under a name with the run's seed or date in it."""
+    return re.sub(rf"\d{{4}}-?\d\d-?\d\d[\d_:T-]*|\d{{9,}}|(?<![\d.]){info.seeds[0]}(?!\.?\d)", "", name)

@@ -2,46 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from itertools import compress
+from typing import TYPE_CHECKING, Any, cast
 
-from rollbook.model import MetricCount, RunInfo
-from rollbook.query import groups
-from rollbook.query.member import Member, Renaming
-from rollbook.query.spread import Spread, warn
+from rollbook import findings, notebook
+from rollbook.findings import Findings
+from rollbook.model import MetricCount, RunInfo, Source
+from rollbook.query import groups, splitting
+from rollbook.query.executor import Executor
+from rollbook.query.recall import Recall
+from rollbook.query.run_view import Renaming, RunView
 from rollbook.text import some_of, suggest
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from rollbook.query.curves import Binned
+    from rollbook.query.reduce.curves import Binned
 
 By = str | Iterable[str]
-
-
-def _matches(found: Any, wanted: Any) -> bool:
-    if hasattr(wanted, "tolist"):  # Such as a column of an earlier result.
-        wanted = wanted.tolist()
-    if isinstance(wanted, list | tuple | Set | range):
-        return found == list(wanted) or any(_matches(found, one) for one in wanted)
-    return bool(found == wanted)
-
-
-def _described(member: Member) -> tuple[RunInfo, list[MetricCount]]:
-    return member.info, member.metrics()
+# No more than these are listed with no progress shown.
+_QUICK_RUNS = 1000
 
 
 class Runs:
-    """Each call reads what the runs hold at that moment. Runs that began after `load` are not among them.
+    """A lazy view of some runs, from `rollbook.load`. `len` counts them.
 
-    pandas loads at the first frame, which keeps `rollbook ls` quick.
+    Each call reads what the runs hold at that moment. Runs that began after `load` are not among them. pandas
+    loads at the first frame, which keeps `rollbook ls` quick.
     """
 
-    def __init__(self, members: Sequence[Member], spread: Spread | None = None) -> None:
+    def __init__(self, members: Sequence[RunView], spread: Executor | None = None) -> None:
         self.members = list(members)
-        self.spread = spread or Spread()
+        self.executor = self.spread = spread or Executor()
+        self.whole = self.members
 
     def __len__(self) -> int:
         return len(self.members)
@@ -49,50 +46,137 @@ class Runs:
     def __repr__(self) -> str:
         return f"<rollbook.Runs: {len(self)} runs>"
 
+    def _repr_html_(self) -> str:
+        rows = []
+        for labels, own in self.runs().groupby(["algo", "env"], dropna=False):
+            statuses = own.drop_duplicates("run")["status"].value_counts().sort_index()
+            seeds = some_of(sorted({int(seed) for seed in own["seed"].dropna()}), 10)
+            steps = own["last_step"].dropna()
+            rows.append(
+                [
+                    *(label if isinstance(label, str) else "unknown" for label in labels),
+                    seeds,
+                    ", ".join(f"{count} {status}" for status, count in statuses.items()),
+                    f"{steps.max():,.0f}" if len(steps) else "",
+                ]
+            )
+        caption = f"{len(self):,} run{'s' * (len(self) != 1)}"
+        return notebook.table(caption, ["algo", "env", "seeds", "runs", "last step"], rows)
+
     def infos(self) -> list[RunInfo]:
-        """Labels, status and config, one for each run."""
-        return list(Spread().map("Listing", lambda member: member.info, self.members))
+        """Describes the runs without pandas.
+
+        Returns:
+            Each run's id, labels, status and config.
+        """
+        here = Executor(
+            progress=self.executor.progress if len(self) > _QUICK_RUNS else None, uses_all_cores=False
+        )
+        return list(here.map("Listing", lambda member: member.info, self.members))
 
     def runs(self) -> pd.DataFrame:
-        """A row for each run and seed: run, algo, env, seed, status, last_step and `config.<key>`."""
-        from rollbook.query import frames
+        """Lists the runs.
+
+        Returns:
+            A row for each run and seed: run, algo, env, seed, status, last_step, format, path, tags, notes,
+            excluded, variant and `config.<key>`.
+        """
+        from rollbook.query.export import pandas as frames
 
         pairs = zip(self.members, self.infos(), strict=True)
         return frames.runs_frame([row for member, info in pairs for row in frames.run_rows(member, info)])
 
     def excluded(self) -> pd.DataFrame:
-        """The runs that are kept out of curves and scores: run, algo, env, reason."""
+        """Lists the runs that are kept out of curves and scores.
+
+        Returns:
+            Rows of run, algo, env and reason.
+        """
         import pandas as pd
 
         rows = [(info.id, info.algo, info.env, info.excluded) for info in self.infos() if info.excluded]
         return pd.DataFrame(rows, columns=["run", "algo", "env", "reason"])
 
     def metrics_by_run(self) -> list[tuple[RunInfo, list[MetricCount]]]:
-        return list(self.spread.map("Listing metrics", _described, self.members))
+        """Lists each run's metrics without pandas.
+
+        Returns:
+            For each run, its entry in `infos` and the counts of its metrics.
+        """
+        return list(zip(self.infos(), self._metric_counts(), strict=True))
+
+    def _metric_counts(self) -> list[list[MetricCount]]:
+        return Recall(self.members, self.executor).map("Listing metrics", partial(RunView.metrics))
 
     def metrics(self) -> pd.DataFrame:
-        """metric, clock, count, the number of runs, and its kind: scalar, or a column of episodes."""
-        from rollbook.query import frames
+        """Lists the metrics.
 
-        return frames.metrics_frame(self.spread.map("Listing metrics", Member.metrics, self.members))
+        Returns:
+            Rows of metric, clock, count, runs (how many have it) and kind: a scalar, or a column of episodes.
+        """
+        from rollbook.query.export import pandas as frames
+
+        return frames.metrics_frame(self._metric_counts())
 
     def scalars(self, metric: str | None = None, *, superseded: bool = False) -> pd.DataFrame:
-        """Every point, in step order within a run. A name such as `train/return` reaches episodes too."""
-        from rollbook.query import frames
+        """Every point, in step order within a run.
+
+        Args:
+            metric: Only this one. A name such as `train/return` reaches a column of episodes too. Where a run
+                also logs a scalar of that name, this gives the scalar, while curves and scores use the
+                episodes and say so.
+            superseded: Whether to add the superseded points, with a column that marks them.
+
+        Returns:
+            Rows of run, algo, env, seed, metric, clock, step, time (in seconds since 1970) and value.
+            Where some run has a variant, that is the last column, as in `episodes`, `tables` and `sql`.
+            Group by it as well as by algo.
+
+        Raises:
+            KeyError: No run has that metric. The message names the nearest.
+        """
+        from rollbook.query.export import pandas as frames
 
         work = partial(frames.scalar_block, metric=metric, superseded=superseded)
-        blocks = list(self.spread.map("Reading scalars", work, self.members))
+        blocks = list(self.executor.map("Reading scalars", work, self.members))
         if metric is not None and not any(block.keys for block in blocks):
             raise self._unknown(metric)
         return frames.points_frame(blocks, "metric", ["value"], superseded)
 
     def episodes(self, split: str | None = None, *, superseded: bool = False) -> pd.DataFrame:
-        """Every episode, in step order within a run, with its extras. An unknown length is NaN."""
-        from rollbook.query import frames
+        """Every episode, in step order within a run.
+
+        Args:
+            split: Only this one, such as "eval".
+            superseded: Whether to add the superseded episodes, with a column that marks them.
+
+        Returns:
+            Rows of run, algo, env, seed, split, clock, step, time, return, length (NaN where it is unknown)
+            and the extras.
+        """
+        from rollbook.query.export import pandas as frames
 
         work = partial(frames.episode_block, split=split, superseded=superseded)
-        blocks = list(self.spread.map("Reading episodes", work, self.members))
+        blocks = list(self.executor.map("Reading episodes", work, self.members))
         return frames.points_frame(blocks, "split", ["return", "length"], superseded)
+
+    def tables(self, name: str | None = None, *, superseded: bool = False) -> pd.DataFrame:
+        """The rows of the tables that were recorded with `Run.attach`, in step order within a run.
+
+        Args:
+            name: Only the tables of this name. By default, all.
+            superseded: Whether to add the superseded tables, with a column that marks them.
+
+        Returns:
+            run, algo, env, seed, name, clock, step, time and row (the place in its table), then the tables'
+            own columns. One that has such a name itself becomes `table.<name>`.
+
+        Raises:
+            KeyError: No table has that name.
+        """
+        from rollbook.query.tables import tables_frame
+
+        return tables_frame(self.members, name, superseded)
 
     def curves(
         self,
@@ -105,19 +189,44 @@ class Runs:
         level: float = 0.95,
         clock: str | None = None,
         span: tuple[float, float] | None = None,
+        until: float | None = None,
     ) -> pd.DataFrame:
-        """The mean over seeds along `x` ("step", "time" or "episode"), with a band from `low` to `high`.
+        """Learning curves: the mean over seeds, with a band.
 
-        `band` is "ci" (Student t at `level`), "std", "sem" or "minmax". `n` is the seeds behind a
-        point, of which `measured` have data in its bin and the rest are interpolated between their
-        own neighbours. `span` spends the bins on one range of x.
+        Args:
+            metric: Its name. A field, as in `eval/{env}/success`, becomes a label.
+            by: The labels, config keys or extras of episodes that make a group.
+            x: "step", on the metric's own clock. "time" is seconds since the run first started, including any
+                wait before a resume. "episode" is an episode's number in its split; for a scalar, the
+                training episodes so far or, in a run with none, the point's own number.
+            bins: The most points on a curve.
+            band: "ci" is the Student t interval of the mean. "std" and "sem" are the mean ± the sample
+                standard deviation or its standard error. These are NaN for one seed. "minmax" is the lowest
+                and the highest seed.
+            level: The level of "ci".
+            clock: For a metric on several. By default `env_step`, or else the one that most runs have.
+            span: Spends the bins on this range of x.
+            until: Cuts every run at this step.
+
+        Returns:
+            The keys of `by`, a column named after `x`, value, low, high, n (the seeds behind the point),
+            measured (those with points in its bin; the rest are interpolated) and nonfinite. A config key
+            that is named like one of these gets the column `config.<key>`. `attrs["findings"]` has the
+            findings.
+
+        Raises:
+            KeyError: No run has that metric, clock or key.
+            ValueError: An option has no such choice.
         """
-        from rollbook.query import curves
+        from rollbook.query.reduce.curves import curves_frame
 
         keys = groups.as_keys(by)
-        binned, clock = self._bin(metric, keys, x, bins, clock, span)
-        frame = curves.curves_frame(binned, keys, x, band, level)
-        frame.attrs.update(metric=metric, clock=clock, x=x, band=band, level=level)
+        with findings.collect(passing_on=True) as found:
+            binned, clock = self.bin_seeds(
+                metric, by=keys, x=x, bins=bins, clock=clock, span=span, until=until
+            )
+        frame = curves_frame(binned, keys, x, band, level)
+        frame.attrs.update(metric=metric, clock=clock, x=x, band=band, level=level, findings=Findings(found))
         return frame
 
     def binned(
@@ -129,28 +238,43 @@ class Runs:
         bins: int = 100,
         clock: str | None = None,
         span: tuple[float, float] | None = None,
+        until: float | None = None,
     ) -> pd.DataFrame:
-        """What `curves` averages: each seed's own value at its group's x values."""
-        from rollbook.query import curves
+        """What `curves` averages: each seed's own value at its group's x values.
+
+        Args:
+            metric: As for `curves`.
+            by: As for `curves`.
+            x: As for `curves`.
+            bins: As for `curves`.
+            clock: As for `curves`.
+            span: As for `curves`.
+            until: As for `curves`.
+
+        Returns:
+            A row for each seed and x value.
+
+        Raises:
+            KeyError: As for `curves`.
+            ValueError: As for `curves`.
+        """
+        from rollbook.query.reduce.curves import binned_frame
 
         keys = groups.as_keys(by)
-        binned, clock = self._bin(metric, keys, x, bins, clock, span)
-        frame = curves.binned_frame(binned, keys, x)
-        frame.attrs.update(metric=metric, clock=clock, x=x)
+        with findings.collect(passing_on=True) as found:
+            binned, clock = self.bin_seeds(
+                metric, by=keys, x=x, bins=bins, clock=clock, span=span, until=until
+            )
+        frame = binned_frame(binned, keys, x)
+        frame.attrs.update(metric=metric, clock=clock, x=x, findings=Findings(found))
         return frame
 
-    def _bin(
-        self,
-        metric: str,
-        by: tuple[str, ...],
-        x: str,
-        bins: int,
-        clock: str | None,
-        span: tuple[float, float] | None,
-    ) -> tuple[list[Binned], str | None]:
-        from rollbook.query.curves import bin_seeds
+    def bin_seeds(self, metric: str, **options: Any) -> tuple[list[Binned], str | None]:
+        """The arrays behind `curves` and `binned`, and their clock."""
+        from rollbook.query.reduce.curves import bin_seeds
 
-        found = bin_seeds(self.included(), self.spread, metric, by=by, x=x, bins=bins, clock=clock, span=span)
+        views, infos = self.split(metric, options["by"])._included()
+        found = bin_seeds(views, self.executor, metric, infos=infos, **options)
         if not found[0]:
             raise self._unknown(metric)
         return found
@@ -163,38 +287,104 @@ class Runs:
         by: By = ("algo", "env"),
         share: float = 0.1,
         clock: str | None = None,
+        until: float | None = None,
+        better: str | None = None,
     ) -> pd.DataFrame:
-        """One score for each seed: "final" (the mean of the last `share` of steps), "last", "best" or "auc".
+        """One score for each seed.
 
-        Config keys in `by` join the `algo` label. `attrs["definition"]` has the choice in words.
+        NaN points are left out, and a seed with only NaN in its window scores NaN.
+
+        Args:
+            metric: As for `curves`.
+            how: "final" is the mean over the last `share` of the steps, "last" the mean at the last step,
+                "best" the best mean at any one step, and "auc" the area under the curve divided by its steps.
+            by: As for `curves`. Config keys join the `algo` label, as in `ppo lr=0.001`, and are columns too.
+            share: The share that "final" averages.
+            clock: As for `curves`.
+            until: Scores every run at this budget. One that did not get there has no score, and is reported.
+            better: "higher" or "lower".
+
+        Returns:
+            Rows of algo, env, seed, score, run and last_step. `attrs["definition"]` has the score in words,
+            and `attrs["findings"]` the findings.
+
+        Raises:
+            KeyError: No run has that metric, clock or key.
+            ValueError: An option has no such choice.
         """
-        from rollbook.query.scores import scores_frame
+        with findings.collect(passing_on=True) as found:
+            frame = self.score_seeds(
+                metric,
+                hows=[how],
+                by=groups.as_keys(by),
+                share=share,
+                clock=clock,
+                until=until,
+                better=better,
+            )
+        frame.attrs["findings"] = Findings(found)
+        return frame
 
-        keys = groups.as_keys(by)
-        frame = scores_frame(self.included(), self.spread, metric, how=how, by=keys, share=share, clock=clock)
+    def score_seeds(self, metric: str, **options: Any) -> pd.DataFrame:
+        """What `scores` returns, under several definitions from one reading."""
+        from rollbook.query.reduce.scores import scores_frame
+
+        views, infos = self.split(metric, options["by"])._included()
+        frame = scores_frame(views, infos, self.executor, metric, **options)
         if frame.empty:
             raise self._unknown(metric)
         return frame
 
-    def included(self) -> list[Member]:
-        """The members that are not excluded, with a warning about those that are."""
-        reasons = [info.excluded for info in self.infos()]
-        if left_out := [f"{m.id} ({why})" for m, why in zip(self.members, reasons, strict=True) if why]:
-            warn(f"excluded from analysis: {some_of(left_out)}")
-        return [member for member, reason in zip(self.members, reasons, strict=True) if not reason]
+    def split(self, metric: str, keys: Sequence[str] = ()) -> Runs:
+        """With a view for each task or agent: each value of a field, as in `eval/{env}/success`, and of
+        those `keys` that are extras of the metric's episodes."""
+        return self.of(splitting.split(self.members, self.executor, metric, keys))
+
+    def included(self) -> list[RunView]:
+        """Leaves out the excluded runs, with a finding for each reason.
+
+        Returns:
+            The views of the others.
+        """
+        return self._included()[0]
+
+    def _included(self) -> tuple[list[RunView], list[RunInfo]]:
+        infos, excluded = self.infos(), defaultdict(list)
+        for info in infos:
+            excluded[info.excluded].append(info.id)
+        for reason in filter(None, excluded):
+            message = f"excluded from analysis: {some_of(excluded[reason])} ({reason})"
+            findings.add("excluded", message, excluded[reason])
+        kept = [not info.excluded for info in infos]
+        return list(compress(self.members, kept)), list(compress(infos, kept))
+
+    def of(self, members: Sequence[RunView]) -> Runs:
+        """Other views of some of these runs, which remember the whole that they were taken from."""
+        runs = Runs(members, self.executor)
+        runs.whole = self.whole
+        return runs
 
     def _unknown(self, metric: str) -> KeyError:
         if not self.members:
             return KeyError(f"no metric {metric!r}: there are no runs")
-        known = {count.metric for member in self.members for count in member.metrics()}
+        with findings.collect():  # The query has reported them.
+            known = {count.metric for counts in self._metric_counts() for count in counts}
         if metric in known:
             return KeyError(f"{metric!r} has no points on this clock or axis, or only in excluded runs")
         return KeyError(f"no metric {metric!r}; {suggest(str(metric), known)}")
 
     def where(self, /, **equals: Any) -> Runs:
-        """The runs and seeds with these labels, config values or `tag`. A list allows any of its items.
+        """Narrows to some runs and seeds.
 
-        A nested config key is dotted: `where(**{"optimizer.lr": 1e-3})`.
+        Args:
+            **equals: Values of `run`, `algo`, `env`, `seed`, `status`, `tag` or config keys. A list or an
+                array allows any of its items. A nested key is dotted: `where(**{"optimizer.lr": 1e-3})`.
+
+        Returns:
+            Those that match them all.
+
+        Raises:
+            KeyError: No run has such a key.
         """
         infos = self.infos()
         tags = (
@@ -207,14 +397,27 @@ class Runs:
             kept = frozenset(
                 index
                 for index, seed in seeds
-                if all(_matches(groups.lookup(info, seed, key), wanted) for key, wanted in equals.items())
+                if all(groups.matches(info, seed, key, wanted) for key, wanted in equals.items())
             )
-            if kept and all(any(_matches(own, tag) for own in info.tags) for tag in tags):
+            if kept and all(
+                {*([tag] if isinstance(tag, str) else map(str, tag))} & {*info.tags} for tag in tags
+            ):
                 narrower.append(member if len(kept) == len(seeds) else replace(member, seed_indices=kept))
-        return Runs(narrower, self.spread)
+        return self.of(narrower)
 
-    def one(self, id: str | None = None) -> Member:
-        """The run with this id, or the only one whose id contains it."""
+    def one(self, id: str | None = None) -> RunView:
+        """Picks a single run.
+
+        Args:
+            id: Its id, or a part that no other run's id has.
+
+        Returns:
+            Its view.
+
+        Raises:
+            KeyError: No run matches.
+            ValueError: Several do.
+        """
         exact = [member for member in self.members if member.id == id]
         found = exact or [member for member in self.members if (id or "") in member.id]
         if not found:
@@ -226,30 +429,65 @@ class Runs:
         return found[0]
 
     def renamed(self, names: Mapping[str, str] | Sequence[Mapping[str, str]]) -> Runs:
-        """With metrics renamed as by `load(rename=...)`: one mapping for all runs, or one for each."""
+        """Renames metrics, as `load(rename=...)` does.
+
+        Args:
+            names: One mapping for all runs, or one for each.
+
+        Returns:
+            The same runs under the new names.
+        """
         each = [names] * len(self) if isinstance(names, Mapping) else names
         pairs = zip(self.members, each, strict=True)
-        return Runs(
-            [replace(member, rename=Renaming(own, member.rename)) for member, own in pairs], self.spread
-        )
+        return self.of([replace(member, rename=Renaming(own, member.rename)) for member, own in pairs])
 
     def smoothed(self, weight: float) -> Runs:
-        """With each metric as its exponential moving average, free of start-up bias."""
-        from rollbook.query.smoothing import smoothed
+        """Turns each metric into its exponential moving average, for curves, scores, scalars and SQL alike.
 
-        return smoothed(self, weight)
+        It has no start-up bias: 100 and 0 at a weight of 0.9 give 100 and 47.37.
+
+        Args:
+            weight: The share of the past that each point keeps, from 0 and below 1.
+
+        Returns:
+            The same runs, smoothed.
+
+        Raises:
+            ValueError: The weight is out of range.
+        """
+        from rollbook.query.smoothing import SmoothedSource, check_weight
+
+        check_weight(weight)
+        return self.of(
+            [replace(one, source=cast(Source, SmoothedSource(one.source, weight))) for one in self.members]
+        )
 
     def sql(self, query: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None) -> pd.DataFrame:
-        """DuckDB over the tables `runs`, `scalars` and `episodes`. `parameters` fill its `?` marks."""
-        from rollbook.query import tables
+        """Runs DuckDB over the tables `runs`, `scalars`, `episodes` and `tables`.
+
+        Args:
+            query: The SQL. The tables have the columns of the methods of those names.
+            parameters: The values of its `?` or `$name` marks.
+
+        Returns:
+            The result, as a frame.
+
+        Raises:
+            ValueError: DuckDB refuses the query.
+        """
+        from rollbook.query.export import arrow
         from rollbook.query.sql import run_sql
+        from rollbook.query.tables import tables_stream
 
         return run_sql(
             query,
             parameters,
             {
-                "runs": lambda: tables.runs_stream(self.runs()),
-                "scalars": lambda: tables.scalars_stream(self.members, self.spread),
-                "episodes": lambda: tables.episodes_stream(self.members, self.spread),
+                "runs": lambda _: arrow.runs_stream(self.runs()),
+                "scalars": lambda metrics: arrow.scalars_stream(
+                    self.members, self.executor, metrics=metrics, coded=True
+                ),
+                "episodes": lambda _: arrow.episodes_stream(self.members, self.executor),
+                "tables": lambda _: tables_stream(self.members),
             },
         )

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rollbook.cache import decoded
-from rollbook.model import Series
-from rollbook.query.member import Member, Points
-from rollbook.query.runs import Runs
+from rollbook.model import EpisodeSeries, Series, Source
+from rollbook.query.run_view import Stretch
+from rollbook.query.wrapped_source import WrappedSource
 
 
 def smooth(values: Any, weight: float) -> np.ndarray:
@@ -22,7 +21,7 @@ def smooth(values: Any, weight: float) -> np.ndarray:
     Dividing by the weights so far removes the start-up bias: 100, 0 at 0.9 gives 100, 47.37.
     NaN and infinities stay where they are, and count for nothing in their neighbours.
     """
-    _check(weight)
+    check_weight(weight)
     raw = np.asarray(values, np.float64)
     finite = np.isfinite(raw)
     result = raw.copy()
@@ -30,44 +29,48 @@ def smooth(values: Any, weight: float) -> np.ndarray:
     return result
 
 
-def smoothed(runs: Runs, weight: float) -> Runs:
-    """The same runs, whose curves and scores come from each seed's smoothed points."""
-    _check(weight)
-    members: list[Member] = []
-    for member in runs.members:
-        own = {field.name: getattr(member, field.name) for field in fields(Member) if field.init}
-        members.append(_Smoothed(**own, weight=weight))
-        members[-1]._cache_key = member._cache_key  # The raw points are read once for both.
-    return Runs(members, runs.spread)
-
-
-def _check(weight: float) -> None:
+def check_weight(weight: float) -> None:
     if not 0 <= weight < 1:
         raise ValueError(f"the smoothing weight must be at least 0 and below 1, as in 0.9, not {weight!r}")
 
 
-def _whole_series(points: Points) -> Iterator[Series]:
+class SmoothedSource(WrappedSource):
+    """Each seed's points in view are smoothed in the order of their steps. Superseded ones stay raw."""
+
+    def __init__(self, inner: Source, weight: float) -> None:
+        super().__init__(inner, f"after exponential smoothing with weight {weight:g}")
+        self._weight = weight
+
+    def change(self) -> object:
+        return self._weight
+
+    def scalars(self, metrics: Collection[str] | None = None) -> Iterator[Series]:
+        for own in _by_seed(self.inner.scalars(metrics)):
+            values = self._smoothed(own, [series.value for series in own])
+            yield from (replace(series, value=value) for series, value in zip(own, values, strict=True))
+
+    def episodes(self, split: str | None = None) -> Iterator[EpisodeSeries]:
+        for own in _by_seed(self.inner.episodes(split)):
+            columns = {
+                name: self._smoothed(own, [one.columns.get(name, one.step * np.nan) for one in own])
+                for name in {name for one in own for name in one.columns}
+            }
+            for place, one in enumerate(own):
+                yield replace(one, columns={name: columns[name][place] for name in one.columns})
+
+    def _smoothed(self, stretches: list[Stretch], values: list[np.ndarray]) -> list[np.ndarray]:
+        value, sizes = np.concatenate(values), [len(one.step) for one in stretches]
+        hidden = [
+            np.zeros(len(one.step), bool) if one.superseded is None else one.superseded for one in stretches
+        ]
+        order = np.argsort(np.concatenate([one.step for one in stretches]), kind="stable")
+        order = order[~np.concatenate(hidden)[order]]
+        value[order] = smooth(value[order], self._weight)
+        return np.split(value, np.cumsum(sizes)[:-1])
+
+
+def _by_seed(stretches: Iterable[Stretch]) -> Iterable[list[Stretch]]:
     pieces = defaultdict(list)
-    for series in points.stretches:
-        pieces[series.clock, series.seed_index].append(series)
-    for own in pieces.values():
-        step, time, value = (
-            np.concatenate([getattr(series, part) for series in own]) for part in ("step", "time", "value")
-        )
-        order = np.argsort(step, kind="stable")
-        yield replace(own[0], step=step[order], time=time[order], value=value[order], superseded=None)
-
-
-@dataclass
-class _Smoothed(Member):
-    weight: float = 0.0
-
-    def points(self, metric: str) -> Points:
-        key, state = (self._cache_key, metric, "smoothed"), (self.weight, self.source.version())
-        if (held := decoded.get(key)) and held[0] == state:
-            return held[1]
-        raw = super().points(metric)
-        stretches = [replace(one, value=smooth(one.value, self.weight)) for one in _whole_series(raw)]
-        points = raw._replace(stretches=stretches)
-        decoded.put(key, (state, points), sum(24 * len(series.step) for series in stretches))
-        return points
+    for one in stretches:
+        pieces[one.metric if isinstance(one, Series) else one.split, one.clock, one.seed_index].append(one)
+    return pieces.values()

@@ -1,168 +1,218 @@
-"""The tables as streams of Arrow batches, for SQL and export, which never hold one whole."""
+"""Attached tables: as one stream or frame over runs, and a page at a time."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from rollbook.configs import config_text
-from rollbook.model import EpisodeSeries, RunInfo, Series
-from rollbook.query.member import Member, in_view
-from rollbook.query.spread import Spread, problems_of, warn
+from rollbook import findings
+from rollbook.model import Attachment, Histogram
+from rollbook.query.executor import report_problems
+from rollbook.query.export.arrow import Stream, with_variant
+from rollbook.query.run_view import RunView
+from rollbook.store.format import tables as table_files
+from rollbook.store.format.segments import READ_ERRORS
+from rollbook.text import suggest
 
-_BATCH_ROWS = 2**17
-_LABELS = [("run", pa.string()), ("algo", pa.string()), ("env", pa.string()), ("seed", pa.int64())]
-_WHEN = [("clock", pa.string()), ("step", pa.int64()), ("time", pa.float64())]
+Decoded = TypeVar("Decoded")
 
-Stream = tuple[pa.Schema, Iterator[pa.RecordBatch]]
-
-
-def runs_stream(frame: pd.DataFrame) -> Stream:
-    """A config key with values of several types, or with lists, becomes text."""
-    columns = {}
-    for name, column in frame.items():
-        values = [None if value is pd.NA or value != value else value for value in column.tolist()]
-        kinds = {type(value) for value in values if value is not None}
-        fits = all(abs(value) < 2**63 for value in values if type(value) is int)
-        if kinds and fits and (kinds <= {int, float} or kinds == {bool}):
-            columns[name] = pa.array(values, pa.float64() if float in kinds else None, safe=False)
-        else:
-            texts = [None if value is None else config_text(value) for value in values]
-            columns[name] = pa.array(texts, pa.int64() if name in ("seed", "last_step") else pa.string())
-    table = pa.table(columns)
-    return table.schema, iter(table.to_batches())
+_TEXT = pa.large_string()
+# What says where a row is from. A table's own column of such a name becomes `table.<name>`.
+_PLACE = {
+    **dict.fromkeys(["run", "algo", "env"], pa.string()),
+    "seed": pa.int64(),
+    **dict.fromkeys(["name", "clock"], pa.string()),
+    "step": pa.int64(),
+    "time": pa.float64(),
+    "row": pa.int64(),
+    "superseded": pa.bool_(),
+}
 
 
-def _batches(
-    schema: pa.Schema, info: RunInfo, stretch: Series | EpisodeSeries, given: dict[str, Any]
-) -> Iterator[pa.RecordBatch]:
-    """`given` holds an array or a constant for each further column. The others are null."""
-    size = len(stretch.step)
-    hidden = np.zeros(size, bool) if stretch.superseded is None else stretch.superseded
-    given |= {"run": info.id, "algo": info.algo, "env": info.env, "seed": info.seeds[stretch.seed_index]}
-    given |= {"clock": stretch.clock, "step": stretch.step, "time": stretch.time, "superseded": hidden}
-    for start in range(0, size, _BATCH_ROWS):
-        rows = min(_BATCH_ROWS, size - start)
-        arrays = [
-            # A NaN time is an unknown one. A NaN value is data.
-            pa.array(value[start : start + rows], field.type, from_pandas=field.name == "time")
-            if isinstance(value := given.get(field.name), np.ndarray)
-            else pa.repeat(pa.scalar(value, field.type), rows)
-            for field in schema
-        ]
-        yield pa.RecordBatch.from_arrays(arrays, schema=schema)
+def _decode(table: Attachment, decode: Callable[[bytes], Decoded], run: str | None = None) -> Decoded | None:
+    assert not isinstance(table.content, Histogram)
+    try:
+        return decode(table.content.read())
+    except READ_ERRORS as error:
+        cause = " ".join(str(error).split())
+        message = f"table {table.name!r} at step {table.step} cannot be read and is left out: {cause}"
+        findings.add("unreadable", f"{run}: {message}" if run else message, filter(None, [run]))
+        return None
 
 
-def _each(members: Sequence[Member], spread: Spread, label: str) -> Iterator[Member]:
-    """Rows are written here, so workers would only add a copy over the network."""
-    for done, member in enumerate(members, 1):
-        yield member
-        for problem in problems_of(member):
-            warn(problem)
-        if spread.progress is not None:
-            spread.progress(label, done, len(members))
+def _common_types(schemas: Iterable[pa.Schema]) -> dict[str, pa.DataType]:
+    """A column is of the widest type that any table gives it."""
+    order = [pa.bool_(), pa.int64(), pa.float64(), _TEXT]
+    types: dict[str, pa.DataType] = {}
+    for schema in schemas:
+        for field in schema:
+            types[field.name] = max(field.type, types.get(field.name, field.type), key=order.index)
+    return types
 
 
-def scalars_stream(
-    members: Sequence[Member],
-    spread: Spread,
+def _conformed(rows: pa.Table, types: Mapping[str, pa.DataType]) -> list[pa.ChunkedArray | pa.Array]:
+    own = set(rows.column_names)
+    return [
+        rows[name].cast(kind, safe=False) if name in own else pa.nulls(len(rows), kind)
+        for name, kind in types.items()
+    ]
+
+
+def _tables_of(run: RunView, name: str | None, superseded: bool) -> list[Attachment]:
+    seeds = {None, *(index for index, _ in run.seeds(run.info))}
+    found = [
+        one
+        for one in run.source.attachments()
+        if one.kind == "table" and one.seed_index in seeds and (superseded or not one.superseded)
+    ]
+    report_problems(run)
+    return sorted((one for one in found if name in (None, one.name)), key=lambda one: one.step)
+
+
+def tables_stream(runs: Sequence[RunView], name: str | None = None, *, superseded: bool = False) -> Stream:
+    """The rows of every table, or of those with this name. Only one table is held at a time."""
+    listed = [(run, table) for run in runs for table in _tables_of(run, name, superseded)]
+    if name is not None and not listed:
+        known = {table.name for run in runs for table in _tables_of(run, None, superseded)}
+        raise KeyError(f"no table {name!r}; {suggest(name, known)}")
+    schemas = [_decode(table, table_files.schema_of, run.id) for run, table in listed]
+    types = _common_types(schema for schema in schemas if schema is not None)
+    place = {key: kind for key, kind in _PLACE.items() if superseded or key != "superseded"}
+    headers = [f"table.{own}" if own.lower() in _PLACE else own for own in types]
+    fields = [*place.items(), *zip(headers, types.values(), strict=True)]
+    schema = pa.schema(with_variant(fields, runs))
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        infos = {id(run): run.info for run in runs}
+        for (run, table), readable in zip(listed, schemas, strict=True):
+            if readable is None or (rows := _decode(table, table_files.read, run.id)) is None:
+                continue
+            info = infos[id(run)]
+            seeds = info.seeds if table.seed_index is None else [info.seeds[table.seed_index]]
+            labels = vars(table) | {"run": info.id, "algo": info.algo, "env": info.env}
+            labels["seed"] = seeds[0] if len(seeds) == 1 else None
+            where = [
+                np.arange(len(rows)) if key == "row" else pa.repeat(pa.scalar(labels[key], kind), len(rows))
+                for key, kind in place.items()
+            ]
+            variant = [pa.repeat(pa.scalar(info.variant, pa.string()), len(rows))] * (
+                len(schema) > len(fields)
+            )
+            yield from pa.table([*where, *_conformed(rows, types), *variant], schema=schema).to_batches()
+
+    return schema, batches()
+
+
+def tables_frame(runs: Sequence[RunView], name: str | None, superseded: bool) -> pd.DataFrame:
+    schema, batches = tables_stream(runs, name, superseded=superseded)
+    rows = pa.Table.from_batches(batches, schema)
+    frame = rows.to_pandas()
+    for field, column in zip(schema, rows.columns, strict=True):
+        if field.type == pa.int64() and column.null_count:  # Floats would round large ids and seeds.
+            frame[field.name] = column.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+    return frame
+
+
+@dataclass(frozen=True)
+class TableRow:
+    table: Attachment  # It has the step, the clock and the seed.
+    number: int  # The row's place in that table, from 0.
+    cells: list[Any]  # In the order of `TablePage.columns`, with None for an empty one.
+
+
+@dataclass(frozen=True)
+class TablePage:
+    columns: list[str]
+    numeric: list[bool]
+    rows: list[TableRow]
+    matching: int  # The rows on all pages.
+    total: int  # The rows before `search` and `equal`.
+
+
+def table_page(
+    tables: Sequence[Attachment],
     *,
-    metrics: Sequence[str] = (),
-    superseded: bool = False,
-    with_episodes: bool = False,
-) -> Stream:
-    """`with_episodes` adds the episode columns as metrics, and a column `kind` to tell them apart."""
-    extra = [("kind", pa.string())] * with_episodes + [("superseded", pa.bool_())] * superseded
-    schema = pa.schema([*_LABELS, ("metric", pa.string()), *_WHEN, ("value", pa.float64()), *extra])
+    search: str = "",
+    equal: Mapping[str, Any] | None = None,
+    sort: str | None = None,
+    descending: bool = False,
+    offset: int = 0,
+    limit: int = 50,
+) -> TablePage:
+    """A page of the rows of some tables, such as those of one step.
 
-    def batches() -> Iterator[pa.RecordBatch]:
-        for member in _each(members, spread, "Reading scalars"):
-            info = member.info
-            for kind, series in member_series(member, metrics, with_episodes):
-                shown = series if superseded else in_view(series)
-                yield from _batches(
-                    schema, info, shown, {"metric": shown.metric, "value": shown.value, "kind": kind}
-                )
+    To follow one prompt along training, pass the tables of all steps and `equal={"prompt": text}`.
 
-    return schema, batches()
+    Args:
+        tables: Attachments of the kind "table". Unsorted rows come in their order.
+        search: Keeps the rows with this text in any cell, whatever its case. It is no pattern.
+        equal: Keeps the rows whose cells in these columns have exactly these values.
+        sort: The column to sort by. Empty cells and NaN come last, and ties keep their order.
+        descending: Whether the largest comes first.
+        offset: The rows to pass over.
+        limit: The most rows on the page.
 
-
-def member_series(
-    member: Member, metrics: Sequence[str], with_episodes: bool
-) -> Iterator[tuple[str, Series]]:
-    names: Iterable[str | None] = dict.fromkeys(metrics) or [None]
-    for name in names:
-        yield from (("scalar", series) for series in member.scalars(name, or_episodes=False))
-    if with_episodes:
-        yield from (("episodes", s) for s in member.episode_columns() if not metrics or s.metric in metrics)
-
-
-def episodes_stream(members: Sequence[Member], spread: Spread, *, superseded: bool = False) -> Stream:
-    names = dict.fromkeys(["return", "length"])
-    for member in members:
-        names |= dict.fromkeys(name for stretch in member.episodes() for name in stretch.columns)
-    extra = [(name, pa.float64()) for name in names] + [("superseded", pa.bool_())] * superseded
-    schema = pa.schema([*_LABELS, ("split", pa.string()), *_WHEN, *extra])
-
-    def batches() -> Iterator[pa.RecordBatch]:
-        for member in _each(members, spread, "Reading episodes"):
-            info = member.info
-            for stretch in member.episodes():
-                shown = stretch if superseded else in_view(stretch)
-                yield from _batches(schema, info, shown, {**shown.columns, "split": shown.split})
-
-    return schema, batches()
-
-
-def wide_stream(members: Sequence[Member], spread: Spread, metrics: Sequence[str]) -> Stream:
-    """A column for each metric, null where it has no point. Repeats at one step get a row each."""
-    fixed = [*_LABELS, ("clock", pa.string()), ("step", pa.int64())]
-    taken = {name for name, _ in fixed}
-    headers = {metric: f"metric.{metric}" if metric in taken else metric for metric in metrics}
-    schema = pa.schema([*fixed, *((header, pa.float64()) for header in headers.values())])
-
-    def batches() -> Iterator[pa.RecordBatch]:
-        for member in _each(members, spread, "Reading scalars"):
-            info = member.info
-            pieces: dict[tuple[int, str], dict[str, list[Series]]] = {}
-            for _, series in member_series(member, metrics, True):
-                by_metric = pieces.setdefault((series.seed_index, series.clock), {})
-                by_metric.setdefault(headers[series.metric], []).append(in_view(series))
-            for (seed_index, clock), by_metric in sorted(pieces.items()):
-                labels = {"run": info.id, "algo": info.algo, "env": info.env, "seed": info.seeds[seed_index]}
-                yield _widen(schema, labels | {"clock": clock}, by_metric)
-
-    return schema, batches()
-
-
-def _widen(schema: pa.Schema, labels: dict[str, Any], by_metric: dict[str, list[Series]]) -> pa.RecordBatch:
-    columns = {}
-    for name, stretches in by_metric.items():
-        step = np.concatenate([series.step for series in stretches])
-        order = np.argsort(step, kind="stable")
-        step = step[order]
-        repeat = np.arange(len(step)) - np.searchsorted(step, step)
-        columns[name] = step, repeat, np.concatenate([series.value for series in stretches])[order]
-    steps = np.unique(np.concatenate([step for step, _, _ in columns.values()]))
-    depth = np.zeros(len(steps), np.int64)
-    for step, repeat, _ in columns.values():
-        np.maximum.at(depth, np.searchsorted(steps, step), repeat + 1)
-    first_row, rows = np.cumsum(depth) - depth, int(depth.sum())
-
-    arrays = {"step": pa.array(np.repeat(steps, depth))}
-    for name, (step, repeat, value) in columns.items():
-        cells, empty = np.zeros(rows), np.ones(rows, bool)
-        at = first_row[np.searchsorted(steps, step)] + repeat
-        cells[at], empty[at] = value, False
-        arrays[name] = pa.array(cells, mask=empty)
-    return pa.RecordBatch.from_arrays(
-        [
-            arrays[f.name] if f.name in arrays else pa.repeat(pa.scalar(labels.get(f.name), f.type), rows)
-            for f in schema
-        ],
-        schema=schema,
+    Raises:
+        KeyError: No table has a column that `sort` or `equal` names.
+    """
+    kept, owners, numbers, total = [], [], [], 0
+    for index, table in enumerate(tables):
+        if (rows := _decode(table, table_files.read)) is not None:
+            total += len(rows)
+            chosen = _matching(rows, search, equal or {})
+            kept.append(rows if len(chosen) == len(rows) else rows.take(chosen))
+            owners.append(np.full(len(chosen), index))
+            numbers.append(chosen)
+    if not kept:
+        return TablePage([], [], [], 0, 0)
+    types = _common_types(rows.schema for rows in kept)
+    for name in [*(equal or {}), *([] if sort is None else [sort])]:
+        if name not in types:
+            raise KeyError(f"no column {name!r}; {suggest(name, types)}")
+    joined = pa.concat_tables(pa.table(_conformed(rows, types), names=list(types)) for rows in kept)
+    order = np.arange(len(joined))
+    if sort is not None:
+        direction = "descending" if descending else "ascending"
+        order = pc.array_sort_indices(joined[sort].combine_chunks(), order=direction).to_numpy()
+    shown = order[max(offset, 0) :][:limit]
+    places = (np.concatenate(part)[shown].tolist() for part in (owners, numbers))
+    page = zip(*places, joined.take(shown).to_pylist(), strict=True)
+    return TablePage(
+        list(types),
+        [kind in (pa.int64(), pa.float64()) for kind in types.values()],
+        [TableRow(tables[owner], number, list(row.values())) for owner, number, row in page],
+        len(joined),
+        total,
     )
+
+
+def _matching(rows: pa.Table, search: str, equal: Mapping[str, Any]) -> np.ndarray:
+    """The numbers of the rows to keep."""
+    numbers = np.arange(len(rows))
+    for name, value in equal.items():
+        if name not in rows.column_names:
+            return numbers[:0]
+        numbers = numbers[_flags(_equals(rows[name], value))[numbers]]
+    if search:
+        left = rows if len(numbers) == len(rows) else rows.take(numbers)
+        found = (pc.match_substring(column.cast(_TEXT), search, ignore_case=True) for column in left.columns)
+        numbers = numbers[reduce(np.logical_or, map(_flags, found))]
+    return numbers
+
+
+def _equals(column: pa.ChunkedArray, value: Any) -> pa.ChunkedArray:
+    if value is None:
+        return column.is_null()
+    # As text, because a column's type can differ from one step to the next.
+    return pc.equal(column.cast(_TEXT), pa.scalar(value).cast(_TEXT))
+
+
+def _flags(column: pa.ChunkedArray) -> np.ndarray:
+    return column.fill_null(False).to_numpy()

@@ -8,13 +8,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from rollbook.readers.rows.json_rows import read_json
+from rollbook.readers.tabular.json_rows import read_json
 
 YAML_SUFFIXES = (".yaml", ".yml")
 _NAMES = re.compile(
     r"(?:^|[_.-])(config|cfg|args|h?params|hyperparam(eter)?s|variant|settings|flags)(?:$|[_.-])"
 )
 _OTHER_YAML = re.compile(r"(conda-)?environment|conda|(docker-)?compose|mkdocs")
+# Spinning Up saves objects and open files as they print, which differs from run to run.
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=>)")
 _MAX_BYTES = 4 << 20
 _MAX_DEPTH = 100
 _MAX_VALUES = 200_000
@@ -41,12 +43,18 @@ def plain(value: Any, depth: int = 0) -> Any:
     if depth > _MAX_DEPTH:
         return "..."
     if isinstance(value, dict):
-        return {str(name).strip(): plain(item, depth + 1) for name, item in value.items()}
+        return {
+            _ADDRESS.sub("", str(name).strip()): plain(item, depth + 1)
+            for name, item in value.items()
+            if not str(name).startswith("<_io.")
+        }
     if isinstance(value, list | tuple):
         return [plain(item, depth + 1) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
-    return value if isinstance(value, str | int | float | None) else str(value)
+    if isinstance(value, str):
+        return _ADDRESS.sub("", value)
+    return value if isinstance(value, int | float | None) else str(value)
 
 
 def _read_yaml(path: Path) -> Any:

@@ -2,63 +2,108 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rollbook.model import RunInfo
 from rollbook.readers.configs import read_config
-from rollbook.readers.events.config import event_config
-from rollbook.readers.events.file import created
-from rollbook.readers.grouping import RunFiles
-from rollbook.readers.labels import SB3_EVENTS, Labels, from_config, from_layout, from_words, seed_in
-from rollbook.readers.rows.cells import is_number, label
-from rollbook.readers.sb3.monitors import monitor_header
-from rollbook.readers.search import Search
+from rollbook.readers.facts import Facts
+from rollbook.readers.formats.sb3 import Sb3Episodes
+from rollbook.readers.formats.tables import Table, UnopenedTable
+from rollbook.readers.formats.tables.schema import read_head
+from rollbook.readers.formats.tensorboard import is_event_file
+from rollbook.readers.formats.tensorboard.config import event_config
+from rollbook.readers.formats.tensorboard.file import created, first_tags
+from rollbook.readers.labels.search import Search
+from rollbook.readers.labels.sources import ranked_facts
+from rollbook.readers.plugin import Clues, FoundRun
+from rollbook.readers.registry import formats
+from rollbook.readers.tabular.cells import label
+
+_HEAD_BYTES = 1 << 14
 
 
-def matched_labels(run: RunFiles, search: Search) -> Labels | None:
-    first = run.data_files[0]
+def matched_labels(run: FoundRun, search: Search) -> Facts | None:
+    first = next(iter(run.data_files), run.place)
     return search.match_folder(run.place / run.name) or search.match_file(first)
 
 
-def describe(run: RunFiles, search: Search, problems: list[str]) -> RunInfo:
-    config = _config(run, problems)
-    header: dict[str, Any] = {}
-    with suppress(OSError):  # Reading the data reports it.
-        header = next(map(monitor_header, run.monitors or run.eval_monitors), {})
-    parts, above = search.split(run.place)
-    names = [*parts, run.name] if run.name else parts
-    words = (from_words([run.name], ()) if run.name else Labels()) | from_words(parts, above)
-    stated = from_config(config)
-    recorded = from_config({"env": header.get("env_id")} if header.get("env_id") != "None" else {})
-    given = (matched_labels(run, search) or Labels()) | run.labels | from_layout(run.place.parts)
-    # A bare number may count attempts or trials, so the config comes before it.
-    named = words.seed if any(seed_in(part) is not None for part in (*above[-3:], *names)) else None
-    labels = given | Labels(seed=named) | stated | recorded | words | _last_resort(run, config)
-    if given.seed is None and run.is_folder and stated.seed not in (None, labels.seed):
-        problems.append(
-            f"{run.place}: its name says seed {labels.seed} and its config {stated.seed}; the name is used"
-        )
-
-    starts = [created(path) for path in run.events] + [header.get("t_start")]
-    return RunInfo(
-        id="/".join(names),
-        path=str(run.place if run.is_folder and not search.one_file else run.data_files[0]),
-        format=_format(run),
-        algo=label(labels.algo) or None,
-        env=label(labels.env) or None,
-        seeds=(labels.seed,),
-        config=config | labels.config,
-        started=min(
-            (float(start) for start in starts if start is not None and is_number(start)), default=None
-        ),
+def facts_of(run: FoundRun, search: Search, problems: list[str]) -> Facts:
+    clues = Clues(run, _config(run, problems), partial(_first_names, run))
+    stated = [matched_labels(run, search) or Facts(), *run.facts]
+    for format in formats():
+        with suppress(OSError, ValueError):  # Reading the data reports it.
+            for facts in format.describe(clues):
+                stated.append(facts)
+                clues.config = clues.config | facts.config
+    stated.append(Facts(started=min(filter(None, map(created, _events(run))), default=None)))
+    return ranked_facts(
+        run.place,
+        search,
+        clues.config,
+        name=run.name,
+        stated=stated,
+        problems=problems if run.is_folder else None,
     )
 
 
-def _config(run: RunFiles, problems: list[str]) -> dict[str, Any]:
+def info_of(run: FoundRun, search: Search, facts: Facts) -> RunInfo:
+    parts, _ = search.split(run.place)
+    return RunInfo(
+        id="/".join([*parts, run.name] if run.name else parts),
+        path=str(run.place if run.is_folder and not search.one_file else (run.data_files or [run.place])[0]),
+        format=run.format,
+        algo=label(facts.algo) or None,
+        env=label(facts.env) or None,
+        seeds=(facts.seed,),
+        status=facts.status or "unknown",
+        config=facts.config,
+        last_step=facts.last_step,
+        started=facts.started,
+        variant=facts.variant,
+        eval_returns=facts.eval_returns,
+        train_returns=facts.train_returns,
+        origins=facts.all_origins() | _step_origin(run, search, facts),
+    )
+
+
+def _step_origin(run: FoundRun, search: Search, facts: Facts) -> dict[str, str]:
+    said = []
+    if facts.step and search.step is None:
+        said.append(f"{facts.step} ({facts.all_origins()['step']})")
+    for part in run.parts if not said else ():
+        if isinstance(part, Table):
+            said.append(f"the column {part.schema.step}" if part.schema.step else "the row's number")
+        elif isinstance(part, Sb3Episodes):
+            said += ["the timesteps of evaluations.npz"] * bool(part.evaluations)
+            said += ["the sum of the episodes' lengths"] * bool(part.monitors)
+        elif any(map(is_event_file, part.files)):
+            said.append("the events' steps")
+    return {"step": "; ".join(dict.fromkeys(said))} if said else {}
+
+
+def _events(run: FoundRun) -> Iterator[Path]:
+    return filter(is_event_file, run.data_files)
+
+
+def _first_names(run: FoundRun) -> set[str]:
+    names: set[str] = set()
+    for path in _events(run):
+        with suppress(OSError, ValueError):
+            names |= first_tags(path, _HEAD_BYTES)
+    for table in run.parts:
+        if isinstance(table, Table | UnopenedTable):
+            with suppress(OSError, ValueError):
+                names.update(read_head(table.files[0], None).columns)
+    return names
+
+
+def _config(run: FoundRun, problems: list[str]) -> dict[str, Any]:
     config: dict[str, Any] = {}
-    for path in run.events:
+    for path in _events(run):
         with suppress(OSError):
             config |= event_config(path)
     for path in run.configs:
@@ -66,21 +111,6 @@ def _config(run: RunFiles, problems: list[str]) -> dict[str, Any]:
             config |= read_config(path)
         except (OSError, ValueError) as error:
             problems.append(f"{error}; its settings are left out")
+    for facts in reversed(run.facts):
+        config |= facts.config
     return config
-
-
-def _last_resort(run: RunFiles, config: dict[str, Any]) -> Labels:
-    files: list[Path] = run.data_files
-    if {"metrics.jsonl", "scores.jsonl"} <= {path.name for path in files}:
-        return Labels("dreamer")
-    if files[0].name == "logs.csv" and files[0].parent.parent.name == "logs":
-        return Labels(files[0].parent.name)  # The label of an Acme logger.
-    inner = (path.parent.name for path in run.events if path.parent != run.place)
-    by_sb3 = next((name.rpartition("_")[0] for name in inner if SB3_EVENTS.fullmatch(name)), None)
-    return from_config({"algo": config.get("exp_name") or by_sb3})
-
-
-def _format(run: RunFiles) -> str:
-    if run.monitors or run.eval_monitors or run.evaluations:
-        return "sb3"
-    return "tensorboard" if run.events else run.tables[0].format

@@ -3,11 +3,27 @@
 from rollbook.model import ENV_STEP
 
 ALGO = ("algo", "algorithm", "algo_name", "alg", "agent", "method")
-ENV = ("env", "env_id", "env_name", "environment", "gym_id", "task", "task_name", "game")
+ENV = (
+    "env",
+    "env_id",
+    "env_name",
+    "environment",
+    "gym_id",
+    "task",
+    "task_name",
+    "game",
+    "scenario",
+    "map_name",
+)
 SEED = ("seed", "random_seed")
 RUN = ("run", "run_id", "run_name", "dir_name")
 # Only as a table's columns: in a config, "model" is a network, and "trial" no name.
-ALGO_COLUMN = (*ALGO, "model")
+ALGO_COLUMN = (*ALGO, "algorithm_name", "agent_name", "method_name", "exp_name", "model")
+# Text that tells apart the experiments of one algorithm.
+VARIANT_COLUMN = (
+    *("exp_name", "experiment", "experiment_name", "exp", "variant", "condition", "setting", "config"),
+    *("configuration", "ablation", "group", "label", "arm", "model"),
+)
 RUN_COLUMN = (*RUN, "trial", "trial_number", "repeat", "repetition", "replicate", "rep")
 SPLITS = r"train(?:ing)?|eval(?:uation)?|test(?:ing)?|val(?:id(?:ation)?)?"
 METRIC = ("metric", "metric_name", "tag", "key", "variable", "name")
@@ -29,7 +45,7 @@ ENV_STEPS = (
     ),
 )
 _OTHER_STEPS = {
-    ENV_STEP: ("timestep", "timesteps", "step", "steps", "num_steps", "_step"),
+    ENV_STEP: ("timestep", "timesteps", "step", "steps", "num_steps", "_step", "tcount"),
     "frame": ("total_frames", "frames", "frame"),
     "gradient_step": ("gradient_step", "gradient_steps", "learner_steps", "update", "updates"),
     "episode": ("episode", "episodes", "ep"),

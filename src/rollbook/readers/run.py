@@ -4,32 +4,42 @@ from __future__ import annotations
 
 import os
 import secrets
+from collections import ChainMap
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from rollbook import disk_cache
 from rollbook.cache import decoded
-from rollbook.model import EpisodeSeries, MetricCount, RunInfo, Series
-from rollbook.readers import mirrors
-from rollbook.readers.describe import describe
-from rollbook.readers.events import Events
-from rollbook.readers.grouping import Grouping, RunFiles, may_join_later
+from rollbook.model import ENV_STEP, EpisodeSeries, MetricCount, RunInfo, Series, Source
+from rollbook.readers.describe import facts_of, info_of
+from rollbook.readers.discovery import deduplicate
+from rollbook.readers.discovery.grouping import GENERAL_FORMATS, Grouping, may_join_later
+from rollbook.readers.formats.sb3 import Sb3Episodes
+from rollbook.readers.formats.tables import Table, UnopenedTable
+from rollbook.readers.kept_data import KeptData, find_kept, keep, recipe_of
+from rollbook.readers.labels.search import Search
 from rollbook.readers.part import Data, Part, stamp
-from rollbook.readers.rows.cells import find, whole
-from rollbook.readers.sb3 import Sb3Episodes
-from rollbook.readers.search import Search
+from rollbook.readers.plugin import FoundRun
+from rollbook.readers.registry import claimed_runs, formats
+from rollbook.readers.step_counters import on_logged_env_steps
+from rollbook.readers.tabular.cells import find, whole
 
 
-class ForeignRun:
-    def __init__(self, files: RunFiles, search: Search) -> None:
+class ForeignRun(Source):
+    def __init__(self, files: FoundRun, search: Search) -> None:
         self.problems: list[str] = []
         self._files, self._search = files, search
-        self._info = describe(files, search, self.problems)
+        self.facts = facts_of(files, search, self.problems)
+        self._info = info_of(files, search, self.facts)
         self._config_problems = list(self.problems)
         self._seen = set(files.data_files)
+        self._formats = formats()  # Another process would not know those that were registered in this one.
+        self._first_seen: tuple[object, str | None] | None = None  # The files' stamps, and the fingerprint.
         # Names the run's entry in the cache, also in another process that gets a pickled copy.
         self._token = secrets.token_hex(8)
 
@@ -38,23 +48,38 @@ class ForeignRun:
         changes = [found[2] / 1e9 for path in self._files.data_files if (found := stamp(path))]
         return replace(self._info, last_seen=max(changes, default=None))
 
-    def relabel(self, info: RunInfo) -> None:
-        self._info = info
+    @property
+    def path(self) -> str:
+        return self._info.path
 
     def metrics(self) -> list[MetricCount]:
         data = self._data()
-        counts = [MetricCount(series.metric, series.clock, _in_view(series)) for series in data.scalars]
-        for each in data.episodes:
-            counts += [
-                MetricCount(f"{each.split}/{name}", each.clock, _in_view(each), True) for name in each.columns
-            ]
-        return sorted(count for count in counts if count.points)
+        return data.contents.metrics if isinstance(data, KeptData) else _counts(data)
 
     def scalars(self, metrics: Collection[str] | None = None) -> Iterator[Series]:
-        return (series for series in self._data().scalars if metrics is None or series.metric in metrics)
+        data = self._data()
+        found = data.scalars(metrics) if isinstance(data, KeptData) else data.scalars
+        found = self._decode(self.version()).scalars if found is None else found
+        return (series for series in found if metrics is None or series.metric in metrics)
 
     def episodes(self, split: str | None = None) -> Iterator[EpisodeSeries]:
-        return (each for each in self._data().episodes if split in (None, each.split) and len(each.step))
+        data = self._data()
+        found = data.episodes(split) if isinstance(data, KeptData) else data.episodes
+        found = self._decode(self.version()).episodes if found is None else found
+        return (each for each in found if split in (None, each.split) and len(each.step))
+
+    def fingerprint(self) -> str | None:
+        """None once the run has changed, or beside another package's format, which may change unseen."""
+        self._look_for_new_files()
+        run = self._files
+        if not all(type(format).__module__.startswith("rollbook.") for format in self._formats):
+            return None
+        stamps = disk_cache.file_stamps([*run.data_files, *run.configs])
+        if stamps and self._first_seen is None:
+            choices = self._search.step, self.facts.step, self.facts.clock, self._info.config
+            recipe = recipe_of(run.parts, *choices)
+            self._first_seen = stamps, (recipe and disk_cache.digest(stamps, recipe).hex()) or None
+        return self._first_seen[1] if self._first_seen and self._first_seen[0] == stamps else None
 
     def version(self) -> object:
         self._look_for_new_files()
@@ -65,40 +90,100 @@ class ForeignRun:
         run = self._files
         if self._search.one_file or not run.is_folder:
             return
-        listed: list[Path] = []
-        if self._info.format == "memorax":
-            listed += run.place.rglob("*.csv")
-        for folder in {run.place, run.place / "eval", *(path.parent for path in run.data_files)}:
-            with suppress(OSError):
-                listed += (folder / name for name in os.listdir(folder) if not name.startswith("."))
-        if new := {path for path in listed if path not in self._seen and may_join_later(path)}:
+        listed = self._listed()
+        if new := listed - self._seen:
             # An empty table says nothing yet about which run it belongs to.
             self._seen |= {path for path in new if (found := stamp(path)) and found[1]}
-            grouping = Grouping(self._search, {*run.data_files, *run.configs, *new})
-            self._files = grouping.runs.get((run.place, run.name), run)
+            files = self._search.listing(
+                {*run.data_files, *run.configs, *(listed if run.later_files else new)}
+            )
+            again = claimed_runs(files) + [
+                each.found() for each in Grouping(self._search, files).runs.values()
+            ]
+            self._files = next(
+                (each for each in again if (each.place, each.name) == (run.place, run.name)), run
+            )
 
-    def _parts(self) -> list[Part]:
-        """Where two hold the same points, the earlier one's are used."""
-        run, config = self._files, self._info.config
-        planned = whole(config.get(find(config, ("n_timesteps", "total_timesteps")) or ""))
-        episodes = Sb3Episodes(tuple(run.monitors), tuple(run.eval_monitors), tuple(run.evaluations), planned)
-        parts: list[Part] = [Events(tuple(run.events), run.branches), *run.tables, episodes]
-        return [part for part in parts if part.files]
+    def _listed(self) -> set[Path]:
+        run = self._files
+        if run.later_files:
+            return set(filter(Path.is_file, run.place.glob(run.later_files)))
+        listed: list[Path] = []
+        if run.format in GENERAL_FORMATS:
+            for folder in {run.place, run.place / "eval", *(path.parent for path in run.data_files)}:
+                with suppress(OSError):
+                    listed += (folder / name for name in os.listdir(folder) if not name.startswith("."))
+        return {path for path in listed if path not in self._seen and may_join_later(path)}
 
-    def _data(self) -> Data:
+    def _parts(self) -> Iterator[Part]:
+        config = self._info.config
+        for part in self._files.parts:
+            if isinstance(part, Sb3Episodes):
+                planned = whole(config.get(find(config, ("n_timesteps", "total_timesteps")) or ""))
+                yield replace(part, planned_steps=planned)
+            elif isinstance(part, Table | UnopenedTable):
+                yield part.with_step(self._search.step, self.facts.step)
+            else:
+                yield part
+
+    def _on_their_clocks(self, scalars: list[Series]) -> list[Series]:
+        names = {series.metric for series in scalars}
+        clocks = ChainMap(*(dict(format.clocks(names)) for format in self._formats))
+        # A step column that the user names is not the one of which the format speaks.
+        usual = (self._search.step is None and self.facts.clock) or ENV_STEP
+        return [
+            replace(series, clock=clocks.get(series.metric, usual)) if series.clock == ENV_STEP else series
+            for series in scalars
+        ]
+
+    def _data(self) -> Data | KeptData:
         version = self.version()
-        known, data = decoded.get(self._token) or (None, Data())
-        if known != version:
-            data = Data(progress=dict(data.progress))
-            for part in self._parts():
-                try:
-                    mirrors.add(data, part.read(data), part.files[0])
-                except (OSError, ValueError) as error:
-                    data.problems.append(str(error))
-            decoded.put(self._token, (version, data), data.nbytes)
-        # As they are now: the partial record at the end of a live file is whole a moment later.
-        self.problems = list(dict.fromkeys(self._config_problems + data.problems))
+        data: Data | KeptData | None
+        known, data = decoded.get(self._token) or (None, None)
+        if data is None or known != version:
+            entry = self._entry() if data is None else None
+            if kept := entry and find_kept(entry):
+                data = kept
+                decoded.put(self._token, (version, data), 300 * len(data.contents.metrics))
+            else:
+                data = self._decode(version, data.progress if isinstance(data, Data) else None)
+        self._note(data.contents.problems if isinstance(data, KeptData) else data.problems)
         return data
+
+    def _decode(self, version: object, progress: dict[Path, Any] | None = None) -> Data:
+        entry, data = None if progress else self._entry(), Data(progress=dict(progress or {}))
+        for part in self._parts():
+            try:
+                deduplicate.add(data, part.read(data), part.files[0])
+            except (OSError, ValueError) as error:
+                path = part.files[0]
+                data.problems.append(str(error) if str(path.parent) in str(error) else f"{path}: {error}")
+        data.scalars = self._on_their_clocks(data.scalars)
+        if self._info.format == "tensorboard":
+            data.scalars = on_logged_env_steps(data.scalars)
+        decoded.put(self._token, (version, data), data.nbytes)
+        self._note(data.problems)
+        if entry and self.fingerprint():
+            keep(entry, data, _counts(data))
+        return data
+
+    def _entry(self) -> disk_cache.Entry | None:
+        fingerprint = disk_cache.folder() and self.fingerprint()
+        name = "decoded", str(self._files.place), self._files.name, self._files.format, self._search.step
+        return disk_cache.Entry(name, fingerprint) if fingerprint else None
+
+    def _note(self, problems: list[str]) -> None:
+        # As they are now: the partial record at the end of a live file is whole a moment later.
+        self.problems = list(dict.fromkeys(self._config_problems + problems))
+
+
+def _counts(data: Data) -> list[MetricCount]:
+    counts = [MetricCount(series.metric, series.clock, _in_view(series)) for series in data.scalars]
+    for each in data.episodes:
+        counts += [
+            MetricCount(f"{each.split}/{name}", each.clock, _in_view(each), True) for name in each.columns
+        ]
+    return sorted(count for count in counts if count.points)
 
 
 def _in_view(series: Series | EpisodeSeries) -> int:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from rollbook.readers import names
-from rollbook.readers.labels import ENV_ID, names_algorithm
-from rollbook.readers.rows.cells import (
+from rollbook.readers.labels.infer import ENV_ID, names_algorithm
+from rollbook.readers.tabular.cells import (
     Block,
     Faults,
     find,

@@ -5,17 +5,16 @@ from __future__ import annotations
 import math
 import os
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rollbook.model import RollbookWarning
-from rollbook.readers.rows import TABLE_SUFFIXES, blocks, faults_of
-from rollbook.readers.rows.cells import key, label, near_twins, not_a_number, numbers
-from rollbook.readers.rows.json_rows import read_json
+from rollbook import findings
 from rollbook.readers.score_columns import is_key, score_columns, seed_number
+from rollbook.readers.tabular import TABLE_SUFFIXES, blocks, faults_of
+from rollbook.readers.tabular.cells import key, label, near_twins, not_a_number, numbers
+from rollbook.readers.tabular.json_rows import read_json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,11 +30,29 @@ class _Score(NamedTuple):
 
 
 def load_scores(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> pd.DataFrame:
-    """Read score tables, or folders of them, into a frame with the columns algo, env, seed and score.
+    """Reads published results: one final score for each algorithm, environment and seed.
 
-    A JSON file holds `{env: [runs]}`, and is named after its algorithm, or `{algo: {env: [runs]}}`.
-    A table has a score column, or a column for each algorithm, seed or environment.
-    Runs without a seed are numbered from 0.
+    These forms are read. Where the file does not name the algorithm, the file's own name does.
+
+    - JSON: `{env: [runs]}`, `{env: {seed: score}}` or `{algo: {env: [runs]}}`.
+    - A long table: `env`, `score`, and perhaps `algo` and `seed`.
+    - An `env` column, and a column for each algorithm.
+    - An `env` column, a column for each seed (`0`, `seed1`, ...), and perhaps `algo`.
+    - A column for each environment, and perhaps `algo`.
+
+    Scores that are not finite, rows such as `Mean` or `Total`, and columns such as `ppo_std` are reported and
+    left out.
+
+    Args:
+        paths: Score tables, or local folders of them.
+
+    Returns:
+        Rows of algo, env, seed and score, for `rollbook.stats`. Runs without a seed are numbered from 0.
+
+    Raises:
+        FileNotFoundError: A path does not exist.
+        ValueError: A table has none of these forms, or has several scores for one seed, at different steps or
+            of different metrics. `rollbook.load` reads those.
     """
     import pandas as pd
 
@@ -72,7 +89,7 @@ def load_scores(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
             f"{algo} on {env} has seed {seed} more than once; all {len(repeats)} repeats are kept"
         )
     for message in problems + refusals:
-        warnings.warn(message, RollbookWarning, stacklevel=2)
+        findings.add("score-table", message)
     return frame
 
 

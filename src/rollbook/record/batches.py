@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from rollbook.record import events, limits
-from rollbook.record.values import as_array, as_floats, as_steps, to_host
-from rollbook.store.layouts import Layout
-from rollbook.store.plans import PLAIN_NUMBERS
+from rollbook.record.values import as_array, as_floats, as_steps, as_texts, to_host
+from rollbook.store import episode_texts
+from rollbook.store.format.layouts import Layout
+from rollbook.store.format.packers import PLAIN_NUMBERS
 
 # The other columns of the episodes table, in a frame or in Parquet.
 RESERVED_EXTRAS = {
@@ -26,13 +27,17 @@ class Batch:
     steps: np.ndarray  # (rows,)
     values: list[np.ndarray]  # each (rows,) or (seeds, rows)
     seed_indices: np.ndarray | None = None
+    texts: dict[float, str] = field(default_factory=dict)  # By the numbers that stand for them in `values`.
 
     def event(self, seeds: int, time: float) -> events.Event:
         layout = self.layout
         named = dict(zip(layout.names, self.values, strict=True))
         if layout.split is not None:
             owners = np.zeros(len(self.steps), np.int64) if self.seed_indices is None else self.seed_indices
-            return events.Episodes(layout.split, layout.clock, self.steps, owners, named, time)
+            numbers, texts = episode_texts.split(
+                named, lambda codes: np.array([self.texts.get(code) for code in codes.tolist()], object)
+            )
+            return events.Episodes(layout.split, layout.clock, self.steps, owners, numbers, time, texts)
 
         def by_seed(array: np.ndarray) -> np.ndarray:
             if layout.has_seeds or seeds == 1:
@@ -138,14 +143,43 @@ def episodes(
     columns: dict[str, Any], step: Any, mask: Any, split: str, clock: str, seeds: int | None
 ) -> Batch:
     """`columns` holds "return", and perhaps "length" and extras."""
+    numbers: dict[str, Any] = {}
+    codes: dict[str, float] = {}
+    for name, value in columns.items():
+        if name.endswith(episode_texts.SUFFIX):
+            raise ValueError(f"an extra's name cannot end in {episode_texts.SUFFIX!r}, as {name!r} does")
+        if name in ("return", "length") or (texts := as_texts(value)) is None:
+            numbers[name] = value
+            continue
+        for text in dict.fromkeys(texts.flat):
+            if text is not None:
+                codes[text] = _text_code(name, text)
+        coded = np.array([codes.get(text, np.nan) for text in texts.flat]).reshape(texts.shape)
+        numbers[name + episode_texts.SUFFIX] = coded if coded.ndim else coded.item()
+    batch = _numeric_episodes(numbers, step, mask, split, clock, seeds)
+    if codes:
+        batch.texts = {code: text for text, code in codes.items()}
+    return batch
+
+
+def _text_code(extra: str, text: str) -> float:
+    if len(text) > limits.NAME_CHARACTERS:
+        raise ValueError(
+            f"extra {extra!r} has a text of {len(text):,} characters, and the limit is "
+            f"{limits.NAME_CHARACTERS:,}; keep long texts in a table, with run.attach"
+        )
+    return episode_texts.code_of(text)
+
+
+def _numeric_episodes(
+    columns: dict[str, Any], step: Any, mask: Any, split: str, clock: str, seeds: int | None
+) -> Batch:
     if seeds is None and mask is None and (single := _one_episode(columns, step, split, clock)):
         return single
     step, mask, *fetched = to_host([step, mask, *columns.values()])
-    arguments = {"return": "returns", "length": "lengths"}
-    given = {
-        name: as_floats(value, arguments.get(name, name))
-        for name, value in zip(columns, fetched, strict=True)
-    }
+    arguments = {name: name.removesuffix(episode_texts.SUFFIX) for name in columns}
+    arguments |= {"return": "returns", "length": "lengths"}
+    given = {name: as_floats(value, arguments[name]) for name, value in zip(columns, fetched, strict=True)}
     shape = given["return"].shape
     if seeds is None and len(shape) > 1 and mask is None:
         raise ValueError(f"returns has shape {shape}; pass a flat array or a mask, or use start(seeds=[...])")
@@ -179,7 +213,7 @@ def episodes(
             raise ValueError("mask must hold only true and false")
         real = spread(flags != 0, "mask")
 
-    values = {name: spread(array, arguments.get(name, name))[real].ravel() for name, array in given.items()}
+    values = {name: spread(array, arguments[name])[real].ravel() for name, array in given.items()}
     # Only after masking: the padding may hold any step.
     steps = spread(as_steps(step) if type(step) is int else as_array(step, "step"), "step")
     steps = as_steps(steps[real].ravel())

@@ -8,18 +8,19 @@ import enum
 import math
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from rollbook.record import limits
+from rollbook.masking import mask
+from rollbook.record import known_secrets, limits
+from rollbook.record.config_objects import describe, printed
 
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
-
-def _fields(value: Any) -> Mapping[Any, Any] | None:
+def fields_of(value: Any) -> Mapping[Any, Any] | None:
     if isinstance(value, Mapping):
         return value
     if isinstance(value, type):
@@ -35,44 +36,65 @@ def _fields(value: Any) -> Mapping[Any, Any] | None:
     return None
 
 
-def _without_omegaconf(value: Any) -> Any:
-    omegaconf = sys.modules.get("omegaconf")
-    if omegaconf is None or not omegaconf.OmegaConf.is_config(value):
-        return value
-    try:
-        return omegaconf.OmegaConf.to_container(value, resolve=True)
-    except omegaconf.errors.OmegaConfBaseException:
-        return omegaconf.OmegaConf.to_container(value, resolve=False)
+def _is_a_choice(holder: Any, name: str, value: Any) -> bool:
+    """Whether a dataclass's class is a setting too, as in `optimizer: Adam | SGD`, whose fields may agree."""
+    if isinstance(value, type) or not dataclasses.is_dataclass(value):
+        return False
+    if not dataclasses.fields(value):
+        return True
+    declared = holder.__dataclass_fields__.get(name) if dataclasses.is_dataclass(holder) else None
+    if declared is None:
+        return False
+    # The annotation may be text, so it is read as text.
+    annotation = declared.type.__name__ if isinstance(declared.type, type) else str(declared.type)
+    names = {word.rpartition(".")[2] for word in re.findall(r"[\w.<>]+", annotation)}
+    return bool(names - {type(value).__name__, "Optional", "None", "NoneType", "Any", "object"})
 
 
-def _as_text(value: Any) -> str:
-    if isinstance(value, enum.Enum):
-        return f"{type(value).__name__}.{value.name}"
-    if hasattr(value, "__qualname__") and hasattr(value, "__module__"):
-        return f"{value.__module__}.{value.__qualname__}"
-    # An address differs in each process, and would keep a requeued job from finding its run.
-    return _ADDRESS.sub("", str(value))
+def _is_omegaconf(value: Any) -> bool:
+    return "omegaconf" in sys.modules and sys.modules["omegaconf"].OmegaConf.is_config(value)
+
+
+class _PastLimit(ValueError):
+    pass
 
 
 class _Converter:
     """Counts as it goes, so that an enormous or circular config is refused before it is built."""
 
-    def __init__(self, what: str, keep_nonfinite: bool) -> None:
+    def __init__(self, what: str, keep_nonfinite: bool = False) -> None:
         self._what = what
         self._keep_nonfinite = keep_nonfinite
         self._room = limits.CONFIG_BYTES
 
+    def mapping(self, config: Any) -> dict[str, Any]:
+        plain = {} if config is None else self._convert(config, (), 0)
+        if not isinstance(plain, dict):
+            raise TypeError(
+                f"{self._what} must be a mapping, a dataclass, an argparse.Namespace or an OmegaConf "
+                f"object, not {type(config).__name__}"
+            )
+        return plain
+
     def _spend(self, size: int, path: tuple[str, ...]) -> None:
         self._room -= size
         if self._room < 0:
-            raise ValueError(
+            raise _PastLimit(
                 f"{self._what} passes the size limit of {limits.CONFIG_BYTES // 2**20} MiB at "
                 f"{limits.shorten('.'.join(path))}; keep large data in a file and give its path"
             )
 
-    def convert(self, value: Any, path: tuple[str, ...] = (), depth: int = 0) -> Any:
+    def _part(self, value: Any, path: tuple[str, ...], depth: int) -> Any:
+        try:
+            return self._convert(value, path, depth)
+        except _PastLimit:
+            raise
+        except Exception:  # Its own methods may raise anything, which must not cost the other settings.
+            return self._text(value, path)
+
+    def _convert(self, value: Any, path: tuple[str, ...], depth: int) -> Any:
         if depth > limits.DEPTH:
-            raise ValueError(
+            raise _PastLimit(
                 f"{self._what} is nested past the depth limit of {limits.DEPTH} at "
                 f"{limits.shorten('.'.join(path))}; does it contain itself?"
             )
@@ -80,8 +102,9 @@ class _Converter:
         if type(value) in (int, bool):
             return value
         if type(value) is list:
-            return [self.convert(item, path, depth + 1) for item in value]
-        value = _without_omegaconf(value)
+            return [self._part(item, path, depth + 1) for item in value]
+        if _is_omegaconf(value):
+            value = self._resolved(value)
         if isinstance(value, np.generic | np.ndarray) and value.dtype.kind in "biufU":
             self._spend(value.size, path)
             value = value.tolist()
@@ -89,31 +112,89 @@ class _Converter:
             self._spend(math.prod(value.shape), path)
             value = value.tolist()
         if isinstance(value, enum.Enum):
-            value = value.value if isinstance(value, str | int) else _as_text(value)
+            value = value.value if isinstance(value, str | int) else printed(value)
         if value is None or isinstance(value, int):
             return value
         if isinstance(value, float) and (self._keep_nonfinite or math.isfinite(value)):
             return value
         if isinstance(value, set | frozenset):
-            value = sorted(value, key=repr)
-        if (fields := _fields(value)) is not None:
-            named = ((self._text(key, path), item) for key, item in fields.items())
-            return {key: self.convert(item, (*path, key), depth + 1) for key, item in named}
+            value = self._ordered(value)
+        if (fields := fields_of(value)) is not None:
+            named = (
+                (self._key(key, path), self._with_class(value, key, item)) for key, item in fields.items()
+            )
+            return {key: self._part(item, (*path, key), depth + 1) for key, item in named}
         if isinstance(value, list | tuple):
-            return [self.convert(item, path, depth + 1) for item in value]
+            return [self._part(item, path, depth + 1) for item in value]
         return self._text(value, path)
 
+    def _key(self, key: Any, path: tuple[str, ...]) -> str:
+        return self._text(str(key) if isinstance(key, tuple) else key, path)
+
     def _text(self, value: Any, path: tuple[str, ...]) -> str:
-        text = value if isinstance(value, str) else _as_text(value)
+        text = value if isinstance(value, str) else self._described(value)
         self._spend(len(text), path)
         return text.encode(errors="backslashreplace").decode()
 
+    def _described(self, value: Any) -> str:
+        return describe(value)
 
-def plain_config(config: Any, what: str = "config", *, keep_nonfinite: bool = False) -> dict[str, Any]:
-    plain = {} if config is None else _Converter(what, keep_nonfinite).convert(config)
-    if not isinstance(plain, dict):
-        raise TypeError(
-            f"{what} must be a mapping, a dataclass, an argparse.Namespace or an OmegaConf object, "
-            f"not {type(config).__name__}"
-        )
-    return plain
+    def _with_class(self, holder: Any, name: Any, value: Any) -> Any:
+        if _is_a_choice(holder, name, value):
+            return {"_class": type(value).__name__, **(fields_of(value) or {})}
+        return value
+
+    def _ordered(self, values: Iterable[Any]) -> list[Any]:
+        return sorted(values, key=describe)
+
+    def _resolved(self, node: Any) -> Any:
+        """One level of an OmegaConf object. A value that cannot be resolved stays as it was written."""
+        omegaconf = sys.modules["omegaconf"]
+        plain = omegaconf.OmegaConf.to_container(node, resolve=False)
+        for key in list(plain) if isinstance(plain, dict) else range(len(plain)):
+            with suppress(omegaconf.errors.OmegaConfBaseException):
+                plain[key] = node[key]
+        return plain
+
+
+class _FirstReleaseConverter(_Converter):
+    def _described(self, value: Any) -> str:
+        try:
+            return printed(value)
+        except Exception:  # No run of that release can hold such a value.
+            return describe(value)
+
+    def _with_class(self, holder: Any, name: Any, value: Any) -> Any:
+        return value
+
+    def _ordered(self, values: Iterable[Any]) -> list[Any]:
+        return sorted(values, key=repr)
+
+    def _resolved(self, node: Any) -> Any:
+        omegaconf = sys.modules["omegaconf"]
+        try:
+            return omegaconf.OmegaConf.to_container(node, resolve=True)
+        except omegaconf.errors.OmegaConfBaseException:
+            return omegaconf.OmegaConf.to_container(node, resolve=False)
+
+
+def plain_config(config: Any) -> dict[str, Any]:
+    """The config as it is stored: plain JSON, with its secrets masked.
+
+    Raises:
+        TypeError: It is no mapping, nor anything like one.
+        ValueError: It passes the limit of size or depth.
+    """
+    plain = _Converter("config").mapping(config)
+    known_secrets.learn(plain, masked := mask(plain))
+    return masked
+
+
+def first_release_config(config: Any) -> dict[str, Any]:
+    """What rollbook 0.1.0 stored of the config, once masked, by which its runs are still resumed."""
+    return mask(_FirstReleaseConverter("config").mapping(config))
+
+
+def plain_counters(counters: Mapping[str, Any]) -> dict[str, Any]:
+    """A checkpoint's counters. The job gets them back, so nothing is masked and infinities stay."""
+    return _Converter("the counters", keep_nonfinite=True).mapping(counters)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,7 +11,18 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Started:
-    """Always the first event."""
+    """Always the first event.
+
+    Attributes:
+        id: The run's id.
+        path: Its folder.
+        algo: Its algorithm.
+        env: Its environment.
+        seeds: A tuple of S seeds, also for a single one.
+        config: Its settings.
+        resumed: Whether it continues an earlier run.
+        env_step: How far it had come.
+    """
 
     id: str
     path: Path
@@ -20,12 +31,19 @@ class Started:
     seeds: tuple[int | None, ...]
     config: dict[str, Any]
     resumed: bool
-    env_step: int  # How far a resumed run had come.
+    env_step: int
 
 
 @dataclass(frozen=True)
 class Scalars:
-    """One `log` or `log_many` call. Every array has shape (seeds, steps), also for a single seed."""
+    """One `log` or `log_many` call, of S seeds and T steps.
+
+    Attributes:
+        clock: What the steps count.
+        steps: int64 of shape (S, T), also for a single seed.
+        values: By name, float64 of shape (S, T).
+        time: Seconds since 1970.
+    """
 
     clock: str
     steps: np.ndarray
@@ -35,19 +53,36 @@ class Scalars:
 
 @dataclass(frozen=True)
 class Episodes:
-    """One `log_episodes` call. Every array has one entry per episode."""
+    """One `log_episodes` call, of N episodes. Every array has the shape (N,).
+
+    Attributes:
+        split: Such as "train" or "eval".
+        clock: What the steps count.
+        steps: int64.
+        seed_indices: Each episode's place in `Started.seeds`, as int64.
+        columns: By name, float64: `return`, `length` if it is known, and the numeric extras.
+        time: Seconds since 1970.
+        texts: By name, the text extras, each a `str` or `None`.
+    """
 
     split: str
     clock: str
     steps: np.ndarray
-    seed_indices: np.ndarray  # Positions in Started.seeds.
-    columns: dict[str, np.ndarray]  # "return", "length" where it is known, and the extras.
+    seed_indices: np.ndarray
+    columns: dict[str, np.ndarray]
     time: float
+    # The extras that are text: object arrays of str, with None where an episode has none.
+    texts: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A point at which the user saved a model."""
+    """A point at which the user saved a model.
+
+    Attributes:
+        step: Its env step.
+        counters: The keywords given to `Run.checkpoint`.
+    """
 
     step: int
     counters: dict[str, Any]
@@ -55,7 +90,11 @@ class Checkpoint:
 
 @dataclass(frozen=True)
 class Rewound:
-    """What lay after this env step is superseded, on every clock. `None` supersedes everything."""
+    """The run went back, on every clock.
+
+    Attributes:
+        step: What lay after this env step is superseded. `None` supersedes everything.
+    """
 
     step: int | None
 
@@ -64,8 +103,17 @@ Event = Started | Scalars | Episodes | Checkpoint | Rewound
 
 
 class Sink(Protocol):
-    """Gets what a run records, after it is stored, one call at a time. Ignore events you don't know."""
+    """Gets what a run records, after it is stored, one call at a time.
 
-    def write(self, event: Event) -> None: ...
+    A sink that raises is reported once and dropped.
+    """
 
-    def close(self) -> None: ...
+    def write(self, event: Event) -> None:
+        """Takes one event.
+
+        Args:
+            event: Ignore the kinds that you don't know, and copy any array that you keep.
+        """
+
+    def close(self) -> None:
+        """Is called once, when the run closes."""

@@ -1,4 +1,4 @@
-"""The stated limits of recording, each far above real use. docs/limits.md lists them."""
+"""The stated limits of recording, each far above real use. docs/reference/limits.md lists them."""
 
 NAME_CHARACTERS = 1_000
 METRICS = 100_000

@@ -7,20 +7,18 @@ import math
 import numbers
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rollbook.model import ENV_STEP
-from rollbook.record import encoding, limits
+from rollbook.model import Histogram
+from rollbook.record import limits, media_codecs, tables
 from rollbook.record.values import as_array
 from rollbook.store import attachments
-
-if TYPE_CHECKING:
-    from rollbook.record.run import Run
 
 HISTOGRAM_BINS = 64
 TEXT_BYTES = 16 * 2**20
@@ -38,47 +36,62 @@ _CHANNELS = (1, 3, 4)
 class _File(NamedTuple):
     suffix: str
     write: Callable[[str], object]
+    short_text: str | None = None
 
 
-def attach(
-    run: Run,
+# A status such as "warming up" comes again at every step, and its attachments share one file.
+_saved_texts: dict[tuple[Path, str], str] = {}
+_REMEMBERED_TEXTS = 1024
+
+
+def prepare(
+    folder: Path,
+    seeds: tuple[int | None, ...],
     name: str,
     value: Any,
-    step: int,
     *,
-    clock: str,
     kind: str | None = None,
     fps: float = 30,
     seed: int | None = None,
-) -> None:
-    """`fps` is for frames. With a seed axis, `seed` says whose the attachment is; by default, everyone's."""
+    columns: Sequence[str] | None = None,
+) -> dict[str, Any]:
+    """Saves the value in the run's folder, and returns the fields of its note.
+
+    `fps` is for frames, and `columns` for a table whose rows are lists. With a seed axis, `seed` says whose
+    the attachment is; by default, everyone's.
+    """
     if kind is not None and kind not in attachments.KINDS:
         raise ValueError(f"kind is {limits.shorten(kind)}; choose one of {', '.join(attachments.KINDS)}")
     if not isinstance(fps, numbers.Real) or not 0 < float(fps) <= 1000:
         raise ValueError(f"fps must be a number above 0 and at most 1,000, not {limits.shorten(fps)}")
-    seeds = run.seeds or (run.seed,)
     if seed is not None and seed not in seeds:
         raise ValueError(f"seed is {limits.shorten(seed)}, and this run has {limits.shorten(seeds)}")
-    with run._lock:
-        run._current_writer()  # A closed run refuses before a file is made.
     try:
-        kind, content = _content(value, kind, float(fps))
-        # Encoding can take seconds, during which other threads go on logging.
-        fields = {"file": attachments.save(run.path, *content)} if isinstance(content, _File) else content
+        tabular = kind == "table" or (kind is None and (columns is not None or tables.is_table(value)))
+        kind, content = ("table", _table(value, columns)) if tabular else _content(value, kind, float(fps))
+        fields = content if isinstance(content, dict) else {"file": _save(folder, content)}
     except (TypeError, ValueError) as error:
         problem = TypeError if isinstance(error, TypeError) else ValueError
         raise problem(f"cannot attach {limits.shorten(name)}: {error}") from error
-    fields |= {"name": name, "kind": kind, "step": step, "clock": clock}
-    fields["seed_index"] = None if seed is None else seeds.index(seed)
-    with run._lock:
-        reached = max(run._reached, step) if clock == ENV_STEP else run._reached
-        run._current_writer().placed_note(attachments.NOTE, reached, **fields)
-        run._reached = reached
+    return fields | {"name": name, "kind": kind, "seed_index": None if seed is None else seeds.index(seed)}
+
+
+def _save(folder: Path, file: _File) -> str:
+    if file.short_text is None:
+        return attachments.save(folder, file.suffix, file.write)
+    name = _saved_texts.get((folder, file.short_text))
+    if name is None or not os.path.exists(f"{folder}/{attachments.place_of(name)}"):
+        if len(_saved_texts) >= _REMEMBERED_TEXTS:
+            _saved_texts.clear()
+        name = _saved_texts[folder, file.short_text] = attachments.save(folder, file.suffix, file.write)
+    return name
 
 
 def _content(value: Any, kind: str | None, fps: float) -> tuple[str, _File | dict[str, Any]]:
     if isinstance(value, os.PathLike) or (isinstance(value, str) and _names_a_file(value, kind)):
         return _from_file(Path(value).expanduser(), kind)
+    if isinstance(value, Histogram):
+        return "histogram", asdict(value)
     if isinstance(value, str):
         return "text", _text(value)
     if kind == "text":
@@ -98,8 +111,14 @@ def _content(value: Any, kind: str | None, fps: float) -> tuple[str, _File | dic
     if kind == "histogram":
         return kind, _histogram(array)
     if kind == "image":
-        return kind, _bytes(".png", encoding.png(_pixels(array, 0)))
-    return kind, _File(".mp4", partial(encoding.write_frames, _pixels(array, 1), fps))
+        return kind, _bytes(".png", media_codecs.png(_pixels(array, 0)))
+    return kind, _File(".mp4", partial(media_codecs.write_frames, _pixels(array, 1), fps))
+
+
+def _table(value: Any, columns: Sequence[str] | None) -> _File:
+    from rollbook.store.format.tables import write
+
+    return _File(".parquet", partial(write, tables.typed_columns(value, columns)))
 
 
 def _names_a_file(text: str, kind: str | None) -> bool:
@@ -116,9 +135,9 @@ def _from_file(path: Path, kind: str | None) -> tuple[str, _File]:
         raise FileNotFoundError(f"cannot attach {path}: no such file; for a text, pass a str and kind='text'")
     kind = kind or _KIND_OF_SUFFIX.get(path.suffix.lower())
     if kind == "video":
-        if suffix := encoding.playable_suffix(path):
+        if suffix := media_codecs.playable_suffix(path):
             return kind, _File(suffix, partial(shutil.copyfile, path))
-        return kind, _File(".mp4", partial(encoding.transcode, path))
+        return kind, _File(".mp4", partial(media_codecs.transcode, path))
     if kind == "image":
         return kind, _image_file(path)
     if kind == "text":
@@ -136,7 +155,7 @@ def _image_file(path: Path) -> _File:
             image.load()
             if image.format in _SHOWN_AS_IT_IS:
                 return _File(_SHOWN_AS_IT_IS[image.format], partial(shutil.copyfile, path))
-            return _bytes(".png", encoding.png(_pixels(_pixels_of(image), 0)))
+            return _bytes(".png", media_codecs.png(_pixels(_pixels_of(image), 0)))
     except (OSError, Image.DecompressionBombError) as error:
         raise ValueError(f"{path} cannot be read as an image: {error}") from error
 
@@ -148,7 +167,7 @@ def _bytes(suffix: str, data: bytes) -> _File:
 def _text(text: str) -> _File:
     data = text.encode(errors="backslashreplace")
     _check_length(len(data))
-    return _bytes(".txt", data)
+    return _bytes(".txt", data)._replace(short_text=text if len(data) <= limits.NAME_CHARACTERS else None)
 
 
 def _check_length(size: int) -> None:

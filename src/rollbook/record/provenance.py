@@ -4,31 +4,14 @@ from __future__ import annotations
 
 import os
 import platform
-import subprocess
 import sys
 from contextlib import suppress
 from typing import Any
 
-import rollbook
-
-
-def _git(directory: str) -> dict[str, Any] | None:
-    # Without optional locks, a hundred jobs can ask at once.
-    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--untracked-files=no"]
-    try:
-        done = subprocess.run(
-            command, cwd=directory, stdin=subprocess.DEVNULL, capture_output=True, timeout=5, check=True
-        )
-    except (OSError, subprocess.SubprocessError):
-        return None
-    lines = done.stdout.decode(errors="replace").splitlines()
-    headers = dict(line[2:].partition(" ")[::2] for line in lines if line.startswith("# "))
-    commit = headers.get("branch.oid")
-    return {
-        "commit": None if commit == "(initial)" else commit,
-        "branch": headers.get("branch.head"),
-        "dirty": len(lines) > len(headers),
-    }
+from rollbook.masking import mask
+from rollbook.record import git, known_secrets
+from rollbook.store import attachments
+from rollbook.version import VERSION
 
 
 def _packages() -> dict[str, str]:
@@ -41,14 +24,31 @@ def _packages() -> dict[str, str]:
                 if entry.endswith(".dist-info"):
                     name, _, version = entry.removesuffix(".dist-info").partition("-")
                     versions.setdefault(name.lower().replace("_", "-"), version)
-    return dict(sorted((versions | {"rollbook": rollbook.__version__}).items()))
+    return dict(sorted((versions | {"rollbook": VERSION}).items()))
+
+
+def _directories() -> list[str]:
+    """Where to look for a repository: where the job was started, and else beside its script."""
+    script = os.path.abspath(sys.argv[0]) if sys.argv else ""
+    return [".", *([os.path.dirname(script)] if os.path.isfile(script) else [])]
+
+
+def with_diff(provenance: dict[str, Any], folder: str | os.PathLike[str]) -> dict[str, Any]:
+    """Writes any uncommitted changes to a file in the run's folder, and names it under `diff`."""
+    if os.environ.get("ROLLBOOK_GIT_DIFF") == "0" or not (provenance.get("git") or {}).get("dirty"):
+        return provenance
+    diff = next(filter(None, map(git.uncommitted, _directories())), None)
+    if diff is None:
+        return provenance
+    patch = known_secrets.hide(diff.patch.decode(errors="surrogateescape"))
+    file = attachments.save_diff(folder, patch.encode(errors="surrogateescape")) if patch else None
+    return provenance | {"diff": {"file": file, "left_out": diff.left_out}}
 
 
 def gather() -> dict[str, Any]:
-    script = os.path.abspath(sys.argv[0]) if sys.argv else ""
     return {
-        "git": _git(".") or (_git(os.path.dirname(script)) if os.path.isfile(script) else None),
-        "command": list(sys.argv),
+        "git": next(filter(None, map(git.status, _directories())), None),
+        "command": [known_secrets.hide(word) for word in mask(list(sys.argv))],
         "directory": os.getcwd(),
         "python": platform.python_version(),
         "host": platform.node(),

@@ -13,11 +13,13 @@ from rollbook.model import ENV_STEP
 from rollbook.record import batches, fanout, limits
 from rollbook.record.events import Sink
 from rollbook.record.values import as_step, flatten
-from rollbook.store import upkeep
-from rollbook.store.plans import PLAIN_INTEGERS, PLAIN_NUMBERS, FloatPlan, Plan
+from rollbook.store import episode_texts, flusher
+from rollbook.store.format.layouts import plain_layout
+from rollbook.store.format.packers import PLAIN_INTEGERS, PLAIN_NUMBERS, FloatPlan, Plan
 from rollbook.store.writer import Writer
 
-_REMEMBERED_PLANS = 4096
+# A plan takes a few kilobytes. Names past this many are packed without one, which is a little slower.
+_MOST_PLANS = 8192
 
 
 class Recorder:
@@ -37,19 +39,37 @@ class Recorder:
         self._plans: dict[tuple[str, ...], Plan] = {}
         self._recent_plans: dict[int, Plan] = {}  # By their number of names. A spent writer's refuse.
         self._float_plans: dict[str, FloatPlan] = {}
+        self._calls_without_room = 0
         self._sinks: list[Sink] = []
 
     @property
     def env_step(self) -> int:
-        """The furthest env step in view: where a resumed, restored or rewound run goes on from."""
+        """The furthest env step that is not superseded: where a resumed or restored run goes on from."""
         return max(self._reached, 0)
 
     @property
     def closed(self) -> bool:
+        """Whether `close` has ended the run."""
         return self._closed
 
     def log(self, metrics: Mapping[str, Any], step: Any, *, clock: str = ENV_STEP) -> None:
-        """Record numbers at one step. With `seeds=`, a value of shape (S,) is one for each seed."""
+        """Records numbers at one step.
+
+        NaN, infinities, repeats at one step and new names are all kept. The tensors of one call leave an
+        accelerator together, so a call waits for it once. A call that raises writes nothing, and the run
+        stays usable.
+
+        Args:
+            metrics: Python, NumPy, JAX or torch numbers by name, stored as float64. Nested dicts join with
+                `/`, and `None` is skipped. With `seeds=`, a value of shape (S,) is one for each seed.
+            step: A whole number from 0.
+            clock: What the step counts, such as "env_step", "gradient_step" or "episode".
+
+        Raises:
+            TypeError: A value is no number. The message names its key.
+            ValueError: A shape or the step is wrong, a limit is passed, or the run is closed.
+            OSError: The disk is full or failing. Logging works again once it is mended.
+        """
         try:
             self._lock.acquire()  # `with` would add a tenth to the cost of the call.
             if type(step) is not int and type(step) in PLAIN_INTEGERS:
@@ -86,28 +106,34 @@ class Recorder:
         if flat and type(step) is int and PLAIN_NUMBERS.issuperset(map(type, flat.values())):
             step = as_step(step)
             reached = max(self._reached, step) if clock == ENV_STEP else self._reached
-            if self._plan_for(clock, tuple(flat))(flat, step, clock, reached):
+            if self._log_row(flat, step, clock, reached):
                 self._reached = reached
                 if self._sinks:
                     self._announce_row(clock, step, flat)
                 return
         self._record(batches.one_step(flat, step, clock, self._seed_count))
 
-    def _plan_for(self, clock: str, names: tuple[str, ...]) -> Plan:
-        writer = self._current_writer()
-        key = (clock, *names)
+    def _log_row(self, row: dict[str, Any], step: int, clock: str, reached: int) -> bool:
+        """A plan pays only for names that come again, so it is made at their second call."""
+        writer, key = self._current_writer(), (clock, *row)
         if key not in self._plans:
-            self._admit(names)
-            if len(self._plans) >= _REMEMBERED_PLANS:
-                self._plans.clear()
-            self._plans[key] = writer.plan(clock, names)
-        return self._plans[key]
+            layout = plain_layout(clock, key[1:])
+            if layout not in writer.layouts:
+                self._admit(layout.names)
+                return writer.append_row(layout, step, row.values(), reached)
+            if len(self._plans) >= _MOST_PLANS:
+                self._calls_without_room += 1
+                if self._calls_without_room % (16 * _MOST_PLANS):
+                    return writer.append_row(layout, step, row.values(), reached)
+                self._plans.clear()  # They may be of names that the training has left behind.
+            self._plans[key] = writer.plan(clock, layout.names)
+        return self._plans[key](row, step, clock, reached)
 
     def _announce_row(self, clock: str, step: int, metrics: Mapping[str, Any]) -> None:
         event = batches.row_event(clock, step, metrics, self._seed_count or 1, time.time())
         fanout.send(self._sinks, event)
 
-    def _log_float(self, name: str, value: float, step: int, now: float) -> None:
+    def log_float(self, name: str, value: float, step: int, now: float) -> None:
         """`log({name: value}, step)` for SummaryWriter, which makes a call for each value."""
         try:
             self._lock.acquire()
@@ -127,7 +153,18 @@ class Recorder:
                 pass
 
     def log_many(self, metrics: Mapping[str, Any], steps: Any, *, clock: str = ENV_STEP) -> None:
-        """Record whole arrays of shape (T,), or (S, T) with `seeds=`, at T steps."""
+        """Records whole arrays at T steps.
+
+        Args:
+            metrics: Arrays by name, of shape (T,), or (S, T) with `seeds=`.
+            steps: The T steps.
+            clock: What the steps count.
+
+        Raises:
+            TypeError: As for `log`.
+            ValueError: As for `log`.
+            OSError: As for `log`.
+        """
         clock = limits.check_name(clock, "the clock's name")
         self._record(batches.many_steps(flatten(metrics), steps, clock, self._seed_count))
 
@@ -142,10 +179,25 @@ class Recorder:
         mask: Any = None,
         **extras: Any,
     ) -> None:
-        """Record one episode, or an array of them: shape (N,), or (S, N) with `seeds=`.
+        """Records one episode, or an array of them.
 
-        `lengths` is `None` where unknown. `step`, `lengths` and each extra are one number or one
-        for each episode. `mask` picks the real entries of a padded array.
+        Beside `returns` of several axes, a flat `step`, `lengths`, `mask` or extra follows the axis of its
+        length. If two axes have that length, it is refused: give it the whole shape.
+
+        Args:
+            returns: One return, or an array of shape (N,), or (S, N) with `seeds=`.
+            lengths: One length, one for each episode, or `None` where they are unknown.
+            step: The step at which they ended: one, or one for each episode.
+            split: Such as "train" or "eval". The metrics are then `eval/return`, `eval/length` and so on.
+            clock: What the step counts.
+            mask: Picks the real entries of a padded array.
+            **extras: Further columns, each one value or one for each episode: numbers, as in `success=True`,
+                or text, as in `task="reach"`.
+
+        Raises:
+            TypeError: As for `log`.
+            ValueError: As for `log`, or an extra is named like a column that every episode has.
+            OSError: As for `log`.
         """
         for name in extras:
             if limits.check_name(name, "an extra's name").lower() in batches.RESERVED_EXTRAS:
@@ -166,6 +218,8 @@ class Recorder:
             reached = (
                 max(self._reached, int(batch.steps.max())) if layout.clock == ENV_STEP else self._reached
             )
+            if batch.texts:
+                episode_texts.note(writer, batch.texts.values())
             writer.append(layout, batch.steps, batch.values, seed_indices=batch.seed_indices, reached=reached)
             self._reached = reached
             if self._sinks:
@@ -186,19 +240,27 @@ class Recorder:
         old = self._writer
         if old is not None and not old.spent:
             return old
-        writer = self._adopt(Writer(self.path))
+        if old is not None and old.is_homeless() and (loss := old.loss()):
+            raise loss  # At every call: a new folder of that name would be another run's.
+        writer = self._adopt(self._new_writer())
         if old is not None:
-            upkeep.unwatch(old)
+            flusher.unwatch(old)
             with suppress(OSError):  # Its files may be why it is spent. What they hold stays readable.
                 old.end(self._reached)
             if old.sync_failure is not None:
                 raise old.sync_failure
         return writer
 
+    def _new_writer(self) -> Writer:
+        return Writer(self.path)
+
+    def _at_heartbeat(self) -> None:
+        """Called from the background thread."""
+
     def _adopt(self, writer: Writer) -> Writer:
         self._plans.clear()
         self._writer = writer
-        upkeep.watch(writer)
+        flusher.watch(writer, self._at_heartbeat)
         return writer
 
     def _end_writer(self) -> None:
@@ -206,7 +268,7 @@ class Recorder:
         self._plans.clear()
         try:
             if writer is not None:
-                upkeep.unwatch(writer)
+                flusher.unwatch(writer)
                 writer.end(self._reached)
         finally:
             fanout.close(self._sinks)

@@ -5,19 +5,25 @@ from __future__ import annotations
 import os
 import secrets
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from rollbook.record import events, fanout, finding, limits, provenance
-from rollbook.record.config import plain_config
+from rollbook.masking import mask
+from rollbook.record import events, fanout, launch, limits, provenance, run_naming
+from rollbook.record.config import first_release_config, plain_config
 from rollbook.record.events import Sink
 from rollbook.record.run import Run
 from rollbook.record.values import as_array
-from rollbook.store import lifecycle, manifest
-from rollbook.store.folder import LocalFolder
-from rollbook.store.source import StoredRun
+from rollbook.store import attachments
+from rollbook.store.format import manifest
+from rollbook.store.history import History
+from rollbook.store.io.local import LocalFolder
+from rollbook.store.jobs import Member
+from rollbook.store.lifecycle import Lifecycle
+from rollbook.store.reader import StoredRun
+from rollbook.store.writer import Writer
 
 
 def start(
@@ -32,19 +38,61 @@ def start(
     resume: bool = False,
     sinks: Iterable[Sink] = (),
     system_metrics: bool = False,
+    git_diff: bool = True,
 ) -> Run:
-    """Make a run in a folder of its own under `root`.
+    """Makes a run in a folder of its own under `root`, or continues one.
 
-    `seeds` declares a seed axis, for one process that trains several seeds at once. `resume=True`
-    continues the run of that `name` or, with no name, the newest with equal labels and config; it
-    starts one if there is none, and hides nothing until `restore` or `rewind` is called.
-    `system_metrics` adds the use of CPU, memory and GPUs.
+    A run also keeps the git commit, the command line, the working directory, the host, and the versions of
+    Python and all installed packages. It keeps no environment variables, unless an OmegaConf config
+    interpolates one.
+
+    Secrets in the config, the command line and the diff are written as `***`. They are known by name
+    (`api_key`, `hub_token`, `password`, but not `max_tokens` or `pad_token`) or by form, such as a password
+    in a URL. A new key resumes the same run. Secrets in older runs and other tools' logs are masked when
+    shown, but stay in those files.
+
+    Args:
+        root: The store, a local folder.
+        algo: The algorithm's name.
+        env: The environment's name.
+        seed: The seed of this training.
+        seeds: In place of `seed`, a seed axis, for one process that trains several seeds at once.
+        config: The settings: a mapping, dataclass, `argparse.Namespace` or OmegaConf object, nested or not.
+            What JSON cannot hold is kept as text: a closure, partial or object with the values in it.
+        name: The run's id and folder. Characters that a file name cannot have are percent-encoded.
+        resume: Whether to continue the run of that `name` or, with no name, the newest with equal labels and
+            config. If there is none it starts one, and jobs that start at the same moment meet in it. Of a
+            run and its copies, such as `RUN.bak`, the original continues. Nothing is superseded until
+            `restore` or `rewind`, and a finished run stays as it is until something is recorded. A named run
+            may resume with a changed config, which is kept beside the first.
+        sinks: What else gets the records, such as `rollbook.sinks.Console()`.
+        system_metrics: Whether to log, every 5 seconds on the clock `second`: `system/cpu_percent` (100 is
+            one core) and `system/memory_gib` of the process and its descendants, where shared pages count
+            once for each; `system/host_memory_percent`; and, with the `gpu` extra, `system/gpu0_percent`,
+            `_memory_gib` and `_power_watts` of each whole NVIDIA GPU.
+        git_diff: Whether to keep up to 256 KiB of the uncommitted changes to tracked files, as
+            `uncommitted-*.diff` for `git apply`. `ROLLBOOK_GIT_DIFF=0` turns it off too.
+
+    Returns:
+        The open run, which is also a context manager.
+
+    Raises:
+        FileExistsError: A run of that `name` exists, and `resume` is false.
+        TypeError: A label, a seed or the config is of the wrong type.
+        ValueError: `root` is a URL, both `seed` and `seeds` are given, a limit is passed, or a named run
+            would change its algo, env or seeds.
+        OSError: The folder cannot be written.
     """
+    earlier = first_release_config(config) if resume else {}
     labels, config, sinks = _labels(algo, env, seed, seeds), plain_config(config), fanout.check_sinks(sinks)
-    folder = None if name is None else finding.folder_for(name)
+    folder = None if name is None else run_naming.folder_for(name)
     store = _directory(root)
     if folder is None:
-        folder = finding.resumable_folder(store, labels, config) if resume else finding.fresh_folder(labels)
+        folder = (
+            run_naming.resumable_folder(store, labels, config, earlier)
+            if resume
+            else run_naming.fresh_folder(labels)
+        )
     try:
         (store / folder).mkdir(exist_ok=resume)
     except FileExistsError:
@@ -52,7 +100,7 @@ def start(
             f"{store / folder} exists; pass resume=True to continue that run, or choose another name"
         ) from None
     try:
-        run = _open(store / folder, labels, config, sinks, name=name)
+        run = _open(store / folder, labels, config, sinks, git_diff, resume, name=name)
     except BaseException:
         if not resume:  # Otherwise another job may be about to use the folder.
             _remove_if_unused(store / folder)
@@ -73,7 +121,23 @@ def start_in(
     config: Any = None,
     sinks: Iterable[Sink] = (),
 ) -> Run:
-    """Make this very folder a run, beside whatever it holds, or continue the run that it is."""
+    """Makes this very folder a run, beside whatever it holds, or continues the run that it is.
+
+    Args:
+        folder: A local folder, which is made if need be.
+        algo: As for `start`.
+        env: As for `start`.
+        seed: As for `start`.
+        config: As for `start`.
+        sinks: As for `start`.
+
+    Returns:
+        The open run.
+
+    Raises:
+        FileExistsError: The folder has another program's `run.json`.
+        ValueError: The folder's run has another algo, env or seed.
+    """
     labels, config, sinks = _labels(algo, env, seed, None), plain_config(config), fanout.check_sinks(sinks)
     return _open(_directory(folder), labels, config, sinks, shares_folder=True)
 
@@ -81,8 +145,10 @@ def start_in(
 def _remove_if_unused(path: Path) -> None:
     """A start that failed, on a full disk say, must not use up the name."""
     with suppress(OSError):
-        if os.listdir(path) == [manifest.MANIFEST]:
-            (path / manifest.MANIFEST).unlink()
+        names = os.listdir(path)
+        if all(name == manifest.MANIFEST or attachments.DIFF_NAME.fullmatch(name) for name in names):
+            for name in names:
+                (path / name).unlink()
         path.rmdir()
 
 
@@ -128,34 +194,69 @@ def _labels(algo: Any, env: Any, seed: Any, seeds: Any) -> dict[str, Any]:
 
 
 def _open(
-    path: Path, labels: dict[str, Any], config: dict[str, Any], sinks: list[Sink], **fields: Any
+    path: Path,
+    labels: dict[str, Any],
+    config: dict[str, Any],
+    sinks: list[Sink],
+    git_diff: bool = True,
+    resume: bool = True,
+    **fields: Any,
 ) -> Run:
+    def origin_now() -> dict[str, Any]:
+        return provenance.with_diff(provenance.gather(), path) if git_diff else provenance.gather()
+
+    life = Lifecycle.at(path, Member(secrets.token_hex(6)))
+    # A rank that makes a run without resuming has it to itself, but others may join that of rank 0.
+    launched = launch.current()
+    first_rank = life.join_launch(*launched) if launched and (resume or not launched.rank) else None
     try:
-        found = StoredRun(LocalFolder(path))
+        found = StoredRun(life.book.folder, book=life.book)
     except manifest.NotARun:
         if (path / manifest.MANIFEST).exists() and not _just_began(path):
             raise FileExistsError(f"{path / manifest.MANIFEST} belongs to another program") from None
         origin: dict[str, Any] = {
             "uid": secrets.token_hex(16),
-            "provenance": provenance.gather(),
+            "provenance": origin_now(),
             "started": time.time(),
         }
-        writer = lifecycle.begin(path, manifest.new(**origin, **labels, config=config, **fields))
-        run = Run(path, labels, writer=writer)
+        writer = life.begin(manifest.new(**origin, **labels, config=config, **fields))
+        run = Run(path, labels, life=life, writer=writer, sinks=sinks)
     else:
-        labels = _agreed_labels(found, labels)
-        attempt = {"previous_status": found.info.status, "provenance": provenance.gather()}
-        if config and config != found.summary["config"]:
-            attempt["config"] = config
-        writer, reached = lifecycle.resume(path, labels, **attempt)
+        labels, info = _agreed_labels(found, labels), found.info
+        # All ranks must take the same way through the script, whatever the first has done since.
+        status = first_rank.get("previous_status") if first_rank else info.status
+        changed = {"config": config} if config and config != mask(found.given_config) else {}
+
+        def enter() -> tuple[Writer, int]:
+            return life.resume(labels, previous_status=status, provenance=origin_now(), **changed)
+
+        entry: Writer | Callable[[], tuple[Writer, int]] = enter
+        if status != "finished":
+            entry, reached = enter()
+        else:
+            # The notes know more than `run.json` where a job closed an early copy of the run.
+            reached = History(life.book.catch_up()).env_step()
+            if labels != found.labels or not manifest.is_readable(found.folder):
+                life.update_manifest(**labels)
         run = Run(
-            path, labels, writer=writer, reached=reached, previous_status=str(attempt["previous_status"])
+            Path(life.book.folder.path),
+            labels,
+            life=life,
+            writer=entry,
+            reached=reached,
+            previous_status=status,
+            sinks=sinks,
         )
-        config = config or found.summary["config"]
-    run._sinks = sinks
+
+        def keep_other_config() -> None:
+            if changed and run.only_looking:
+                life.keep_other_config(changed["config"], provenance.gather())
+
+        run.before_close(keep_other_config)
+        config = config or mask(found.given_config)
     resumed = run.previous_status is not None
-    axis = manifest.seed_axis(labels)
-    fanout.send(sinks, events.Started(run.id, path, run.algo, run.env, axis, config, resumed, run.env_step))
+    axis = run.seeds or (run.seed,)
+    run.announce(events.Started(run.id, path, run.algo, run.env, axis, config, resumed, run.env_step))
     return run
 
 
@@ -168,7 +269,7 @@ def _just_began(path: Path) -> bool:
 
 
 def _agreed_labels(found: StoredRun, given: dict[str, Any]) -> dict[str, Any]:
-    stored = {label: found.summary[label] for label in finding.LABELS}
+    stored: dict[str, Any] = dict(found.labels)
     for label, value in given.items():
         # A label that was left out may be filled in, but stored rows depend on the seeds.
         may_fill = stored[label] is None and label != "seeds" and not (label == "seed" and stored["seeds"])

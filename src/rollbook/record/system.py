@@ -7,17 +7,15 @@ import threading
 import time
 import warnings
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import psutil
 
 from rollbook.extras import require
 from rollbook.model import RollbookWarning
-from rollbook.store import manifest
-from rollbook.store.folder import LocalFolder
-
-if TYPE_CHECKING:
-    from rollbook.record.run import Run
+from rollbook.record.run import Run
+from rollbook.store.io.local import LocalFolder
+from rollbook.store.reader import StoredRun
 
 CLOCK = "second"
 INTERVAL_SECONDS = 5.0
@@ -92,15 +90,14 @@ class _Gpus:
 def watch_system(run: Run) -> None:
     """Logs now, every few seconds, and as the run closes. The clock counts from the run's first start."""
     processes, gpus, stopped = _Processes(), _Gpus(), threading.Event()
-    began = time.monotonic() - max(time.time() - manifest.read(LocalFolder(run.path))["started"], 0)
+    began = time.monotonic() - max(time.time() - (StoredRun(LocalFolder(run.path)).info.started or 0), 0)
 
     def log() -> None:
         # A full disk is for the training's own next call to report, and sampling goes on after it.
-        with suppress(OSError, psutil.Error):
+        with suppress(OSError, ValueError, psutil.Error):  # ValueError: the run has just been closed.
             sample = {"system": processes.sample() | gpus.sample()}
-            with run._lock:
-                if not stopped.is_set():
-                    run.log(sample, round(time.monotonic() - began), clock=CLOCK)
+            if not stopped.is_set() and not run.only_looking:
+                run.log(sample, round(time.monotonic() - began), clock=CLOCK)
 
     def keep_logging() -> None:
         while not stopped.wait(INTERVAL_SECONDS):
@@ -113,5 +110,5 @@ def watch_system(run: Run) -> None:
         stopped.set()
 
     log()
-    run._before_close.append(stop)
+    run.before_close(stop)
     threading.Thread(target=keep_logging, name="rollbook-system", daemon=True).start()

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rollbook.record import limits
-from rollbook.store.plans import PLAIN_INTEGERS, PLAIN_NUMBERS
+from rollbook.store.format.packers import PLAIN_INTEGERS, PLAIN_NUMBERS
 
 
 def flatten(
@@ -99,6 +99,27 @@ def as_array(value: Any, what: str) -> np.ndarray:
     if array.dtype.kind not in "biuf" and not np.can_cast(array.dtype, np.float64):
         raise TypeError(f"{what} must be a number, not {type(value).__name__}: {limits.shorten(value)}")
     return array
+
+
+def as_texts(value: Any) -> np.ndarray | None:
+    """An object array of str and `None`, or `None` for a value that is not text."""
+    if type(value) in PLAIN_NUMBERS or getattr(getattr(value, "dtype", None), "kind", "O") not in "OUT":
+        return None
+    first = value
+    while isinstance(first, list | tuple) and first:
+        first = first[0]
+    # Tensors stay where they are, to be fetched together.
+    if not (first is None or isinstance(first, str | np.ndarray) or hasattr(first, "to_numpy")):
+        return None
+    array = np.array(value, object)
+    # NaN is how pandas marks a missing text.
+    cells = [None if isinstance(cell, float) and cell != cell else cell for cell in array.flat]
+    if not all(cell is None or isinstance(cell, str) for cell in cells):
+        return None
+    if all(cell is None for cell in cells) and first is not None:
+        return None
+    plain = [cell and cell.encode(errors="backslashreplace").decode() for cell in cells]
+    return np.array(plain, object).reshape(array.shape)
 
 
 def as_floats(value: Any, what: str) -> np.ndarray:

@@ -1,166 +1,237 @@
-"""Learning curves: a panel for each env, and in it a curve and band for each algorithm."""
+"""Learning curves: a panel for each env, and in it a curve and band for each method."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
+from rollbook import findings
+from rollbook.analysis.figure_curves import Curve, FigureCurves
+from rollbook.analysis.figure_settings import FigureSettings
+from rollbook.analysis.palette import DASHES, Style
 from rollbook.model import ENV_STEP
-from rollbook.query import Runs, groups, load
-from rollbook.query.axes import X_AXES
-from rollbook.query.choose import default_metric
-from rollbook.query.discovery import Paths
-from rollbook.report import palette
-from rollbook.report.canvas import (
-    add_legend,
-    canvas,
-    count_axis,
-    draw_curve,
-    inches_per_point,
-    require_few,
-    wrapped,
-)
+from rollbook.query import groups
+from rollbook.query.reduce.axes import X_AXES
+from rollbook.report import panels
+from rollbook.report.canvas import canvas, styled
+from rollbook.report.escaping import Maths
+from rollbook.report.grid import PAGE_HEIGHT, TICKS_BELOW, Grid, grid_within, natural_grid
+from rollbook.report.labels import Names, joined, written
+from rollbook.report.legend import Entry, Legend, add_legend
+from rollbook.report.lettering import fitted, height_of, points, put
 
-MOST_PANELS = 120
-_TICK_LABELS = 0.65  # inches of a panel's width
-_BANDS = {"std": "mean ± s.d.", "sem": "mean ± s.e.", "minmax": "mean and range"}
+CENTERS = {"mean": "mean", "median": "median", "iqm": "IQM"}
+_BANDS = {
+    "std": " ± s.d.",
+    "sem": " ± s.e.",
+    "minmax": " and range",
+    "quartiles": " and quartiles",
+    "none": "",
+}
 _CLOCKS = {ENV_STEP: "Environment steps", "gradient_step": "Gradient steps", "episode": "Episodes"}
-
-
-def plot(
-    runs_or_paths: Runs | Paths,
-    metric: str | None = None,
-    *,
-    by: str | Iterable[str] = ("algo", "env"),
-    x: str = "step",
-    bins: int = 100,
-    band: str = "ci",
-    level: float = 0.95,
-    clock: str | None = None,
-    columns: int | None = None,
-    ylabel: str | None = None,
-) -> Figure:
-    """The figure of `Runs.curves`, which explains most arguments. Save it with `.savefig(path)`.
-
-    With no `metric` it shows the evaluation return, else the training return. Envs always get a
-    panel each, `columns` to a row; the other keys of `by` name the curves.
-    """
-    runs = runs_or_paths if isinstance(runs_or_paths, Runs) else load(runs_or_paths)
-    if metric is None:
-        runs, metric, _ = default_metric(runs)
-    keys = with_env(by)
-    curves = runs.curves(metric, by=keys, x=x, bins=bins, band=band, level=level, clock=clock)
-    curves = labelled(curves, runs, keys)
-    return curves_figure(curves, palette.styles(curves["algo"]), columns=columns, ylabel=ylabel)
-
-
-def with_env(by: str | Iterable[str]) -> tuple[str, ...]:
-    return groups.as_keys([*groups.as_keys(by), "env"])
-
-
-def labelled(frame: pd.DataFrame, runs: Runs, by: tuple[str, ...]) -> pd.DataFrame:
-    """With the keys of `by` joined into `algo`, as `Runs.scores` joins them."""
-    keys = sorted((key for key in by if key != "env"), key=lambda key: key != "algo")
-    # A frame turns 32 into 32.0 beside a missing value, so the words come from the runs.
-    found = (groups.Sample(info, seed, 0).group(keys) for info in runs.infos() for seed in info.seeds)
-    labels = {values: groups.label(keys, values) for values in found}
-    distinct = frame[keys].drop_duplicates()
-    rows = distinct.astype(object).where(distinct.notna(), None).to_numpy().tolist()
-    words = distinct.assign(_label=[labels.get(tuple(row)) or groups.label(keys, row) for row in rows])
-    return frame.assign(algo=frame[keys].merge(words, how="left", on=keys)["_label"].to_numpy())
+_METRIC_DASHES = (*DASHES, (0, (7, 1.5)), (0, (4, 1, 1, 1, 1, 1)))
+_PUBLISHED_DASH = (0, (2, 1.2))
+_LOSSES: dict[str, tuple[str, dict[str, Any]]] = {
+    "ends": ("a seed ends", {"marker": "o", "markersize": 3.5, "markerfacecolor": "white"}),
+    "turns_nan": ("a seed turns NaN", {"marker": "x", "markersize": 4.5}),
+}
+_GREY = "#333333"
 
 
 def x_label(x: str, clock: str) -> str:
     return {"time": "Wall time (s)", "episode": "Episodes"}.get(X_AXES[x]) or _CLOCKS.get(clock, clock)
 
 
-def curves_figure(
-    curves: pd.DataFrame,
-    styles: Mapping[str, palette.Style],
-    *,
-    columns: int | None = None,
-    ylabel: str | None = None,
-) -> Figure:
-    """Draws what `Runs.curves` returned, by algo and env."""
-    about = dict(curves.attrs)
-    envs = dict(list(curves.groupby("env", sort=False)))
-    drawn = {algo: style for algo, style in styles.items() if (curves["algo"] == algo).any()}
-    require_few(len(drawn))
-    rows, columns = _grid(len(envs), columns)
-    width, height = {1: (4.2, 2.8), 2: (3.2, 2.4), 3: (2.3, 2.05)}.get(columns, (2.1, 1.55))
-    titles = {
-        env: "" if list(envs) == [groups.UNKNOWN] else wrapped(env, max(32, int(10 * width))) for env in envs
-    }
-    # Long titles shrink a little, and then widen the panels.
-    extent = inches_per_point(titles.values())
-    title_size = max(7.0, min(8.5, (width - _TICK_LABELS) / max(extent, 0.01)))
-    width = max(width, title_size * extent + _TICK_LABELS)
-    with canvas(columns * width + 0.35, rows * height + 0.25) as figure:
-        for place, env in enumerate(sorted(envs, key=palette.natural_order), 1):
-            axes = figure.add_subplot(rows, columns, place)
-            _draw_panel(axes, envs[env], about["x"], drawn)
-            count_axis(axes, ticks=round(1.7 * width))
-            axes.set_title(titles[env], fontsize=title_size)
-        along = wrapped(x_label(about["x"], about["clock"]), int(11 * width))
-        if ylabel is None:
-            ylabel = wrapped(about["metric"], int(11 * height)) + f"\n{_band_words(curves, about)}"
-        if rows <= 3 and columns <= 3:
-            for axes in figure.axes[-columns:]:
-                axes.set_xlabel(along)
-            for axes in figure.axes[::columns]:
-                axes.set_ylabel(ylabel)
-        else:
-            figure.supxlabel(along)
-            figure.supylabel(ylabel, multialignment="center")
-        add_legend(figure, drawn)
-    return figure
+@dataclass(frozen=True)
+class CurvesDrawing:
+    data: FigureCurves
+    wanted: FigureSettings
+    styles: Mapping[str, Style]
+    names: Names
+
+    def figure(self, envs: Sequence[str]) -> Figure:
+        """A figure of its own, with a panel for each of these envs."""
+        wanted, (width, height) = self.wanted, self.wanted.size
+        titles = [self._title(env) for env in envs]
+        with styled(wanted.font_size):
+            size = points("axes.labelsize")
+            below = height_of(self._xlabel(), size) + 0.08
+            beside = sum(height_of(line, size) for line in self._ylabel()) + 0.1
+            if width is None:
+                grid = natural_grid(titles, wanted.columns)
+                width = grid.columns * grid.width + beside
+            legend = Legend(self._entries(envs), width)
+            if wanted.size != (None, None):
+                grid = grid_within(titles, wanted, width - beside, legend.height + below)
+        height = height or grid.rows * grid.height + legend.height + below
+        with canvas(width, height, wanted.font_size) as figure:
+            self._fill(figure, grid, envs)
+            self._label(figure, grid)
+            legend.add_to(figure)
+        if wanted.size[0] and not wanted.size[1] and height > PAGE_HEIGHT + 0.5:
+            advice = "Choose fewer envs, a wider figure or smaller type."
+            findings.add("tall-figure", f"The figure {wanted.name} is {height:.1f} inches tall. {advice}")
+        return figure
+
+    def into(self, all_axes: Sequence[Axes]) -> None:
+        """Draws on the user's axes, whose settings, labels and titles stay as they are."""
+        for axes, env in zip(all_axes, self.data.panels, strict=False):
+            self._draw(axes, env)
+            panels.set_limits(axes, self.wanted)
+            if axes.get_xscale() == "linear" and self.data.x in X_AXES:
+                axes.xaxis.set_major_formatter(panels.ShortNumbers(1000))
+            for text, label, is_given in (
+                (axes.title, self._title(env), False),
+                (axes.xaxis.label, self._xlabel(), self.wanted.xlabel),
+                (axes.yaxis.label, _stacked(self._ylabel()), self.wanted.ylabel),
+            ):
+                if is_given or not text.get_text():
+                    put(text, label)
+        add_legend(all_axes[0], self._entries(list(self.data.panels)))
+
+    def _fill(self, figure: Figure, grid: Grid, envs: Sequence[str]) -> None:
+        wanted, cells = self.wanted, figure.add_gridspec(grid.rows, grid.columns)
+        size, made = grid.font_size or points("xtick.labelsize"), list[Axes]()
+        for place, env in enumerate(envs):
+            shared = {key: made[0] for key in ("sharex", "sharey") if made and getattr(wanted, key)}
+            made.append(axes := figure.add_subplot(cells[place], **shared))
+            axes.tick_params(which="both", labelsize=size)
+            if wanted.sharex and place + grid.columns < len(envs):
+                axes.tick_params(labelbottom=False)
+            if wanted.sharey and place % grid.columns:
+                axes.tick_params(labelleft=False)
+            axes.grid(True)
+            self._draw(axes, env, is_ours=True)
+            axes.title.set_fontsize(grid.title_size)
+            put(axes.title, grid.titles[place])
+        tall = grid.height - grid.title_height - TICKS_BELOW * size / 72
+        widest = 0.0
+        for axes in made:
+            panels.set_limits(axes, wanted)
+            widest = max(widest, panels.fit_ticks(axes.yaxis, tall, size))
+        for axes in made:
+            numbers = panels.ShortNumbers(1000) if self.data.x in X_AXES else None
+            panels.fit_ticks(axes.xaxis, grid.width - widest - 0.17 - size / 72, size, numbers)
+
+    def _label(self, figure: Figure, grid: Grid) -> None:
+        """Each outer panel has the labels if they fit there, and otherwise the figure has them once."""
+        size, (width, height) = points("axes.labelsize"), figure.get_size_inches()
+        is_small = grid.rows <= 3 and grid.columns <= 3
+        along = self._xlabel()
+        if is_small and fitted(along, grid.width - 0.5, size) == along:
+            for axes in figure.axes[-grid.columns :]:
+                put(axes.xaxis.label, along)
+        elif along:
+            put(figure.supxlabel(""), fitted(along, width - 0.2, size))
+        lines, tall = self._ylabel(), grid.height - grid.title_height - 0.15
+        if is_small and (grid.rows == 1 or all(fitted(line, tall, size) == line for line in lines)):
+            for axes in figure.axes[:: grid.columns]:
+                put(axes.yaxis.label, _stacked([fitted(line, tall, size) for line in lines]))
+        elif any(lines):
+            tall = min(grid.rows * grid.height, 2 * grid.rows * grid.height - height + 0.4)
+            text = figure.supylabel("", multialignment="center")
+            put(text, _stacked([fitted(line, max(tall, 1), size) for line in lines]))
+
+    def _title(self, env: str) -> str:
+        return "" if list(self.data.panels) == [groups.UNKNOWN] else self.names.env(env)
+
+    def _xlabel(self) -> str:
+        data, multiplier = self.data, self.wanted.x_multiplier
+        if self.wanted.xlabel is not None:
+            return written(self.wanted.xlabel)
+        label = x_label(data.x, data.clock) if data.x in X_AXES else self.names.metric(data.x)
+        return label if multiplier == 1 else joined(label, f" × {multiplier:g}")
+
+    def _ylabel(self) -> list[str]:
+        """Its lines."""
+        data, (fewest, most) = self.data, self.data.seeds
+        if self.wanted.ylabel is not None:
+            return [written(line) for line in self.wanted.ylabel.split("\n")]
+        band = _BANDS.get(data.band, f", {data.level * 100:g}% CI")
+        count = most if fewest == most else f"{fewest}–{most}"
+        words = f"{CENTERS[data.center]}{band}, {count} seeds" if most > 1 else "1 seed"
+        words += f", smoothed {data.smooth:g}" if data.smooth else ""
+        if data.metrics[1:]:
+            return [f"({words})"]
+        name = self.names.metric(data.metrics[0])
+        return [joined(name, f" ({words})")] if len(data.panels) > 12 else [name, f"({words})"]
+
+    def _line(self, algo: str, metric: str | None = None) -> dict[str, Any]:
+        line = panels.line_of(self.styles[algo], len(self.data.algos))
+        if self.data.metrics[1:]:
+            line["linestyle"] = _METRIC_DASHES[self.data.metrics.index(metric or self.data.metrics[0])]
+        return line
+
+    def _entries(self, envs: Sequence[str]) -> list[Entry]:
+        data, curves = self.data, [curve for env in envs for curve in self.data.panels[env]]
+        with_curves = {curve.algo for curve in curves}
+        entries = [
+            Entry(
+                self.names.method(algo),
+                self._line(algo) | ({} if algo in with_curves else {"linestyle": _PUBLISHED_DASH}),
+                self.styles[algo].highlight,
+            )
+            for algo in data.algos
+        ]
+        for metric, dash in zip(data.metrics if data.metrics[1:] else (), _METRIC_DASHES, strict=False):
+            entries.append(Entry(self.names.metric(metric), {"color": _GREY, "linestyle": dash}))
+        entries += panels.reference_entries(self.wanted)
+        for loss, (words, marker) in _LOSSES.items():
+            if any(getattr(curve, loss).any() for curve in curves):
+                entries.append(Entry(words, {"color": _GREY, "linestyle": "none", **marker}))
+        return entries if self.wanted.legend else []
+
+    def _draw(self, axes: Axes, env: str, *, is_ours: bool = False) -> None:
+        curves = self.data.panels[env]
+        panels.set_scales(axes, self.wanted)
+        for curve in curves:
+            line = self._line(curve.algo, curve.metric) | {"label": self._plain_label(curve)}
+            if self.wanted.show_seeds:
+                seeds = [np.column_stack([curve.x, values]) for values in curve.seeds.values]
+                axes.add_collection(
+                    LineCollection(seeds, color=line["color"], alpha=0.35, lw=0.4, zorder=1.6)
+                )
+            arrays = curve.x, curve.value, curve.low, curve.high
+            panels.draw_curve(axes, arrays, line, len(curves), curve.is_partial)
+            for loss, (_, marker) in _LOSSES.items():
+                if (at := getattr(curve, loss)).any():
+                    axes.plot(
+                        curve.x[at], curve.value[at], color=line["color"], ls="none", zorder=3, **marker
+                    )
+        if is_ours and curves:
+            if self.data.x in X_AXES:
+                panels.begin_at_zero(axes)
+            if self.wanted.yscale == "linear":
+                _ignore_band_spikes(axes, curves, self.wanted.show_seeds)
+        for algo, (score, _) in self.data.published.get(env, {}).items():
+            panels.draw_level(axes, score, self._line(algo) | {"linestyle": _PUBLISHED_DASH})
+        panels.draw_references(axes, self.wanted, env)
+
+    def _plain_label(self, curve: Curve) -> str:
+        """For a legend that the user makes later, in which dollar signs would be maths."""
+        name = joined(self.names.method(curve.algo), f", {curve.metric}" if self.data.metrics[1:] else "")
+        return str(name) if isinstance(name, Maths) else name.replace("$", r"\$")
 
 
-def _grid(panels: int, columns: int | None) -> tuple[int, int]:
-    if panels > MOST_PANELS:
-        raise ValueError(
-            f"A figure shows at most {MOST_PANELS} envs; got {panels}. Choose some with --where."
-        )
-    if columns is None:
-        columns = panels if panels <= 3 else min(6, math.ceil(math.sqrt(panels) - 0.1))
-    if columns < 1:
-        raise ValueError(f"columns must be 1 or more; got {columns}.")
-    return math.ceil(panels / columns), min(columns, panels)
+def _stacked(lines: list[str]) -> str:
+    if all(type(line) is str for line in lines):
+        return "\n".join(lines)
+    return Maths("\n".join(line if isinstance(line, Maths) else line.replace("$", r"\$") for line in lines))
 
 
-def _band_words(curves: pd.DataFrame, about: Mapping[str, Any]) -> str:
-    seeds = curves.groupby(["algo", "env"])["n"].max()
-    if seeds.max() <= 1:
-        return "(1 seed)"
-    count = str(seeds.max()) if seeds.min() == seeds.max() else f"{seeds.min()}–{seeds.max()}"
-    band = _BANDS.get(about["band"]) or f"mean, {about['level'] * 100:g}% CI"
-    return f"({band}, {count} seeds)"
-
-
-def _draw_panel(axes: Axes, points: pd.DataFrame, x: str, styles: Mapping[str, palette.Style]) -> None:
-    curves = dict(list(points.groupby("algo", sort=False)))
-    for algo, style in styles.items():
-        if algo in curves:
-            draw_curve(axes, curves[algo], x, style, len(curves))
-    axes.grid(True)
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-    _ignore_band_spikes(axes, points)
-
-
-def _ignore_band_spikes(axes: Axes, points: pd.DataFrame) -> None:
+def _ignore_band_spikes(axes: Axes, curves: list[Curve], shows_seeds: bool) -> None:
     """Where two seeds remain, t is 12.7. A few such points must not flatten the whole panel."""
-    banded = points[np.isfinite(points["low"]) & np.isfinite(points["high"])]
-    if banded.empty:
-        return
-    low = min(points["value"].min(), banded["low"].quantile(0.05, interpolation="lower"))
-    high = max(points["value"].max(), banded["high"].quantile(0.95, interpolation="higher"))
-    if room := 0.3 * (high - low):
-        bottom, top = max(banded["low"].min(), low - room), min(banded["high"].max(), high + room)
-        axes.set_ylim(min(bottom, low) - room / 7, max(top, high) + room / 7)
+    lows, highs = (np.concatenate([getattr(curve, end) for curve in curves]) for end in ("low", "high"))
+    if (banded := np.isfinite(lows) & np.isfinite(highs)).any():
+        lines = np.concatenate([one.seeds.values.ravel() if shows_seeds else one.value for one in curves])
+        low = min(np.nanmin(lines), np.quantile(lows[banded], 0.05, method="lower"))
+        high = max(np.nanmax(lines), np.quantile(highs[banded], 0.95, method="higher"))
+        if room := 0.3 * (high - low):
+            bottom, top = axes.dataLim.intervaly
+            axes.dataLim.intervaly = max(bottom, low - room), min(top, high + room)

@@ -26,6 +26,8 @@ _LATEX = {
     "±": r"$\pm$",
     "…": r"\dots{}",
     "’": "'",
+    "↑": r"$\uparrow$",
+    "↓": r"$\downarrow$",
 }
 _GREEK_NAMES = "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau"
 _GREEK_NAMES += " upsilon phi chi psi omega epsilon Gamma Delta Theta Lambda Pi Sigma Phi Psi Omega"
@@ -35,6 +37,25 @@ _LATEX |= {
 }
 # A Latin letter with an accent that LaTeX's default fonts have, once decomposed.
 _ACCENTED = re.compile("[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]")
+_SYMBOLS = {code.strip("$"): sign for sign, code in _LATEX.items() if code.startswith("$\\")}
+_SYMBOLS |= {
+    r"\infty": "∞",
+    r"\cdot": "·",
+    r"\leq": "≤",
+    r"\geq": "≥",
+    r"\to": "→",
+    r"\ell": "ℓ",
+    r"\star": "⋆",
+}
+
+
+class Maths(str):
+    """A label in which `$...$` is maths, and `\\$` a dollar sign."""
+
+    def pieces(self) -> list[tuple[str, bool]]:
+        """Each stretch, and whether it is maths."""
+        parts = enumerate(re.split(r"(?<!\\)\$", self))
+        return [(part, True) if place % 2 else (part.replace(r"\$", "$"), False) for place, part in parts]
 
 
 def visible(text: object) -> str:
@@ -47,7 +68,27 @@ def visible(text: object) -> str:
     )
 
 
+def plain(text: object) -> str:
+    """As `visible`, with maths in ordinary signs, for where it cannot be set."""
+    if not isinstance(text, Maths):
+        return visible(text)
+
+    def signs(maths: str) -> str:
+        maths = re.sub(r"\\(math[a-z]+|text[a-z]*|operatorname|left|right)\b|\\[,;!]", "", maths)
+        maths = re.sub(r"\\[A-Za-z]+", lambda command: _SYMBOLS.get(command[0], command[0]), maths)
+        return re.sub(r"[{}\\]", "", maths.replace("}{", "/"))
+
+    return "".join(signs(part) if is_maths else visible(part) for part, is_maths in text.pieces())
+
+
+def _latex_maths(maths: str) -> str:
+    maths = re.sub(r"(?<!\\)[%#&]", r"\\\g<0>", maths)
+    return "$" + "".join(sign if sign.isascii() else rf"\mbox{{{latex(sign)}}}" for sign in maths) + "$"
+
+
 def latex(text: object) -> str:
+    if isinstance(text, Maths):
+        return "".join(_latex_maths(part) if is_maths else latex(part) for part, is_maths in text.pieces())
     escaped = "".join(map(_latex_sign, unicodedata.normalize("NFC", visible(text))))
     # Only a run of hyphens needs keeping apart, or LaTeX joins it into a dash.
     return re.sub(r"-\{\}(?!-)", "-", escaped)
@@ -67,5 +108,10 @@ def _latex_sign(sign: str) -> str:
 
 
 def markdown(text: object) -> str:
+    if isinstance(text, Maths):
+        signs = str.maketrans({"|": r"\vert ", "<": r"\lt ", ">": r"\gt "})
+        return "".join(
+            f"${part.translate(signs)}$" if maths else markdown(part) for part, maths in text.pieces()
+        )
     escaped = re.sub(r"[\\`*_\[\]|$~]", r"\\\g<0>", visible(text))
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

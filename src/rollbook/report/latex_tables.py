@@ -7,12 +7,14 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from rollbook.report.escaping import has_latex_glyph, latex
-from rollbook.report.tables import Cell, Interval, Table
+from rollbook.report.escaping import Maths, has_latex_glyph, latex, plain
+from rollbook.report.tables import Best, Cell, Table
 
 # In points, at \footnotesize.
 _PAGE_WIDTH, _WIDE_NAME, _NARROW_NAME, _BETWEEN_COLUMNS = 332, 105, 54, 8
 _PAGE_LINES = 47
+# A wider table spans both columns of a paper that has two.
+_COLUMN_WIDTH = 212
 
 
 def latex_table(table: Table) -> str:
@@ -31,7 +33,7 @@ def latex_table(table: Table) -> str:
 
 def _points(text: str) -> float:
     """About how wide Computer Modern sets it."""
-    return sum(map(_sign_points, text))
+    return sum(map(_sign_points, plain(text)))
 
 
 def _sign_points(sign: str) -> float:
@@ -46,13 +48,18 @@ class _Layout:
         self.widths = [self._width(column) for column in range(len(table.header))]
 
     def _lines(self, cell: Cell) -> list[str]:
-        return str(cell).split(" ", 1) if self.stacked and isinstance(cell, Interval) else [str(cell)]
+        if isinstance(cell, str):
+            return [cell]
+        return str(cell).split(" ", 1) if self.stacked else [str(cell)]
 
     def _width(self, column: int) -> float:
         heading = self.table.header[column]
-        texts = heading.split() if self.stacked else [heading]
+        texts = heading.split() if self.stacked and not isinstance(heading, Maths) else [heading]
         texts += [line for row in self.table.rows for line in self._lines(row[column])]
-        return min(max(map(_points, texts)), self.widest_name if column < self.table.keys else _WIDE_NAME)
+        bold = 3 * (not self.stacked and any(isinstance(row[column], Best) for row in self.table.rows))
+        return min(
+            max(map(_points, texts)) + bold, self.widest_name if column < self.table.keys else _WIDE_NAME
+        )
 
     def column_groups(self) -> Iterator[list[int]]:
         keys = self.table.keys
@@ -82,8 +89,10 @@ class _Layout:
 
     def as_float(self, columns: list[int], rows: list[list[Cell]], caption: str) -> str:
         alignment = "".join("r" if self.table.is_numeric(column) else "l" for column in columns)
+        is_wide = sum(self.widths[column] + _BETWEEN_COLUMNS for column in columns) > _COLUMN_WIDTH
+        kind = "table*" if is_wide else "table"
         lines = [
-            r"\begin{table}[htbp]",
+            rf"\begin{{{kind}}}[htbp]",
             caption,
             r"\smallskip\centering\footnotesize\setlength{\tabcolsep}{4pt}",
         ]
@@ -94,7 +103,7 @@ class _Layout:
             r"\midrule",
         ]
         lines += [line for row in rows for line in self._row(row, columns)]
-        return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+        return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", rf"\end{{{kind}}}", ""])
 
     def _row(self, row: Sequence[Cell], columns: list[int]) -> Iterator[str]:
         cells = [self._cell(row[column], column) for column in columns]
@@ -105,15 +114,22 @@ class _Layout:
 
     def _cell(self, cell: Cell, column: int) -> list[str]:
         if not isinstance(cell, str):
-            return [re.sub(r"(?<!e)-", "$-$", line) for line in self._lines(cell)]
+            lines = [re.sub(r"(?<!e)-", "$-$", line) for line in self._lines(cell)]
+            if isinstance(cell, Best):
+                lines[0] = re.sub(r"^\S+", r"\\textbf{\g<0>}", lines[0])
+            return lines
         if _points(cell) <= self.widths[column]:
             return [latex(cell)]
         side = r"\raggedleft" if self.table.is_numeric(column) else r"\raggedright"
         # A word wider than the column needs places to break at.
-        breakable = " ".join(
-            latex(word)
-            if _points(word) <= self.widths[column]
-            else r"\allowbreak{}".join(map(latex, textwrap.wrap(word, 6)))
-            for word in cell.split(" ")
+        breakable = (
+            latex(cell)
+            if isinstance(cell, Maths)
+            else " ".join(
+                latex(word)
+                if _points(word) <= self.widths[column]
+                else r"\allowbreak{}".join(map(latex, textwrap.wrap(word, 6)))
+                for word in cell.split(" ")
+            )
         )
         return [rf"\parbox[b]{{{self.widths[column] + 2:.0f}pt}}{{{side}\strut {breakable}}}"]

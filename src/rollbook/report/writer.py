@@ -2,114 +2,156 @@
 
 from __future__ import annotations
 
-import base64
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import jinja2
 import pandas as pd
 
-from rollbook import stats
-from rollbook.query import Runs, load
-from rollbook.query.discovery import Paths
+from rollbook import findings, stats
+from rollbook.analysis import checks
+from rollbook.analysis.fault_check import check_faults
+from rollbook.analysis.figure_curves import for_figure
+from rollbook.analysis.results import Analysis
+from rollbook.analysis.scale import Normalization
+from rollbook.analysis.sources import Results
+from rollbook.analysis.study import Study, study_of
+from rollbook.findings import Finding
+from rollbook.query.discovery.load import Paths
 from rollbook.report import escaping
-from rollbook.report.analysis import Analysis, Settings
-from rollbook.report.canvas import save
-from rollbook.report.checks import run_checks
-from rollbook.report.curves import with_env
-from rollbook.report.inputs import Normalization, Results, collected_warnings, load_results
+from rollbook.report.canvas import require_few
+from rollbook.report.chart_files import save_chart, save_csv
+from rollbook.report.labels import Names
 from rollbook.report.latex_tables import latex_table
+from rollbook.report.macros import macros
 from rollbook.report.methods import headline, methods_paragraph
-from rollbook.report.sections import Chart, Section, sections
-from rollbook.stats.resampling import Method
-from rollbook.store.remote import require_local
-from rollbook.text import spreadsheet_safe
+from rollbook.report.parts import Section
+from rollbook.report.sections import sections
+from rollbook.report.tables import Best
+from rollbook.store.io.s3 import require_local
 
 # Keeps `load` from taking the report's CSV files for runs. It lists the files that the report wrote.
 MARKER = ".rollbook-ignore"
-_PIXELS_PER_INCH = 125
 
 
 @dataclass(frozen=True)
 class Report:
+    """What `write_report` wrote.
+
+    Attributes:
+        page: The path of `index.html`.
+        methods: The paragraph on the method.
+        findings: The messages of the checks. It is empty if they all pass.
+        metric_choice: A sentence, if no metric was named.
+        diagnostics: The findings, with their codes and runs.
+    """
+
     page: Path
     methods: str
-    findings: list[str]  # of the checks; empty if they all pass
-    metric_choice: str  # a sentence, if no metric was named
-
-
-class _Image(NamedTuple):
-    png: str  # base64
-    width: int
+    findings: list[str]
+    metric_choice: str
+    diagnostics: list[Finding] = field(default_factory=list)
 
 
 def write_report(
-    runs_or_scores: Results | Paths,
+    runs_or_scores: Study | Results | Paths,
     directory: str | os.PathLike[str],
     *,
     metric: str | None = None,
-    how: str = "final",
-    share: float = 0.1,
-    by: str | Iterable[str] = ("algo", "env"),
+    how: str | None = None,
+    share: float | None = None,
+    by: str | Iterable[str] | None = None,
     normalize: Normalization = None,
     baseline: str | None = None,
-    bins: int = 100,
-    reps: int = 10_000,
-    level: float = 0.95,
-    interval: str = "calibrated",
-    seed: int = 0,
-    task_bootstrap: bool = False,
-    title: str = "Results",
+    bins: int | None = None,
+    reps: int | None = None,
+    level: float | None = None,
+    interval: str | None = None,
+    seed: int | None = None,
+    task_bootstrap: bool | None = None,
+    title: str | None = None,
     notes: Iterable[str] = (),
+    **options: Any,
 ) -> Report:
-    """Write `directory/index.html`, `figures/` and `tables/`, from `Runs`, scores, or the paths of either.
+    """Writes all that a paper's results need: `index.html`, figures, tables, macros and a methods text.
 
-    `metric`, `how`, `share` and `by` are those of `Runs.scores`. `normalize` is a reference of
-    `stats.normalize` or a table's path; by default it is human scores for Atari, and otherwise min–max
-    over several envs. Warnings go into the page's checks and the result's `findings`, as do `notes`.
-    An earlier report in the folder is replaced once the new one is whole.
+    Each option has the meaning and default of that key of a study, and overrides a study's own.
+
+    Args:
+        runs_or_scores: A study or its file, `Runs`, a frame of scores, or paths.
+        directory: A local folder. An earlier report in it is replaced once the new one is whole.
+        metric: By default the evaluation return, else the training return.
+        how: The score: "final", "last", "best" or "auc".
+        share: The last share of steps that "final" averages.
+        by: The labels and config keys that make a group.
+        normalize: "atari-human", "minmax", "none", or a table of env, low and high.
+        baseline: Compare the others with this method only.
+        bins: The most points on a curve.
+        reps: How many resamples to draw.
+        level: The level of the intervals.
+        interval: "calibrated" or "percentile".
+        seed: Seeds the resampling.
+        task_bootstrap: Whether to resample the envs too.
+        title: The page's heading.
+        notes: Sentences to add to the page's checks and the result's `findings`.
+        **options: Any other key of a study, such as `until` or `better`.
+
+    Returns:
+        The page's path, the methods text and the findings. These give no warnings.
+
+    Raises:
+        KeyError: No run has the metric.
+        ValueError: There are no runs, an option is wrong, or `directory` is a URL.
     """
+    named = {name: value for name, value in locals().items() if name in Study.__dataclass_fields__}
+    study, results = study_of(runs_or_scores, **named, **options)
+    with findings.collect():
+        return write_analysis(study.analyze(results), directory, notes)
+
+
+def write_analysis(
+    analysis: Analysis, directory: str | os.PathLike[str], notes: Iterable[str] = ()
+) -> Report:
     require_local(directory)
     folder = Path(directory).expanduser()
     earlier = _earlier_files(folder)
-    method = Method(reps, level, interval, seed, task_bootstrap)
-    settings = Settings(metric, how, share, with_env(by), normalize, baseline, bins, method)
-    with collected_warnings() as remarks:
-        analysis = Analysis(_opened(runs_or_scores), settings)
-        parts = sections(analysis)
-        checks = run_checks(analysis, [*notes, *remarks])
-        methods = methods_paragraph(analysis)
+    require_few(len(analysis.algos))
+    names = Names(analysis.study)
+    parts = sections(analysis)
+    if analysis.runs is not None:
+        with analysis.noting():
+            # Smoothing would hide a jump, or move it.
+            check_faults(
+                for_figure(analysis, analysis.name, smooth=0.0).runs or analysis.runs, analysis.study
+            )
+    methods = methods_paragraph(analysis)
 
     with tempfile.TemporaryDirectory(prefix="rollbook-report-") as scratch:
         draft = Path(scratch)
-        images = {part.chart.name: _save_chart(part.chart, draft / "figures") for part in parts if part.chart}
-        _save_texts(parts, methods, draft)
-        _save_csv(_all_scores(analysis), draft / "scores.csv")
+        with analysis.noting():
+            charts = [part.chart for part in parts if part.chart]
+            images = {chart.name: save_chart(chart, draft / "figures") for chart in charts}
+        found = [*(Finding("note", (), note) for note in notes), *analysis.findings]
+        _save_texts(analysis, parts, names.in_prose(methods), draft)
+        save_csv(_all_scores(analysis), draft / "scores.csv")
         page = _template().render(
-            title=title,
-            headline=headline(analysis),
+            title=analysis.study.title,
+            headline=names.in_prose(headline(analysis)),
+            colours={names.method(algo): style.colour for algo, style in analysis.styles.items()},
             analysis=analysis,
             sections=parts,
             images=images,
-            checks=checks,
-            methods=methods,
+            checks=checks.under_headings(found, has_logs=analysis.runs is not None),
+            methods=names.in_prose(methods),
         )
         (draft / "index.html").write_text(page, encoding="utf-8")
         _publish(draft, folder, earlier)
-    findings = [finding for check in checks for finding in check.findings]
-    return Report(folder / "index.html", methods, findings, analysis.scored.choice)
-
-
-def _opened(source: Results | Paths) -> Results:
-    if isinstance(source, Runs | pd.DataFrame | Mapping):
-        return source
-    paths = source if isinstance(source, str | os.PathLike) else list(source)
-    return load_results(paths, lambda: load(paths))
+    return Report(folder / "index.html", methods, [one.message for one in found], analysis.choice, found)
 
 
 def _template() -> jinja2.Template:
@@ -117,25 +159,18 @@ def _template() -> jinja2.Template:
         loader=jinja2.PackageLoader("rollbook.report", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=lambda value: escaping.visible(value) if type(value) is str else value,
+        finalize=lambda value: escaping.plain(value) if type(value) in (str, escaping.Maths) else value,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.tests["best"] = lambda cell: isinstance(cell, Best)
     return environment.get_template("page.html")
 
 
-def _save_chart(chart: Chart, folder: Path) -> _Image:
-    figure = chart.draw()
-    save(figure, folder / f"{chart.name}.png")
-    figure.set_layout_engine("none")  # It is laid out now, and doing so again takes as long as drawing.
-    save(figure, folder / f"{chart.name}.pdf")
-    _save_csv(chart.data, folder / f"{chart.name}.csv")
-    png = base64.b64encode((folder / f"{chart.name}.png").read_bytes()).decode()
-    return _Image(png, round(figure.get_figwidth() * _PIXELS_PER_INCH))
-
-
-def _save_texts(parts: list[Section], methods: str, folder: Path) -> None:
+def _save_texts(analysis: Analysis, parts: list[Section], methods: str, folder: Path) -> None:
     texts = {"methods.md": escaping.markdown(methods) + "\n", "methods.tex": escaping.latex(methods) + "\n"}
+    own = parts[: len(analysis.study.figures)]
+    texts["numbers.tex"] = macros(analysis, [part.chart for part in own if part.chart])
     for table in (table for part in parts for table in part.tables):
         texts |= {
             f"tables/{table.name}.md": table.to_markdown(),
@@ -146,21 +181,14 @@ def _save_texts(parts: list[Section], methods: str, folder: Path) -> None:
         (folder / name).write_text(text, encoding="utf-8")
 
 
-def _save_csv(frame: pd.DataFrame, path: Path) -> None:
-    def safe(cell: object) -> object:
-        return spreadsheet_safe(cell) if isinstance(cell, str) else cell
-
-    labels = {name: frame[name].map(safe) for name in frame.select_dtypes(exclude="number")}
-    frame.assign(**labels).rename(columns=safe).to_csv(path, index=False, errors="backslashreplace")
-
-
 def _all_scores(analysis: Analysis) -> pd.DataFrame:
-    scores = analysis.scored.frame
+    scores = analysis.scores
     scores = scores[[name for name in ("algo", "env", "seed", "score", "run", "last_step") if name in scores]]
     if not analysis.scale.adjective or analysis.scale.kind == "given":
         return scores
     shared = scores["env"].isin(analysis.shared)
-    return scores.assign(normalized=stats.normalize(scores[shared], analysis.scale.reference)["score"])
+    scaled = stats.normalize(scores[shared], analysis.scale.reference, better=analysis.study.better)
+    return scores.assign(normalized=scaled["score"])
 
 
 def _earlier_files(folder: Path) -> set[str]:

@@ -4,22 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import os
-from io import FileIO
 from pathlib import Path
 
 # Most file systems take 255 bytes in a name; the rest is room for suffixes.
 _LONGEST_NAME = 230
-
-
-def append(file: FileIO, data: bytes, written: int = 0) -> None:
-    """Add all of `data` to an unbuffered file or, on a full disk, none. `written` bytes are in already."""
-    try:
-        while written < len(data):
-            written += file.write(data[written:])
-    except OSError as error:
-        if written:
-            file.seek(file.truncate(file.tell() - written))
-        raise OSError(error.errno, error.strerror, str(file.name)) from None
 
 
 def relative_path(name: str, suffix: str = "") -> Path:

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TextIO
 
-from rollbook.sinks._files import append
+from rollbook.appending import append
 
 Row = Sequence[Any]
 

@@ -7,6 +7,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from fnmatch import fnmatchcase
 from typing import Any, TextIO
 
@@ -24,9 +25,21 @@ _MOST_METRICS = 24
 class Console:
     """Shows progress, speed, time left, recent returns and the latest value of each metric.
 
-    `total_steps` gives the bar and the time left. `metrics` picks what to show, by name or by a pattern
-    such as `"losses/*"`. Where `file` (by default standard output) is not a terminal, a plain line is
-    printed every `interval` seconds and at the end. Values are means over the seed axis.
+    On a terminal it draws a progress bar. Anywhere else, and while another bar such as tqdm's is showing, it
+    prints plain lines. `train/return` is the mean of the last 100 episodes, and any other split shows the
+    mean of its episodes at the latest step. Values are means over the seed axis, and the speed is that of the
+    last half minute. The display changes only when the run records something.
+
+    Args:
+        total_steps: Gives the bar, the percentage and the time left.
+        metrics: The names or patterns to show, such as `["*/return", "losses/*"]`. By default the first 24.
+        interval: Seconds between plain lines. One more is printed at the end.
+        clock: The clock that measures progress.
+        file: Where to print. By default standard output.
+        timer: Gives the time in seconds.
+
+    Raises:
+        ValueError: `total_steps` is not above 0.
     """
 
     def __init__(
@@ -62,20 +75,24 @@ class Console:
             self._note(event, now)
             # What is new or rare may be followed by a long silence, so it does not wait for a redraw.
             evaluated = isinstance(event, Episodes) and event.split != "train" and len(event.steps) > 1
-            urgent = self._live and (evaluated or len(self._scalars) + len(self._episodes) > known)
-            if urgent or now - self._shown >= (_REDRAW_SECONDS if self._live else self._interval):
+            urgent = evaluated or len(self._scalars) + len(self._episodes) > known
+            waited = now - self._shown
+            if (urgent or waited >= _REDRAW_SECONDS) if self._is_live() else waited >= self._interval:
                 self._show(now)
-        elif isinstance(event, Checkpoint) and self._live:
+        elif isinstance(event, Checkpoint) and self._is_live():
             self._show(now)
 
     def close(self) -> None:
         try:
-            if self._live or self._unseen:
+            if self._is_live() or self._unseen:
                 self._show(self._timer())
         finally:
             if self._live:
-                self._live.stop()
+                self._live.close()
                 self._live = None
+
+    def _is_live(self) -> bool:
+        return self._live is not None and self._live.has_room
 
     def _reset(self, env_step: int) -> None:
         self._step = env_step if self._clock == ENV_STEP else 0
@@ -93,9 +110,18 @@ class Console:
         self._label = _printable(" ".join(filter(None, parts)) or event.id)
         file = self._file or sys.stdout
         verb = "resuming" if event.resumed else "recording to"
-        print(f"[{self._label}] {verb} {_printable(str(event.path))}", file=file, flush=True)
         if file.isatty():
-            self._live = _live_display(file)
+            from rollbook.sinks._live_display import LiveDisplay
+
+            self._live = LiveDisplay(file)
+        self._print(f"{verb} {_printable(str(event.path))}")
+
+    def _print(self, text: str) -> None:
+        file = self._file or sys.stdout
+        encoding = getattr(file, "encoding", None) or "utf-8"
+        line = f"[{self._label}] {text}".encode(encoding, "backslashreplace").decode(encoding)
+        with self._live.above_other_bars() if self._live else nullcontext():
+            print(line, file=file, flush=True)
 
     def _note(self, event: Scalars | Episodes, now: float) -> None:
         self._unseen = True
@@ -129,11 +155,10 @@ class Console:
     def _show(self, now: float) -> None:
         self._shown, self._unseen = now, False
         progress, values = self._progress(now), self._values()
-        if self._live:
-            self._live.update(_panel(self._step, self._total, progress, values), refresh=True)
+        if self._is_live():
+            self._live.show(_panel(self._step, self._total, progress, values))
         else:
-            cells = [*progress, *(f"{name} {value}" for name, value in values.items())]
-            print(f"[{self._label}] {' | '.join(cells)}", file=self._file or sys.stdout, flush=True)
+            self._print(" | ".join([*progress, *(f"{name} {value}" for name, value in values.items())]))
 
     def _progress(self, now: float) -> list[str]:
         since, step = self._samples[0]
@@ -161,25 +186,6 @@ class Console:
         shown = names if self._patterns else names[:_MOST_METRICS]
         values = {_printable(name): _number(sum(by_seed[name]) / len(by_seed[name])) for name in shown}
         return values | ({"not shown": f"{len(names) - len(shown)} more"} if shown != names else {})
-
-
-def _live_display(file: TextIO) -> Any:
-    from rich.console import Console as Terminal
-    from rich.live import Live
-
-    terminal = Terminal(file=file)
-    if not terminal.is_interactive:
-        return None
-    # No refresh thread: vector envs fork, and a child would inherit its lock in the locked state.
-    live = Live(
-        console=terminal,
-        auto_refresh=False,
-        redirect_stdout=sys.stdout.isatty(),
-        redirect_stderr=sys.stderr.isatty(),
-    )
-    live.start()
-    terminal.show_cursor()  # A killed job could not bring it back.
-    return live
 
 
 def _panel(step: int, total: int | None, progress: list[str], values: dict[str, str]) -> Any:

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from rollbook.appending import append
 from rollbook.record.events import Episodes, Event, Scalars, Started
-from rollbook.sinks._files import append, relative_path
+from rollbook.sinks._files import relative_path
 from rollbook.sinks._rewinds import Rewinds
 from rollbook.sinks._table import Table, append_rows, read_rows, replace_rows
 from rollbook.text import spreadsheet_safe
@@ -21,12 +22,21 @@ _ROWS_AT_ONCE = 10_000
 
 
 class CSV:
-    """Writes a row per seed and step, and per episode, with the columns run, seed, clock, step and time.
+    """Writes a row for each seed and step, and for each episode, with run, seed, clock, step and time.
 
-    By default all goes into one wide file with a column per metric: `path`, or `metrics.csv` in it if
-    it does not end in `.csv`. With `per_metric`, `path` is a folder of files `<metric>.csv` with a
-    column `value`. Without `path`, the files are in the run's folder. Existing files are continued.
-    A rewind moves the rows that it supersedes to `<file>.superseded`.
+    - An existing file is continued. Runs may share one in turn, but not at the same time.
+    - A metric that appears late gets a column that is empty in earlier rows. This rewrites the wide file, in
+      one atomic step; files per metric need no such rewrite.
+    - `restore` and `rewind` move the superseded rows to `<file>.superseded`. Rows on another clock move when
+      that clock is next used, from the step at which it goes on. Rows at the checkpoint's own step stay, even
+      those recorded after it.
+    - Text that a spreadsheet would take for a formula gets a leading `'`. In the wide file, a metric named
+      like one of the five columns gets the prefix `metric.`.
+
+    Args:
+        path: A file that ends in `.csv`, or a folder for `metrics.csv`. By default the run's folder.
+        per_metric: In place of one wide file with a column for each metric, write `<metric>.csv` with a
+            column `value`, into `path` or the run's `metrics/`. A `/` in a name makes a subfolder.
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None, *, per_metric: bool = False) -> None:
@@ -44,6 +54,8 @@ class CSV:
                 self._write(event, np.full(len(steps), seed_index), steps, columns)
         elif isinstance(event, Episodes):
             columns = {f"{event.split}/{name}": values for name, values in event.columns.items()}
+            for name, texts in event.texts.items():
+                columns[f"{event.split}/{name}"] = np.array([text and _inert(text) for text in texts], object)
             self._write(event, event.seed_indices, event.steps, columns)
 
     def close(self) -> None:

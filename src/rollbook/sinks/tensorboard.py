@@ -9,9 +9,9 @@ import numpy as np
 
 from rollbook.model import ENV_STEP
 from rollbook.record.events import Episodes, Event, Scalars, Started
-from rollbook.sinks._event_file import EventFile, purge_records
 from rollbook.sinks._files import relative_path, seed_folders
 from rollbook.sinks._rewinds import Rewinds
+from rollbook.tfevents.encode import EventFile, purge_records
 
 # TensorBoard forgets points by folder and step, so steps of different clocks cannot share a folder.
 _CLOCK_FOLDER = "by_"
@@ -20,11 +20,17 @@ _MOST_OPEN_FILES = 64
 
 
 class TensorBoard:
-    """Writes event files into `directory`, by default the run's own folder.
+    """Writes event files, for which neither TensorBoard nor torch need be installed.
 
-    Each seed of a seed axis has a subfolder `seed<N>`, and each clock other than the env step a
-    subfolder `by_<clock>`. TensorBoard shows one point per step, so the episodes of one call that
-    share a step appear as their mean.
+    Each seed of a seed axis has a subfolder `seed<N>`, and each clock other than the env step a subfolder
+    `by_<clock>`. TensorBoard shows one point per step, so the episodes of one call that share a step appear
+    as their mean. Values are rounded to float32, and attachments are not copied. A resumed run adds a file.
+    After `restore` or `rewind`, TensorBoard drops the superseded points of a metric by the time that metric
+    is logged again, so no line doubles back.
+
+    Args:
+        directory: A folder for this run alone. By default the run's own, so that `tensorboard --logdir runs`
+            shows every run.
     """
 
     def __init__(self, directory: str | os.PathLike[str] | None = None) -> None:

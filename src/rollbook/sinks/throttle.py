@@ -14,17 +14,27 @@ from rollbook.record.events import Checkpoint, Episodes, Event, Rewound, Scalars
 from rollbook.record.fanout import check_sinks
 
 Interval = float | Mapping[str, float] | None
+_Texts = tuple[tuple[str, str], ...]  # An episode's text extras, with their names.
 _MOST_PIECES = 256  # A window folds what it holds into sums at this many, so that memory stays flat.
 
 
 class Throttle:
-    """Gives `sink` one point per metric and interval: the mean of the values since the last one.
+    """Gives a sink one point per metric and interval: the mean of the values since the last one.
 
-    The interval is a number of `steps` or of `seconds`; with both, whichever passes first. Either may
-    be a dict by clock, and a clock that is in neither is not throttled. A metric's first point goes
-    through at once. Episodes become one mean episode per interval and seed, whose column `episodes`
-    counts them. NaN is left out of a mean unless nothing else is in it. Whatever is held back is
-    passed on before a checkpoint, a rewind and closing.
+    The point is at the step of the latest value, and a metric's first point goes through at once. Episodes
+    become one mean episode per interval, seed and value of their text extras, whose column `episodes` counts
+    them. NaN is left out of a mean unless nothing else is in it. Whatever is held back is passed on before a
+    checkpoint, a rewind and closing.
+
+    Args:
+        sink: Any sink.
+        steps: The interval in steps: a number, or a dict by clock.
+        seconds: The interval in seconds, likewise. With both, whichever passes first applies. A clock that is
+            in neither is not throttled.
+        timer: Gives the time in seconds.
+
+    Raises:
+        ValueError: Neither interval is given.
     """
 
     def __init__(
@@ -45,7 +55,7 @@ class Throttle:
         self._intervals = steps, seconds
         self._timer = timer
         self._metrics: dict[tuple[str, str], _Window] = {}
-        self._splits: dict[tuple[str, str, int], _Window] = {}
+        self._splits: dict[tuple[str, str, int, _Texts], _Window] = {}
         self._time = 0.0
 
     def write(self, event: Event) -> None:
@@ -75,11 +85,10 @@ class Throttle:
                 due += window.add(event.steps, {name: values}, rule)
             self._pass_scalars(event.clock, due)
             return
-        for seed_index in np.unique(event.seed_indices).tolist():
-            chosen = np.flatnonzero(event.seed_indices == seed_index)
+        for (seed_index, texts), chosen in _alike(event):
             chosen = chosen[np.argsort(event.steps[chosen], kind="stable")][None]
             columns = {name: values[chosen] for name, values in event.columns.items()}
-            key = event.clock, event.split, seed_index
+            key = event.clock, event.split, seed_index, texts
             for mean in _window(self._splits, key).add(event.steps[chosen], columns, rule):
                 self._pass_episodes(*key, mean)
 
@@ -100,9 +109,24 @@ class Throttle:
             values = {name: column[:, None] for name, column in by_step[steps].items()}
             self._sink.write(Scalars(clock, np.array(steps)[:, None], values, self._time))
 
-    def _pass_episodes(self, clock: str, split: str, seed_index: int, mean: _Mean) -> None:
+    def _pass_episodes(self, clock: str, split: str, seed_index: int, texts: _Texts, mean: _Mean) -> None:
         columns = mean.columns | {"episodes": np.array([float(mean.size)])}
-        self._sink.write(Episodes(split, clock, mean.steps, np.array([seed_index]), columns, self._time))
+        named = {name: np.array([text], object) for name, text in texts}
+        self._sink.write(
+            Episodes(split, clock, mean.steps, np.array([seed_index]), columns, self._time, named)
+        )
+
+
+def _alike(event: Episodes) -> list[tuple[tuple[int, _Texts], np.ndarray]]:
+    """The positions of the episodes of each seed and each combination of texts."""
+    if not event.texts:
+        seeds = np.unique(event.seed_indices).tolist()
+        return [((seed, ()), np.flatnonzero(event.seed_indices == seed)) for seed in seeds]
+    groups: dict[tuple[int, _Texts], list[int]] = {}
+    for at, seed in enumerate(event.seed_indices.tolist()):
+        texts = tuple((name, own[at]) for name, own in event.texts.items() if own[at] is not None)
+        groups.setdefault((seed, texts), []).append(at)
+    return [(key, np.array(places)) for key, places in groups.items()]
 
 
 def _on_clock(given: Interval, clock: str) -> float:

@@ -7,7 +7,9 @@ from rollbook.stats.aggregates import aggregate, profile, sample_efficiency
 from rollbook.stats.comparisons import Comparison, compare, compare_all, seeds_needed
 from rollbook.stats.improvements import Improvement, improvement
 from rollbook.stats.normalization import normalize, reference_table
+from rollbook.stats.pass_rates import pass_at_k
 from rollbook.stats.samples import common_tasks
+from rollbook.stats.tuning import tuned
 
 __all__ = [
     "Comparison",
@@ -18,8 +20,10 @@ __all__ = [
     "compare_all",
     "improvement",
     "normalize",
+    "pass_at_k",
     "profile",
     "reference_table",
     "sample_efficiency",
     "seeds_needed",
+    "tuned",
 ]

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
+from rollbook import findings
+from rollbook.stats.direction import lower_is_better
 from rollbook.stats.estimators import STATISTICS, Choice, Choices, estimate, named
 from rollbook.stats.resampling import Estimate, Method, Resamples, resample
-from rollbook.stats.samples import Sample, Scores, checked, split, warn
+from rollbook.stats.samples import Sample, Scores, checked, split
+from rollbook.stats.selection import Selection
 from rollbook.text import some_of
 
 # A profile holds every resample at every threshold until it has taken their quantiles.
@@ -26,25 +29,41 @@ def aggregate(
     seed: int = 0,
     task_bootstrap: bool = False,
     target: float = 1.0,
+    better: str | None = None,
+    selections: Mapping[str, Selection] | None = None,
 ) -> pd.DataFrame:
-    """Rows of algo, statistic, value, low, high, seeds (the fewest on any task), tasks and interval.
+    """Each algorithm's aggregates over tasks, which all weigh the same.
 
-    Every task weighs the same, however many runs it has. The statistics are
-    - mean, median: of the tasks' mean scores;
-    - iqm: the mean of the middle half of all runs;
-    - optimality_gap: the mean shortfall of a run from `target`.
+    Runs are resampled within each task. Where a `run` column shows that one run and seed has scores on
+    several tasks, they are resampled together. A single seed gives a NaN interval.
 
-    `statistics` chooses among these and functions of array[runs, tasks], as a list or by name in a dict.
+    Args:
+        scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
+        statistics: Names or functions of array[runs, tasks], as a list or by name in a dict. "mean" and
+            "median" are of the tasks' mean scores, "iqm" is the mean of the middle half of all runs, and
+            "optimality_gap" is the mean shortfall of a run from `target`.
+        reps: How many resamples to draw.
+        level: The level of the intervals.
+        interval: "calibrated", or rliable's "percentile", which is too narrow with few seeds.
+        seed: Seeds the resampling.
+        task_bootstrap: Whether to resample the tasks too, for an interval about other tasks.
+        target: The score from which the optimality gap is measured.
+        better: "higher" or "lower"; by default the frame's `attrs["better"]`, or else higher.
+        selections: For a study's tuned methods, `Analysis.selections`, which corrects their intervals.
 
-    Runs are resampled within each task, and with `task_bootstrap` so are the tasks. `interval="percentile"`
-    is rliable's, which is too narrow with few seeds.
-    A NaN score or a missing task is an error; a single seed gives a NaN interval.
+    Returns:
+        Rows of algo, statistic, value, low, high, seeds (the fewest on any task), tasks and interval.
+
+    Raises:
+        ValueError: If a score is NaN or infinite, or an algorithm lacks a task.
     """
     method = Method(reps, level, interval, seed, task_bootstrap)
     chosen = named(statistics)
     rows = []
-    for algo, sample in split(checked(scores, over_tasks=task_bootstrap)).items():
-        rows += [{"algo": algo, **row} for row in _summaries(sample, chosen, method, algo, target)]
+    samples = split(checked(scores, over_tasks=task_bootstrap), lower_is_better(scores, better))
+    for algo, sample in samples.items():
+        found = _summaries(sample, chosen, method, algo, target, (selections or {}).get(algo))
+        rows += [{"algo": algo, **row} for row in found]
     return pd.DataFrame(rows)
 
 
@@ -60,20 +79,38 @@ def sample_efficiency(
     seed: int = 0,
     task_bootstrap: bool = False,
     target: float = 1.0,
+    better: str | None = None,
 ) -> pd.DataFrame:
-    """An aggregate along training: the columns of `aggregate`, and `x`. The intervals are pointwise.
+    """An aggregate along training, with pointwise intervals.
 
-    `scores` has a row for each algo, env, seed and value of the column `x`, or is
-    {algo: array[runs, tasks, points]} with `steps` naming the points. An algorithm gets a point
-    only where it has every task, as an aggregate over fewer would jump.
+    An algorithm gets a point only where it has every task, as an aggregate over fewer would jump.
+
+    Args:
+        scores: A frame with a row for each algo, env, seed and `x`, or {algo: array[runs, tasks, points]}.
+        steps: The names of the arrays' points.
+        statistic: As in `aggregate`.
+        x: The column that says how far along training a score is.
+        reps: How many resamples to draw.
+        level: The level of the intervals.
+        interval: "calibrated", or rliable's "percentile", which is too narrow with few seeds.
+        seed: Seeds the resampling.
+        task_bootstrap: Whether to resample the tasks too, for an interval about other tasks.
+        target: The score from which the optimality gap is measured.
+        better: "higher" or "lower"; by default the frame's `attrs["better"]`, or else higher.
+
+    Returns:
+        The columns of `aggregate`, and `x`.
+
+    Raises:
+        ValueError: If a score is NaN or infinite, or an algorithm lacks a task.
     """
     method = Method(reps, level, interval, seed, task_bootstrap)
     frame = checked(scores, along=x, steps=steps, over_tasks=task_bootstrap)
-    tasks = frame["env"].nunique()
+    tasks, lower = frame["env"].nunique(), lower_is_better(scores, better)
     rows, partial = [], {}
     for algo, training in frame.groupby("algo", sort=False):
         for position, point in training.groupby(x):
-            sample = split(point)[algo]
+            sample = split(point, lower)[algo]
             if len(sample.sizes) < tasks:
                 partial[algo] = True
                 continue
@@ -84,14 +121,24 @@ def sample_efficiency(
             f"No value of {x!r} has scores on all {tasks} tasks. Put the runs on common bins first."
         )
     if partial:
-        warn(f"Some values of {x!r} lack a task for {some_of(list(partial))}, and are left out of the curve.")
+        findings.add(
+            "missing-env",
+            f"Some values of {x!r} lack a task for {some_of(list(partial))}, and are left out of the curve.",
+        )
     return pd.DataFrame(rows)
 
 
 def _summaries(
-    sample: Sample, chosen: dict[str, Choice], method: Method, algo: str, target: float
+    sample: Sample,
+    chosen: dict[str, Choice],
+    method: Method,
+    algo: str,
+    target: float,
+    selection: Selection | None = None,
 ) -> Iterator[dict[str, object]]:
     for name, found in estimate(sample, chosen, method, algo, target).items():
+        if selection is not None:
+            found = selection.correct(found, chosen.get(name, name), target, method)
         low, high = found.bounds(method)
         yield {
             "statistic": name,
@@ -114,11 +161,26 @@ def profile(
     interval: str = "calibrated",
     seed: int = 0,
     task_bootstrap: bool = False,
+    better: str | None = None,
 ) -> pd.DataFrame:
-    """Performance profiles: rows of algo, threshold, value, low, high, seeds and interval.
+    """Performance profiles: the share of runs that beat each threshold, with pointwise intervals.
 
-    `value` is the share of runs that score above the threshold, with every task weighing the
-    same; with `of="tasks"`, the share of tasks whose mean score does. The intervals are pointwise.
+    Args:
+        scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
+        thresholds: The scores to beat: from above, or from below where lower is better.
+        of: "runs", with every task weighing the same, or "tasks" for the share of tasks whose mean does.
+        reps: How many resamples to draw.
+        level: The level of the intervals.
+        interval: "calibrated", or rliable's "percentile", which is too narrow with few seeds.
+        seed: Seeds the resampling.
+        task_bootstrap: Whether to resample the tasks too, for an interval about other tasks.
+        better: "higher" or "lower"; by default the frame's `attrs["better"]`, or else higher.
+
+    Returns:
+        Rows of algo, threshold, value, low, high, seeds and interval.
+
+    Raises:
+        ValueError: If a score is NaN or infinite, or an algorithm lacks a task.
     """
     method = Method(reps, level, interval, seed, task_bootstrap)
     if of not in ("runs", "tasks"):
@@ -129,9 +191,10 @@ def profile(
     if len(cuts) * reps > _MOST_PROFILE_VALUES:
         raise ValueError(f"thresholds × reps may be at most {_MOST_PROFILE_VALUES:,}; use fewer of either.")
     rows = []
-    for algo, sample in split(checked(scores, over_tasks=task_bootstrap)).items():
-        trials = len(sample.sizes) * (1 if task_bootstrap else sample.seeds)
-        for cut, found in zip(cuts, _profile(sample, cuts, of, method, algo), strict=True):
+    frame, sign = checked(scores, over_tasks=task_bootstrap), -1 if lower_is_better(scores, better) else 1
+    for algo, sample in split(frame.assign(score=sign * frame["score"])).items():
+        trials = len(sample.sizes) if task_bootstrap else len(sample.strata) * sample.seeds
+        for cut, found in zip(cuts, _profile(sample, sign * cuts, of, method, algo), strict=True):
             low, high = found.over(sample, method).probability_bounds(method, trials)
             rows.append((algo, cut, found.value, low, high, sample.seeds, interval))
     return pd.DataFrame(rows, columns=["algo", "threshold", "value", "low", "high", "seeds", "interval"])
@@ -152,6 +215,6 @@ def _profile(sample: Sample, cuts: np.ndarray, of: str, method: Method, algo: st
         draws[:, done : done + len(shares)] = shares.T
         done += len(shares)
     return [
-        Estimate(float(value), drawn, sample.variance_shares((sample.values > cut) * 1.0), sample.sizes)
+        Estimate(float(value), drawn, sample.variance_shares((sample.values > cut) * 1.0), sample.strata)
         for cut, value, drawn in zip(cuts, share_above(Resamples.observed(sample))[0], draws, strict=True)
     ]

@@ -5,16 +5,20 @@ from __future__ import annotations
 import bisect
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
+from rollbook import findings, notebook
+from rollbook.stats.direction import lower_is_better
 from rollbook.stats.estimators import STATISTICS, Choice, estimate, name_of
 from rollbook.stats.improvements import Improvement, improvement_of, require_two
 from rollbook.stats.resampling import ROUNDING, Estimate, Method, critical_value
 from rollbook.stats.samples import Sample, Scores, checked, split, unknown_algo
+from rollbook.stats.selection import Selection
+from rollbook.stats.sequential import level_of_look, require_plan, steadied
 from rollbook.text import some_of
 
 # Advice never goes below the fewest seeds at which the intervals are known to hold.
@@ -25,23 +29,73 @@ _IMPROVEMENT_REPS = 2_000
 
 @dataclass(frozen=True)
 class Comparison:
+    """The result of `compare`.
+
+    Attributes:
+        a: One algorithm.
+        b: The other.
+        statistic: What is compared.
+        difference: That of `a` less that of `b`.
+        low: The lower end of its interval.
+        high: The upper end.
+        improvement: The probability that a run of `a` beats one of `b`.
+        better: The name of the better one, or `None` where the runs cannot tell.
+        level: It holds for all the `comparisons` together.
+        comparisons: How many were made at once.
+        seeds_needed: Seeds per task for an 80% chance of detecting `detect`, or else this difference. `None`
+            without a spread, or with a task bootstrap.
+        lower_is_better: Whether the lower score wins.
+        max_seeds: The plan up to which one may look, or `None` for a single look.
+    """
+
     a: str
     b: str
     statistic: str
-    difference: float  # a - b
+    difference: float
     low: float
     high: float
     improvement: Improvement
-    better: str | None  # the one that scores higher; None where the runs cannot tell
-    level: float  # holds for all the `comparisons` together
+    better: str | None
+    level: float
     comparisons: int
-    # Seeds per task for an 80% chance of detecting `detect`, or else this difference.
-    # None without a spread, or with a task bootstrap.
     seeds_needed: int | None
+    lower_is_better: bool = False
+    max_seeds: int | None = None
+
+    @property
+    def seeds(self) -> int:
+        """The fewest that either has on any task."""
+        return self.improvement.seeds
+
+    @property
+    def stop(self) -> bool | None:
+        """Whether there is a verdict, or the planned seeds are used up. None without `max_seeds`."""
+        return None if self.max_seeds is None else self.better is not None or self.seeds >= self.max_seeds
+
+    @property
+    def advice(self) -> str:
+        """Whether to stop or how to go on, in plain words."""
+        if self.max_seeds is None:
+            return "This verdict is for one look: it does not hold if seeds are added until it changes."
+        if self.seeds > self.max_seeds:
+            return f"Stop: {self.seeds} seeds are more than the {self.max_seeds} that were planned."
+        progress = f"{self.seeds} of {self.max_seeds} planned seeds"
+        if self.better is not None:
+            return f"Stop: the verdict holds at {progress}, however often you have looked."
+        if self.stop:
+            return f"Stop: all {self.max_seeds} planned seeds have run, with no verdict."
+        advice = f"Go on: {progress} have run. Bring both to {self.seeds + 1} on every task, and look again."
+        if self.seeds_needed is not None and self.seeds_needed > self.max_seeds:
+            advice += f" A difference of this size would take about {self.seeds_needed:,} seeds."
+        return advice
 
     @property
     def sentence(self) -> str:
-        """The result in plain words."""
+        """The result in plain words, and with `max_seeds` the advice."""
+        return self._verdict if self.max_seeds is None else f"{self._verdict} {self.advice}"
+
+    @property
+    def _verdict(self) -> str:
         name = STATISTICS.get(self.statistic, self.statistic)
         difference, low, high = _worded(self.difference, self.low, self.high)
         gap = f"the difference in {name} ({self.a} − {self.b}) is {difference}"
@@ -54,7 +108,32 @@ class Comparison:
         if self.better is None:
             return f"These runs cannot tell them apart: {gap}."
         worse = self.b if self.better == self.a else self.a
+        if self.lower_is_better:
+            return f"{self.better} scores lower than {worse}, which is better: {gap}."
         return f"{self.better} scores higher than {worse}: {gap}."
+
+    def _repr_html_(self) -> str:
+        return Comparisons([self])._repr_html_()
+
+
+class Comparisons(list[Comparison]):
+    """A list of comparisons that were made together, which a notebook shows as one table."""
+
+    def _repr_html_(self, of: str = "") -> str:
+        if not self:
+            return ""
+        first, rows = self[0], []
+        for one in self:
+            difference, low, high = _worded(one.difference, one.low, one.high)
+            interval = "none" if math.isnan(one.low) else f"{low} to {high}"
+            verdict = one.better or "cannot tell"
+            cells = one.a, one.b, difference, interval, f"{one.improvement.value:.2f}", one.seeds, verdict
+            rows.append((*cells, one.advice) if one.max_seeds else cells)
+        header = ["a", "b", "a − b", f"{first.level * 100:g}% interval", "P(a beats b)", "seeds", "better"]
+        caption = f"The difference in {STATISTICS.get(first.statistic, first.statistic)}{of}"
+        caption += ", where lower is better" * first.lower_is_better
+        caption += f", corrected for {first.comparisons} comparisons" * (first.comparisons > 1)
+        return notebook.table(caption, header + ["advice"] * bool(first.max_seeds), rows)
 
 
 def _worded(value: float, low: float, high: float) -> list[str]:
@@ -82,15 +161,44 @@ def compare(
     seed: int = 0,
     task_bootstrap: bool = False,
     target: float = 1.0,
+    better: str | None = None,
+    max_seeds: int | None = None,
+    selections: Mapping[str, Selection] | None = None,
 ) -> Comparison:
     """The difference a - b in an aggregate, the probability of improvement, and a verdict.
 
     The runs of `a` and `b` are taken as independent, also where their seeds have the same numbers.
+
+    Args:
+        scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
+        a: One algorithm.
+        b: The other.
+        statistic: What is compared, as in `aggregate`.
+        detect: The difference for which seeds are estimated; by default the observed one.
+        reps: How many resamples to draw.
+        level: The level of the intervals.
+        interval: "calibrated", or rliable's "percentile", which is too narrow with few seeds.
+        seed: Seeds the resampling.
+        task_bootstrap: Whether to resample the tasks too, for an interval about other tasks.
+        target: The score from which the optimality gap is measured.
+        better: "higher" or "lower"; by default the frame's `attrs["better"]`, or else higher.
+        max_seeds: The seeds planned for each algorithm and task, at most 1,000. The verdict then holds
+            however often one looks on the way there, and says whether to stop. It must not be raised later.
+        selections: For a study's tuned methods, `Analysis.selections`, which corrects their intervals.
+
+    Returns:
+        The comparison. Its `better` names the better algorithm, or is None where the runs cannot tell.
+
+    Raises:
+        ValueError: If a score is NaN or infinite, or an algorithm lacks a task.
+        KeyError: If there are no scores of an algorithm that is named.
     """
     require_two(a, b)
     method = Method(reps, level, interval, seed, task_bootstrap)
-    samples = split(checked(scores, [a, b], over_tasks=task_bootstrap))
-    return _compare(samples, [(a, b)], statistic, target, detect, method)[0]
+    samples = split(checked(scores, [a, b], over_tasks=task_bootstrap), lower_is_better(scores, better))
+    return compare_samples(samples, [(a, b)], statistic, target, detect, method, max_seeds, selections or {})[
+        0
+    ]
 
 
 def compare_all(
@@ -106,10 +214,36 @@ def compare_all(
     seed: int = 0,
     task_bootstrap: bool = False,
     target: float = 1.0,
+    better: str | None = None,
+    max_seeds: int | None = None,
+    selections: Mapping[str, Selection] | None = None,
 ) -> list[Comparison]:
-    """Every pair of `algos` (by default all), or each of them against a `baseline`.
+    """Several comparisons, widened by Bonferroni's rule so that they all hold together at `level`.
 
-    The intervals are widened by Bonferroni's rule, so that all the differences hold together at `level`.
+    Args:
+        scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
+        algos: Those to compare; by default all.
+        baseline: Compare each with this one, and not in all pairs.
+        statistic: What is compared, as in `aggregate`.
+        detect: The difference for which seeds are estimated; by default the observed one.
+        reps: How many resamples to draw.
+        level: The level of the intervals.
+        interval: "calibrated", or rliable's "percentile", which is too narrow with few seeds.
+        seed: Seeds the resampling.
+        task_bootstrap: Whether to resample the tasks too, for an interval about other tasks.
+        target: The score from which the optimality gap is measured.
+        better: "higher" or "lower"; by default the frame's `attrs["better"]`, or else higher.
+        max_seeds: The seeds planned for each algorithm and task, at most 1,000. The verdict then holds
+            however often one looks on the way there, and says whether to stop. It must not be raised later.
+        selections: For a study's tuned methods, `Analysis.selections`, which corrects their intervals.
+
+    Returns:
+        A comparison for each pair.
+
+    Raises:
+        ValueError: If a score is NaN or infinite, or an algorithm lacks a task.
+        KeyError: If there are no scores of an algorithm that is named.
+        TypeError: If `algos` is one name, and not a list.
     """
     method = Method(reps, level, interval, seed, task_bootstrap)
     if isinstance(algos, str):
@@ -117,7 +251,7 @@ def compare_all(
     wanted = (
         None if algos is None else list(dict.fromkeys([*algos, *([] if baseline is None else [baseline])]))
     )
-    samples = split(checked(scores, wanted, over_tasks=task_bootstrap))
+    samples = split(checked(scores, wanted, over_tasks=task_bootstrap), lower_is_better(scores, better))
     names = wanted or list(samples)
     if len(names) < 2:
         raise ValueError(f"A comparison needs two algorithms, and there is only {some_of(names)}.")
@@ -131,40 +265,73 @@ def compare_all(
         )
     else:
         pairs = list(itertools.combinations(names, 2))
-    return _compare(samples, pairs, statistic, target, detect, method)
+    return compare_samples(samples, pairs, statistic, target, detect, method, max_seeds, selections or {})
 
 
-def _compare(
+def compare_samples(
     samples: dict[str, Sample],
     pairs: list[tuple[str, str]],
     statistic: Choice,
     target: float,
     detect: float | None,
     method: Method,
+    max_seeds: int | None,
+    selections: Mapping[str, Selection],
 ) -> list[Comparison]:
     if detect is not None and not 0 < abs(detect) < math.inf:
         raise ValueError(f"The difference to detect must be finite and not 0; got {detect!r}.")
     if detect is not None and method.task_bootstrap:
         raise ValueError("Seeds are estimated for these tasks only, so not with a task bootstrap.")
-    name = name_of(statistic)
-    each = replace(method, level=1 - (1 - method.level) / len(pairs))
+    if max_seeds is not None:
+        _check_plan(samples, max_seeds)
+    name, level = name_of(statistic), 1 - (1 - method.level) / len(pairs)
     estimates = _estimates(samples, statistic, target, method)
-    results = []
+    for algo in set(selections) & set(estimates):
+        estimates[algo] = selections[algo].correct(estimates[algo], statistic, target, method)
+    results = Comparisons()
     for a, b in pairs:
+        lower, sizes = samples[a].lower_is_better, np.concatenate([samples[a].sizes, samples[b].sizes])
+        each = replace(method, level=level if max_seeds is None else level_of_look(sizes, max_seeds, level))
         found = _difference(estimates[a], estimates[b]).over(samples[a], method)
-        low, high = found.bounds(each)
+        low, high = (found if max_seeds is None else steadied(found)).bounds(each)
         chance = improvement_of(samples, a, b, replace(each, reps=min(method.reps, _IMPROVEMENT_REPS)))
-        a_wins, b_wins = (high < 0, low > 0) if statistic == "optimality_gap" else (low > 0, high < 0)
+        a_wins, b_wins = (
+            (high < 0, low > 0) if lower or statistic == "optimality_gap" else (low > 0, high < 0)
+        )
         if low == high:
             # Seeds that all agree, as 0/1 successes can, make the interval a point. Their ranks still count.
             a_wins, b_wins = a_wins and chance.low > 0.5, b_wins and chance.high < 0.5
         better = a if a_wins else b if b_wins else None
         size = found.value if detect is None else detect
-        seeds = None if method.task_bootstrap else _seeds_for(found, size, each.level, power=0.8)
+        seeds = None if method.task_bootstrap else _seeds_for(found, size, level, power=0.8)
         results.append(
-            Comparison(a, b, name, found.value, low, high, chance, better, method.level, len(pairs), seeds)
+            Comparison(
+                a,
+                b,
+                name,
+                found.value,
+                low,
+                high,
+                chance,
+                better,
+                method.level,
+                len(pairs),
+                seeds,
+                lower,
+                max_seeds,
+            )
         )
     return results
+
+
+def _check_plan(samples: dict[str, Sample], max_seeds: int) -> None:
+    require_plan(max_seeds)
+    if (seeds := min(sample.seeds for sample in samples.values())) > max_seeds:
+        findings.add(
+            "past-planned-seeds",
+            f"There are {seeds} seeds, and {max_seeds} were planned. Looks past the plan are not allowed "
+            "for, so the verdict does not hold if seeds were added because of an earlier one.",
+        )
 
 
 def _estimates(
@@ -198,17 +365,38 @@ def seeds_needed(
     level: float = 0.95,
     seed: int = 0,
     target: float = 1.0,
+    better: str | None = None,
 ) -> int:
-    """Seeds for each algorithm and task with which `compare` detects `difference` with probability `power`.
+    """How many seeds `compare` needs to detect a difference.
 
-    `difference` is in the units of the scores, and by default the observed one. The spread is that of
-    the runs so far, so an estimate from three seeds is rough.
+    The spread is that of the runs so far, so an estimate from three seeds is rough.
+
+    Args:
+        scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
+        a: One algorithm.
+        b: The other.
+        difference: In the units of the scores; by default the observed one.
+        statistic: What is compared, as in `aggregate`.
+        power: The chance of detecting it.
+        reps: How many resamples to draw.
+        level: The level of the comparison.
+        seed: Seeds the resampling.
+        target: The score from which the optimality gap is measured.
+        better: "higher" or "lower"; by default the frame's `attrs["better"]`, or else higher.
+
+    Returns:
+        The seeds for each algorithm and task, from 3.
+
+    Raises:
+        ValueError: If the runs have no spread to judge by, or a million seeds would not do.
     """
     require_two(a, b)
     if not 0 < power < 1:
         raise ValueError(f"power must lie between 0 and 1, such as 0.8; got {power!r}.")
     method = Method(reps, level, "calibrated", seed)
-    estimates = _estimates(split(checked(scores, [a, b])), statistic, target, method)
+    estimates = _estimates(
+        split(checked(scores, [a, b]), lower_is_better(scores, better)), statistic, target, method
+    )
     found = _difference(estimates[a], estimates[b])
     if found.sizes.min() < 2 or not np.ptp(found.draws):
         raise ValueError(

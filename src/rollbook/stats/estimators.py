@@ -26,7 +26,7 @@ class Statistic(Protocol):
     def __call__(self, block: Resamples) -> np.ndarray: ...
 
     def shares(self, block: Resamples) -> np.ndarray:
-        """Each task's part of the variance, up to a common factor, given some resamples."""
+        """Each stratum's part of the variance, up to a common factor, given some resamples."""
 
 
 class Mean:
@@ -58,7 +58,7 @@ class Median:
         # A task moves the median only as often as it is in the middle.
         ranked = np.argsort(block.task_means, axis=1)
         in_middle = np.bincount(ranked[:, self.middle].ravel(), minlength=len(self.sample.sizes))
-        return in_middle**2 * self.sample.variance_shares(self.sample.values)
+        return self.sample.variance_shares(self.sample.values * np.repeat(in_middle, self.sample.sizes))
 
 
 class InterquartileMean:
@@ -92,7 +92,7 @@ class InterquartileMean:
         return self.sample.variance_shares(np.clip(self.sample.values, middle[0], middle[-1]))
 
 
-def _statistic(name: str, sample: Sample, target: float) -> Statistic:
+def statistic_of(name: str, sample: Sample, target: float) -> Statistic:
     match name:
         case "mean":
             return Mean(sample, sample.values)
@@ -103,12 +103,13 @@ def _statistic(name: str, sample: Sample, target: float) -> Statistic:
         case "optimality_gap":
             if not isinstance(target, Real) or not math.isfinite(target):
                 raise ValueError(f"target must be a finite number; got {target!r}.")
-            return Mean(sample, np.maximum(target - sample.values, 0))
+            shortfall = sample.values - target if sample.lower_is_better else target - sample.values
+            return Mean(sample, np.maximum(shortfall, 0))
     raise ValueError(f"The statistic must be one of {', '.join(STATISTICS)} or a function; got {name!r}.")
 
 
 def point_value(sample: Sample, name: str, target: float = 1.0) -> float:
-    return float(_statistic(name, sample, target)(Resamples.observed(sample))[0])
+    return float(statistic_of(name, sample, target)(Resamples.observed(sample))[0])
 
 
 def name_of(choice: Choice) -> str:
@@ -134,7 +135,7 @@ def estimate(
 ) -> dict[str, Estimate]:
     """The chosen statistics by name, all from the same resamples."""
     chosen = named(choices)
-    ours = {name: _statistic(each, sample, target) for name, each in chosen.items() if not callable(each)}
+    ours = {name: statistic_of(each, sample, target) for name, each in chosen.items() if not callable(each)}
     draws: dict[str, list[np.ndarray]] = {name: [] for name in ours}
     shares: dict[str, np.ndarray] = {}
     for block in resample(sample, method, algo) if ours else ():
@@ -147,5 +148,5 @@ def estimate(
             found |= estimate_function(sample, name, choice, method, algo)
         else:
             value = float(ours[name](Resamples.observed(sample))[0])
-            found[name] = Estimate(value, np.concatenate(draws[name]), shares[name], sample.sizes)
+            found[name] = Estimate(value, np.concatenate(draws[name]), shares[name], sample.strata)
     return {name: each.over(sample, method) for name, each in found.items()}

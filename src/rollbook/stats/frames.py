@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import inspect
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from rollbook.model import RollbookWarning
 from rollbook.text import some_of
 
 Scores: TypeAlias = "pd.DataFrame | Mapping[str, Any]"
@@ -20,14 +17,6 @@ UNNAMED = "(unnamed)"
 RAW_SCORE = "raw_score"
 # Overlooking such a column would pool the runs of different envs as if they were seeds of one.
 ENV_COLUMNS = ("env", "task", "game", "environment", "env_id", "env_name")
-
-
-def warn(message: str) -> None:
-    """At the caller's line, as Python shows a warning only once for each line."""
-    frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_globals.get("__package__") == __package__:
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, RollbookWarning, stacklevel=level)
 
 
 def column_called(frame: pd.DataFrame, names: Sequence[str]) -> Any:

@@ -23,6 +23,12 @@ def estimate_function(
             f"{sample.sizes.max()} seeds a task. Keep as many on each, or use a built-in statistic."
         )
 
+    if sample.joint is not None and (sample.strata != sample.seeds).any():
+        raise ValueError(
+            f"A function takes array[runs, tasks], but some runs of {algo} lack tasks that others trained "
+            "together. Use a built-in statistic."
+        )
+
     def apply(tables: Iterable[np.ndarray]) -> np.ndarray:
         results = [function(table) for table in tables]
         try:
@@ -38,25 +44,34 @@ def estimate_function(
     (values,) = apply([table.copy()])
     draws = apply(_resampled(sample, method, algo))
     influence = (apply(_without_each_run(table)) - values).reshape(*table.shape, -1)
+    if sample.joint is not None:
+        strata = range(len(sample.strata))
+        influence = np.stack([influence[:, sample.joint.stratum_of_task == k].sum(axis=1) for k in strata], 1)
     shares = (influence**2).sum(axis=0)
     names = [name] if len(values) == 1 else [f"{name}[{index}]" for index in range(len(values))]
     return {
-        each: Estimate(float(values[index]), draws[:, index], shares[:, index], sample.sizes)
+        each: Estimate(float(values[index]), draws[:, index], shares[:, index], sample.strata)
         for index, each in enumerate(names)
     }
 
 
 def _resampled(sample: Sample, method: Method, algo: object) -> Iterator[np.ndarray]:
     shuffler = method.generator((algo, "rows"))
+    order = np.arange(len(sample.values))
+    if sample.joint is not None:
+        order = np.lexsort((sample.joint.training, order // sample.seeds))
     for block in resample(sample, method, algo):
         rows = len(block.layers[0])
-        scores = np.tile(sample.values, rows)
+        scores = np.tile(sample.values[order], rows)
         layers = [
-            scores.repeat(layer.ravel().astype(np.intp)).reshape(rows, -1, sample.seeds)
+            scores.repeat(layer[:, order].ravel().astype(np.intp)).reshape(rows, -1, sample.seeds)
             for layer in block.layers
         ]
-        # Counts list a task's runs from worst to best, which would tie the rows of different tasks together.
-        yield from shuffler.permuted(block.drawn(layers), axis=2).transpose(0, 2, 1)
+        tables = block.drawn(layers)
+        if sample.joint is None:
+            # Counts list a task's runs from worst to best, which would tie the tasks' rows together.
+            tables = shuffler.permuted(tables, axis=2)
+        yield from tables.transpose(0, 2, 1)
 
 
 def _without_each_run(table: np.ndarray) -> Iterator[np.ndarray]:

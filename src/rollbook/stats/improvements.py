@@ -7,18 +7,31 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from rollbook.stats.direction import lower_is_better
 from rollbook.stats.resampling import Estimate, Method, Resamples, resample
 from rollbook.stats.samples import Sample, Scores, checked, split
 
 
 @dataclass(frozen=True)
 class Improvement:
+    """The result of `improvement`.
+
+    Attributes:
+        a: One algorithm.
+        b: The other.
+        value: The probability that a run of `a` beats one of `b`.
+        low: The lower end of its interval.
+        high: The upper end.
+        seeds: The fewest that either has on any task.
+        interval: The kind of interval.
+    """
+
     a: str
     b: str
     value: float
     low: float
     high: float
-    seeds: int  # the fewest that either has on any task
+    seeds: int
     interval: str
 
 
@@ -32,15 +45,36 @@ def improvement(
     interval: str = "calibrated",
     seed: int = 0,
     task_bootstrap: bool = False,
+    better: str | None = None,
 ) -> Improvement:
-    """The chance that a run of `a` scores above a run of `b` on a task picked at random; a tie counts half.
+    """The chance that a run of `a` beats a run of `b` on a task picked at random; a tie counts half.
 
     It is the mean over tasks of Mann and Whitney's U / (runs of a × runs of b). Runs are ranked within
     a task only, so the scores need no normalising. It says how often `a` wins, not by how much.
+
+    Args:
+        scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
+        a: One algorithm.
+        b: The other.
+        reps: How many resamples to draw.
+        level: The level of the intervals.
+        interval: "calibrated", or rliable's "percentile", which is too narrow with few seeds.
+        seed: Seeds the resampling.
+        task_bootstrap: Whether to resample the tasks too, for an interval about other tasks.
+        better: "higher" or "lower"; by default the frame's `attrs["better"]`, or else higher.
+
+    Returns:
+        The probability as `value`, with `low` and `high`.
+
+    Raises:
+        ValueError: If a score is NaN or infinite, or an algorithm lacks a task.
+        KeyError: If there are no scores of an algorithm that is named.
     """
     require_two(a, b)
     method = Method(reps, level, interval, seed, task_bootstrap)
-    samples = split(checked(scores, [a, b], pooled=False, over_tasks=task_bootstrap))
+    samples = split(
+        checked(scores, [a, b], pooled=False, over_tasks=task_bootstrap), lower_is_better(scores, better)
+    )
     return improvement_of(samples, a, b, method)
 
 
@@ -58,13 +92,18 @@ def improvement_of(samples: dict[str, Sample], a: str, b: str, method: Method) -
         float(duel.wins(Resamples.observed(first), Resamples.observed(second))[0]),
         np.concatenate([duel.wins(*pair) for pair in blocks]),
         np.concatenate([duel.shares(), _Duel(second, first).shares()]),
-        np.concatenate([first.sizes, second.sizes]),
+        np.concatenate([first.strata, second.strata]),
     )
     # By chance, every run of one beats every run of the other once in C(n+m, n): as rare as so many heads.
     orders = -special.betaln(first.sizes + 1, second.sizes + 1) - np.log(first.sizes + second.sizes + 1)
+    # Tasks that were trained together may all fall the same way, so they count as one.
+    orders /= np.maximum(first.tasks_in_stratum, second.tasks_in_stratum)
     trials = len(first.sizes) if method.task_bootstrap else orders.sum() / np.log(2)
     low, high = found.over(first, method).probability_bounds(method, trials)
-    return Improvement(a, b, found.value, low, high, int(found.sizes.min()), method.interval)
+    value = found.value
+    if first.lower_is_better:
+        value, low, high = 1 - value, 1 - high, 1 - low
+    return Improvement(a, b, value, low, high, min(first.seeds, second.seeds), method.interval)
 
 
 class _Duel:

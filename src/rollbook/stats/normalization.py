@@ -8,8 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from rollbook import findings
 from rollbook.stats import atari
-from rollbook.stats.frames import ENV_COLUMNS, RAW_SCORE, Scores, as_frame, column_called, warn
+from rollbook.stats.direction import lower_is_better
+from rollbook.stats.frames import ENV_COLUMNS, RAW_SCORE, Scores, as_frame, column_called
 from rollbook.text import some_of
 
 Reference: TypeAlias = "str | pd.DataFrame | Mapping[str, tuple[float, float]]"
@@ -17,23 +19,39 @@ NAMED_REFERENCES = ("atari-human", "minmax", "none")
 REFERENCE_COLUMNS = {"env": ENV_COLUMNS, "low": ("low", "random", "min"), "high": ("high", "human", "max")}
 
 
-def normalize(scores: Scores, reference: Reference) -> pd.DataFrame:
-    """A copy whose `score` is (score - low) / (high - low), with the old one kept as `raw_score`.
+def normalize(scores: Scores, reference: Reference, *, better: str | None = None) -> pd.DataFrame:
+    """Puts the scores of all envs on one scale.
 
-    `reference` gives each env's low and high:
-    - "atari-human": random play and the human tester;
-    - "minmax": the worst and the best run of any algorithm in `scores`;
-    - "none": 0 and 1, to declare that the envs share a scale already;
-    - a frame with the columns env, low and high, or {env: (low, high)}.
+    Args:
+        scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
+        reference: Each env's low and high. "atari-human" is random play and the human tester; "minmax" the
+            worst and the best run of any algorithm; "none" is 0 and 1, to declare that the envs share a
+            scale already. It may also be a frame of env, low and high, or {env: (low, high)}.
+        better: With "lower", the lesser of the two becomes 1, so that higher is better from here on. Only
+            "none" leaves the scores and their direction as they are. By default the frame's `attrs`.
+
+    Returns:
+        A frame whose `score` is (score - low) / (high - low), with the old one kept as `raw_score`.
+
+    Raises:
+        ValueError: If the reference lacks an env.
     """
     frame = as_frame(scores)
-    ranges = reference_table(frame, reference).set_index("env")
+    ranges = reference_table(frame, reference, better=better).set_index("env")
     low, high = (frame["env"].map(ranges[end]).astype(float) for end in ("low", "high"))
     if RAW_SCORE not in frame:
         frame[RAW_SCORE] = frame["score"]
     elif not frame[RAW_SCORE].equals(frame["score"]) and not _keeps_meaning(reference, low, high):
-        warn(f"These scores are normalised already, and now twice. To start over, use their {RAW_SCORE!r}.")
-    frame["score"] = (frame["score"] - low) / (high - low)
+        findings.add(
+            "normalized-twice",
+            f"These scores are normalised already, and now twice. To start over, use their {RAW_SCORE!r}.",
+        )
+    if lower_is_better(frame, better):
+        frame.attrs["better"] = "lower" if (low < high).all() else "higher"
+    elif better is not None:
+        frame.attrs["better"] = "higher"
+    # Adding zero turns the -0.0 of a cost's worst run into 0.0.
+    frame["score"] = (frame["score"] - low) / (high - low) + 0.0
     return frame
 
 
@@ -41,8 +59,20 @@ def _keeps_meaning(reference: Reference, low: pd.Series, high: pd.Series) -> boo
     return (isinstance(reference, str) and reference == "minmax") or ((low == 0) & (high == 1)).all()
 
 
-def reference_table(scores: Scores, reference: Reference) -> pd.DataFrame:
-    """The env, low and high that `normalize` uses, to put other scores on the same scale."""
+def reference_table(scores: Scores, reference: Reference, *, better: str | None = None) -> pd.DataFrame:
+    """The scale that `normalize` uses, to put other scores on it too.
+
+    Args:
+        scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
+        reference: As in `normalize`.
+        better: As in `normalize`.
+
+    Returns:
+        Rows of env, low and high.
+
+    Raises:
+        ValueError: If the reference lacks an env.
+    """
     frame = as_frame(scores)
     envs = list(frame["env"].unique())
     if not isinstance(reference, str):
@@ -59,6 +89,12 @@ def reference_table(scores: Scores, reference: Reference) -> pd.DataFrame:
             f"The reference must be {', '.join(NAMED_REFERENCES)}, or a table of env, low and high; "
             f"got {reference!r}. For a file, pass pandas.read_csv(path)."
         )
+    # A table of 0 and 1 is what "none" gives, and leaves the scores alone as that does.
+    changes_scores = set(ranges.values()) != {(0, 1)} or (
+        isinstance(reference, str) and reference == "minmax"
+    )
+    if changes_scores and lower_is_better(frame, better):
+        ranges = {env: (max(ends), min(ends)) for env, ends in ranges.items()}
     return pd.DataFrame([(env, *ranges[env]) for env in envs], columns=["env", "low", "high"])
 
 
@@ -76,7 +112,10 @@ def _warn_if_normalized(frame: pd.DataFrame, ranges: dict[str, tuple[float, floa
     # Where random play scores over 100, no agent's raw scores are in single figures.
     telling = frame[frame["env"].isin([env for env, (random, _) in ranges.items() if random > 100])]
     if telling["env"].nunique() >= 3 and 0 < telling["score"].abs().median() < 10:
-        warn("These Atari scores are far below random play, as if normalised already. If so, use 'none'.")
+        findings.add(
+            "normalized-twice",
+            "These Atari scores are far below random play, as if normalised already. If so, use 'none'.",
+        )
 
 
 def _observed(frame: pd.DataFrame) -> dict[str, tuple[float, float]]:
@@ -84,7 +123,10 @@ def _observed(frame: pd.DataFrame) -> dict[str, tuple[float, float]]:
     ends = finite.groupby(frame["env"].to_numpy(), sort=False).agg(["min", "max"])
     flat = ends["min"] == ends["max"]
     if flat.any():
-        warn(f"All runs have the same score on {some_of(list(ends.index[flat]))}; min–max makes it 0.5.")
+        findings.add(
+            "flat-env",
+            f"All runs have the same score on {some_of(list(ends.index[flat]))}; min–max makes it 0.5.",
+        )
         half = ends.loc[flat, "min"].abs().clip(lower=0.5)
         ends.loc[flat, "min"] -= half
         ends.loc[flat, "max"] += half

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral, Real
@@ -11,6 +11,7 @@ from numbers import Integral, Real
 import numpy as np
 from scipy import special
 
+from rollbook.stats.joint_runs import JointRuns
 from rollbook.stats.samples import Sample
 
 MOST_REPS = 1_000_000
@@ -99,8 +100,21 @@ def resample(sample: Sample, method: Method, algo: object, width: int | None = N
             times = _counts(task_generator.random((rows, tasks)), tasks, tasks * np.arange(rows)[:, None])
             layers = int(times.max())
             copies = times[:, None, :] > np.arange(layers)[:, None]
-        drawn = [_counts(generator.random((rows, runs)), choices, offsets[:rows]) for _ in range(layers)]
+        if sample.joint is None:
+            drawn = [_counts(generator.random((rows, runs)), choices, offsets[:rows]) for _ in range(layers)]
+        else:
+            drawn = [_whole_runs(sample, sample.joint, generator, rows)] * layers
         yield Resamples(sample, drawn, copies)
+
+
+def _whole_runs(sample: Sample, joint: JointRuns, generator: np.random.Generator, rows: int) -> np.ndarray:
+    """Draws trainings, each with all its scores."""
+    choices = np.repeat(joint.sizes, joint.sizes)
+    offsets = np.repeat(joint.starts, joint.sizes) + len(choices) * np.arange(rows)[:, None]
+    counts = _counts(generator.random((rows, len(choices))), choices, offsets).take(joint.training, axis=1)
+    # Where some trainings lack a task, the task keeps its weight; if none was drawn, it stays as observed.
+    filled = np.repeat(sample.task_means(counts), sample.sizes, axis=1)
+    return np.divide(counts, filled, out=np.ones_like(counts), where=filled > 0)
 
 
 def _counts(uniform: np.ndarray, choices: np.ndarray | int, offsets: np.ndarray) -> np.ndarray:
@@ -123,20 +137,35 @@ class Estimate:
     draws: np.ndarray
     shares: np.ndarray  # each stratum's part of the variance, up to a common factor
     sizes: np.ndarray  # each stratum's runs
+    # How far the interval reaches below and above the value, where a choice or many looks are allowed for.
+    corrected_arms: Callable[[Method], np.ndarray] | None = None
 
     def __sub__(self, other: Estimate) -> Estimate:
+        def arms(method: Method) -> np.ndarray:
+            # Zou and Donner's (2008) interval for a difference, from the intervals of its two sides.
+            return np.hypot(self.arms(method), other.arms(method)[::-1])
+
         return Estimate(
             self.value - other.value,
             self.draws - other.draws,
             np.concatenate([self.variances(), other.variances()]),
             np.concatenate([self.sizes, other.sizes]),
+            arms if self.corrected_arms or other.corrected_arms else None,
         )
+
+    def arms(self, method: Method) -> np.ndarray:
+        low, high = self.bounds(method)
+        return np.array([self.value - low, high - self.value])
 
     def over(self, sample: Sample, method: Method) -> Estimate:
         """Where tasks are drawn, they are the independent units, and make up a single stratum."""
         if not method.task_bootstrap:
             return self
-        return replace(self, shares=np.ones(1), sizes=np.array([len(sample.sizes)]))
+        units = len(sample.sizes)
+        if sample.joint is not None and sample.seeds > 1:
+            # What a training adds to all its tasks does not average out over them.
+            units = min(units, int(sample.strata.sum()))
+        return replace(self, shares=np.ones(1), sizes=np.array([units]))
 
     def _fractions(self) -> np.ndarray:
         total = self.shares.sum()
@@ -164,6 +193,9 @@ class Estimate:
         """The percentile interval; if calibrated, each arm is stretched by sqrt(n/(n-1)) · t/z."""
         if self.sizes.min() < 2:
             return np.nan, np.nan
+        if self.corrected_arms is not None:
+            below, above = self.corrected_arms(method)
+            return float(self.value - below), float(self.value + above)
         if method.interval == "percentile":
             return self._quantiles((1 + method.level) / 2)
         tail = (1 + min(method.level, _SHAPE_LEVEL)) / 2

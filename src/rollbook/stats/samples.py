@@ -10,7 +10,9 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from rollbook.stats.frames import RAW_SCORE, Scores, as_frame, warn
+from rollbook import findings
+from rollbook.stats.frames import RAW_SCORE, Scores, as_frame
+from rollbook.stats.joint_runs import JointRuns, joint_trainings
 from rollbook.text import some_of, suggest
 
 # Typical scores beyond these sizes look raw. Arrays are normalised by convention, so they get more room.
@@ -26,12 +28,33 @@ class Sample:
     values: np.ndarray
     sizes: np.ndarray  # runs per task
     as_given: list[np.ndarray]  # each task's runs, unsorted
+    lower_is_better: bool = False
+    joint: JointRuns | None = None  # None where every score comes from a training of its own
 
     @classmethod
-    def of(cls, tasks: Iterable[np.ndarray]) -> Sample:
+    def of(
+        cls, tasks: Iterable[np.ndarray], lower_is_better: bool = False, trainings: np.ndarray | None = None
+    ) -> Sample:
+        """`trainings` numbers the training that each score came from, in the order given."""
         given = [np.asarray(task, dtype=float) for task in tasks]
+        values, sizes = np.concatenate(given), np.array(list(map(len, given)))
+        task = np.repeat(np.arange(len(sizes)), sizes)
         # Sorting makes the resamples independent of the order of the rows.
-        return cls(np.concatenate(list(map(np.sort, given))), np.array(list(map(len, given))), given)
+        order = np.lexsort((values, task))
+        joint = None if trainings is None else JointRuns.of(trainings[order], task)
+        return cls(values[order], sizes, given, lower_is_better, joint)
+
+    @property
+    def strata(self) -> np.ndarray:
+        """How many independent trainings each stratum has. It is a task, or tasks trained together."""
+        return self.sizes if self.joint is None else self.joint.sizes
+
+    @property
+    def tasks_in_stratum(self) -> np.ndarray:
+        """For each task, how many tasks its stratum has."""
+        if self.joint is None:
+            return np.ones(len(self.sizes))
+        return np.bincount(self.joint.stratum_of_task)[self.joint.stratum_of_task]
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -63,8 +86,10 @@ class Sample:
         return np.add.reduceat(per_run, self.starts, axis=-1) / self.sizes
 
     def variance_shares(self, per_run: np.ndarray) -> np.ndarray:
-        """Each task's part of the variance of the mean over tasks of `per_run`."""
+        """Each stratum's part of the variance of the mean over tasks of `per_run`."""
         centred = per_run - np.repeat(self.task_means(per_run), self.sizes, axis=-1)
+        if self.joint is not None:
+            return self.joint.variance_shares(centred * self.weights / self.total_weight)
         return self.task_means(centred**2) / np.maximum(self.sizes - 1, 1) / len(self.sizes) ** 2
 
 
@@ -95,7 +120,7 @@ def checked(
     _require_finite(frame)
     _require_every_task(frame)
     if pooled and RAW_SCORE not in frame:
-        _warn_if_raw(frame, _NORMALIZED_ARRAYS if arrays else _NORMALIZED_FRAME)
+        warn_if_raw(frame, _NORMALIZED_ARRAYS if arrays else _NORMALIZED_FRAME)
     frame = one_per_seed(frame, along)
     if not over_tasks:
         _warn_of_single_seeds(frame, along)
@@ -129,23 +154,30 @@ def one_per_seed(frame: pd.DataFrame, along: str | None = None) -> pd.DataFrame:
     if not repeated.any():
         return frame
     places = frame.loc[repeated, ["algo", "env"]].drop_duplicates().itertuples(index=False)
-    warn(
+    findings.add(
+        "repeated-seed",
         f"Several scores share a seed ({some_of([f'{algo} on {env}' for algo, env in places])}). Each seed "
-        "counts once, with the mean of its scores. If they are different settings, group by what differs."
+        "counts once, with the mean of its scores. If they are different settings, group by what differs.",
     )
     numbers = [name for name in ("score", RAW_SCORE) if name in frame]
     frame.loc[repeated, numbers] = frame[repeated].groupby(keys, observed=True)[numbers].transform("mean")
     return frame[~(repeated & frame.duplicated(keys))]
 
 
-def split(frame: pd.DataFrame) -> dict[str, Sample]:
+def split(frame: pd.DataFrame, lower_is_better: bool = False) -> dict[str, Sample]:
     """Algorithms keep the order of the frame. Tasks are in order of name, and runs in order of seed."""
+    algos, names = pd.factorize(frame["algo"])
+    envs, env_names = pd.factorize(frame["env"])
+    places = {env: place for place, env in enumerate(sorted(env_names, key=_task_order))}
+    tasks = np.array([places[env] for env in env_names])[envs]
+    values, seeds = frame["score"].to_numpy(), pd.factorize(frame["seed"].astype(object), sort=True)[0]
+    order = np.lexsort((values, seeds, tasks, algos))
+    some_joint = joint_trainings(frame) is not None
     samples = {}
-    for algo, rows in frame.groupby("algo", sort=False):
-        values, seeds = rows["score"].to_numpy(), pd.factorize(rows["seed"].astype(object), sort=True)[0]
-        tasks = rows.groupby("env", sort=False).indices
-        runs = (tasks[env] for env in sorted(tasks, key=_task_order))
-        samples[algo] = Sample.of(values[own][np.lexsort((values[own], seeds[own]))] for own in runs)
+    for algo, own in zip(names, np.split(order, np.cumsum(np.bincount(algos))[:-1]), strict=True):
+        runs = np.split(values[own], np.flatnonzero(np.diff(tasks[own])) + 1)
+        trainings = joint_trainings(frame.iloc[own]) if some_joint else None
+        samples[algo] = Sample.of(runs, lower_is_better, trainings)
     return samples
 
 
@@ -177,13 +209,14 @@ def _require_every_task(frame: pd.DataFrame) -> None:
         )
 
 
-def _warn_if_raw(frame: pd.DataFrame, limit: float) -> None:
+def warn_if_raw(frame: pd.DataFrame, limit: float = _NORMALIZED_FRAME) -> None:
     typical = frame["score"].abs().groupby(frame["env"], sort=False).median()
     if len(typical) > 1 and ((typical > limit).mean() > 1 / 3 or typical.max() > _DWARFING * limit):
-        warn(
+        findings.add(
+            "raw-scores",
             f"These look like raw scores, pooled over {len(typical)} envs whose typical sizes run from "
             f"{typical.min():.4g} to {typical.max():.4g}, so the largest decide the result. First call "
-            "rollbook.stats.normalize(scores, 'minmax'), or with 'none' if they do share a scale."
+            "rollbook.stats.normalize(scores, 'minmax'), or with 'none' if they do share a scale.",
         )
 
 
@@ -191,14 +224,25 @@ def _warn_of_single_seeds(frame: pd.DataFrame, along: str | None) -> None:
     sizes = frame.groupby(["algo", "env", *([along] if along else [])], sort=False).size()
     most = sizes.groupby(level=["algo", "env"], sort=False).max()
     if lone := [f"{algo} on {env}" for algo, env in most.index[most == 1]]:
-        warn(
+        findings.add(
+            "single-seed",
             f"A single seed says nothing of the spread between runs, so there is no interval for "
-            f"{some_of(lone)}. Run more seeds (at least 3), or leave those envs out."
+            f"{some_of(lone)}. Run more seeds (at least 3), or leave those envs out.",
         )
 
 
 def common_tasks(scores: Scores) -> pd.DataFrame:
-    """The scores on the envs that every algorithm has."""
+    """Leaves out the envs that some algorithm lacks.
+
+    Args:
+        scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
+
+    Returns:
+        The other rows, as a frame.
+
+    Raises:
+        ValueError: If no env has every algorithm.
+    """
     frame = as_frame(scores)
     shared = (
         frame.groupby(frame["env"].to_numpy(), sort=False)["algo"].transform("nunique")

@@ -1,1 +1,1 @@
-"""The on-disk format, which nothing outside this package knows. docs/format.md describes it."""
+"""The on-disk format, which nothing outside this package knows. See docs/reference/file-format.md."""

@@ -1,17 +1,20 @@
-"""Videos, images, texts and histograms: a note for each, and for most a file under `attachments/`."""
+"""Videos, images, texts, tables and histograms: a note for each, and for most a file under `attachments/`."""
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from rollbook.store.folder import ATTACHMENTS, replacing, sync_directory
+from rollbook.model import Attachment, Histogram
+from rollbook.store.io.local import ATTACHMENTS, Folder, LocalFolder, replacing, sync_directory
 
 NOTE = "attachment"
-KINDS = ("video", "image", "text", "histogram")
+KINDS = ("video", "image", "text", "histogram", "table")
 # Only formats that a browser shows without running anything in them, so no SVG or HTML.
 MEDIA_TYPES = {
     ".mp4": "video/mp4",
@@ -21,8 +24,10 @@ MEDIA_TYPES = {
     ".png": "image/png",
     ".webp": "image/webp",
     ".txt": "text/plain; charset=utf-8",
+    ".parquet": "application/vnd.apache.parquet",
 }
 _FILE_NAME = re.compile(r"[0-9a-f]{24}(\.[a-z0-9]+)")
+DIFF_NAME = re.compile(r"uncommitted-[0-9a-f]{12}\.diff")
 
 
 def save(run_folder: str | os.PathLike[str], suffix: str, write: Callable[[str], object]) -> str:
@@ -37,7 +42,62 @@ def save(run_folder: str | os.PathLike[str], suffix: str, write: Callable[[str],
     return name
 
 
+def save_diff(run_folder: str | os.PathLike[str], patch: bytes) -> str:
+    """Gives the file's name. It follows from the content, so resumes of one working tree share a file."""
+    name = f"uncommitted-{hashlib.sha256(patch).hexdigest()[:12]}.diff"
+    if not os.path.exists(path := os.path.join(run_folder, name)):
+        with replacing(path) as draft, open(draft, "wb") as file:
+            file.write(patch)
+    return name
+
+
 def place_of(name: Any) -> str | None:
     """Where in the run's folder a note's file lies, or `None` for a name that `save` cannot have given."""
+    if isinstance(name, str) and DIFF_NAME.fullmatch(name):
+        return name
     match = _FILE_NAME.fullmatch(name) if isinstance(name, str) else None
     return f"{ATTACHMENTS}/{name}" if match and match[1] in MEDIA_TYPES else None
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    folder: Folder
+    place: str
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.place)
+
+    @property
+    def media_type(self) -> str:
+        return MEDIA_TYPES.get(os.path.splitext(self.place)[1], MEDIA_TYPES[".txt"])
+
+    def size(self) -> int:
+        self._refuse_a_way_out()
+        return self.folder.size(self.place)
+
+    def read(self, offset: int = 0, size: int = -1) -> bytes:
+        self._refuse_a_way_out()
+        return self.folder.read(self.place, offset, size)
+
+    def _refuse_a_way_out(self) -> None:
+        """A run from someone else could hold a link to any file of its reader's."""
+        if isinstance(self.folder, LocalFolder):
+            path = os.path.join(os.path.realpath(self.folder.path), *self.place.split("/"))
+            if os.path.realpath(path) != path:
+                raise PermissionError(f"{self.folder.path}/{self.place} is a link, and is not followed")
+            if not os.path.isfile(path):
+                raise FileNotFoundError(f"{self.folder.path}/{self.place} is missing")
+
+
+def from_note(folder: Folder, note: Mapping[str, Any]) -> Attachment | None:
+    """`None` for one of an unknown form."""
+    content: StoredFile | Histogram
+    if note.get("kind") == "histogram":
+        content = Histogram(note["counts"], note["low"], note["high"], note["nonfinite"])
+    elif (place := place_of(note.get("file"))) and note.get("kind") in KINDS:
+        content = StoredFile(folder, place)
+    else:
+        return None
+    labels = ("name", "kind", "step", "clock", "time", "seed_index", "superseded")
+    return Attachment(**{key: note[key] for key in labels}, content=content)

@@ -8,7 +8,7 @@ import platform
 from contextlib import suppress
 from functools import cache
 
-from rollbook.store.notes import Note, WriterNotes
+from rollbook.store.format.metadata_log import Note, WriterNotes
 
 # A writer touches its notes this often, and is given up after a silence that is long beside both
 # that and any ordinary disagreement between clocks.
@@ -46,10 +46,14 @@ def _exists(pid: int) -> bool:
         return True
 
 
+def is_on_this_host(notes: WriterNotes) -> bool:
+    return (notes.find("writer") or {}).get("space") == _process_space()
+
+
 def life_of(notes: WriterNotes, silence: float) -> Life:
     if notes.find("end"):
         return Life.GONE
     process = notes.find("writer")
-    if process and process["space"] == _process_space() and not _exists(process["pid"]):
+    if process and is_on_this_host(notes) and not _exists(process["pid"]):
         return Life.GONE
     return Life.SILENT if silence > SILENCE_SECONDS else Life.ALIVE

@@ -5,23 +5,23 @@ from __future__ import annotations
 import errno
 import os
 import secrets
+import struct
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from rollbook.store import notes, records
-from rollbook.store.folder import BINARY, JOURNAL, NOTES, naming, sync_directory, writers_in
-from rollbook.store.layouts import DEFINITION, FIRST_LAYOUT, NO_STEP, NOTE, Layout
+from rollbook.store.format import metadata_log, records
+from rollbook.store.format.layouts import DEFINITION, FIRST_LAYOUT, NO_STEP, NOTE, Layout, plain_layout
+from rollbook.store.format.packers import FloatPlan, Plan, make_plan
+from rollbook.store.io.local import BINARY, JOURNAL, NOTES, flush, naming, sync_directory, writers_in
 from rollbook.store.liveness import this_process
-from rollbook.store.plans import FloatPlan, Plan, make_plan
 
 # A journal gives way to a new one past this size, which bounds what sealing holds and a sync sends.
 FULL_BYTES = 64 * 2**20
-_REMEMBERED_LAYOUTS = 4096
 _JOIN_BELOW_BYTES = 2**20
 _MOST_BUFFERS = 1024 if hasattr(os, "writev") else 0
 
@@ -36,13 +36,13 @@ def _write_all(descriptor: int, data: Any) -> None:
 
 
 class Writer:
-    """Callers take turns, except that `sync` and `show_life` may come from another thread.
+    """Callers take turns, except that `sync`, `loss` and `show_life` may come from another thread.
 
     After a failed write the files may end in part of a record. They are then `spent`: the caller
     goes on with a new writer, so that a torn record is only ever at the end of a file.
     """
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
+    def __init__(self, folder: str | os.PathLike[str], **member: object) -> None:
         self.folder = os.fspath(folder)
         number = max((int(writer[:6]) for writer in writers_in(os.listdir(folder))), default=0) + 1
         self.id = f"{min(number, 999_999):06d}-{secrets.token_hex(4)}"
@@ -50,8 +50,8 @@ class Writer:
         self.spent = False
         self.sync_failure: OSError | None = None
         self._stem = os.path.join(self.folder, self.id)
-        self._layouts: dict[Layout, int] = {}
-        self._tables: set[str] = set()
+        self.layouts: dict[Layout, int] = {}  # All that its journal defines, so as bounded as that.
+        self.tables: set[str] = set()
         self._next_layout = FIRST_LAYOUT
         self._notes_written = 0
         self._synced: tuple[int, int] | None = None
@@ -60,8 +60,10 @@ class Writer:
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND | BINARY
         try:
             self._notes = os.open(self._stem + NOTES, flags, 0o666)
-            self.note("writer", **this_process())
+            self.note("writer", **this_process(), **member)
             self.journal = os.open(self._stem + JOURNAL, flags, 0o666)
+            # Some network and user-space file systems give a file no steady identity.
+            self._has_identity = os.path.samestat(os.fstat(self.journal), os.stat(self._stem + JOURNAL))
         except OSError:
             self.release()
             with suppress(OSError):
@@ -69,8 +71,17 @@ class Writer:
             raise
 
     def plan(self, clock: str, names: tuple[str, ...]) -> Plan:
-        layout = Layout(clock, names, (1,) * len(names))
+        layout = plain_layout(clock, names)
         return make_plan(self, self._number(layout), layout, FULL_BYTES, for_float=False)
+
+    def append_row(self, layout: Layout, step: int, values: Iterable[float], reached: int) -> bool:
+        """What a plan does, for names that may never come again. False if a value does not fit a float."""
+        try:
+            payload = struct.pack(f"<q{len(layout.names)}d", step, *values)
+        except (OverflowError, struct.error):
+            return False
+        self._append([b"".join(records.frame(self._number(layout), 1, reached, time.time(), [payload]))])
+        return True
 
     def float_plan(self, clock: str, name: str) -> FloatPlan:
         layout = Layout(clock, (name,), (1,))
@@ -99,11 +110,11 @@ class Writer:
     def note(self, kind: str, /, **fields: Any) -> None:
         """Twice over, so that one damaged record cannot bring superseded data back."""
         body = {"type": kind, "serial": self._notes_written, "time": time.time(), **fields}
-        self._add_to_notes(notes.encode(NOTE, body) * 2)
+        self._add_to_notes(metadata_log.encode(NOTE, body) * 2)
 
     def placed_note(self, kind: str, /, reached: int, **fields: Any) -> None:
         """A note with a place of its own in the journal, so that it can be superseded like a point."""
-        self._append([notes.encode(NOTE, {"type": kind, **fields}, reached)])
+        self._append([metadata_log.encode(NOTE, {"type": kind, **fields}, reached)])
         self.note(kind, position=self.size, reached=reached, **fields)
 
     def sync(self) -> None:
@@ -112,9 +123,9 @@ class Writer:
             if state == self._synced or self.journal < 0:
                 return
             try:
-                os.fsync(self.journal)
+                flush(self.journal)
                 if self._synced is None or self._synced[1] != state[1]:
-                    os.fsync(self._notes)
+                    flush(self._notes)
             except OSError as error:
                 self.spent = True
                 raise naming(error, self._stem + JOURNAL) from error
@@ -123,6 +134,39 @@ class Writer:
                 sync_directory(os.path.dirname(self.folder))
             self._synced = state
 
+    def loss(self) -> OSError | None:
+        """What to tell the caller if the journal is no longer the one in the run's folder."""
+        with self._sync_lock:
+            if self.journal < 0:
+                return None
+            written, held = self.size, None
+            with suppress(OSError):  # Over NFS, a file that another node deleted is stale.
+                held = os.fstat(self.journal)
+            try:
+                there = os.stat(self._stem + JOURNAL)
+                if not (held and self._has_identity):
+                    return None
+                if os.path.samestat(held, there) and held.st_size >= written:
+                    return None
+            except (FileNotFoundError, NotADirectoryError):
+                if self.is_homeless():
+                    moved = held is not None and held.st_nlink > 0
+                    cause = "moved or renamed" if moved else "deleted"
+                    fate = "what was logged went with it" if moved else "what was logged is lost"
+                    return FileNotFoundError(
+                        errno.ENOENT,
+                        f"the run's folder was {cause} while the run was open; {fate}, and no more can be",
+                        self.folder,
+                    )
+            except OSError:
+                return None  # The next flush or write tells of a disk that fails.
+            advice = "was removed, sealed or copied over while in use, which may have cost its last points"
+            return OSError(errno.ESTALE, f"the journal {advice}", self._stem + JOURNAL)
+
+    def is_homeless(self) -> bool:
+        """Whether both of its files have left the run's folder, or the folder has gone."""
+        return not any(os.path.exists(self._stem + suffix) for suffix in (NOTES, JOURNAL))
+
     def show_life(self) -> None:
         os.utime(self._stem + NOTES)
 
@@ -130,7 +174,7 @@ class Writer:
         """Promise to write no more, which lets anyone seal the journal."""
         try:
             self.sync()
-            self.note("end", size=self.size, reached=reached, tables=sorted(self._tables))
+            self.note("end", size=self.size, reached=reached, tables=sorted(self.tables))
         finally:
             with self._sync_lock:
                 self.release()
@@ -145,18 +189,16 @@ class Writer:
                 os.close(descriptor)
 
     def _number(self, layout: Layout) -> int:
-        if layout not in self._layouts:
-            if len(self._layouts) >= _REMEMBERED_LAYOUTS:
-                self._layouts.clear()
+        if (number := self.layouts.get(layout)) is None:
             number = self._next_layout
             self._next_layout += 1
-            definition = notes.encode(DEFINITION, notes.define(number, layout))
+            definition = metadata_log.encode(DEFINITION, metadata_log.define(number, layout))
             # With a copy in the notes, damage to a definition does not cost every record that uses it.
             self._add_to_notes(definition)
             self._append([definition])
-            self._layouts[layout] = number
-            self._tables.add(layout.table)
-        return self._layouts[layout]
+            self.layouts[layout] = number
+            self.tables.add(layout.table)
+        return number
 
     def _append(self, parts: list[Any]) -> None:
         size = sum(memoryview(part).nbytes for part in parts)

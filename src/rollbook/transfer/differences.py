@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rollbook.model import EpisodeSeries, Series
-from rollbook.store.layouts import EPISODES, SCALARS, to_microseconds
+from rollbook.store.format.layouts import EPISODES, SCALARS, to_microseconds
 
 
 class Stream(NamedTuple):

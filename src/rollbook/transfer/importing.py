@@ -13,22 +13,23 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rollbook.model import ENV_STEP
+from rollbook import findings
+from rollbook.model import ENV_STEP, OWN_FORMAT
 from rollbook.query import Runs
-from rollbook.query.member import Member
-from rollbook.query.spread import warn
-from rollbook.store import history, lifecycle, manifest
-from rollbook.store.folder import LocalFolder
-from rollbook.store.layouts import NO_STEP, Layout
-from rollbook.store.notes import NoteBook
+from rollbook.query.run_view import RunView
+from rollbook.store.format import manifest
+from rollbook.store.format.layouts import NO_STEP, Layout
+from rollbook.store.io.local import LocalFolder
+from rollbook.store.lifecycle import Lifecycle
+from rollbook.store.marks import Marker
+from rollbook.store.reader import StoredRun
 from rollbook.store.sealing import seal_run
-from rollbook.store.source import StoredRun
 from rollbook.store.writer import Writer
 from rollbook.transfer.differences import Change, Stream, Track, change, tracks
 
@@ -52,28 +53,30 @@ class _Target(NamedTuple):
 
 def import_runs(runs: Runs, store: str | os.PathLike[str]) -> Imported:
     """Runs that are rollbook's own are passed over."""
-    foreign = [member for member in runs.members if not isinstance(member.source, StoredRun)]
+    foreign = [member for member in runs.members if member.info.format != OWN_FORMAT]
     if not foreign:
         raise ValueError("these are rollbook runs already; `rollbook sync` copies them to another store")
     if "://" in os.fspath(store) or Path(store).parts[:1] == ("s3:",):
         raise ValueError(f"import into a folder first, then copy that with `rollbook sync FOLDER {store}`")
     targets = list(_targets(foreign, Path(store).expanduser().absolute()))
     total: Counter[str] = Counter()
-    for target, done in zip(
-        targets, runs.spread.map("Importing", _import_run, foreign, targets), strict=True
-    ):
+    # Helper processes would go on writing for a moment after an interruption.
+    executor = replace(runs.executor, uses_all_cores=False)
+    for target, done in zip(targets, executor.map("Importing", _import_run, foreign, targets), strict=True):
         if done is None:
-            warn(f"{target.folder} is being written by another process, and is left as it is")
+            findings.add(
+                "import", f"{target.folder} is being written by another process, and is left as it is"
+            )
         total.update(asdict(done or Imported(unchanged_runs=1)))
     return Imported(**total)
 
 
-def _targets(members: list[Member], store: Path) -> Iterator[_Target]:
+def _targets(members: list[RunView], store: Path) -> Iterator[_Target]:
     store.mkdir(parents=True, exist_ok=True)
     known: dict[str, Path] = {}
     for folder in sorted(filter(Path.is_dir, store.iterdir()), reverse=True):
         with suppress(manifest.NotARun):
-            known[manifest.read(LocalFolder(folder))["uid"]] = folder
+            known[StoredRun(LocalFolder(folder)).identity()[0]] = folder
     taken: set[str] = set()
     for member in members:
         # By its files, so that it is the same run when a wider or narrower folder is imported later.
@@ -89,11 +92,12 @@ def _targets(members: list[Member], store: Path) -> Iterator[_Target]:
         yield _Target(known.get(uid, folder), uid)
 
 
-def _import_run(member: Member, target: _Target) -> Imported | None:
+def _import_run(member: RunView, target: _Target) -> Imported | None:
     """None if another process is writing the run."""
     info = member.info
     labels: dict[str, Any] = {
-        "algo": info.algo,
+        # A store has no variants, and runs that were kept apart must stay so.
+        "algo": " ".join(filter(None, [info.algo, info.variant])) or None,
         "env": info.env,
         "seed": info.seeds[0],
         "config": info.config,
@@ -106,7 +110,7 @@ def _import_run(member: Member, target: _Target) -> Imported | None:
     started = info.started or info.last_seen or time.time()
     about = manifest.new(uid=target.uid, provenance=provenance, started=started, **labels)
     changes = {stream: change(track, None) for stream, track in source.items()}
-    _write(lifecycle.begin(target.folder, about), changes, _last_step(source))
+    _write(Lifecycle.at(target.folder).begin(about), changes, _last_step(source))
     return Imported(new_runs=1, **_counts(changes))
 
 
@@ -118,12 +122,13 @@ def _update(run: StoredRun, source: dict[Stream, Track], labels: dict[str, Any])
     changes = {stream: change(track, stored.get(stream)) for stream, track in source.items()}
     # A pass without the first one's --pattern must not take the labels away.
     labels = {name: value for name, value in labels.items() if value is not None}
-    labels["config"] = run.summary["config"] | labels["config"]
-    relabelled = any(run.summary[name] != value for name, value in labels.items())
+    labels["config"] = run.given_config | labels["config"]
+    recorded = {**run.labels, "config": run.given_config}
+    relabelled = any(recorded[name] != value for name, value in labels.items())
     if status == "finished" and not relabelled and not any(changes.values()):
         seal_run(run.folder.path)
         return Imported(unchanged_runs=1)
-    writer, _ = lifecycle.resume(run.folder.path, labels, previous_status=status)
+    writer, _ = Lifecycle.at(run.path).resume(labels, previous_status=status)
     _write(writer, changes, _last_step(stored | source))
     return Imported(updated_runs=1, **_counts(changes))
 
@@ -131,7 +136,7 @@ def _update(run: StoredRun, source: dict[Stream, Track], labels: dict[str, Any])
 def _write(writer: Writer, changes: dict[Stream, Change], reached: int) -> None:
     """Superseded rows, then the mark that hides them, then the rows in view."""
     folder = writer.folder
-    book = NoteBook(LocalFolder(folder))
+    life = Lifecycle.at(folder)
 
     def append(stream: Stream, track: Track) -> None:
         nonlocal writer
@@ -152,10 +157,10 @@ def _write(writer: Writer, changes: dict[Stream, Change], reached: int) -> None:
             if each.cut is not None:
                 cuts[stream.table][stream.name][stream.clock] = each.cut
         if cuts:
-            history.supersede(book, writer, cuts)
+            Marker(life).supersede(writer, cuts)
         for stream, each in changes.items():
             append(stream, each.in_view)
-        lifecycle.finish(book, writer, "finished")
+        life.leave(writer, "finished")
     except BaseException:
         with suppress(OSError):
             writer.end(reached)

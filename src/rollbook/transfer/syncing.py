@@ -8,10 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from rollbook.query.spread import Progress, warn
-from rollbook.store.places import LocalPlace, Place, place_at
-from rollbook.store.tree import Unit, folders_above, units
-from rollbook.store.tree_copy import Copied, copy_unit, holds_run, takes_run
+from rollbook import findings
+from rollbook.query.executor import Progress
+from rollbook.store.io.destinations import LocalPlace, Place, place_at
+from rollbook.store.io.run_files import Unit, folders_above, units
+from rollbook.store.sync.tree import Copied, copy_unit, holds_run, takes_run
 from rollbook.threads import in_threads
 
 Path = str | os.PathLike[str]
@@ -35,15 +36,64 @@ class Synced:
 
 
 def sync(source: Path, destination: Path, *, progress: Progress | None = None) -> Synced:
-    """Copy what `destination` lacks of the runs and other files in `source`. Either may be at `s3://`.
+    """Copies what one folder or bucket lacks of the runs and other files in another.
 
     Runs may be live, the call may be interrupted at any point, and newer data is never overwritten.
+
+    - Where another run has the same folder name, the copy is named `NAME~1a2b3c4d`, with a warning, and later
+      passes find it there. A folder of runs that is named like a run is copied as `NAME~runs`, because
+      readers do not look inside a run.
+    - A source that is a single run goes into the destination by its name if that holds other runs. Otherwise
+      the destination becomes the run.
+    - The copy of a live run keeps the writer's last heartbeat, so it shows as crashed 10 minutes after that.
+    - The copy of a writer that never closed stays a journal, also under `check --seal`, as the original may
+      hold more. Seal the original and sync again.
+    - A destroyed `run.json` or Parquet footer is replaced from a sound copy.
+    - Other files, such as models and other tools' logs, are copied if missing and extended if they grew. They
+      count as equal where their sizes and their first and last 64 KiB are.
+    - One of those that was rewritten in a run's folder is replaced if the source's run is further on and its
+      file is more recent. Otherwise it is left, and reported unless the destination has both the later run
+      and the more recent file.
+    - A killed sync can leave a hidden `.tmp` file, which is ignored and safe to delete.
+    - S3 has no lock, so two syncs that upload different stages of one live run at the same moment can leave
+      the earlier stage. Another sync from the later one restores it.
+
+    Args:
+        source: A folder, or an `s3://` path as text.
+        destination: The same.
+        progress: Is called with a label, the work done and its total.
+
+    Returns:
+        What was done, as `runs`, `changed_runs`, `files`, `bytes` and `renamed`, and the `problems` of what
+        was left uncopied.
+
+    Raises:
+        FileNotFoundError: The source does not exist.
+        ValueError: The destination lies inside the source.
+        OSError: A bucket cannot be reached.
     """
     return _warned(Mirror(source, destination).update(progress))
 
 
 def merge(sources: Path | Iterable[Path], destination: Path, *, progress: Progress | None = None) -> Synced:
-    """Gather the runs of several stores in one. Copies of one run are joined, and no source changes."""
+    """Gathers the runs of several stores in one, without the files that belong to no run.
+
+    A run that several sources have under one name is kept once, with everything that any of them had. No
+    source changes, and merging again adds only what is new.
+
+    Args:
+        sources: Folders or `s3://` paths. The destination may be among them.
+        destination: The store to fill.
+        progress: As for `sync`.
+
+    Returns:
+        As for `sync`.
+
+    Raises:
+        FileNotFoundError: A source does not exist.
+        ValueError: The destination is a run, or lies inside a source.
+        OSError: A bucket cannot be reached.
+    """
     return _warned(merge_quietly(sources, destination, progress))
 
 
@@ -69,7 +119,7 @@ def remarks_on(result: Synced) -> list[str]:
 
 def _warned(result: Synced) -> Synced:
     for remark in remarks_on(result):
-        warn(remark)
+        findings.add("sync", remark)
     return result
 
 

@@ -20,7 +20,10 @@ export async function ask(url, signal) {
   throw new Refusal(reason.error ?? `The server answered ${response.status}; its terminal has the details.`);
 }
 
-/** Keeps one answer current: at once when the question changes, and at an easy pace when the data does. */
+/**
+ * Keeps one answer current: at once when the question changes, and at an easy pace when the data does.
+ * @template {keyof Routes} Route
+ */
 export class Feed {
   #url = null;
   #wanted = null;
@@ -29,13 +32,19 @@ export class Feed {
   #rest = null;
   #last = null;
 
-  /** `receive` gets the answer, or `{error}`. `element` is marked busy while the question is a new one. */
-  constructor(element, receive) {
-    Object.assign(this, { element, receive });
+  /**
+   * @param {Route} route
+   * @param {Element} element It is marked busy while the question is a new one.
+   * @param {(answer: Answer<Route>) => unknown} receive
+   */
+  constructor(route, element, receive) {
+    this.route = route;
+    this.element = element;
+    this.receive = receive;
   }
 
-  want(route, parameters, freshness) {
-    const url = address(route, parameters);
+  want(parameters, freshness) {
+    const url = address(this.route, parameters);
     this.#wanted = freshness;
     if (url !== this.#url) {
       this.stop();

@@ -1,6 +1,8 @@
 // Inputs that each stand for one field of the view. Each is `{element, update}`.
 
-import { emptyState, h, icon, refill } from "./dom.js";
+import { emptyState, h, icon, refill, wrappable } from "./dom.js";
+import { counted, whole } from "./format.js";
+import { board } from "./runs.js";
 import { change, view } from "./view.js";
 
 export function segmented(field, label, choices) {
@@ -22,11 +24,65 @@ export function checkbox(field, label, onchange = (checked) => change({ [field]:
 /** `update(pairs, current)` can give the values and their names anew. */
 export function dropdown(field, label, fixed = {}) {
   const select = h("select", { "aria-label": label, onchange: () => change({ [field]: select.value }) });
+  /** @param {string[][]} pairs */
   const update = (pairs = Object.entries(fixed), current = view[field]) => {
     refill(select, pairs, () => pairs.map(([value, name]) => h("option", { value }, name)));
     if (select.value !== current) select.value = current;
   };
   return { element: h("label.field", {}, h("span", {}, label), select), update };
+}
+
+/** `update(metrics)` gives the name that is chosen, which is empty for the return under all its names. */
+export function metricPicker(field, label) {
+  const picker = dropdown(field, label);
+  const update = (metrics) => {
+    const all = [...new Set(metrics.map(({ name }) => name))];
+    const names = all.filter((name) => !all.includes("") || !board.overview.featured.includes(name));
+    const chosen = names.includes(view[field]) ? view[field] : names[0];
+    picker.update(
+      names.map((name) => [name, name || board.overview.featured.join(" or ")]),
+      chosen,
+    );
+    return chosen;
+  };
+  return { element: picker.element, update };
+}
+
+/** Offers sets of names under their headings, and is ready for the next as soon as one is picked. */
+export function adder(label, face, pick) {
+  const onchange = () => {
+    select.blur(); // Or the next letter that is typed would pick another.
+    pick(select.value);
+  };
+  const select = h("select.adder", { "aria-label": label, onchange });
+  const options = (names) => names.map((name) => h("option", { value: name }, name));
+  const update = (sets) =>
+    refill(select, sets, () => [
+      h("option", { value: "", hidden: true }, face),
+      Object.entries(sets).map(
+        ([label, names]) => names.length > 0 && h("optgroup", { label }, options(names)),
+      ),
+    ]);
+  return { element: select, update };
+}
+
+export const removableChip = (name, label, onclick) =>
+  h("button.chip.on", { "aria-label": label, onclick }, h("span", {}, wrappable(name)), icon("close"));
+
+/** `turn` gets the number of the page that is wanted, or nothing for the first. */
+export function pager(turn) {
+  let [page, pages] = [0, 1];
+  const button = (words, by) =>
+    h("button.plain", { onclick: () => turn((page + by + pages) % pages || undefined) }, words);
+  const place = h("span.muted");
+  const element = h(".pager", { hidden: true }, button("Previous", -1), place, button("Next", 1));
+  /** @param {Api.Paged} answer */
+  const update = (answer) => {
+    ({ page, pages } = answer);
+    element.hidden = pages < 2;
+    place.textContent = `${whole(page + 1)} of ${whole(pages)}`;
+  };
+  return { element, update };
 }
 
 export function search(field, label) {
@@ -35,7 +91,7 @@ export function search(field, label) {
     placeholder: label,
     "aria-label": label,
     spellcheck: false,
-    oninput: () => change({ [field]: input.value }),
+    oninput: () => change({ [field]: input.value }, true),
   });
   return {
     element: h("label.search", {}, icon("search"), input, h("kbd", {}, "/")),
@@ -43,7 +99,23 @@ export function search(field, label) {
   };
 }
 
-export const selectAll = () => change({ where: {}, hide: [], only: null, off: [] });
+// By the list's name, so that Back finds a list as long as it was left.
+const clicks = new Map();
+
+/** `limit(items)` gives the first so many, and each click asks for as many again. */
+export function moreButton(name, atOnce, noun, changed) {
+  const onclick = () => changed(clicks.set(name, (clicks.get(name) ?? 0) + 1));
+  const element = h("button.plain.more", { onclick });
+  const limit = (items) => {
+    const most = atOnce * (1 + (clicks.get(name) ?? 0));
+    element.hidden = items.length <= most;
+    element.textContent = `Show more of the ${counted(items.length, noun)}`;
+    return items.slice(0, most);
+  };
+  return { element, limit };
+}
+
+export const selectAll = () => change({ where: {}, hide: [], only: null, off: [], solo: "" });
 
 export function nothingSelected() {
   const button = h("button.plain", { onclick: selectAll }, "Show all runs");
@@ -52,4 +124,28 @@ export function nothingSelected() {
     h("p", {}, "The filters and the ticks under Runs leave none."),
     button,
   );
+}
+
+/**
+ * Keeps in `element` the reason why a tab of results is empty: that of the selection, or else `otherwise()`.
+ * @param {Run[]} rows
+ */
+export function explainEmpty(element, rows, basis, otherwise) {
+  const excluded = rows.every((row) => row.excluded) && rows.map((row) => `${row.run}: ${row.excluded}`);
+  refill(element, excluded || { basis }, () => {
+    if (!rows.length) return nothingSelected();
+    if (!excluded) return otherwise();
+    return emptyState(
+      rows.length === 1 ? "This run is excluded" : `All ${rows.length} selected runs are excluded`,
+      excluded.slice(0, 10).map((reason) => h("p", {}, reason)),
+      h(
+        "p.muted",
+        {},
+        "Curves and scores leave such a run out, until ",
+        h("code", {}, "rollbook include"),
+        ".",
+      ),
+      h("button.plain", { onclick: selectAll }, "Show all runs"),
+    );
+  });
 }

@@ -1,6 +1,9 @@
 // Builds elements. Text only ever goes in as text nodes, so no name or config can become markup.
 
-/** `h("button.quiet", {onclick, "aria-label": ...}, ...children)`; a null or false child is left out. */
+/**
+ * `h("button.quiet", {onclick, "aria-label": ...}, ...children)`; a null or false child is left out.
+ * @returns {any} Its type depends on the selector.
+ */
 export function h(selector, properties = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag || "div");
@@ -19,6 +22,10 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** A name that wraps after its separators, as its end is often all that tells it from another. */
+export const wrappable = (text) =>
+  text.split(/(?<=[=/_]|\D\.)/).map((part, index) => [index > 0 && h("wbr"), part]);
+
 const shown = new WeakMap();
 
 /** Rebuilds only when `basis` changed, so that a live update costs no focus, selection or open menu. */
@@ -34,7 +41,8 @@ export class Parts {
   #parts = new Map();
 
   constructor(parent, create) {
-    Object.assign(this, { parent, create });
+    this.parent = parent;
+    this.create = create;
   }
 
   show(items, keyOf = (item) => item.key) {
@@ -68,6 +76,8 @@ const ICONS = {
   warning: "M12 4l9 16H3zM12 10v4M12 17v.1",
   theme: "M20 14A8 8 0 1 1 10 4a7 7 0 0 0 10 10z",
   keys: "M3 6h18v12H3zM7 10h.1M12 10h.1M17 10h.1M8 14h8",
+  plus: "M12 5v14M5 12h14",
+  pin: "M9 4h6l-1 6 4 4H6l4-4zM12 14v7",
   fold: "M9 6l6 6-6 6",
 };
 
@@ -93,9 +103,9 @@ export function menu(label, face, body) {
 }
 
 export function closeMenus(except) {
-  for (const open of document.querySelectorAll("details.menu[open]")) {
-    if (open.contains(except)) continue;
-    if (open.contains(document.activeElement)) open.firstChild.focus();
+  for (const open of document.querySelectorAll("details")) {
+    if (!open.matches(".menu[open]") || open.contains(except)) continue;
+    if (open.contains(document.activeElement)) open.querySelector("summary").focus();
     open.open = false;
   }
 }
@@ -112,6 +122,19 @@ export function warningsMenu() {
     refill(list, messages, () => messages.map((message) => h("li", {}, message)));
   };
   return { element, update };
+}
+
+/** A name or a cell that is not yet a `th` or `td` is put in one. */
+export function table(selector, names, rows) {
+  const row = (tag) => (cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((cell) =>
+        [cell].flat().every((one) => one instanceof HTMLTableCellElement) ? cell : h(tag, {}, cell),
+      ),
+    );
+  return h(selector, {}, h("thead", {}, row("th")(names)), h("tbody", {}, rows.map(row("td"))));
 }
 
 export function emptyState(title, ...explanation) {

@@ -5,8 +5,12 @@ import { DASHES, asLabel, colour, token, xAxis, yAxis } from "./plot.js";
 const DOTS_UP_TO = 30;
 // With two or three seeds an interval can dwarf the curves, so it widens the axis by only this share.
 const BAND_SHARE = 0.75;
+// Values that are closer than this share of their size differ only by rounding.
+const ROUNDING = 1e-12;
 
-function extent(lists, keep = () => true) {
+const differ = (low, high) => high - low > ROUNDING * Math.max(Math.abs(low), Math.abs(high));
+
+function extent(lists, keep = (_value) => true) {
   let [low, high] = [Infinity, -Infinity];
   for (const list of lists) {
     for (const value of list) {
@@ -16,17 +20,38 @@ function extent(lists, keep = () => true) {
   return [low, high];
 }
 
+/** @param {number[]} range */
 function padded([low, high], share, least) {
   if (low > high) return [0, 1];
-  const margin = high > low ? high * share - low * share : least;
+  const margin = differ(low, high) ? high * share - low * share : least;
   return [low - margin, high + margin];
 }
 
 const everything = (answer) => [...answer.means, ...answer.lines, ...answer.spikes, ...answer.superseded];
 
-function valueRange(answer, [from, to], log) {
-  const inside = (line, name) =>
-    line[name]?.filter((_, index) => line.x[index] >= from && line.x[index] <= to) ?? [];
+/** A line's values within the range, and those with which it crosses the range's ends. */
+function within(x, values, range) {
+  const [from, to] = range;
+  const crossing = (edge) => {
+    const after = x.findIndex((own) => own > edge);
+    if (after < 1 || values[after - 1] === null || values[after] === null) return null;
+    const share = (edge - x[after - 1]) / (x[after] - x[after - 1]);
+    return values[after - 1] * (1 - share) + values[after] * share;
+  };
+  const inside = values.filter((_, index) => x[index] >= from && x[index] <= to);
+  return [...inside, crossing(from), crossing(to)].filter((value) => value !== null);
+}
+
+/**
+ * The values of all the lines that are drawn in a range of x.
+ * @param {Api.Curves} answer
+ */
+export const valuesIn = (answer, range = [-Infinity, Infinity]) =>
+  everything(answer).flatMap((line) => within(line.x, line.value, range));
+
+/** @param {Api.Curves} answer */
+function valueRange(answer, xRange, log) {
+  const inside = (line, name) => (line[name] ? within(line.x, line[name], xRange) : []);
   const scaled = (lists) =>
     log
       ? extent(lists, (value) => value > 0).map((end) => (Number.isFinite(end) ? Math.log10(end) : end))
@@ -38,7 +63,7 @@ function valueRange(answer, [from, to], log) {
   const [bandLow, bandHigh] = scaled(
     answer.means.flatMap((mean) => [inside(mean, "low"), inside(mean, "high")]),
   );
-  const reach = high > low ? (high - low) * BAND_SHARE : Infinity;
+  const reach = differ(low, high) ? (high - low) * BAND_SHARE : Infinity;
   const range = [
     Math.max(Math.min(low, bandLow), low - reach),
     Math.min(Math.max(high, bandHigh), high + reach),
@@ -66,13 +91,29 @@ function band(mean, floor) {
   return { meta: "band", x, y, mode: "none", fill: "toself", fillcolor: colour(mean.colour, 0.16) };
 }
 
-function stroke(meta, group, { x, value }, width, opacity, dash = DASHES[group.dash]) {
+/** Bars for the intervals that have no neighbour to make a band with, as that of a single evaluation. */
+function loneIntervals(mean, floor) {
+  const has = (index) => mean.low[index] != null && mean.high[index] != null;
+  const lone = [...mean.x.keys()].filter((index) => has(index) && !has(index - 1) && !has(index + 1));
+  const each = (read) => lone.map(read);
+  const error_y = {
+    array: each((at) => mean.high[at] - mean.value[at]),
+    arrayminus: each((at) => mean.value[at] - Math.max(mean.low[at], floor)),
+    color: colour(mean.colour, 0.7),
+    thickness: 1.5,
+    width: 5,
+  };
+  const [x, y] = [each((at) => mean.x[at]), each((at) => mean.value[at])];
+  return lone.length ? [{ meta: "interval", x, y, error_y, mode: "markers", marker: { size: 0.1 } }] : [];
+}
+
+function stroke(meta, group, { x, value, measured = null }, width, opacity, dash = DASHES[group.dash]) {
   // A point between two gaps would be invisible as part of a line.
   const isAlone = (index) => value[index] !== null && value[index - 1] == null && value[index + 1] == null;
   const sizes =
     x.length <= DOTS_UP_TO
-      ? width + 2.5
-      : value.some((_, index) => isAlone(index)) && value.map((_, index) => isAlone(index) * 4);
+      ? x.map((_, index) => (measured?.[index] === 0 ? 0 : width + 2.5)) // Where a zoom cuts a line is no point.
+      : value.some((_, index) => isAlone(index)) && value.map((_, index) => (isAlone(index) ? 4 : 0));
   const color = colour(group.colour, opacity);
   return {
     meta,
@@ -92,14 +133,6 @@ function seedTraces(line, isBehindMean) {
   if (!line.smooth) return [stroke("seed", line, line, 1.2, 0.8)];
   const raw = stroke("raw", line, line, 1, isBehindMean ? 0.08 : 0.16, "solid");
   return [raw, stroke("seed", line, line.smooth, isBehindMean ? 1 : 1.5, isBehindMean ? 0.45 : 0.95)];
-}
-
-/** The x of every NaN or infinity. */
-export function nonfinitePlaces(answer) {
-  const places = answer.means.length
-    ? answer.means.flatMap((mean) => mean.x.filter((_, index) => mean.nonfinite[index] > 0))
-    : answer.lines.flatMap((line) => line.x.filter((_, index) => line.value[index] === null));
-  return places.sort((a, b) => a - b);
 }
 
 function nonfiniteMarks(places, [from, to]) {
@@ -123,17 +156,15 @@ function spikeMarks(line) {
   return { meta: "spike", x: line.x, y: line.value, mode: "markers", marker };
 }
 
-export function hasNonPositive(answer) {
-  return everything(answer).some((line) => line.value.some((value) => value !== null && value <= 0));
-}
-
+/** @param {Api.Curves} answer */
 export function figure(answer, { x, log, zoom }) {
   const xRange = zoom?.x ?? padded(extent(everything(answer).map((line) => line.x)), 0.015, 1);
   const yRange = zoom?.y ?? valueRange(answer, xRange, log);
   const seeds = answer.lines.flatMap((line) => seedTraces(line, answer.means.length > 0));
-  const places = nonfinitePlaces(answer);
+  const places = answer.nonfinite_at;
+  const floor = log ? 10 ** (yRange[0] - 1) : -Infinity;
   const data = [
-    ...answer.means.map((mean) => band(mean, log ? 10 ** (yRange[0] - 1) : -Infinity)),
+    ...answer.means.flatMap((mean) => [band(mean, floor), ...loneIntervals(mean, floor)]),
     ...answer.superseded.map((line) => stroke("superseded", line, line, 1.3, 0.7, "2px,3px")),
     ...seeds.filter((trace) => trace.meta === "raw"),
     ...answer.means
@@ -153,16 +184,4 @@ export function figure(answer, { x, log, zoom }) {
     data: data.map((trace) => ({ type: "scatter", showlegend: trace.meta === "nan", ...trace })),
     axes,
   };
-}
-
-/** For a figure that leaves the page, and with it the sidebar's legend. */
-export function legendTraces(answer) {
-  const groups = new Map([...answer.lines, ...answer.means].map((group) => [group.label, group]));
-  return [...groups.values()].map((group) => ({
-    name: asLabel(group.label),
-    x: [null],
-    y: [null],
-    mode: "lines",
-    line: { color: colour(group.colour), width: 2, dash: DASHES[group.dash] },
-  }));
 }

@@ -11,13 +11,20 @@ export const moment = (seconds) => new Date(seconds * 1000).toLocaleString("sv")
 export function number(value, digits = 4) {
   if (value == null) return "–";
   const size = Math.abs(value);
-  if (size !== 0 && (size < 1e-3 || size >= 1e9)) return value.toExponential(digits - 2);
+  if (size !== 0 && (size < 1e-3 || size >= 1e9))
+    return value.toExponential(digits - 1).replace(/\.?0+e/, "e");
   return size >= 10 ** digits
     ? whole(value)
     : value.toLocaleString("en", { maximumSignificantDigits: digits });
 }
 
-export const interval = (low, high, digits) =>
+/** The significant digits that tell the two apart, and no fewer than `least`. */
+export function digitsFor(low, high, least = 4) {
+  const needed = Math.ceil(Math.log10(Math.max(Math.abs(low), Math.abs(high)) / Math.abs(high - low))) + 1;
+  return needed <= 15 ? Math.max(needed, least) : least; // Past that, they differ only by rounding.
+}
+
+export const interval = (low, high, digits = digitsFor(low, high)) =>
   low == null ? "" : `${number(low, digits)} to ${number(high, digits)}`;
 
 export function duration(seconds) {
@@ -38,7 +45,7 @@ export function naturally(a, b) {
 }
 
 export function axisName(x, clock) {
-  return { time: "wall time", episode: "episode" }[x] ?? clock.replaceAll("_", " ");
+  return x === "step" ? clock.replaceAll("_", " ") : x === "time" ? "wall time" : x;
 }
 
 /** Whether the text holds every word of the search, in any case. */

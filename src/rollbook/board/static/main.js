@@ -1,6 +1,7 @@
 // The page's frame: the top bar, the sidebar, the current tab and the keyboard.
 
 import { Parts, closeMenus, emptyState, h, icon, iconButton, menu, refill, warningsMenu } from "./dom.js";
+import { followFaults } from "./faults.js";
 import { whole } from "./format.js";
 import { hideTooltip } from "./plot.js";
 import { board, followRuns } from "./runs.js";
@@ -10,16 +11,25 @@ import { curvesTab } from "./tabs/curves.js";
 import { episodesTab } from "./tabs/episodes.js";
 import { mediaTab } from "./tabs/media.js";
 import { runTab } from "./tabs/run.js";
+import { sweepTab } from "./tabs/sweep.js";
 import { needsAttention, runsTab } from "./tabs/table.js";
 import { change, followView, link, theme, view } from "./view.js";
 
-const TABS = { curves: "Curves", runs: "Runs", episodes: "Episodes", compare: "Compare", media: "Media" };
+const TABS = {
+  curves: "Curves",
+  runs: "Runs",
+  episodes: "Episodes",
+  compare: "Compare",
+  media: "Media",
+  sweep: "Sweep",
+};
 const CONTENTS = {
   curves: curvesTab,
   runs: runsTab,
   episodes: episodesTab,
   compare: compareTab,
   media: mediaTab,
+  sweep: sweepTab,
   run: runTab,
   reading,
   none: noRuns,
@@ -28,7 +38,7 @@ const CONTENTS = {
 const next = (choices, current) => choices[(choices.indexOf(current) + 1) % choices.length];
 const switchTheme = () => change({ theme: next(["light", "dark"], theme()) });
 const SHORTCUTS = {
-  "/": ["Search", () => document.querySelector("main [type=search]")?.focus()],
+  "/": ["Search", () => main.querySelector("[type=search]")?.focus()],
   s: ["Means, both or seeds", () => change({ show: next(["mean", "both", "seeds"], view.show) })],
   x: ["The next x axis", () => change({ x: next(["step", "time", "episode"], view.x) })],
   l: ["Log scale", () => change({ log: !view.log })],
@@ -67,7 +77,7 @@ function noRuns() {
 
 function keyList() {
   const keys = [
-    ["1 – 5", "The tabs"],
+    ["1 – 6", "The tabs"],
     ...Object.entries(SHORTCUTS).map(([key, [meaning]]) => [key, meaning]),
     ["+ − ← → 0", "Zoom, move and reset the plot in focus"],
     ["drag", "Zoom; a double click resets"],
@@ -81,7 +91,7 @@ function keyList() {
 
 const tabLinks = Object.entries(TABS).map(([tab, name]) => h("a", { "data-tab": tab }, name));
 const alarm = tabLinks[1].appendChild(
-  h("span.alarm", { title: "Runs that crashed, failed or hold NaN", hidden: true }),
+  h("span.alarm", { title: "Runs in which something went wrong", hidden: true }),
 );
 const [pulse, place] = [h("span.pulse", { role: "status" }), h("span.place")];
 const [warnings, help, side] = [
@@ -99,7 +109,11 @@ const content = new Parts(main, (name) => {
 function renderBar() {
   const rows = [...board.rows.values()];
   for (const anchor of tabLinks) {
-    anchor.href = link({ tab: anchor.dataset.tab, run: "" });
+    anchor.href = link({
+      tab: anchor.dataset.tab,
+      run: "",
+      solo: anchor.dataset.tab === "runs" ? "" : view.solo,
+    });
     anchor.setAttribute(
       "aria-current",
       anchor.dataset.tab === (view.tab === "run" ? "runs" : view.tab) ? "page" : "false",
@@ -125,7 +139,7 @@ function render() {
 }
 
 function onKey(event) {
-  const isTyping = event.target.matches("select, input[type=search]");
+  const isTyping = event.target.matches("input[type=search]");
   if (event.key === "Escape") return isTyping ? main.focus() : closeMenus();
   if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
   const tab = tabLinks[Number(event.key) - 1];
@@ -147,6 +161,12 @@ document.body.append(
 );
 addEventListener("keydown", onKey);
 addEventListener("click", (event) => closeMenus(event.target));
+// plotly swallows the press, and the keys would stay with the control that was used before.
+main.addEventListener(
+  "pointerdown",
+  ({ target }) => target.closest(".plot")?.focus({ preventScroll: true }),
+  true,
+);
 followView(render);
-render();
 followRuns(render);
+followFaults(render);

@@ -1,16 +1,17 @@
 // One metric on one env: it fetches what its zoom needs, draws it, and offers it for download.
 
 import { Feed, address } from "./api.js";
-import { closeMenus, h, icon, iconButton, menu, warningsMenu, whileNear } from "./dom.js";
-import { figure, hasNonPositive, legendTraces, nonfinitePlaces } from "./figure.js";
-import { axisName, compact } from "./format.js";
-import { CONFIG, asLabel, explainOnHover, layout, plotly, token, whenResized } from "./plot.js";
+import { closeMenus, h, icon, iconButton, menu, refill, warningsMenu, whileNear, wrappable } from "./dom.js";
+import { figure, valuesIn } from "./figure.js";
+import { axisName, compact, naturally } from "./format.js";
+import { mixer } from "./mixer.js";
+import { picture } from "./picture.js";
+import { CONFIG, explainOnHover, layout, plotly, swatch, token, whenResized } from "./plot.js";
 import { readout } from "./readout.js";
 import { freshness, selection } from "./runs.js";
+import { fileStem, studyAddress } from "./saving.js";
 import { change, changeEntry, entry, theme, toggled, view } from "./view.js";
 
-// A little beyond the axis, so that the curves run to its edges.
-const OVERREACH = 0.03;
 const ZOOM_KEYS = {
   "+": [0.25, -0.25],
   "=": [0.25, -0.25],
@@ -20,14 +21,19 @@ const ZOOM_KEYS = {
 };
 
 export class Panel {
+  /** @type {Answer<"curves"> & {x: string}} */
   #answer = null;
   #drawn = null;
   #isNear = false;
   #isDragging = false;
   #hasEvents = false;
 
-  constructor({ key, name, clock, env, title }) {
-    Object.assign(this, { key, name, clock, env, title });
+  constructor({ key, metricKey, name, clock, env, title }) {
+    this.key = key;
+    this.metricKey = metricKey;
+    this.name = name;
+    this.clock = clock;
+    this.env = env;
     this.plot = h(".plot", {
       tabIndex: 0,
       role: "img",
@@ -40,21 +46,33 @@ export class Panel {
     this.warnings = warningsMenu();
     this.reset = h("button.link", { hidden: true, onclick: () => this.#zoomTo(undefined) }, "Reset zoom");
     this.widen = iconButton("wide", "Enlarge", () => change({ wide: toggled(view.wide, key) }));
+    this.pin = iconButton("pin", "Pin to the top", () => change({ pins: toggled(view.pins, key) }));
+    this.mixer = mixer(metricKey, () => this.#otherMetrics());
+    this.lineKey = h("span.line-key");
     const heading = h(
       "h3",
       { title: `${title} on ${env}` },
-      h("span", {}, title),
-      env !== "unknown" && h("span.env", {}, env),
+      h("span", {}, wrappable(title)),
+      env !== "unknown" && h("span.env", {}, wrappable(env)),
     );
     this.element = h(
       "article.card.panel",
       { "data-metric": name, "data-env": env, "aria-busy": "true" },
-      h("header", {}, heading, this.warnings.element, this.#downloads(), this.widen),
+      h(
+        "header",
+        {},
+        heading,
+        this.warnings.element,
+        this.mixer.element,
+        this.#downloads(),
+        this.pin,
+        this.widen,
+      ),
       h(".stage", {}, this.plot, this.message),
-      h("footer", {}, this.caption, this.flags, this.reset),
+      h("footer", {}, this.caption, this.lineKey, this.flags, this.reset),
     );
-    this.feed = new Feed(this.element, (answer) => {
-      this.#answer = { ...answer, x: view.x };
+    this.feed = new Feed("curves", this.element, (answer) => {
+      this.#answer = { ...answer, x: this.#x };
       return this.#draw();
     });
     this.endings = [
@@ -64,12 +82,26 @@ export class Panel {
       }),
       whenResized(this.plot, () => this.#draw()),
     ];
-    explainOnHover(this.plot, (...place) => this.#answer.means && readout(this.#answer, view, ...place));
+    explainOnHover(this.plot, (x, y, unit) => {
+      const settings = { ...view, x: this.#x, range: this.plot.layout.yaxis.range };
+      return this.#answer.means && readout(this.#answer, settings, x, y, unit);
+    });
     this.plot.addEventListener("pointerdown", () => this.#holdWhileDragging(), true);
   }
 
+  /** The metrics that its runs have on its clock. */
+  #otherMetrics() {
+    const isOther = ([name, clock]) => name !== this.name && clock === (this.clock || "env_step");
+    const names = this.item.rows.flatMap((row) => row.metrics.filter(isOther).map(([name]) => name));
+    return [...new Set(names)].sort(naturally);
+  }
+
+  get #x() {
+    return entry("against", this.metricKey) ?? view.x;
+  }
+
   get #zoomKey() {
-    return `${this.key}|${view.x}`;
+    return `${this.key}|${this.#x}`;
   }
 
   /** A range of y is in the units of the scale on which it was chosen. */
@@ -78,14 +110,15 @@ export class Panel {
     return zoom && { x: zoom.x, y: Boolean(zoom.log) === view.log ? zoom.y : undefined };
   }
 
-  #question(overreach) {
-    const [low, high] = this.#zoom?.x ?? [];
-    const span =
-      high === undefined ? {} : { from: low - overreach * (high - low), to: high + overreach * (high - low) };
+  /** The downloads ask the same, and so hold what is drawn. */
+  #question() {
+    const [from, to] = this.#zoom?.x ?? [];
     const { x, show, band, smooth, spikes, superseded } = view;
     const bins = view.wide.includes(this.key) ? 400 : 100;
     return {
       metric: this.name,
+      also: entry("also", this.metricKey)?.filter((name) => this.#otherMetrics().includes(name)),
+      against: entry("against", this.metricKey),
       env: this.env,
       clock: this.clock,
       x,
@@ -95,7 +128,9 @@ export class Panel {
       spikes,
       superseded,
       bins,
-      ...span,
+      from,
+      to,
+      edges: true,
       ...selection(),
     };
   }
@@ -105,9 +140,11 @@ export class Panel {
     const isWide = view.wide.includes(this.key);
     this.element.classList.toggle("wide", isWide);
     this.widen.setAttribute("aria-pressed", isWide);
+    this.pin.setAttribute("aria-pressed", view.pins.includes(this.key));
+    this.mixer.update();
     this.reset.hidden = !this.#zoom;
     if (!this.#isNear) return;
-    this.feed.want("curves", this.#question(OVERREACH), freshness(item.rows));
+    this.feed.want(this.#question(), freshness(item.rows));
     this.#draw();
   }
 
@@ -134,7 +171,7 @@ export class Panel {
   async #draw() {
     const Plotly = await plotly;
     const answer = this.#answer;
-    if (!answer || !this.#isNear || this.#isDragging || answer.x !== view.x) return;
+    if (!answer || !this.#isNear || this.#isDragging || answer.x !== this.#x) return;
     const settings = JSON.stringify([
       view.log,
       this.#zoom,
@@ -146,7 +183,7 @@ export class Panel {
     this.#drawn = { answer, settings };
     this.#describe(answer);
     if (answer.error) return;
-    const { data, axes } = figure(answer, { x: view.x, log: view.log, zoom: this.#zoom });
+    const { data, axes } = figure(answer, { x: this.#x, log: view.log, zoom: this.#zoom });
     await Plotly.react(this.plot, data, layout(this.plot, axes), CONFIG);
     if (this.#hasEvents || !this.plot.on) return;
     this.#hasEvents = true;
@@ -154,25 +191,34 @@ export class Panel {
     this.plot.on("plotly_doubleclick", () => this.#zoomTo(undefined));
   }
 
+  /** @param {Answer<"curves">} answer */
   #describe(answer) {
-    const isEmpty = !answer.error && !answer.points && !answer.lines.length && !answer.superseded.length;
-    this.message.hidden = !answer.error && !isEmpty;
-    this.message.textContent = answer.error ?? (this.#zoom ? "No points in this range" : "No points to show");
-    this.plot.classList.toggle("void", Boolean(answer.error));
-    const unseen =
-      !answer.error && view.log && hasNonPositive(answer)
-        ? ["A log scale cannot show the values at or below 0."]
-        : [];
-    this.warnings.update([...(answer.warnings ?? []), ...unseen]);
+    const values = answer.error ? [] : valuesIn(answer, this.#zoom?.x);
+    const unseen = view.log ? values.filter((value) => value <= 0).length : 0;
+    this.message.textContent = answer.error ?? (unseen < values.length ? "" : this.#whyEmpty(answer, unseen));
+    this.message.hidden = !this.message.textContent;
+    this.plot.classList.toggle("void", Boolean(answer.error) || (unseen > 0 && unseen === values.length));
+    this.warnings.update(answer.warnings ?? []);
     if (answer.error) return;
     const treatment = answer.whole
       ? "none merged"
       : answer.means.length
         ? "averaged in bins"
         : "thinned to their extremes";
-    this.caption.textContent = `${axisName(view.x, answer.clock)} · ${answer.points === 1 ? "1 point" : `${compact(answer.points)} points, ${treatment}`}`;
+    this.caption.textContent = `${axisName(this.#x, answer.clock)} · ${answer.points === 1 ? "1 point" : `${compact(answer.points)} points, ${treatment}`}`;
     if (answer.superseded.length) this.caption.textContent += " · dotted: superseded";
-    this.flags.textContent = nonfinitePlaces(answer).length ? "✕ NaN" : "";
+    const several = answer.metrics.length > 1 ? answer.metrics : [];
+    refill(this.lineKey, [several, theme()], () =>
+      several.map(([name, dash]) => h("span", {}, swatch({ colour: token("muted"), dash }), wrappable(name))),
+    );
+    const flags = [answer.nonfinite_at.length > 0 && "✕ NaN", unseen > 0 && "log scale hides values ≤ 0"];
+    this.flags.textContent = flags.filter(Boolean).join(" · ");
+  }
+
+  #whyEmpty(answer, unseen) {
+    if (unseen) return "A log scale cannot show these values: all are at or below 0.";
+    if (answer.nonfinite_at.length) return "All these values are NaN or infinite";
+    return this.#zoom ? "No points in this range" : "No points to show";
   }
 
   #onZoom(changes) {
@@ -210,7 +256,7 @@ export class Panel {
   }
 
   #downloads() {
-    const stem = `${this.name} ${this.env}`.replace(/[^\p{L}\p{N}-]+/gu, "_").slice(0, 100);
+    const stem = fileStem(`${this.name || "return"} ${this.env}`);
     const choice = (label, ending, locate) => {
       const onclick = async () => {
         closeMenus();
@@ -221,29 +267,23 @@ export class Panel {
     const choices = [
       choice("Figure as PNG", ".png", () => this.#picture("png")),
       choice("Figure as SVG", ".svg", () => this.#picture("svg")),
-      choice("Means and bands as CSV", ".csv", () => address("means.csv", this.#question(0))),
-      choice("Every point as CSV", "_points.csv", () => address("points.csv", this.#question(0))),
+      choice("Means and bands as CSV", ".csv", () => address("means.csv", this.#question())),
+      choice("Every point as CSV", "_points.csv", () => address("points.csv", this.#question())),
+      choice("Study file with this figure", ".toml", () => studyAddress([this])),
     ];
     return menu("Download", icon("download"), h(".popup.choices", {}, choices));
   }
 
-  async #picture(format) {
-    const { data, axes } = figure(this.#answer, { x: view.x, log: view.log, zoom: this.#zoom });
-    const size = { width: 900, height: 520 };
-    const standalone = layout(this.plot, {
-      ...axes,
-      ...size,
-      showlegend: true,
-      margin: { l: 70, r: 20, t: 50, b: 56 },
-    });
-    Object.assign(standalone.font, { size: 13, color: token("text") });
-    standalone.paper_bgcolor = token("surface");
-    standalone.title = { text: this.env === "unknown" ? "" : asLabel(this.env) };
-    standalone.xaxis.title = { text: asLabel(axisName(view.x, this.clock)) };
-    standalone.yaxis.title = {
-      text: asLabel(this.name) + (view.smooth ? `, smoothed at ${view.smooth}` : ""),
+  #picture(format) {
+    const answer = this.#answer;
+    const looks = new Map([...answer.lines, ...answer.means].map((group) => [group.label, group]));
+    const titles = {
+      top: this.env === "unknown" ? "" : this.env,
+      x: axisName(this.#x, answer.clock),
+      y:
+        answer.metrics.map(([name]) => name).join(", ") + (view.smooth ? `, smoothed at ${view.smooth}` : ""),
     };
-    const whole = { data: [...data, ...legendTraces(this.#answer)], layout: standalone };
-    return (await plotly).toImage(whole, { format, ...size, scale: format === "png" ? 2 : 1 });
+    const drawing = figure(answer, { x: this.#x, log: view.log, zoom: this.#zoom });
+    return picture(this.plot, drawing, [...looks.values()], titles, format);
   }
 }

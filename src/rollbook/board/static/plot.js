@@ -67,8 +67,8 @@ function timeTicks([low, high]) {
 
 export function xAxis(x, range) {
   const isCoarse = range[1] >= 1e4 && range[1] - range[0] > range[1] / 1000;
-  const ticks =
-    x === "time" ? timeTicks(range) : { tickformat: isCoarse ? "~s" : ",~f", nticks: isCoarse ? 7 : 5 };
+  const counts = { tickformat: isCoarse ? "~s" : ",~f", nticks: isCoarse ? 7 : 5 };
+  const ticks = x === "time" ? timeTicks(range) : ["step", "episode"].includes(x) ? counts : yAxis(range);
   return {
     ...axis(),
     ...ticks,

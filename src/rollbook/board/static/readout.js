@@ -1,8 +1,7 @@
 // The tooltip of a panel of curves.
 
-import { h } from "./dom.js";
-import { nonfinitePlaces } from "./figure.js";
-import { axisName, counted, duration, interval, number, whole } from "./format.js";
+import { h, wrappable } from "./dom.js";
+import { axisName, counted, digitsFor, duration, interval, number, whole } from "./format.js";
 import { swatch } from "./plot.js";
 
 const MOST_ROWS = 10;
@@ -18,20 +17,23 @@ function closest(line, x, margin) {
 
 const seedName = (line) => (line.seed === null ? line.run : `${line.label}, seed ${line.seed}`);
 
+/** @param {Api.Curves} answer */
 export function readout(answer, settings, x, y, xPerPixel) {
   const margin = NEAR_PIXELS * xPerPixel;
   const rows = [];
-  const add = (group, line, name, remark, isWanted = () => true) => {
+  // Enough to tell a hundredth of the axis, and each interval's ends.
+  let digits = settings.log ? 4 : digitsFor(settings.range[0], settings.range[1], 3) + 1;
+  const add = (group, line, name, remark, isWanted = (_x) => true) => {
     const index = closest(line, x, 4 * margin);
     if (index >= 0 && isWanted(line.x[index]))
       rows.push({ group, name, x: line.x[index], value: line.value[index], remark: remark(index) });
   };
   for (const mean of answer.means) {
-    add(mean, mean, mean.label, (index) =>
-      [interval(mean.low[index], mean.high[index]), counted(mean.n[index], "seed")]
-        .filter(Boolean)
-        .join(" · "),
-    );
+    add(mean, mean, mean.label, (index) => {
+      const [low, high] = [mean.low[index], mean.high[index]];
+      digits = digitsFor(low, high, digits);
+      return [interval(low, high), counted(mean.n[index], "seed")].filter(Boolean).join(" · ");
+    });
   }
   if (settings.show !== "mean")
     for (const line of answer.lines) add(line, line.smooth ?? line, seedName(line), () => "");
@@ -51,10 +53,15 @@ export function readout(answer, settings, x, y, xPerPixel) {
   rows.sort((a, b) => distance(a) - distance(b));
   const [nearest] = rows;
   const shown = rows.slice(0, MOST_ROWS).sort((a, b) => b.value - a.value);
-  const place = settings.x === "time" ? duration(nearest.x) : whole(nearest.x);
+  const place =
+    settings.x === "time"
+      ? duration(nearest.x)
+      : ["step", "episode"].includes(settings.x)
+        ? whole(nearest.x)
+        : number(nearest.x, digitsFor(x, x + margin));
   const cells = (row) => [
-    h("td", {}, swatch(row.group), row.name),
-    h("td.value", {}, row.value === null ? "NaN" : number(row.value)),
+    h("td", {}, swatch(row.group), wrappable(row.name)),
+    h("td.value", {}, row.value === null ? "NaN" : number(row.value, digits)),
     h("td.muted", {}, row.remark),
   ];
   return [
@@ -65,7 +72,7 @@ export function readout(answer, settings, x, y, xPerPixel) {
       shown.map((row) => h(row === nearest ? "tr.nearest" : "tr", {}, cells(row))),
     ),
     rows.length > MOST_ROWS && h(".muted", {}, `and ${rows.length - MOST_ROWS} further from the pointer`),
-    nonfinitePlaces(answer).some((own) => Math.abs(own - x) <= margin) &&
+    answer.nonfinite_at.some((own) => Math.abs(own - x) <= margin) &&
       h(".danger", {}, "✕ NaN or infinite values here"),
   ];
 }

@@ -2,14 +2,17 @@
 
 import { Refusal, address, ask } from "./api.js";
 import { naturally } from "./format.js";
-import { change, view } from "./view.js";
+import { isEqual } from "./search.js";
+import { adoptDefaults, change, view } from "./view.js";
 
 const POLL_MILLISECONDS = 600;
 const CATCH_UP_MILLISECONDS = 150;
 
 export const board = {
+  /** @type {Api.Overview} */
   overview: null,
   overviews: 0,
+  /** @type {Map<string, Run>} */
   rows: new Map(),
   warnings: [],
   now: 0,
@@ -18,17 +21,19 @@ export const board = {
 };
 let changes = 0;
 
+/** @param {Answer<"runs">} answer */
 function takeIn(answer) {
   const before = board.rows;
   if (answer.overview)
     Object.assign(board, { overview: answer.overview, overviews: board.overviews + 1, rows: new Map() });
+  if (answer.overview) adoptDefaults(answer.overview.display);
   const constants = Object.entries(board.overview.constants);
-  for (const row of answer.rows) {
-    const old = before.get(row.key);
-    row.values = new Map([...Object.entries(row.values), ...constants]);
-    for (const key of ["run", "algo", "env", "status"]) row[key] = row.values.get(key)[0];
+  for (const sent of answer.rows) {
+    const old = before.get(sent.key);
+    const values = new Map([...Object.entries(sent.values), ...constants]);
+    const row = /** @type {Run} */ ({ ...sent, ...board.overview.contents[sent.contents], values });
+    for (const key of ["run", "algo", "env", "status"]) row[key] = values.get(key)[0];
     row.hasNan = Object.keys(row.nonfinite).length > 0;
-    Object.assign(row, board.overview.contents[row.contents]);
     // A heartbeat is no reason to draw again.
     row.stamp = JSON.stringify([row.data, row.status, row.metrics.length, row.attached]);
     row.changed = old?.stamp === row.stamp && !board.outage ? old.changed : ++changes;
@@ -74,12 +79,15 @@ const filters = () => Object.entries(view.where).filter(([, texts]) => texts.len
 export function filtered() {
   const wanted = filters();
   return [...board.rows.values()].filter((row) =>
-    wanted.every(([key, texts]) => row.values.get(key)?.some((text) => texts.includes(text))),
+    wanted.every(([key, texts]) =>
+      row.values.get(key)?.some((text) => texts.some((wanted) => isEqual(text, wanted))),
+    ),
   );
 }
 
 export const isTicked = (row) => (view.only ? view.only.includes(row.key) : !view.hide.includes(row.key));
-export const selected = () => filtered().filter(isTicked);
+export const solo = () => board.rows.get(view.solo);
+export const selected = () => (solo() ? [solo()] : filtered().filter(isTicked));
 export const groupKeys = () => view.by ?? board.overview.by;
 
 export function tick(rows, on) {
@@ -94,6 +102,7 @@ export function tick(rows, on) {
 
 /** The selection, as every question to the server states it. */
 export function selection() {
+  if (solo()) return { by: groupKeys(), only: [view.solo] };
   return {
     by: groupKeys(),
     where: filters().length ? JSON.stringify(Object.fromEntries(filters())) : null,
@@ -103,26 +112,36 @@ export function selection() {
   };
 }
 
-/** Changes when the data of any of these runs does, or when runs come or go. */
+/** Changes when the data of any of these runs does, or when runs come, go or are relabelled. */
 export function freshness(rows) {
-  return `${rows.reduce((latest, row) => Math.max(latest, row.changed), 0)} ${rows.length} ${board.rows.size}`;
+  return `${rows.reduce((latest, row) => Math.max(latest, row.changed), 0)} ${rows.length} ${board.overviews}`;
 }
 
-export const isReturn = ({ name }) => board.overview.featured.includes(name) || name.endsWith("/return");
+const byEnv = ({ env: a }, { env: b }) =>
+  board.overview.envs.indexOf(a) - board.overview.envs.indexOf(b) || naturally(a, b);
 
-/** `{key, name, clock, ofEpisodes, envs}` for each metric and clock, where `envs` maps each env to its runs. */
+export const isReturn = ({ name }) =>
+  !name || board.overview.featured.includes(name) || name.endsWith("/return");
+
+/**
+ * `{key, name, clock, envs}` for each metric and clock, where `envs` maps each env to its runs. Where these runs
+ * have several names for the return, the first has an empty name and stands for them all.
+ */
 export function metricsOf(rows) {
   const found = new Map();
-  for (const row of rows.filter((one) => !one.excluded).sort((a, b) => naturally(a.env, b.env))) {
-    for (const [name, clock, ofEpisodes] of row.metrics) {
+  for (const row of rows.filter((one) => !one.excluded).sort(byEnv)) {
+    const hasReturn = row.metrics.some(([name]) => board.overview.featured.includes(name));
+    for (const [name, clock] of [...row.metrics, ...(hasReturn ? [["", ""]] : [])]) {
       const key = `${name}\n${clock}`;
-      if (!found.has(key)) found.set(key, { key, name, clock, ofEpisodes, envs: new Map() });
+      if (!found.has(key)) found.set(key, { key, name, clock, envs: new Map() });
       const metric = found.get(key);
-      metric.ofEpisodes ||= ofEpisodes;
       if (!metric.envs.has(row.env)) metric.envs.set(row.env, []);
       metric.envs.get(row.env).push(row);
     }
   }
-  const rank = (metric) => (board.overview.featured.includes(metric.name) ? 0 : isReturn(metric) ? 1 : 2);
+  const names = new Set([...found.values()].map(({ name }) => name));
+  if (board.overview.featured.filter((name) => names.has(name)).length < 2) found.delete("\n");
+  const rank = (metric) =>
+    !metric.name || board.overview.featured.includes(metric.name) ? 0 : isReturn(metric) ? 1 : 2;
   return [...found.values()].sort((a, b) => rank(a) - rank(b) || naturally(a.name, b.name));
 }

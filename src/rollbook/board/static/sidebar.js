@@ -1,11 +1,11 @@
 // Which runs are shown and how they are grouped, on every tab; and how curves are drawn.
 
 import { Feed } from "./api.js";
-import { checkbox, dropdown, segmented, selectAll } from "./controls.js";
-import { Parts, h, icon, iconButton, refill } from "./dom.js";
-import { counted, naturally, whole } from "./format.js";
+import { adder, checkbox, dropdown, removableChip, segmented, selectAll } from "./controls.js";
+import { Parts, h, iconButton, refill, wrappable } from "./dom.js";
+import { counted, naturally, number, whole } from "./format.js";
 import { swatch } from "./plot.js";
-import { board, freshness, groupKeys, selected, selection } from "./runs.js";
+import { board, freshness, groupKeys, selected, selection, solo } from "./runs.js";
 import { change, changeEntry, entry, theme, toggled, view } from "./view.js";
 
 const WEIGHTS = [0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999, 0.9999];
@@ -14,44 +14,22 @@ const MOST_LISTED = 300;
 const block = (title, ...content) => h("section.block", {}, h("h2", {}, title), content);
 
 /** Offers the labels, then the config keys that differ, then the rest. */
-function keyPicker(label, face, pick) {
-  const select = h("select.adder", { "aria-label": label, onchange: () => pick(select.value) });
-  const update = (taken) => {
-    const free = (keys) => keys.filter((key) => !taken.includes(key));
-    const sets = {
-      "Labels and keys that differ": free(board.overview.keys),
-      "The same in all runs": free(Object.keys(board.overview.constants)),
-    };
-    refill(select, sets, () => [
-      h("option", { value: "", hidden: true }, face),
-      Object.entries(sets).map(
-        ([name, keys]) =>
-          keys.length > 0 &&
-          h(
-            "optgroup",
-            { label: name },
-            keys.map((key) => h("option", { value: key }, key)),
-          ),
-      ),
-    ]);
-  };
-  return { element: select, update };
+function keyPicker(label, pick) {
+  const { element, update } = adder(label, "+ Add", pick);
+  const free = (keys, taken) => keys.filter((key) => !taken.includes(key));
+  const sets = (taken) => ({
+    "Labels and keys that differ": free(board.overview.keys, taken),
+    "The same in all runs": free(Object.keys(board.overview.constants), taken),
+  });
+  return { element, update: (taken) => update(sets(taken)) };
 }
 
 function grouping() {
   const regroup = (by) => change({ by, off: [], baseline: "" });
-  const chips = new Parts(h(".chips"), (key) => {
-    const onclick = () => regroup(toggled(groupKeys(), key));
-    return {
-      element: h(
-        "button.chip.on",
-        { "aria-label": `Stop grouping by ${key}`, onclick },
-        h("span", {}, key),
-        icon("close"),
-      ),
-    };
-  });
-  const picker = keyPicker("Group by", "+ Add", (key) => regroup([...groupKeys(), key]));
+  const chips = new Parts(h(".chips"), (key) => ({
+    element: removableChip(key, `Stop grouping by ${key}`, () => regroup(toggled(groupKeys(), key))),
+  }));
+  const picker = keyPicker("Group by", (key) => regroup([...groupKeys(), key]));
   const advice = h("p.advice");
   const update = () => {
     chips.show(groupKeys(), String);
@@ -77,7 +55,7 @@ function grouping() {
 function filter(key) {
   const chips = new Parts(h(".chips.values"), (text) => {
     const onclick = () => changeEntry("where", key, toggled(entry("where", key), text));
-    const element = h("button.chip", { title: text, onclick }, h("span", {}, text));
+    const element = h("button.chip", { title: text, onclick }, h("span", {}, wrappable(text)));
     const update = () => {
       element.setAttribute("aria-pressed", entry("where", key).includes(text));
       element.classList.toggle("on", entry("where", key).includes(text));
@@ -97,7 +75,7 @@ function filter(key) {
     element: h(
       ".filter",
       { role: "group", "aria-label": key },
-      h("header", {}, h("span", {}, key), remove),
+      h("header", {}, h("span", {}, wrappable(key)), remove),
       chips.parent,
     ),
     update,
@@ -106,12 +84,14 @@ function filter(key) {
 
 function filtering() {
   const filters = new Parts(h("div"), filter);
-  const picker = keyPicker("Filter by", "+ Add", (key) => changeEntry("where", key, []));
+  const picker = keyPicker("Filter by", (key) => changeEntry("where", key, []));
+  const element = block("Filter", filters.parent, picker.element);
   const update = () => {
     filters.show(Object.keys(view.where), String);
     picker.update(Object.keys(view.where));
+    element.hidden = Boolean(solo());
   };
-  return { element: block("Filter", filters.parent, picker.element), update };
+  return { element, update };
 }
 
 function legendItem({ label }) {
@@ -120,11 +100,12 @@ function legendItem({ label }) {
     onclick: () => change({ off: toggled(view.off, label) }),
   });
   const update = (group) => {
-    element.setAttribute("aria-pressed", !view.off.includes(label));
+    element.disabled = Boolean(solo());
+    element.setAttribute("aria-pressed", element.disabled || !view.off.includes(label));
     refill(element, [group, theme()], () => [
       swatch(group),
-      h("span.name", {}, label),
-      h("span.muted", { title: counted(group.seeds, "seed") }, whole(group.seeds)),
+      h("span.name", {}, wrappable(label)),
+      h("span.muted", { title: `At most ${counted(group.seeds, "seed")} on an env` }, whole(group.seeds)),
     ]);
   };
   return { element, update };
@@ -135,26 +116,26 @@ function legend() {
   const summary = h("p.advice");
   let groups = [];
   const show = () => items.show(groups.slice(0, MOST_LISTED), (group) => group.label);
-  const feed = new Feed(items.parent, (answer) => {
+  const feed = new Feed("legend", items.parent, (answer) => {
     groups = answer.groups ?? [];
     show();
   });
   const update = () => {
     const rows = selected();
     const shapes = groupKeys().includes("status") || "status" in view.where ? freshness(rows) : "";
-    feed.want("legend", { ...selection(), off: null }, `${board.overviews} ${shapes}`);
+    feed.want({ ...selection(), off: null }, `${board.overviews} ${shapes}`);
     show();
     const isAll = rows.length === board.rows.size && !view.off.length;
-    refill(summary, [rows.length, board.rows.size, isAll], () =>
-      isAll
-        ? `All ${counted(rows.length, "run")}`
-        : [
-            `${whole(rows.length)} of ${counted(board.rows.size, "run")} · `,
-            h("button.link", { onclick: selectAll }, "Show all"),
-          ],
-    );
+    refill(summary, [rows.length, board.rows.size, isAll, solo()?.run], () => {
+      const offer = (words, onclick) => [" · ", h("button.link", { onclick }, words)];
+      if (solo()) return [`Only ${solo().run}`, offer("Back to the selection", () => change({ solo: "" }))];
+      if (isAll) return `All ${counted(rows.length, "run")}`;
+      return [`${whole(rows.length)} of ${counted(board.rows.size, "run")}`, offer("Show all", selectAll)];
+    });
   };
-  return { element: block([h("span", {}, "Groups"), h("span", {}, "Seeds")], items.parent, summary), update };
+  const element = block([h("span", {}, "Groups"), h("span", {}, "Seeds")], items.parent, summary);
+  element.classList.add("groups");
+  return { element, update };
 }
 
 function smoothing() {
@@ -164,7 +145,7 @@ function smoothing() {
     min: 0,
     max: WEIGHTS.length - 1,
     "aria-label": "Smoothing",
-    oninput: () => change({ smooth: WEIGHTS[slider.value] }),
+    oninput: () => change({ smooth: WEIGHTS[slider.value] }, true),
   });
   const update = () => {
     slider.value = WEIGHTS.findLastIndex((weight) => weight <= view.smooth);
@@ -174,21 +155,20 @@ function smoothing() {
   return { element: h(".field", {}, h("span", {}, "Smoothing"), slider, output), update };
 }
 
+function band() {
+  const { element, update } = dropdown("band", "Band");
+  const others = { std: "± std. deviation", sem: "± std. error", minmax: "Min to max" };
+  const interval = () => board.overview ? `${number(100 * board.overview.level)}% interval` : "Interval";
+  return { element, update: () => update(Object.entries({ ci: interval(), ...others })) };
+}
+
 export function sidebar() {
   const x = segmented("x", "X axis", { step: "Step", time: "Wall time", episode: "Episode" });
   const superseded = checkbox("superseded", "Superseded stretches");
   const onTabs = new Map([
     [segmented("show", "Lines", { mean: "Mean", both: "Both", seeds: "Seeds" }), ["curves"]],
     [x, ["curves", "episodes"]],
-    [
-      dropdown("band", "Band", {
-        ci: "95% interval",
-        std: "± std. deviation",
-        sem: "± std. error",
-        minmax: "Min to max",
-      }),
-      ["curves"],
-    ],
+    [band(), ["curves"]],
     [smoothing(), ["curves"]],
     [checkbox("log", "Log scale"), ["curves"]],
     [checkbox("spikes", "Mark spikes"), ["curves"]],
@@ -208,13 +188,9 @@ export function sidebar() {
       ? "Superseded episodes have no number; choose step or wall time"
       : "What a restore or rewind went back over";
   };
-  return {
-    element: h(
-      "aside",
-      { "aria-label": "Selection and display" },
-      parts.map((part) => part.element),
-      display,
-    ),
-    update,
-  };
+  // On a narrow screen only the legend shows, until this is pressed.
+  const onclick = () => opener.setAttribute("aria-expanded", opener.getAttribute("aria-expanded") !== "true");
+  const opener = h("button.link.opener", { "aria-expanded": false, onclick }, "Group, filter and display");
+  const blocks = [...parts.map((part) => part.element), display];
+  return { element: h("aside", { "aria-label": "Selection and display" }, opener, blocks), update };
 }

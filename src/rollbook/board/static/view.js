@@ -1,5 +1,7 @@
 // Everything that the user has chosen. It lives in the URL's fragment, so a link shows the same view.
 
+import { followHistory, record as recordInHistory } from "./history.js";
+
 const text = (...choices) => ({
   initial: choices[0] ?? "",
   read: (given) => (!choices.length || choices.includes(given) ? given : undefined),
@@ -34,7 +36,7 @@ const record = (isValid) =>
   );
 
 const FIELDS = {
-  tab: text("curves", "runs", "episodes", "compare", "media", "run"),
+  tab: text("curves", "runs", "episodes", "compare", "media", "sweep", "run"),
   theme: text("", "light", "dark"),
   // Which runs, and how they are grouped. `only` takes over from `hide` once the user selects none.
   by: texts(null),
@@ -42,6 +44,7 @@ const FIELDS = {
   hide: texts([]),
   only: texts(null),
   off: texts([]),
+  solo: text(), // A run that is shown alone for now, whatever is selected.
   // Curves
   q: text(),
   x: text("step", "time", "episode"),
@@ -54,27 +57,36 @@ const FIELDS = {
   zoom: record((zoom) => isRange(zoom.x) && isRange(zoom.y)),
   wide: texts([]),
   folded: texts([]),
+  pins: texts([]),
+  also: record(isTexts), // By a metric's key, the others in its panels, ...
+  against: record((name) => typeof name === "string"), // ... and the one along their x axis.
   // Runs
   find: text(),
   sort: text(),
   descending: flag(false),
+  columns: texts([]),
   run: text(),
   // Episodes and Compare
   returns: text(),
   score: text(),
-  how: text("final", "last", "best", "auc"),
+  how: text("", "final", "last", "best", "auc"),
   scale: text("", "minmax", "atari-human", "none"),
   baseline: text(),
+  // Sweep
+  sweep: text(),
+  perEnv: flag(false),
+  across: text(),
+  down: text(),
   // Media
   name: text(),
   at: record(Number.isFinite),
   page: record((page) => Number.isInteger(page) && page >= 0),
+  table: record((state) => typeof state === "object" && (!state.follow || state.follow.length === 4)),
 };
 
-export const view = {};
+export const view = /** @type {Record<keyof typeof FIELDS, any>} */ ({});
 let notify = () => {};
-let pendingWrite;
-let recentWrites = 0;
+let lastChanged = null;
 
 function readUrl() {
   const given = new URLSearchParams(location.hash.slice(1));
@@ -91,23 +103,13 @@ export function link(changes = {}) {
   return `#${new URLSearchParams(written)}`;
 }
 
-function writeUrl() {
-  history.replaceState(null, "", location.pathname + link()); // Also takes the token out of the address bar.
-}
-
-export function change(changes) {
+/** A gradual change is one letter or one notch of a slider, and Back undoes a whole series of them. */
+export function change(changes, isGradual = false) {
+  const [before, changed] = [link(), Object.keys(changes).join()];
   Object.assign(view, changes);
-  // At once, so that a reload loses nothing. But Safari refuses more than 100 writes in ten seconds,
-  // which a dragged slider would pass.
-  if (recentWrites < 30) {
-    recentWrites += 1;
-    setTimeout(() => (recentWrites -= 1), 10_000);
-    writeUrl();
-  } else {
-    pendingWrite ??= setTimeout(() => {
-      pendingWrite = null;
-      writeUrl();
-    }, 250);
+  if (link() !== before) {
+    recordInHistory(link(), !isGradual || changed !== lastChanged);
+    lastChanged = isGradual && changed;
   }
   notify();
 }
@@ -115,19 +117,29 @@ export function change(changes) {
 /** The value under a key that the user's data gave, which may be "constructor". */
 export const entry = (name, key) => (Object.hasOwn(view[name], key) ? view[name][key] : undefined);
 
-export function changeEntry(name, key, value) {
+export function changeEntry(name, key, value, isGradual = false) {
   const entries = Object.entries({ ...view[name], [key]: value });
-  change({ [name]: Object.fromEntries(entries.filter(([, kept]) => kept !== undefined)) });
+  change({ [name]: Object.fromEntries(entries.filter(([, kept]) => kept !== undefined)) }, isGradual);
 }
 
 export const toggled = (list, item) =>
   list.includes(item) ? list.filter((other) => other !== item) : [...list, item];
 
+/** A study file's choices stand where the address has none. */
+export function adoptDefaults(defaults) {
+  for (const [name, value] of Object.entries(defaults)) {
+    const field = FIELDS[name];
+    const initial = field.read(field.write(value)) ?? field.initial;
+    if (view[name] === field.initial && !new URLSearchParams(location.hash.slice(1)).has(name))
+      view[name] = initial;
+    field.initial = initial;
+  }
+}
+
 export function followView(listener) {
   notify = listener;
-  readUrl();
-  if (location.search) writeUrl();
-  addEventListener("hashchange", () => {
+  followHistory(() => {
+    lastChanged = null;
     readUrl();
     notify();
   });

@@ -2,17 +2,17 @@ from typing import Annotated
 
 import typer
 
-from rollbook.cli import options, remarking
+from rollbook.cli import annotations, options
 
 
 def command(
-    path: remarking.Path,
+    path: annotations.Path,
     text: Annotated[str, typer.Argument(help="The note.")],
-    run: remarking.Run = None,
+    run: annotations.Run = None,
     where: options.Where = None,
-    everything: remarking.Everything = False,
+    everything: annotations.Everything = False,
 ) -> None:
     """Add a note to runs, which `rollbook show` prints."""
-    from rollbook.transfer.housekeeping import annotate
+    from rollbook.transfer.annotations import annotate
 
-    remarking.remark(lambda runs: annotate(runs, text), "Annotated", path, run, where, everything)
+    annotations.remark(lambda runs: annotate(runs, text), "Annotated", path, run, where, everything)

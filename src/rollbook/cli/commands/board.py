@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -6,6 +6,7 @@ from rollbook.cli import options
 from rollbook.extras import require
 
 
+@options.taking(options.RUNS, options.SCORES, options.COMPARISON)
 def command(
     paths: options.Paths,
     port: Annotated[
@@ -32,17 +33,18 @@ def command(
             help="Decoded data to keep; by default a quarter of the memory, up to 4096.",
         ),
     ] = None,
-    pattern: options.Pattern = None,
-    step: options.Step = None,
-    rename: options.Rename = None,
+    **given: Any,
 ) -> None:
-    """Watch runs live in the browser, grouped over seeds."""
+    """Watch runs live in the browser, grouped over seeds. PATH may be a study file."""
+    for name, flag in (("scheduler", "--scheduler"), ("as_scores", "--scores")):
+        if given.pop(name):
+            raise ValueError(f"the board follows runs on this machine, and takes no {flag}")
     for module in ("starlette", "uvicorn", "plotly"):
         require(module, "board")
-    from rollbook.board.server import serve
-    from rollbook.query.watching import Watch
+    from rollbook.board.live.watcher import Watcher
+    from rollbook.board.server.listen import serve
 
-    watch = Watch(paths, pattern=pattern, step=step, rename=options.renames(rename))
+    watch = Watcher(options.study_from(paths, **given))
     serve(
         watch,
         host=host,

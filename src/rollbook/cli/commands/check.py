@@ -1,28 +1,45 @@
-import warnings
+from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
+from rollbook import disk_cache, findings
 from rollbook.cli import options
 from rollbook.cli.output import print_json, printable
-from rollbook.model import RollbookWarning
-from rollbook.query.member import Member
-from rollbook.store.folder import LocalFolder
+from rollbook.model import OWN_FORMAT, Histogram, Source
+from rollbook.query.run_view import RunView
+from rollbook.store.io.s3 import is_remote
 from rollbook.store.sealing import seal_run
-from rollbook.store.source import StoredRun
 
 
-def _check(member: Member, seal: bool, assume_dead: bool) -> dict[str, Any]:
+def _missing_attachments(source: Source) -> list[str]:
+    problems = []
+    for attachment in source.attachments():
+        try:
+            if not isinstance(attachment.content, Histogram):
+                attachment.content.size()
+        except (FileNotFoundError, PermissionError) as error:
+            problems.append(f"the attachment {attachment.name!r} at step {attachment.step}: {error}")
+    return problems
+
+
+@disk_cache.bypassed()
+def _check(member: RunView, seal: bool, assume_dead: bool) -> dict[str, Any]:
     source = member.source
     points = sum(len(series.step) for series in source.scalars())
     episodes = sum(len(stretch.step) for stretch in source.episodes())
-    sealed = unsealed = 0
-    if isinstance(source, StoredRun):
-        if seal and isinstance(source.folder, LocalFolder):
-            sealed = len(seal_run(source.folder.path, assume_dead=assume_dead))
-        unsealed = source.unsealed()
+    problems = _missing_attachments(source)
+    sealable = seal and source.info.format == OWN_FORMAT and not is_remote(source.path)
+    sealed = len(seal_run(source.path, assume_dead=assume_dead)) if sealable else 0
+    unsealed = source.unsealed()
     counts = {"points": points, "episodes": episodes, "sealed": sealed, "unsealed": unsealed}
-    return {"run": member.id, "status": member.info.status, **counts, "problems": list(source.problems)}
+    return {
+        "run": member.id,
+        "status": member.info.status,
+        **counts,
+        "problems": [*source.problems, *problems],
+    }
 
 
 def command(
@@ -43,11 +60,11 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Read every record and report damage. Exits with 1 if there is any."""
-    with options.open_runs(paths, pattern=pattern, step=step, where=where) as runs, warnings.catch_warnings():
-        warnings.simplefilter("ignore", RollbookWarning)  # They are the result here.
-        results = list(
-            runs.spread.map("Checking", lambda m: _check(m, seal or assume_dead, assume_dead), runs.members)
-        )
+    with options.open_runs(paths, pattern=pattern, step=step, where=where) as runs, findings.collect():
+        # An interruption must stop all sealing at once.
+        executor = replace(runs.executor, uses_all_cores=not (seal or assume_dead))
+        work = partial(_check, seal=seal or assume_dead, assume_dead=assume_dead)
+        results = list(executor.map("Checking", work, runs.members))
     damaged = [result for result in results if result["problems"]]
     if as_json:
         print_json(results)
@@ -57,7 +74,7 @@ def command(
                 print(printable(f"{result['run']}: {problem}"))
             if result["sealed"]:
                 print(printable(f"{result['run']}: sealed {result['sealed']} of its journals"))
-            if result["unsealed"] and result["status"] != "running":
+            if result["unsealed"] and result["status"] != "running" and not result["problems"]:
                 advice = (
                     "their writers may be alive on another host" if seal else "--seal turns them into Parquet"
                 )

@@ -2,17 +2,17 @@ from typing import Annotated
 
 import typer
 
-from rollbook.cli import options, remarking
+from rollbook.cli import annotations, options
 
 
 def command(
-    path: remarking.Path,
+    path: annotations.Path,
     reason: Annotated[str, typer.Option(help="Why, in words for the report.")],
-    run: remarking.Run = None,
+    run: annotations.Run = None,
     where: options.Where = None,
-    everything: remarking.Everything = False,
+    everything: annotations.Everything = False,
 ) -> None:
     """Keep runs out of tables, figures and reports. Their data stays."""
-    from rollbook.transfer.housekeeping import exclude
+    from rollbook.transfer.annotations import exclude
 
-    remarking.remark(lambda runs: exclude(runs, reason), "Excluded", path, run, where, everything)
+    annotations.remark(lambda runs: exclude(runs, reason), "Excluded", path, run, where, everything)

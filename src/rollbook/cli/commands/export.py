@@ -7,8 +7,8 @@ from typing import IO, Annotated
 import typer
 
 from rollbook.cli import options
-from rollbook.store.folder import replacing
-from rollbook.store.remote import require_local
+from rollbook.store.io.local import replacing
+from rollbook.store.io.s3 import require_local
 from rollbook.text import suggest
 
 
@@ -35,7 +35,7 @@ def command(
         str | None, typer.Option(help="csv, parquet or jsonl; by default, the file's suffix.")
     ] = None,
     table: Annotated[
-        str, typer.Option(help="points (scalars and episode columns), scalars, episodes or runs.")
+        str, typer.Option(help="points (scalars and episode columns), scalars, episodes, tables or runs.")
     ] = "points",
     metric: Annotated[
         list[str] | None, typer.Option("--metric", "-m", help="Only this metric; repeatable.")
@@ -50,16 +50,17 @@ def command(
     rename: options.Rename = None,
 ) -> None:
     """Write every point, unsampled, as CSV, Parquet or JSON Lines."""
-    from rollbook.query import export, tables
+    from rollbook.query.export import arrow, files
+    from rollbook.query.tables import tables_stream
 
     output = None if output == "-" else output
     require_local(output or "")
     kind = (format or (os.path.splitext(output)[1] if output else "csv")).lstrip(".").lower()
-    if kind not in export.FORMATS:
+    if kind not in files.FORMATS:
         raise ValueError(f"cannot export as {kind!r}: use a .csv, .parquet or .jsonl file, or --format")
-    if table not in ("points", "scalars", "episodes", "runs"):
-        raise ValueError(f"--table must be points, scalars, episodes or runs, not {table!r}")
-    if table in ("episodes", "runs") and (metric or wide):
+    if table not in ("points", "scalars", "episodes", "tables", "runs"):
+        raise ValueError(f"--table must be points, scalars, episodes, tables or runs, not {table!r}")
+    if table in ("episodes", "tables", "runs") and (metric or wide):
         raise ValueError(f"--metric and --wide do not apply to --table {table}")
     if wide and superseded:
         raise ValueError("--wide has no room for superseded rows; drop one of the two flags")
@@ -76,23 +77,25 @@ def command(
                 raise KeyError(f"no metric {name!r}; {suggest(name, known)}")
             names = names or known
         if table == "runs":
-            stream = tables.runs_stream(runs.runs())
+            stream = arrow.runs_stream(runs.runs())
         elif table == "episodes":
-            stream = tables.episodes_stream(runs.members, runs.spread, superseded=superseded)
+            stream = arrow.episodes_stream(runs.members, runs.executor, superseded=superseded)
+        elif table == "tables":
+            stream = tables_stream(runs.members, superseded=superseded)
         elif wide:
-            stream = tables.wide_stream(runs.members, runs.spread, names)
+            stream = arrow.wide_stream(runs.members, runs.executor, names)
         else:
-            stream = tables.scalars_stream(
+            stream = arrow.scalars_stream(
                 runs.members,
-                runs.spread,
+                runs.executor,
                 metrics=names,
                 superseded=superseded,
                 with_episodes=table == "points",
             )
         if output is None:
-            export.write(stream, sys.stdout.buffer, export.FORMATS[kind])
+            files.write(stream, sys.stdout.buffer, files.FORMATS[kind])
             return
         target = os.path.abspath(os.path.expanduser(output))
         with _opened(target) as file:
-            rows = export.write(stream, file, export.FORMATS[kind])
+            rows = files.write(stream, file, files.FORMATS[kind])
     print(f"Wrote {rows:,} rows to {output}", file=sys.stderr)

@@ -1,13 +1,13 @@
-from rollbook.cli import options, remarking
+from rollbook.cli import annotations, options
 
 
 def command(
-    path: remarking.Path,
-    run: remarking.Run = None,
+    path: annotations.Path,
+    run: annotations.Run = None,
     where: options.Where = None,
-    everything: remarking.Everything = False,
+    everything: annotations.Everything = False,
 ) -> None:
     """Bring excluded runs back into the analysis."""
-    from rollbook.transfer.housekeeping import include
+    from rollbook.transfer.annotations import include
 
-    remarking.remark(include, "Included", path, run, where, everything)
+    annotations.remark(include, "Included", path, run, where, everything)

@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from rollbook.cli import options
 from rollbook.cli.commands.sync import report
 from rollbook.cli.output import progress_bar
 
@@ -15,6 +16,7 @@ def command(
     """Gather the runs of several stores in one. The sources stay as they are."""
     from rollbook.transfer.syncing import merge_quietly
 
+    options.refuse_study_file(sources, "merge gathers whole stores")
     with progress_bar() as progress:
         result = merge_quietly(sources, output, progress)
     report(result)

@@ -1,75 +1,32 @@
-import sys
-import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from rollbook.cli import options, results
+from rollbook import findings
+from rollbook.cli import options
 from rollbook.cli.output import printable
-from rollbook.model import RollbookWarning
 
 _MOST_FINDINGS_SHOWN = 10
 
 
+@options.taking(options.RUNS, options.SCORES, options.CURVES, options.COMPARISON)
 def command(
     paths: options.Paths,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="The report's folder.")
     ] = Path("report"),
-    metric: options.Metric = None,
-    how: options.How = "final",
-    share: options.Share = 0.1,
-    normalize: results.Normalize = None,
-    baseline: results.Baseline = None,
-    title: Annotated[str, typer.Option(help="The page's heading.")] = "Results",
-    bins: Annotated[int, typer.Option(help="Points on each learning curve, at most.")] = 100,
-    level: results.Level = 0.95,
-    interval: results.Interval = "calibrated",
-    reps: results.Reps = 10_000,
-    seed: results.Seed = 0,
-    task_bootstrap: results.TaskBootstrap = False,
-    by: options.By = None,
-    where: options.Where = None,
-    as_scores: results.AsScores = False,
-    pattern: options.Pattern = None,
-    step: options.Step = None,
-    rename: options.Rename = None,
-    scheduler: options.Scheduler = None,
+    title: Annotated[str | None, typer.Option(help="The page's heading.", show_default="Results")] = None,
+    **given: Any,
 ) -> None:
     """Write a paper's results from logs or score tables: a web page, figures, tables, methods and checks."""
-    from rollbook.report.inputs import collected_warnings
-    from rollbook.report.writer import write_report
+    from rollbook.report.writer import write_analysis
 
-    loading = {"pattern": pattern, "step": step, "rename": rename, "scheduler": scheduler}
-    with (
-        collected_warnings() as remarks,
-        results.open_results(paths, as_scores=as_scores, where=where, **loading) as found,
-    ):
-        report = write_report(
-            found,
-            output,
-            metric=metric,
-            how=how,
-            share=share,
-            by=options.group_keys(by),
-            normalize=normalize,
-            baseline=baseline,
-            bins=bins,
-            reps=reps,
-            level=level,
-            interval=interval,
-            seed=seed,
-            task_bootstrap=task_bootstrap,
-            title=title,
-            notes=remarks,
-        )
-    if report.metric_choice:
-        print(printable(report.metric_choice), file=sys.stderr)
-    for finding in report.findings[:_MOST_FINDINGS_SHOWN]:
-        warnings.warn(finding, RollbookWarning, stacklevel=1)
-    if unshown := report.findings[_MOST_FINDINGS_SHOWN:]:
-        warnings.warn(
-            f"{len(unshown):,} more findings are in the report's checks.", RollbookWarning, stacklevel=1
-        )
+    with findings.collect(), options.analyzing(paths, title=title, **given) as analysis:
+        report = write_analysis(analysis, output)
+    # Faults in training are on the page, and `diagnose` prints them.
+    found = [one for one in report.diagnostics if not one.code.startswith("fault-")]
+    findings.pass_on(found[:_MOST_FINDINGS_SHOWN])
+    if unshown := found[_MOST_FINDINGS_SHOWN:]:
+        findings.add("more", f"{len(unshown):,} more findings are in the report's checks.")
     print(f"Wrote {printable(str(report.page))}")

@@ -1,5 +1,5 @@
 import shlex
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -28,6 +28,7 @@ def _provenance(found: dict[str, Any]) -> dict[str, Any]:
     packages = found.get("packages")
     return {
         "commit": git.get("commit") and git["commit"] + " (with uncommitted changes)" * git["dirty"],
+        "changes": (found.get("diff") or {}).get("file"),
         "command": shlex.join(found.get("command", [])) or None,
         **{key: found.get(key) for key in ("directory", "host", "system", "python")},
         "packages": packages and f"{len(packages)}, listed by --json",
@@ -42,15 +43,31 @@ def command(
     step: options.Step = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Show one run: its config, provenance, checkpoints and metrics."""
+    """Show one run: its faults, config, provenance, checkpoints and latest values."""
+    from rollbook.analysis.diagnosis import conclude, examine
+    from rollbook.analysis.diagnosis.summaries import latest_values
+
     with options.open_runs([path], pattern=pattern, step=step, where=where) as runs:
         member = runs.one(run)
         found = details(member)
-    info = found.info
+        info = found.info
+        faults = conclude([(replace(info, excluded=None), examine(member))])
+        latest = latest_values(member)
+    rows = [(*count[:3], *latest.get(count[:2], (None, None))) for count in found.metrics]
     if as_json:
-        metrics = [{"metric": m.metric, "clock": m.clock, "count": m.points} for m in found.metrics]
+        metrics = [
+            dict(zip(("metric", "clock", "count", "step", "latest"), row, strict=True)) for row in rows
+        ]
         rest = {"provenance": found.provenance, "resumes": found.resumes, "checkpoints": found.checkpoints}
-        print_json({"run": info.id, **asdict(info), **rest, "metrics": metrics})
+        print_json(
+            {
+                "run": info.id,
+                **asdict(info),
+                **rest,
+                "metrics": metrics,
+                "faults": [fault.as_dict() for fault in faults],
+            }
+        )
         return
 
     seeds = ", ".join(str(seed) for seed in info.seeds if seed is not None)
@@ -60,14 +77,19 @@ def command(
         "tags": ", ".join(info.tags) or None,
         "notes": "; ".join(info.notes) or None,
         "excluded": info.excluded,
+        "error": info.error,
     }
+    kinds = dict.fromkeys(fault.kind for fault in faults if fault.metric)
+    status = info.status + (f" ({', '.join(kinds)})" if kinds else "")
     _section(
         "",
-        labels
-        | {"seed": seeds or None, "status": info.status, "last step": info.last_step}
-        | times
-        | remarks,
+        labels | {"seed": seeds or None, "status": status, "last step": info.last_step} | times | remarks,
     )
+    if faults:
+        print("\nFaults")
+        for fault in faults:
+            seed = f"seed {fault.seed}: " if len(info.seeds) > 1 and fault.seed is not None else ""
+            print(f"  {seed}{printable(fault.message)}")
     config = flatten_config(info.config)
     _section("Config", {key: config_text(value) for key, value in config.items()})
     _section("Provenance", _provenance(found.provenance))
@@ -86,4 +108,5 @@ def command(
             "Checkpoints", {"count": len(found.checkpoints), "last step": last["step"]} | last["counters"]
         )
     print()
-    print_table(["metric", "clock", "points"], [(m.metric, m.clock, m.points) for m in found.metrics])
+    value = "latest" if len(member.seeds(info)) == 1 else "latest (mean of seeds)"
+    print_table(["metric", "clock", "points", "last step", value], rows)

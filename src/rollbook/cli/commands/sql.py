@@ -8,7 +8,7 @@ from rollbook.cli.output import print_json, print_table
 
 def command(
     paths: options.Paths,
-    query: Annotated[str, typer.Argument(help="DuckDB SQL over the tables runs, scalars and episodes.")],
+    query: Annotated[str, typer.Argument(help="DuckDB SQL over runs, scalars, episodes and tables.")],
     where: options.Where = None,
     pattern: options.Pattern = None,
     step: options.Step = None,

@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rollbook import findings
+from rollbook.cli import options
 from rollbook.cli.output import printable, progress_bar
+from rollbook.text import counted
 
 if TYPE_CHECKING:
     from rollbook.transfer.syncing import Mirror, Synced
@@ -14,11 +17,10 @@ if TYPE_CHECKING:
 
 def report(result: "Synced") -> None:
     """Exits with 1 if anything is left uncopied."""
-    from rollbook.query.spread import warn
     from rollbook.transfer.syncing import remarks_on
 
     for remark in remarks_on(result):
-        warn(remark)
+        findings.add("sync", remark)
     print(_summary(result))
     if result.problems:
         raise typer.Exit(1)
@@ -27,16 +29,15 @@ def report(result: "Synced") -> None:
 def _summary(result: "Synced") -> str:
     from rich.filesize import decimal
 
-    runs = f"{result.runs:,} run{'s' * (result.runs != 1)}"
+    runs = counted(result.runs, "run")
     if not result.files:
         return f"Nothing copied, of {runs}." if result.problems else f"Up to date: {runs}."
-    files = f"{result.files:,} file{'s' * (result.files != 1)}"
+    files = counted(result.files, "file")
     return f"Copied {files} ({decimal(result.bytes)}), for {result.changed_runs:,} of {runs}."
 
 
 def _watch(mirror: "Mirror", interval: float) -> None:
     """Returns on SIGTERM or Ctrl-C, once the pass under way is over. A second signal ends the process."""
-    from rollbook.query.spread import warn
     from rollbook.transfer.syncing import remarks_on
 
     stop = threading.Event()
@@ -54,10 +55,10 @@ def _watch(mirror: "Mirror", interval: float) -> None:
             with progress_bar() as progress:
                 result = mirror.update(progress)
         except OSError as error:
-            warn(f"{time.strftime('%H:%M:%S')} trying again in {interval:g} s: {error}")
+            findings.add("sync", f"{time.strftime('%H:%M:%S')} trying again in {interval:g} s: {error}")
         else:
             for remark in remarks_on(result):
-                warn(remark)
+                findings.add("sync", remark)
             if result.files:
                 print(time.strftime("%H:%M:%S"), _summary(result), flush=True)
         stop.wait(interval)
@@ -78,6 +79,7 @@ def command(
     """Copy what is new, also of live runs. Newer data is never overwritten."""
     from rollbook.transfer.syncing import Mirror
 
+    options.refuse_study_file([source], "sync copies a whole folder")
     mirror = Mirror(source, destination, missing_ok=watch or missing_ok)
     if (watch or missing_ok) and not mirror.source.exists():
         waiting = "; waiting for it" * watch

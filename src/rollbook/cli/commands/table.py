@@ -1,65 +1,71 @@
-import math
-import sys
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from rollbook.analysis.settings import MetricSettings
 from rollbook.cli import options
 from rollbook.cli.output import print_json, print_table, printable
 
+if TYPE_CHECKING:
+    from rollbook.analysis.results import Analysis
 
-def _rounded(rows: list[dict[str, Any]], row: dict[str, Any]) -> tuple[str, str]:
-    """The same decimals throughout an env: 3 digits of its largest score, or 2 of its widest interval."""
-    peers = [peer for peer in rows if peer["env"] == row["env"]]
-    sizes = [max((abs(peer["score"]) for peer in peers if math.isfinite(peer["score"])), default=0) / 100]
-    sizes.append(
-        max((peer["high"] - peer["low"] for peer in peers if math.isfinite(peer["low"])), default=0) / 10
-    )
-    decimals = max((-math.floor(math.log10(size)) for size in sizes if 0 < size < math.inf), default=2)
-    style = f".{max(decimals, 1)}f" if decimals <= 8 else ".3g"
-    interval = "-" if math.isnan(row["low"]) else f"[{row['low']:{style}}, {row['high']:{style}}]"
-    return f"{row['score']:{style}}", interval
+_METRIC = "By default the evaluation return, else the training return. Repeat it for more columns."
+_BETTER = "Whether higher or lower scores are better: once, or once for each metric."
 
 
-def command(
-    paths: options.Paths,
-    metric: options.Metric = None,
-    how: options.How = "final",
-    share: options.Share = 0.1,
-    clock: Annotated[str | None, typer.Option(help="For a metric that is on several clocks.")] = None,
-    level: Annotated[float, typer.Option(help="The interval's confidence level.")] = 0.95,
-    by: options.By = None,
-    where: options.Where = None,
-    pattern: options.Pattern = None,
-    step: options.Step = None,
-    rename: options.Rename = None,
-    scheduler: options.Scheduler = None,
-    as_json: options.AsJson = False,
-) -> None:
+@options.taking(
+    options.RUNS,
+    options.SCORES,
+    {
+        "metric": Annotated[list[str] | None, typer.Option("--metric", "-m", help=_METRIC)],
+        "better": Annotated[list[str] | None, typer.Option(help=_BETTER)],
+    },
+)
+def command(paths: options.Paths, as_json: options.AsJson = False, **given: Any) -> None:
     """Print the score of each algo on each env, with its interval and the number of seeds."""
-    from rollbook.query.choose import default_metric
-    from rollbook.query.scores import score_table
-
-    with options.open_runs(
-        paths, pattern=pattern, step=step, rename=rename, where=where, scheduler=scheduler
-    ) as runs:
-        if metric is None:
-            runs, metric, reason = default_metric(runs)
-            print(printable(reason), file=sys.stderr)
-        scores = runs.scores(metric, how=how, share=share, by=options.group_keys(by), clock=clock)
-    rows = score_table(scores, level)
+    with options.analyzing(paths, **given | _metrics(given["metric"], given["better"])) as analysis:
+        analyses, found = [analysis, *analysis.others], analysis.findings
+        rows = [one.per_env.to_dict("records") for one in analyses]
     if as_json:
-        print_json([row | {"metric": metric, "how": how, "level": level} for row in rows])
+        shared = {"level": analysis.study.level, "findings": [vars(one) for one in found]}
+        print_json(
+            [
+                row | {"metric": one.metric, "how": one.study.how} | shared
+                for one, own in zip(analyses, rows, strict=True)
+                for row in own
+            ]
+        )
         return
-    texts = [_rounded(rows, row) for row in rows]
-    width = max(len(score) for score, _ in texts)
-    print_table(
-        ["env", "algo", "score".rjust(width), f"{level * 100:g}% interval", "seeds"],
+    groups = list(dict.fromkeys((row["algo"], row["env"]) for own in rows for row in own))
+    columns: list[list[Any]] = [["env", *(env for _, env in groups)], ["algo", *(algo for algo, _ in groups)]]
+    for one in analyses:
+        columns += _columns(one, groups, one.name if analysis.others else "score")
+    header, *body = zip(*columns, strict=True)
+    print_table(header, body)
+    words = [f"{one.study.how} {one.name} ({one.definition})" if one.runs else one.words for one in analyses]
+    lower = [", where lower is better" * (one.study.better == "lower") for one in analyses]
+    score = "; ".join(map("".join, zip(words, lower, strict=True)))
+    print(f"\nScore: {printable(score)}. Interval: Student t over seeds.")
+
+
+def _metrics(names: list[str] | None, better: list[str] | None) -> dict[str, Any]:
+    count = len(names or [None])
+    if better and len(better) not in (1, count):
+        raise ValueError(f"--better is given {len(better)} times, for {count} metric{'s' * (count > 1)}")
+    each: list[Any] = (better or [None]) * count  # type: ignore[operator, list-item]
+    others = [MetricSettings(name, own) for name, own in zip(names or (), each, strict=False)][1:]
+    return {"metric": names[0] if names else None, "better": each[0], "metrics": others if names else None}
+
+
+def _columns(analysis: "Analysis", groups: list[tuple[str, str]], title: str) -> list[list[Any]]:
+    texts = [analysis.rounded[group].texts() if group in analysis.rounded else ["-"] for group in groups]
+    seeds = {(row.algo, row.env): row.n for row in analysis.per_env.itertuples()}
+    scores = [title, *(score for score, *_ in texts)]
+    return [
+        [score.rjust(max(map(len, scores))) for score in scores],
         [
-            (row["env"], row["algo"], score.rjust(max(width, 5)), interval, row["n"])
-            for row, (score, interval) in zip(rows, texts, strict=True)
+            f"{analysis.study.level * 100:g}% interval",
+            *(f"[{', '.join(ends)}]" if ends else "-" for _, *ends in texts),
         ],
-    )
-    print(
-        f"\nScore: {how} {printable(metric)} ({scores.attrs['definition']}). Interval: Student t over seeds."
-    )
+        ["seeds", *(seeds.get(group, 0) for group in groups)],
+    ]

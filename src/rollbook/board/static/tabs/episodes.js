@@ -1,22 +1,12 @@
 // How returns are distributed along training: for each env and group, a heat map with the median and deciles.
 
 import { Feed } from "../api.js";
-import { dropdown, nothingSelected } from "../controls.js";
-import { Parts, emptyState, h, refill, warningsMenu, whileNear } from "../dom.js";
-import { axisName, compact, counted, duration, number, whole } from "../format.js";
-import {
-  CONFIG,
-  colour,
-  explainOnHover,
-  layout,
-  plotly,
-  swatch,
-  token,
-  whenResized,
-  xAxis,
-  yAxis,
-} from "../plot.js";
-import { freshness, isReturn, metricsOf, selected, selection } from "../runs.js";
+import { chartCard } from "../chart.js";
+import { explainEmpty, metricPicker } from "../controls.js";
+import { Parts, emptyState, h, refill, warningsMenu, whileNear, wrappable } from "../dom.js";
+import { axisName, compact, counted, digitsFor, duration, interval, number, whole } from "../format.js";
+import { colour, explainOnHover, swatch, token, xAxis, yAxis } from "../plot.js";
+import { freshness, metricsOf, selected, selection } from "../runs.js";
 import { theme, view } from "../view.js";
 
 const ends = (edges) => [edges[0], edges.at(-1)];
@@ -29,6 +19,7 @@ const cellAt = (edges, place) =>
     edges.length - 2,
   );
 
+/** @param {Api.HeatMap} group */
 function traces(group) {
   const x = group.x_edges.slice(1).map((edge, index) => (edge + group.x_edges[index]) / 2);
   // The root keeps a rare outcome visible beside a common one.
@@ -64,6 +55,7 @@ function describe({ group, x: axis, clock }, x, y) {
   const [column, level] = [cellAt(group.x_edges, x), cellAt(group.value_edges, y)];
   if (!group.counts[column]) return null;
   const between = (edges, index, format) => `${format(edges[index])} to ${format(edges[index + 1])}`;
+  const levels = /** @type {const} */ ([group.value_edges[level], group.value_edges[level + 1]]);
   const row = (name, value) => h("tr", {}, h("td", {}, name), h("td.value", {}, value));
   return [
     h(
@@ -73,51 +65,32 @@ function describe({ group, x: axis, clock }, x, y) {
     ),
     h("table", {}, [
       ["90th percentile", "median", "10th percentile"].map((name, index) =>
-        row(name, number(group.quantiles[2 - index][column])),
+        row(name, number(group.quantiles[2 - index][column], digitsFor(...levels))),
       ),
-      row(
-        `share from ${between(group.value_edges, level, number)}`,
-        `${number(100 * group.shares[level][column], 3)}%`,
-      ),
+      row(`share from ${interval(...levels)}`, `${number(100 * group.shares[level][column], 3)}%`),
       row("values", whole(group.counts[column])),
     ]),
   ];
 }
 
 function heatMap() {
-  const [plot, heading, caption] = [h(".plot", { role: "img" }), h("h3"), h("footer")];
+  const { element, plot, heading, caption, show, dispose } = chartCard();
   let item;
-  let drawn = {};
-  async function draw() {
-    const Plotly = await plotly;
-    const settings = `${theme()} ${plot.clientWidth}`;
-    if (!plot.isConnected || (drawn.group === item.group && drawn.settings === settings)) return;
-    drawn = { group: item.group, settings };
-    const axes = {
-      xaxis: { ...xAxis(item.x, item.range), fixedrange: true },
-      yaxis: { ...yAxis(ends(item.group.value_edges)), fixedrange: true },
-    };
-    await Plotly.react(plot, traces(item.group), layout(plot, axes), CONFIG);
-  }
   explainOnHover(plot, (x, y) => describe(item, x, y));
-  const endResizing = whenResized(plot, draw);
   const update = (next) => {
     const { group } = (item = next);
-    refill(heading, [group.colour, group.dash, theme()], () => [swatch(group), h("span", {}, group.label)]);
+    refill(heading, [group.colour, group.dash, theme()], () => [
+      swatch(group),
+      h("span", {}, wrappable(group.label)),
+    ]);
     plot.setAttribute("aria-label", `The distribution of ${group.label} along training`);
     const count = group.counts.reduce((sum, own) => sum + own, 0);
     caption.textContent = `${axisName(item.x, item.clock)} · ${compact(count)} values from ${counted(group.seeds, "seed")}`;
-    draw();
+    if (group.beyond) caption.textContent += ` · ${whole(group.beyond)} off the axis`;
+    const axes = () => ({ xaxis: xAxis(item.x, item.range), yaxis: yAxis(ends(group.value_edges)) });
+    show(group, () => ({ data: traces(group), axes: axes() }));
   };
-  const dispose = () => {
-    endResizing();
-    window.Plotly?.purge(plot);
-  };
-  return {
-    element: h("article.card.panel", {}, h("header", {}, heading), h(".stage", {}, plot), caption),
-    update,
-    dispose,
-  };
+  return { element, update, dispose };
 }
 
 function envSection({ env }) {
@@ -133,7 +106,9 @@ function envSection({ env }) {
     message,
     maps.parent,
   );
-  let [item, answer, isNear] = [null, { groups: [] }, false];
+  let [item, isNear] = [null, false];
+  /** @type {Partial<Answer<"episodes">> & {x?: string}} */
+  let answer = {};
   const show = () => {
     const groups = answer.groups ?? [];
     const range = [
@@ -142,7 +117,7 @@ function envSection({ env }) {
     ];
     maps.show(groups.map((group) => ({ key: group.label, group, range, x: answer.x, clock: answer.clock })));
   };
-  const feed = new Feed(element, (received) => {
+  const feed = new Feed("episodes", element, (received) => {
     answer = { ...received, x: view.x };
     message.textContent = answer.error ?? (answer.groups.length ? "" : "No values to show.");
     warnings.update(answer.warnings ?? []);
@@ -152,18 +127,20 @@ function envSection({ env }) {
     item = next;
     if (!isNear) return;
     feed.want(
-      "episodes",
-      { metric: item.name, clock: item.clock, env, x: view.x, ...selection() },
-      freshness(item.rows),
+      { metric: item.name, env, x: view.x, ...selection() },
+      freshness(selected().filter((row) => row.env === env)),
     );
     show();
   };
-  const endWatching = whileNear(element, (near) => update(item, (isNear = near)));
+  const endWatching = whileNear(element, (near) => {
+    isNear = near;
+    update(item);
+  });
   return { element, update, dispose: () => [endWatching(), feed.stop(), maps.dispose()] };
 }
 
 export function episodesTab() {
-  const picker = dropdown("returns", "Distribution of");
+  const picker = metricPicker("returns", "Distribution of");
   const sections = new Parts(h("div"), envSection);
   const notice = h("div");
   const key = h(
@@ -174,31 +151,11 @@ export function episodesTab() {
   const toolbar = h(".toolbar", {}, picker.element, key);
   const update = () => {
     const rows = selected();
-    const all = metricsOf(rows);
-    // Other tools log each episode as a scalar, so those are offered too.
-    const metrics = [
-      ...all.filter((metric) => metric.ofEpisodes),
-      ...all.filter((metric) => !metric.ofEpisodes),
-    ];
-    const chosen =
-      metrics.find(({ name }) => name === view.returns) ??
-      metrics.find(({ name }) => name === "train/return") ??
-      metrics.find(isReturn) ??
-      metrics[0];
-    toolbar.hidden = !chosen;
-    picker.update(
-      [...new Set(metrics.map(({ name }) => name))].map((name) => [name, name]),
-      chosen?.name,
-    );
-    sections.show(
-      [...(chosen?.envs ?? [])].map(([env, own]) => ({
-        key: env,
-        env,
-        rows: own,
-        name: chosen.name,
-        clock: chosen.clock,
-      })),
-    );
+    const metrics = metricsOf(rows);
+    const name = picker.update(metrics);
+    const isEmpty = (toolbar.hidden = !metrics.length);
+    const envs = metrics.flatMap((metric) => (metric.name === name ? [...metric.envs.keys()] : []));
+    sections.show(envs.map((env) => ({ key: env, env, name })));
     const advice = h(
       "p",
       {},
@@ -206,11 +163,7 @@ export function episodesTab() {
       h("code", {}, "run.log_episodes(returns, lengths, step)"),
       ".",
     );
-    refill(
-      notice,
-      [rows.length > 0, !chosen],
-      () => !chosen && (rows.length ? emptyState("No episodes yet", advice) : nothingSelected()),
-    );
+    explainEmpty(notice, rows, isEmpty, () => isEmpty && emptyState("No episodes yet", advice));
   };
   return {
     element: h("div", {}, toolbar, sections.parent, notice),

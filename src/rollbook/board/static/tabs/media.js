@@ -1,43 +1,46 @@
 // Videos, images, texts and histograms: for each name a step slider, and a card for each run.
 
 import { Feed, address } from "../api.js";
-import { nothingSelected, search } from "../controls.js";
-import { Parts, emptyState, h, refill, whileNear } from "../dom.js";
-import { axisName, matches, naturally, number, whole } from "../format.js";
+import { nothingSelected, pager, search } from "../controls.js";
+import { Parts, emptyState, h, refill, whileNear, wrappable } from "../dom.js";
+import { axisName, digitsFor, interval, matches, naturally, number, whole } from "../format.js";
 import { colour, swatch } from "../plot.js";
 import { freshness, selected, selection } from "../runs.js";
 import { changeEntry, entry, link, theme, view } from "../view.js";
+import { attachedTable } from "./rows.js";
 
-const KINDS = ["video", "image", "text", "histogram"];
+const KINDS = ["video", "image", "table", "text", "histogram"];
 const SECTIONS_AT_ONCE = 200;
 
-function histogram(card) {
-  const { counts, low, high, nonfinite } = card.histogram;
-  const edge = (index) => number(low * (1 - index / counts.length) + high * (index / counts.length));
-  const tallest = Math.max(...counts, 1);
+/**
+ * Drawn on the scale that all the cards share.
+ * @param {Api.Card & Pick<Api.Media, "scale">} card
+ */
+function histogram({ histogram: { counts, low, high, nonfinite }, scale, colour: own }) {
+  const edge = (index) => low * (1 - index / counts.length) + high * (index / counts.length);
   const bar = (count, index) =>
     h(
       "span",
-      { title: `${whole(count)} from ${edge(index)} to ${edge(index + 1)}` },
-      h("span", { style: { height: count ? `max(2px, ${(100 * count) / tallest}%)` : "0" } }),
+      { title: `${whole(count)} from ${interval(edge(index), edge(index + 1))}` },
+      h("span", { style: { height: count ? `max(2px, ${(100 * count) / scale.tallest}%)` : "0" } }),
     );
-  const label = `A histogram from ${number(low)} to ${number(high)}`;
-  return h(
-    ".histogram",
-    { role: "img", "aria-label": label, style: { "--bar": colour(card.colour, 0.85) } },
-    [
-      h(".bars", {}, counts.map(bar)),
-      h(
-        ".ends",
-        {},
-        h("span", {}, number(low)),
-        nonfinite > 0 && h("span.danger", {}, `${whole(nonfinite)} NaN or infinite`),
-        h("span", {}, number(high)),
-      ),
-    ],
-  );
+  const at = (value) => (100 * (value / 2 - scale.low / 2)) / (scale.high / 2 - scale.low / 2);
+  const place = scale.high > scale.low ? { "--from": `${at(low)}%`, "--to": `${at(high)}%` } : {};
+  const end = (value) => h("span", {}, number(value, digitsFor(scale.low, scale.high)));
+  const label = `A histogram from ${interval(low, high)}`;
+  return h(".histogram", { role: "img", "aria-label": label, style: { "--bar": colour(own, 0.85) } }, [
+    h(".floor", {}, h(".bars", { style: place }, counts.map(bar))),
+    h(
+      ".ends",
+      {},
+      end(scale.low),
+      nonfinite > 0 && h("span.danger", {}, `${whole(nonfinite)} NaN or infinite`),
+      end(scale.high),
+    ),
+  ]);
 }
 
+/** @param {Api.Card & Pick<Api.Media, "scale">} card */
 function content(card, { kind, name }) {
   if (card.step === null || card.problem)
     return h("p.message", {}, card.problem ?? "Nothing yet at this step");
@@ -80,16 +83,16 @@ function mediaCard(subject) {
     const href = link({ tab: "run", run: card.key });
     refill(heading, [card.label, card.colour, theme(), href], () => [
       swatch(card),
-      h("a", { href, title: card.run }, card.label),
-      card.env !== "unknown" && h("span.env", {}, card.env),
+      h("a", { href, title: card.run }, wrappable(card.label)),
+      card.env !== "unknown" && h("span.env", {}, wrappable(card.env)),
     ]);
     // By the file alone, so that a video plays on through live updates.
-    refill(stage, [card.file, card.problem, card.histogram && [card.histogram, card.colour, theme()]], () =>
-      content(card, subject),
-    );
+    const drawing = card.histogram && [card.histogram, card.scale, card.colour, theme()];
+    refill(stage, [card.file, card.problem, drawing], () => content(card, subject));
     const words = [
       seeds.length ? `seed ${seeds.join(", ")}` : card.run,
       card.step !== null && `${axisName("step", card.clock)} ${whole(card.step)}`,
+      card.count > 1 && `${card.number + 1} of ${card.count}`,
       card.superseded && "superseded",
     ];
     caption.textContent = words.filter(Boolean).join(" · ");
@@ -97,82 +100,80 @@ function mediaCard(subject) {
   return { element: h("article.card.panel", {}, h("header", {}, heading), stage, caption), update };
 }
 
-function mediaSection(subject) {
+/** The cards of a section. `stepsKnown` feeds its slider. */
+function cardGrid(subject, stepsKnown) {
   const { key, name, kind } = subject;
-  let [item, answer, isNear] = [subject, { steps: [], cards: [], page: 0, pages: 1 }, false];
   const cards = new Parts(h(".grid.small.reserved"), () => mediaCard(subject));
-  // At its right end, the slider follows the newest step.
-  const oninput = () =>
-    changeEntry("at", key, slider.value === slider.max ? undefined : answer.steps[slider.value]);
-  const slider = h("input", { type: "range", min: 0, "aria-label": `Step of ${name}`, oninput });
-  const turn = (by) =>
-    h(
-      "button.plain",
-      {
-        onclick: () =>
-          changeEntry("page", key, (answer.page + by + answer.pages) % answer.pages || undefined),
-      },
-      by < 0 ? "Previous" : "Next",
-    );
-  const [output, pageNumber, message] = [h("output"), h("span.muted"), h("p.danger")];
-  const pager = h(".pager", {}, turn(-1), pageNumber, turn(1));
-  const heading = h("h2.titled", {}, h("span", {}, name), h("span.muted", {}, kind));
-  const element = h(
-    "section.metrics",
-    { "data-name": name },
-    h(".scrubber", {}, heading, slider, output, pager),
-    message,
-    cards.parent,
-  );
-
-  function show() {
-    const at = entry("at", key);
-    const index = Math.max(
-      answer.steps.findLastIndex((step) => step <= (at ?? Infinity)),
-      0,
-    );
-    Object.assign(slider, {
-      max: Math.max(answer.steps.length - 1, 0),
-      value: index,
-      disabled: answer.steps.length < 2,
-    });
-    output.textContent = answer.steps.length
-      ? `step ${whole(answer.steps[index])}${at === undefined ? " (latest)" : ""}`
-      : "";
-    slider.setAttribute("aria-valuetext", output.textContent);
-    pager.hidden = answer.pages < 2;
-    pageNumber.textContent = `${answer.page + 1} of ${answer.pages}`;
-    cards.show(answer.cards, (card) => `${card.key} ${card.seeds}`);
-  }
-  const feed = new Feed(element, (received) => {
-    message.textContent =
-      received.error ??
-      (received.cards.length ? "" : "All of these are superseded, or in groups that are switched off.");
-    if (!received.error) answer = received;
+  const [message, pages] = [h("p.danger"), pager((page) => changeEntry("page", key, page))];
+  const element = h("div", {}, message, cards.parent);
+  let shown = [];
+  const show = () => cards.show(shown, (card) => `${card.key} ${card.seeds} ${card.number}`);
+  const feed = new Feed("media", element, (answer) => {
+    const isEmpty = !answer.error && !answer.cards.length;
+    message.textContent = isEmpty
+      ? "All of these are superseded, or in groups that are switched off."
+      : answer.error;
+    if (answer.error) return;
+    shown = answer.cards.map((card) => ({ ...card, scale: answer.scale }));
+    stepsKnown(answer.steps, false);
+    pages.update(answer);
     show();
   });
+  const update = (freshness) => {
+    const question = { name, kind, step: entry("at", key), page: entry("page", key) };
+    feed.want({ ...question, superseded: view.superseded, ...selection() }, freshness);
+    show();
+  };
+  return { element, beside: pages.element, update, dispose: () => feed.stop() };
+}
+
+function mediaSection(subject) {
+  const { key, name, kind } = subject;
+  let [item, steps, isNear] = [subject, [], false];
+  // At its right end, the slider follows the newest step.
+  const oninput = () =>
+    changeEntry("at", key, slider.value === slider.max ? undefined : steps[slider.value], true);
+  const slider = h("input", { type: "range", min: 0, "aria-label": `Step of ${name}`, oninput });
+  const output = h("output");
+  const body = (kind === "table" ? attachedTable : cardGrid)(subject, (known, showsAll) => {
+    steps = known;
+    slider.hidden = output.hidden = showsAll;
+    showStep();
+  });
+  const heading = h("h2.titled", {}, h("span", {}, name), h("span.muted", {}, kind));
+  const scrubber = h(".scrubber", {}, heading, slider, output, body.beside);
+  const element = h("section.metrics", { "data-name": name }, scrubber, body.element);
+
+  function showStep() {
+    const at = entry("at", key);
+    const index = Math.max(
+      steps.findLastIndex((step) => step <= (at ?? Infinity)),
+      0,
+    );
+    Object.assign(slider, { max: Math.max(steps.length - 1, 0), value: index, disabled: steps.length < 2 });
+    output.textContent = steps.length
+      ? `step ${whole(steps[index])}${at === undefined ? " (latest)" : ""}`
+      : "";
+    slider.setAttribute("aria-valuetext", output.textContent);
+  }
   const update = (next) => {
     item = next;
     if (!isNear) return;
-    const question = {
-      name,
-      kind,
-      step: entry("at", key),
-      page: entry("page", key),
-      superseded: view.superseded,
-    };
-    feed.want("media", { ...question, ...selection() }, freshness(item.rows));
-    show();
+    body.update(freshness(item.rows));
+    showStep();
   };
-  const endWatching = whileNear(element, (near) => update(item, (isNear = near)));
-  return { element, update, dispose: () => [endWatching(), feed.stop()] };
+  const endWatching = whileNear(element, (near) => {
+    isNear = near;
+    update(item);
+  });
+  return { element, update, dispose: () => [endWatching(), body.dispose()] };
 }
 
 function nothingAttached() {
   const example =
     'run.attach("eval/video", frames, step)\nrun.attach("saliency", image, step)\nrun.attach("q_values", q.ravel(), step)';
   return emptyState(
-    "No videos, images, texts or histograms yet",
+    "No videos, images, tables, texts or histograms yet",
     h("p", {}, "Attach them to a run, and they appear here with a step slider."),
     h("pre", {}, example),
   );

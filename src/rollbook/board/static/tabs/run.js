@@ -1,11 +1,12 @@
 // One run: its config, provenance, checkpoints and metrics.
 
 import { Feed } from "../api.js";
-import { emptyState, h, refill } from "../dom.js";
+import { emptyState, h, refill, table, wrappable } from "../dom.js";
+import { faultItem, faultsOf } from "../faults.js";
 import { ago, counted, moment, whole } from "../format.js";
 import { board, freshness } from "../runs.js";
 import { link, view } from "../view.js";
-import { badges } from "./table.js";
+import { badges, statesOf } from "./table.js";
 
 const MOST_ROWS = 500;
 
@@ -24,33 +25,16 @@ function facts(pairs) {
   );
 }
 
-function table(names, rows) {
-  const head = h(
-    "thead",
-    {},
-    h(
-      "tr",
-      {},
-      names.map((name) => h("th", {}, name)),
-    ),
-  );
-  const body = h(
-    "tbody",
-    {},
-    rows.slice(0, MOST_ROWS).map((cells) =>
-      h(
-        "tr",
-        {},
-        cells.map((cell) => h("td", {}, cell)),
-      ),
-    ),
-  );
-  return (
-    rows.length > 0 && [
-      h("table.list", {}, head, body),
-      rows.length > MOST_ROWS && h("p.muted", {}, `and ${whole(rows.length - MOST_ROWS)} more`),
-    ]
-  );
+/** A name or a path may wrap anywhere, and a number or a time nowhere. */
+function unbroken(content) {
+  if (typeof content !== "string") return content;
+  return /^[-+\d][-+\d.,:e ]*$/.test(content) ? h("span.figure", {}, content) : wrappable(content);
+}
+
+function list(names, rows) {
+  const shown = rows.slice(0, MOST_ROWS).map((cells) => cells.map((cell) => [cell].flat().map(unbroken)));
+  const rest = rows.length > MOST_ROWS && h("p.muted", {}, `and ${whole(rows.length - MOST_ROWS)} more`);
+  return rows.length > 0 && [table("table.list", names, shown), rest];
 }
 
 function origin({ git, command, directory, host, system, python }) {
@@ -97,6 +81,7 @@ function card(title, absence) {
 export function runTab() {
   const head = h(".toolbar");
   const cards = {
+    faults: card("What went wrong"),
     about: card("Run"),
     config: card("Config", "No config was recorded."),
     provenance: card("Provenance", "This run's format records none."),
@@ -113,17 +98,19 @@ export function runTab() {
   const page = h(
     ".columns",
     {},
-    stack("about", "config", "checkpoints"),
+    stack("faults", "about", "config", "checkpoints"),
     stack("provenance", "resumes", "metrics"),
   );
   const notice = h("div");
   const element = h("div", {}, head, page, notice);
+  /** @type {Answer<"run"> & {key: string}} */
   let answer = null;
-  const feed = new Feed(element, (received) => {
+  const feed = new Feed("run", element, (received) => {
     answer = { ...received, key: view.run };
     update();
   });
 
+  /** @param {Run} row */
   function showCards(row) {
     const about = [
       ...["algo", "env", "seed", "tag"].map((key) => [key, row.values.get(key)?.join(", ")]),
@@ -145,31 +132,44 @@ export function runTab() {
     const checkpoints = answer.checkpoints.map((mark) => [
       whole(mark.step),
       moment(mark.time),
-      mark.counters.map((pair) => pair.join("=")).join(", "),
+      mark.counters.flatMap(([name, value], index) => [`${index ? ", " : ""}${name}=`, value]),
     ]);
     const metricRow = ({ metric, clock, points }) => [
       metric,
       clock,
       whole(points),
-      nonfinite.has(metric) && h("span.danger", {}, whole(nonfinite.get(metric))),
+      nonfinite.has(metric) && h("span.danger.figure", {}, whole(nonfinite.get(metric))),
     ];
+    const [faults, { error_text: error }] = [faultsOf(row), answer];
+    cards.faults.update(
+      [faults, error, link()],
+      () =>
+        (faults.length > 0 || error) && [
+          h(
+            "ul.faults",
+            {},
+            faults.map((fault) => faultItem(fault)),
+          ),
+          error && h("pre.error", {}, error),
+        ],
+    );
     cards.about.update(about, () => facts(about));
     cards.config.update(config, () => facts(config));
     cards.provenance.update(answer.provenance, () => provenance(answer.provenance));
     cards.checkpoints.update(checkpoints, () =>
-      table(["Step", "Time", "Counters"], [...checkpoints].reverse()),
+      list(["Step", "Time", "Counters"], [...checkpoints].reverse()),
     );
     cards.resumes.update(answer.resumes, () => answer.resumes.length > 0 && answer.resumes.map(resume));
     cards.metrics.update([answer.metrics, row.nonfinite], () =>
-      table(["Metric", "Clock", "Points", "NaN or infinite"], answer.metrics.map(metricRow)),
+      list(["Metric", "Clock", "Points", "NaN or infinite"], answer.metrics.map(metricRow)),
     );
   }
 
   function update() {
     const row = board.rows.get(view.run);
-    const alone = link({ tab: "curves", only: [view.run], hide: [], where: {}, off: [] });
-    refill(head, [alone, row?.run, row?.status, row?.hasNan, row?.excluded], () => [
-      h("a", { href: link({ tab: "runs", run: "" }) }, "Runs"),
+    const alone = link({ tab: "curves", run: "", solo: view.run });
+    refill(head, [alone, row?.run, row && statesOf(row)], () => [
+      h("a", { href: link({ tab: "runs", run: "", solo: "" }) }, "Runs"),
       row && [
         h("span.muted", {}, "/"),
         h("h2", {}, row.run),
@@ -177,7 +177,7 @@ export function runTab() {
         h("a.plain.last", { href: alone }, "Show its curves"),
       ],
     ]);
-    if (row) feed.want("run", { run: row.key }, freshness([row]));
+    if (row) feed.want({ run: row.key }, freshness([row]));
     const problem = row ? answer?.error : "It is not under the board's paths.";
     page.hidden = Boolean(problem) || answer?.key !== view.run;
     refill(

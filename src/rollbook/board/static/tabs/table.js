@@ -1,22 +1,31 @@
 // The table of runs, where they are sorted, searched and ticked.
 
-import { nothingSelected, search } from "../controls.js";
-import { Parts, emptyState, h, refill } from "../dom.js";
-import { ago, compact, counted, matches, moment, naturally, whole } from "../format.js";
+import { moreButton, nothingSelected, search } from "../controls.js";
+import { Parts, emptyState, h, refill, wrappable } from "../dom.js";
+import { faultItem, faultsOf, stateOf, unexamined } from "../faults.js";
+import { ago, compact, counted, moment, naturally, whole } from "../format.js";
+import { metricColumns } from "../metric-columns.js";
 import { board, filtered, isTicked, tick } from "../runs.js";
+import { searchRuns } from "../search.js";
 import { change, link, view } from "../view.js";
 
 const ROWS_AT_ONCE = 250;
-const URGENCY = ["crashed", "failed", "NaN", "damaged", "running", "finished", "unknown", "excluded"];
+const MOST_FAULTS = 100;
+const TROUBLES = ["crashed", "failed", "NaN", "stalled", "exploded", "collapsed", "departed"];
+const URGENCY = [...TROUBLES, "damaged", "running", "finished", "unknown", "excluded"];
 
-const statesOf = (row) =>
-  [row.status, row.hasNan && "NaN", row.damaged && "damaged", row.excluded && "excluded"].filter(Boolean);
+/** @param {Run} row */
+export function statesOf(row) {
+  const found = [row.status, row.hasNan && "NaN", ...faultsOf(row).map(stateOf)];
+  return [...new Set([...found, row.damaged && "damaged", row.excluded && "excluded"])].filter(Boolean);
+}
 const textOf = (row, key) => row.values.get(key).join(", ");
-export const needsAttention = (row) => row.hasNan || ["crashed", "failed"].includes(row.status);
+export const needsAttention = (row) => statesOf(row).some((state) => TROUBLES.includes(state));
 
 export function badges(row) {
   const titles = {
     NaN: `NaN or infinite values in ${Object.keys(row.nonfinite).join(", ")}`,
+    ...Object.fromEntries(faultsOf(row).map((fault) => [stateOf(fault), fault.message])),
     excluded: row.excluded,
     unknown: "This format does not record how a run ended",
   };
@@ -37,17 +46,18 @@ function progress(row, longest) {
   return h(".progress", { title }, bar, compact(row.step));
 }
 
-function columns(longest) {
+function columns(longest, ofMetrics) {
   const value = (key, name = key) => ({
     key,
     name,
     order: (row) => textOf(row, key),
-    cell: (row) => h("span.cell", { title: textOf(row, key) }, textOf(row, key)),
+    cell: (row) => h("span.cell", { title: textOf(row, key) }, wrappable(textOf(row, key))),
   });
   return [
     {
       ...value("run", "Run"),
-      cell: (row) => h("a.cell.name", { href: link({ tab: "run", run: row.key }), title: row.run }, row.run),
+      cell: (row) =>
+        h("a.cell.name", { href: link({ tab: "run", run: row.key }), title: row.run }, wrappable(row.run)),
     },
     {
       key: "status",
@@ -55,6 +65,7 @@ function columns(longest) {
       order: (row) => Math.min(...statesOf(row).map((state) => URGENCY.indexOf(state))),
       cell: badges,
     },
+    ...ofMetrics,
     value("algo", "Algo"),
     value("env", "Env"),
     value("seed", "Seed"),
@@ -84,13 +95,13 @@ function tableRow({ row: { key, run } }) {
     element.dataset.status = row.status;
     const bases = {
       run: place,
-      status: statesOf(row),
+      status: [statesOf(row), faultsOf(row)],
       " step": [row.step, longest.get(row.env)],
       " seen": ago(board.now - row.seen),
     };
     shown.forEach((column, index) => {
       cells[index] ??= element.appendChild(h("td"));
-      const basis = Object.hasOwn(bases, column.key) ? bases[column.key] : textOf(row, column.key);
+      const basis = Object.hasOwn(bases, column.key) ? bases[column.key] : (column.text ?? column.order)(row);
       refill(cells[index], [column.key, basis], () => column.cell(row));
     });
     for (const cell of cells.splice(shown.length)) cell.remove();
@@ -110,12 +121,12 @@ function heading({ key, name }) {
   }
   const onclick = () =>
     change({ sort: key, descending: (view.sort || "status") === key && !view.descending });
-  const element = h("th", { scope: "col" }, h("button", { onclick, title: name }, name));
-  const update = () =>
-    element.setAttribute(
-      "aria-sort",
-      (view.sort || "status") !== key ? "none" : view.descending ? "descending" : "ascending",
-    );
+  const element = h("th", { scope: "col" }, h("button", { onclick }, wrappable(name)));
+  const update = ({ title = "" }) => {
+    element.title = title;
+    const order = view.descending ? "descending" : "ascending";
+    element.setAttribute("aria-sort", (view.sort || "status") === key ? order : "none");
+  };
   return { element, update };
 }
 
@@ -137,46 +148,57 @@ function searchText(row) {
 }
 
 export function runsTab() {
-  let most = ROWS_AT_ONCE;
-  const finder = search("find", "Search runs, as in: ppo lr=0.001");
+  const finder = search("find", "Search runs, as in: ppo lr=3e-4 seed<3");
   const [states, headings, body] = [
     new Parts(h(".states"), stateButton),
     new Parts(h("tr"), heading),
     new Parts(h("tbody"), tableRow),
   ];
-  const more = h("button.plain.more", { onclick: () => update((most += ROWS_AT_ONCE)) });
-  const sheet = h(".card.sheet", {}, h("table.runs", {}, h("thead", {}, headings.parent), body.parent), more);
-  const [notice, scanning] = [h("div"), h("span.muted")];
+  const more = moreButton("runs", ROWS_AT_ONCE, "run", update);
+  const table = h("table.runs", {}, h("thead", {}, headings.parent), body.parent);
+  const sheet = h(".card.sheet", {}, table, more.element);
+  const [notice, scanning, metrics] = [h("div"), h("span.muted"), metricColumns(update)];
+  const [faultCount, faultList] = [h("summary"), h("ul.faults")];
+  const faultBox = h("details.notice.diagnosis", { open: true }, faultCount, faultList);
+
+  function showFaults(rows) {
+    const troubled = rows.filter((row) => faultsOf(row).length);
+    const faults = troubled.slice(0, MOST_FAULTS).map((row) => faultsOf(row)[0]);
+    faultBox.hidden = !troubled.length;
+    faultCount.textContent = `What went wrong first in ${counted(troubled.length, "run")}`;
+    refill(faultList, [faults, link()], () => faults.map((fault) => faultItem(fault, true)));
+  }
 
   function update() {
     const passing = filtered();
     const longest = new Map();
     for (const row of board.rows.values())
       longest.set(row.env, Math.max(longest.get(row.env) ?? 0, row.step ?? 0));
-    const shown = columns(longest);
+    const shown = columns(longest, metrics.update());
     const { order } = shown.find((column) => column.key === view.sort) ?? shown[1];
-    const rows = passing.filter((row) => !view.find || matches(searchText(row), view.find));
-    rows.sort(
-      (a, b) => naturally(order(a), order(b)) * (view.descending ? -1 : 1) || naturally(a.run, b.run),
-    );
+    const rows = searchRuns(passing, view.find, searchText);
+    // A run without a value comes last in both directions.
+    const byValue = (a, b) =>
+      a === null || b === null
+        ? Number(a === null) - Number(b === null)
+        : naturally(a, b) * (view.descending ? -1 : 1);
+    rows.sort((a, b) => byValue(order(a), order(b)) || naturally(a.run, b.run));
+    showFaults(rows);
     const counts = URGENCY.map((state) => [
       state,
       passing.filter((row) => statesOf(row).includes(state)).length,
     ]);
     const place = link();
     finder.update();
-    scanning.textContent = board.unscanned
-      ? `Looking for NaN in ${counted(board.unscanned, "more run")}…`
-      : "";
+    const waiting = board.unscanned || unexamined();
+    scanning.textContent = waiting ? `Looking for faults in ${counted(waiting, "more run")}…` : "";
     states.show(
       counts.filter(([, count]) => count),
       ([state]) => state,
     );
     headings.show([{ key: " tick", rows }, ...shown]);
-    body.show(rows.slice(0, most).map((row) => ({ key: row.key, row, shown, longest, place })));
+    body.show(more.limit(rows).map((row) => ({ key: row.key, row, shown, longest, place })));
     sheet.hidden = !rows.length;
-    more.hidden = rows.length <= most;
-    more.textContent = `Show more of the ${counted(rows.length, "run")}`;
     refill(
       notice,
       [rows.length > 0, passing.length > 0],
@@ -187,8 +209,6 @@ export function runsTab() {
           : nothingSelected()),
     );
   }
-  return {
-    element: h(".fills", {}, h(".toolbar", {}, finder.element, scanning, states.parent), sheet, notice),
-    update,
-  };
+  const toolbar = h(".toolbar", {}, finder.element, metrics.element, scanning, states.parent);
+  return { element: h(".fills", {}, toolbar, faultBox, sheet, notice), update, dispose: metrics.dispose };
 }

@@ -1,0 +1,230 @@
+"""What one run shows by itself, and the little that is needed to compare it with its siblings."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from rollbook.analysis.default_metric import return_names
+from rollbook.analysis.diagnosis.faults import Kind, Move, at_step
+from rollbook.analysis.diagnosis.traces import Trace, read_traces
+from rollbook.model import ENV_STEP, RunInfo
+from rollbook.query.run_view import RunView
+from rollbook.query.splitting import fields_of
+from rollbook.stats import anomalies
+
+_OPTIMISED = re.compile(r"loss|grad.*norm|td_?err", re.IGNORECASE)
+# These have no value after a rollout in which no episode ended, or whose returns were all equal.
+_MAY_BE_EMPTY = re.compile(r"ret|rew|score|len|succe|episod|eval|test|explained|(^|[/_])ep", re.IGNORECASE)
+# These say how far or how well a training went, or what it was told to do. Their growth is no explosion.
+_NO_SYMPTOM = re.compile(
+    r"return|rew|score|succe|win|achiev|len(gth)?(\b|_)|epret|explained|time|step|epoch|iter|updates|episode|"
+    r"frame|count|total(?!.*loss)|size|token|sample|fps|sps|(\b|_)(num|n|lr|sec|seconds)(\b|_)|rate|frac|epsilon",
+    re.IGNORECASE,
+)
+_BOOKKEEPING = re.compile(r"time|fps|sps|step|updates|^system/|^perf/", re.IGNORECASE)
+# Other metrics count as having moved with a fault from this share of the run before it, to this after it.
+_LEAD, _LAG = 0.25, 0.1
+
+
+class Symptom(NamedTuple):
+    kind: Kind
+    move: Move
+    position: float  # On the seed's main clock, so that symptoms on different clocks can be ordered.
+    summary: str
+
+
+class ReturnCurve(NamedTuple):
+    metric: str
+    clock: str
+    step: np.ndarray
+    value: np.ndarray
+
+
+@dataclass
+class SeedExamination:
+    """`clock` is the main one: env steps, or else that of most metrics."""
+
+    clock: str
+    last_step: int
+    symptoms: list[Symptom]
+    shifts: list[tuple[float, Move]]
+    returns: list[ReturnCurve]
+
+    def moved(self, position: float, *more: Symptom) -> tuple[Move, ...]:
+        """Each metric's first move near a position, or its symptom at any time, the earliest first."""
+        placed = {symptom.move.metric for symptom in self.symptoms if symptom.kind != "nan"}
+        near = [
+            (at, move)
+            for at, move in self.shifts
+            if -_LEAD * self.last_step <= at - position <= _LAG * self.last_step and move.metric not in placed
+        ]
+        first: dict[str, Move] = {}
+        symptoms = [(symptom.position, symptom.move) for symptom in (*self.symptoms, *more)]
+        for _, move in sorted(symptoms + near, key=lambda pair: pair[0]):
+            first.setdefault(move.metric, move)
+        return tuple(first.values())
+
+
+@dataclass
+class Examination:
+    """It is small, and holds until the run's data changes. Times are in seconds since the epoch."""
+
+    seeds: dict[int, SeedExamination] = field(default_factory=dict)
+    checkpoints: list[int] = field(default_factory=list)
+    last_point: float | None = None
+    longest_pause: float = 0.0
+    # Steps of the main clock a second, over the last tenth of the run.
+    speed: float | None = None
+
+    @property
+    def last_step(self) -> int | None:
+        return max((seed.last_step for seed in self.seeds.values()), default=None)
+
+    @property
+    def clock(self) -> str:
+        return next((seed.clock for seed in self.seeds.values()), ENV_STEP)
+
+
+def examine(run: RunView, metric: str | None = None) -> Examination:
+    """Reads a run once, in bounded memory.
+
+    Args:
+        run: The run.
+        metric: Its return. By default the evaluation and the training return, under any usual name.
+    """
+    info, found, times = run.info, Examination(), [np.empty(0)]
+    named = [] if metric is None else list(fields_of(run, metric)) or [metric]
+    for index, traces in read_traces(run).items():
+        # The machine's load is sampled by a thread of its own, which goes on when the training hangs.
+        if traces := [trace for trace in traces if not trace.metric.startswith("system/")]:
+            names = named or return_names(info, {trace.metric for trace in traces})
+            seed = _Seed(traces, names, due_returns(info, traces, named))
+            with np.errstate(all="ignore"):
+                found.seeds[index] = seed.examine(has_stopped=info.status != "finished")
+            found.speed = seed.speed()
+            times += [part.time for trace in traces for part in (trace.finite, trace.nonfinite)]
+    known = np.unique(np.concatenate(times))
+    if len(known := known[np.isfinite(known)]):
+        found.last_point, found.longest_pause = float(known[-1]), float(np.diff(known).max(initial=0))
+    found.checkpoints = [mark["step"] for mark in run.details().checkpoints]
+    return found
+
+
+def due_returns(info: RunInfo, traces: list[Trace], named: Sequence[str] = ()) -> list[str]:
+    """The returns that should have a value by now. A running job may not have ended an episode yet."""
+    if info.status == "running":
+        return []
+    return list(named) or return_names(info, {trace.metric for trace in traces})
+
+
+def first_nonfinite(trace: Trace, due: Collection[str]) -> int | None:
+    """The index into `trace.nonfinite` from which it is a fault. `due` are the `due_returns`."""
+    if trace.from_episodes and not trace.metric.endswith("/return"):
+        return None  # In an episode's other columns, NaN means that the value is unknown.
+    if not len(trace.nonfinite.step):
+        return None
+    if trace.from_episodes or (trace.metric in due and not len(trace.finite.step)):
+        return 0
+    is_optimised = _OPTIMISED.search(trace.metric)
+    may_be_empty = not is_optimised and (_MAY_BE_EMPTY.search(trace.metric) or not len(trace.finite.step))
+    return anomalies.first_nonfinite(
+        trace.finite.step,
+        trace.nonfinite.step,
+        may_be_empty=bool(may_be_empty) and not (trace.nonfinite.value.any() and len(trace.finite.step)),
+    )
+
+
+class _Seed:
+    def __init__(self, traces: list[Trace], names: list[str], due: list[str]) -> None:
+        self.traces, self._due = traces, due
+        clocks = [trace.clock for trace in traces]
+        self.clock = ENV_STEP if ENV_STEP in clocks else max(clocks, key=clocks.count)
+        self.on_clock = [trace for trace in traces if trace.clock == self.clock]
+        self.returns = [
+            min(own, key=lambda trace: trace.clock != self.clock)
+            for name in names
+            if (own := [trace for trace in traces if trace.metric == name and len(trace.finite.step)])
+        ]
+        densest = max(self.on_clock, key=lambda trace: len(trace.finite.step)).finite
+        timed = np.isfinite(densest.time)
+        self._times, self._steps = np.maximum.accumulate(densest.time[timed]), densest.step[timed]
+        self.last_step = max(trace.last_step for trace in self.on_clock)
+
+    def speed(self) -> float | None:
+        if len(self._steps) < 2:
+            return None
+        first = len(self._steps) - max(2, len(self._steps) // 10)
+        seconds = self._times[-1] - self._times[first]
+        return float((self._steps[-1] - self._steps[first]) / seconds) if seconds > 0 else None
+
+    def _position(self, trace: Trace, step: np.ndarray, time: np.ndarray) -> np.ndarray:
+        """Steps of any clock on the main one: by their wall time, or else by their share of the run."""
+        if trace.clock == self.clock:
+            return step
+        if len(self._times) and np.isfinite(time).all():
+            return np.interp(time, self._times, self._steps)
+        return step * (self.last_step / max(trace.last_step, 1))
+
+    def _move(self, trace: Trace, index: int, *, finite: bool = True) -> tuple[Move, float]:
+        part = trace.finite if finite else trace.nonfinite
+        position = self._position(trace, part.step[index], part.time[index])
+        return Move(trace.metric, int(part.step[index]), trace.clock), float(position)
+
+    def examine(self, *, has_stopped: bool) -> SeedExamination:
+        curves = [
+            ReturnCurve(own.metric, own.clock, *anomalies.bin_means(own.finite.step, own.finite.value))
+            for own in self.returns
+        ]
+        symptoms = [*self._explosions(curves), *self._collapses(), *self._nonfinite()]
+        symptoms.sort(key=lambda symptom: symptom.position)
+        moments = [symptom.position for symptom in symptoms] + [self.last_step] * has_stopped
+        shifts = list(self._shifts(min(moments) - _LEAD * self.last_step)) if moments else []
+        return SeedExamination(self.clock, self.last_step, symptoms, shifts, curves)
+
+    def _nonfinite(self) -> Iterator[Symptom]:
+        for trace in self.traces:
+            if (index := first_nonfinite(trace, self._due)) is not None:
+                move, position = self._move(trace, index, finite=False)
+                what = "infinite" if trace.nonfinite.value[index] > 0.5 else "NaN"
+                summary = f"{trace.metric} is {what} at {at_step(move.step, move.clock)}"
+                if len(trace.finite.step) and trace.finite.step[-1] > trace.nonfinite.step[-1]:
+                    summary += ", and finite again later"
+                yield Symptom("nan", move, position, summary + ".")
+
+    def _explosions(self, curves: list[ReturnCurve]) -> Iterator[Symptom]:
+        curve = next((curve for curve in reversed(curves) if curve.clock == self.clock), None)
+        for trace in self.traces:
+            name = trace.metric
+            is_return = trace.from_episodes or any(name == own.metric for own in curves)
+            if is_return or (_NO_SYMPTOM.search(name.rpartition("/")[2]) and not _OPTIMISED.search(name)):
+                continue
+            points, best = trace.finite, None
+            if curve is not None:
+                positions = self._position(trace, points.step, points.time)
+                best = np.interp(positions, curve.step, np.maximum.accumulate(curve.value))
+            if change := anomalies.explosion(points.value, best):
+                move, position = self._move(trace, change.index)
+                sizes = f"from {change.before:.3g} to {change.after:.3g}"
+                summary = f"{name} explodes {sizes}, starting at {at_step(move.step, move.clock)}."
+                yield Symptom("explosion", move, position, summary)
+
+    def _collapses(self) -> Iterator[Symptom]:
+        for trace in self.returns:
+            if change := anomalies.collapse(trace.finite.step, trace.finite.value):
+                move, position = self._move(trace, change.index)
+                fall = f"from {change.before:.4g} to {change.after:.4g} at {at_step(move.step, move.clock)}"
+                yield Symptom("collapse", move, position, f"{trace.metric} collapses {fall}, and stays down.")
+
+    def _shifts(self, since: float) -> Iterator[tuple[float, Move]]:
+        for trace in self.traces:
+            if not trace.from_episodes and not _BOOKKEEPING.search(trace.metric):
+                points = trace.finite
+                start = int(np.searchsorted(self._position(trace, points.step, points.time), since))
+                if (index := anomalies.shift(points.value, start)) is not None:
+                    move, position = self._move(trace, index)
+                    yield position, move

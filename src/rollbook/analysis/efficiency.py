@@ -1,0 +1,37 @@
+"""Puts every seed's binned curve on common steps, so that tasks can be aggregated along training."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from rollbook.query.reduce.seeds import SHORT_SHARE
+
+POINTS = 25
+
+
+def on_common_steps(binned: pd.DataFrame) -> pd.DataFrame:
+    """Rows of algo, env, run, seed, score, and `step`; or `progress` to 1 where the envs' budgets differ.
+
+    An algorithm's points span the steps that most of its seeds reach on every env. A seed is
+    interpolated between its own points, and never extended past them.
+    """
+    binned = binned[np.isfinite(binned["value"])]
+    budget = binned.groupby("env")["step"].transform("max").clip(lower=1)
+    x = "step" if budget.min() >= SHORT_SHARE * budget.max() else "progress"
+    binned = binned.assign(x=binned["step"] if x == "step" else binned["step"] / budget)
+    rows = []
+    for algo, own in binned.groupby("algo", sort=False):
+        seeds = own.groupby(["env", "run", "seed"], dropna=False, sort=False)
+        first = seeds["x"].min().groupby("env").quantile(0.5, interpolation="higher").max()
+        last = seeds["x"].max().groupby("env").quantile(0.5, interpolation="lower").min()
+        if first > last:
+            continue
+        grid = np.unique(own.loc[own["x"].between(first, last), "x"])
+        if len(grid) > POINTS:
+            grid = np.linspace(first, last, POINTS)
+        along, values = own["x"].to_numpy(dtype=float), own["value"].to_numpy()
+        for (env, run, seed), index in seeds.indices.items():
+            scores = np.interp(grid, along[index], values[index], left=np.nan, right=np.nan)
+            rows += [(algo, env, run, seed, *point) for point in zip(grid, scores, strict=True)]
+    return pd.DataFrame(rows, columns=["algo", "env", "run", "seed", x, "score"]).dropna(subset="score")

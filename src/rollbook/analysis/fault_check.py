@@ -1,0 +1,34 @@
+"""The faults of a study's runs, as findings."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from rollbook import findings
+from rollbook.analysis.diagnosis import diagnose
+from rollbook.analysis.settings import Settings
+from rollbook.model import ENV_STEP
+from rollbook.query import Runs
+
+# A diagnosis reads every metric of every run, which for a large sweep outlasts all the rest of a report.
+MOST_DIAGNOSED = 500
+
+
+def check_faults(runs: Runs, study: Settings) -> None:
+    """What `diagnose` finds within the budget. Other checks tell of crashes and running jobs."""
+    # A run that is split into tasks is examined once, as it was loaded.
+    uses = Counter(view.id for view in runs.members)
+    split = [view for view in runs.whole if uses[view.id] > 1]
+    runs = runs.of([*(view for view in runs.members if uses[view.id] == 1), *split])
+    if (count := len(runs)) > MOST_DIAGNOSED:
+        message = f"Not looked for, as there are {count:,} runs. `rollbook diagnose` examines any number."
+        findings.add("fault-unchecked", message)
+        return
+    # A return that falls is a fault, but a cost that does is not.
+    untold = {"crashed", *(["collapse", "departure"] if study.better == "lower" else [])}
+    running = {info.id for info in runs.infos() if info.status == "running"}
+    for fault in diagnose(runs):
+        is_later = study.until and fault.clock == ENV_STEP and (fault.step or 0) > study.until
+        if not (fault.kind in untold or is_later or (fault.kind == "stalled" and fault.run in running)):
+            seed = "" if fault.seed is None else f", seed {fault.seed}"
+            findings.add(f"fault-{fault.kind}", f"{fault.run}{seed}: {fault.message}", [fault.run])

@@ -1,0 +1,259 @@
+"""The numbers behind a figure of learning curves: each center and band, and where seeds are lost."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rollbook import findings
+from rollbook.analysis.figure_settings import BANDS_OF_THE_MEAN, FigureSettings
+from rollbook.analysis.results import Analysis
+from rollbook.query.groups import X_AXES
+from rollbook.query.reduce.curves import BANDS, MOST_BINS, Binned, summarise
+from rollbook.query.reduce.scores import transforms_of
+from rollbook.stats.samples import one_per_seed
+from rollbook.text import suggest
+
+# Episodes end freely, so whole runs begin and end up to this share of the axis apart. Such an end counts
+# as a loss only if it moves the curve by this share of its range.
+_SLACK, _JUMP = 0.05, 0.1
+# Of all seeds together, a narrow `xlim` leads to at most so many bins.
+_MOST_CELLS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One method's metric on one env. The arrays run along `x`."""
+
+    algo: str
+    metric: str
+    seeds: Binned
+    x: np.ndarray
+    value: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    n: np.ndarray
+    is_partial: np.ndarray  # Whether some seeds are missing there.
+    ends: np.ndarray  # Whether a seed has its last point there, while others go on.
+    turns_nan: np.ndarray  # Whether a seed is NaN or infinite from there on.
+
+
+@dataclass(frozen=True)
+class FigureCurves:
+    panels: dict[str, list[Curve]]  # By env, in the figure's order.
+    published: dict[str, dict[str, tuple[float, int]]]  # By env and algo: a final score and its seeds.
+    algos: list[str]
+    metrics: list[str]
+    by: Sequence[str]
+    x: str
+    clock: str
+    until: float | None
+    center: str
+    band: str
+    level: float
+    smooth: float
+    transforms: list[str]
+
+    @property
+    def curves(self) -> list[Curve]:
+        return [curve for curves in self.panels.values() for curve in curves]
+
+    @property
+    def seeds(self) -> tuple[int, int]:
+        """The fewest and the most seeds behind the curves, with the stretches that have lost some."""
+        counts = [int(n) for one in self.curves for n in {one.n.max(), *one.n[one.is_partial]} if n]
+        return min(counts, default=0), max(counts, default=0)
+
+    def frame(self) -> pd.DataFrame:
+        """As `Runs.curves`. A published score is a row with no x."""
+        x = f"x: {self.x}" if self.x in ("value", "low", "high", "n", "metric", *self.by) else self.x
+        parts: list[dict[str, Any]] = [
+            dict(zip(self.by, one.seeds.group, strict=True))
+            | {"algo": one.algo, x: one.x, "value": one.value, "low": one.low, "high": one.high, "n": one.n}
+            | {
+                "measured": one.seeds.measured.sum(axis=0),
+                "nonfinite": one.seeds.nonfinite.sum(axis=0, dtype=int),
+            }
+            | ({"metric": one.metric} if self.metrics[1:] else {})
+            for one in self.curves
+        ]
+        parts += [
+            {"algo": algo, "env": env, "value": [score], "n": n}
+            for env, scores in self.published.items()
+            for algo, (score, n) in scores.items()
+        ]
+        return pd.concat(map(pd.DataFrame, parts), ignore_index=True)
+
+
+def figure_curves(analysis: Analysis, wanted: FigureSettings) -> FigureCurves:
+    """Raises `ValueError` if the figure names an env or a method that has nothing to show."""
+    study = analysis.study
+    band = replace(wanted, center="mean", band=wanted.band or study.band).band or ""  # That checks it.
+    if wanted.center != "mean" and band in BANDS_OF_THE_MEAN:
+        band = "quartiles"
+    panels: dict[str, list[Curve]] = {}
+    metrics, window, clocks = list(wanted.metrics or [analysis.name]), _window(wanted), {}
+    with analysis.noting():
+        for metric in metrics:
+            options = {key: getattr(wanted, key) for key in ("x", "clock", "bins", "smooth")}
+            own = for_figure(analysis, metric, **options)
+            binned, clocks[metric] = _with_enough_bins(own, *window).binned
+            for seeds in binned:
+                env = str(seeds.group[list(study.by).index("env")])
+                curve = _curve(seeds, metric, wanted, band, study.level)
+                panels.setdefault(env, []).append(_cropped(curve, *window))
+    if X_AXES.get(own.study.x) == "step" and len(set(clocks.values())) > 1:
+        each = ", ".join(f"{metric!r} counts {clock}" for metric, clock in clocks.items())
+        raise ValueError(f"metrics cannot share an axis of steps: {each}; give a clock, or x = 'time'")
+    envs = chosen("envs", wanted.envs, analysis.in_env_order(panels))
+    chosen("lines", [line.env for line in wanted.lines if line.env], envs)
+    published = _published(analysis, envs, wanted.center) if analysis.name in metrics else {}
+    present = [curve.algo for env in envs for curve in panels[env]] + [
+        algo for scores in published.values() for algo in scores
+    ]
+    known = [algo for algo in dict.fromkeys([*analysis.styles, *present]) if algo in set(present)]
+    algos = chosen("methods", wanted.methods, known)
+    shown = {env: [curve for algo in algos for curve in panels[env] if curve.algo == algo] for env in envs}
+    return FigureCurves(
+        shown,
+        {
+            env: kept
+            for env, scores in published.items()
+            if (kept := {a: scores[a] for a in algos if a in scores})
+        },
+        algos,
+        metrics,
+        study.by,
+        own.study.x,
+        clocks[metric] or "",
+        own.study.until,
+        wanted.center,
+        band,
+        study.level,
+        own.study.smooth,
+        transforms_of(own.runs.members) if own.runs else [],
+    )
+
+
+def _window(wanted: FigureSettings) -> tuple[float, float]:
+    """The ends of `xlim` in order, before the multiplier."""
+    low, high = sorted(
+        end / wanted.x_multiplier if end is not None and np.isfinite(end) else no_end
+        for end, no_end in zip(wanted.xlim or (None, None), (-np.inf, np.inf), strict=True)
+    )
+    return low, high
+
+
+def _with_enough_bins(analysis: Analysis, low: float, high: float) -> Analysis:
+    """So that the study's number of them lie in the window. Whole runs are binned, to see where seeds end."""
+    binned, bins = [one for one in analysis.binned[0] if len(one.x)], analysis.study.bins
+    if not binned:
+        return analysis
+    first, last = min(one.x[0] for one in binned), max(one.x[-1] for one in binned)
+    shown = min(last, high) - max(first, low)
+    wanted = bins * (last - first) / shown if shown > 0 else bins
+    most = min(MOST_BINS, _MOST_CELLS // max(1, sum(len(one.samples) for one in binned)))
+    return for_figure(analysis, analysis.name, bins=max(bins, min(round(wanted), most)))
+
+
+def _cropped(curve: Curve, low: float, high: float) -> Curve:
+    """With one point beyond each end, towards which its line runs."""
+    seeds = curve.seeds
+    inside = slice(
+        max(0, int(np.searchsorted(seeds.x, low, "right")) - 1), np.searchsorted(seeds.x, high) + 1
+    )
+
+    def arrays_of(owner: Curve | Binned) -> dict[str, Any]:
+        return {name: own[..., inside] for name, own in vars(owner).items() if isinstance(own, np.ndarray)}
+
+    return replace(curve, seeds=replace(seeds, **arrays_of(seeds)), **arrays_of(curve))
+
+
+def for_figure(analysis: Analysis, metric: str, **options: Any) -> Analysis:
+    """The analysis under a figure's options. If they change nothing, the runs are not read again."""
+    study = analysis.study
+    changed = {key: value for key, value in options.items() if value not in (None, (), getattr(study, key))}
+    if metric == analysis.name and not changed:
+        return analysis
+    if listed := [one for one in study.metrics if one.name == metric != analysis.name]:
+        changed |= {"better": listed[0].better, "how": listed[0].how or study.how}
+    with findings.collect() as found:
+        own = analysis.of_metric(None if metric == analysis.name else metric, **changed)
+    # A figure's smoothing is stated in its caption, and is not that of the study's scores.
+    findings.pass_on(one for one in found if one.code != "transformed")
+    return own
+
+
+def chosen(key: str, names: Iterable[str], known: list[str]) -> list[str]:
+    for name in names:
+        if name not in known:
+            raise ValueError(f"{key} names {name!r}, which has nothing to show; {suggest(name, known)}")
+    return list(names) or known
+
+
+def _published(analysis: Analysis, envs: list[str], center: str) -> dict[str, dict[str, tuple[float, int]]]:
+    found: dict[str, dict[str, tuple[float, int]]] = {}
+    if (rows := analysis.published) is not None:
+        rows = one_per_seed(rows[np.isfinite(rows["score"]) & rows["env"].isin(envs)])
+        for (env, algo), scores in rows.groupby(["env", "algo"], sort=False)["score"]:
+            value = center_and_band(scores.to_numpy(dtype=float)[:, None], center, "none")["value"]
+            found.setdefault(env, {})[algo] = value.item(), len(scores)
+    return found
+
+
+def center_and_band(values: np.ndarray, center: str, band: str, level: float = 0.95) -> dict[str, np.ndarray]:
+    """As `summarise`, over axis 0 and without NaN, with the median or IQM, and quartiles or no band."""
+    found = summarise(values, band if band in BANDS else "minmax", level)
+    ordered, n = np.sort(values, axis=0), found["n"]
+
+    def quantile(share: float) -> np.ndarray:
+        place = share * np.maximum(n - 1, 0)
+        below, above = (ordered[end(place).astype(int), np.arange(len(n))] for end in (np.floor, np.ceil))
+        return below + (above - below) * (place % 1)
+
+    if center == "median":
+        found["value"] = quantile(0.5)
+    elif center == "iqm":
+        # Each end loses a whole number of seeds, as in `stats.aggregate`.
+        ranks = np.arange(len(values))[:, None]
+        middle = np.where((ranks >= n // 4) & (ranks < n - n // 4), ordered, np.nan)
+        found["value"] = summarise(middle, "minmax")["value"]
+    if band == "quartiles":
+        found |= {"low": quantile(0.25), "high": quantile(0.75)}
+    elif band == "none":
+        found |= {"low": n * np.nan, "high": n * np.nan}
+    return found
+
+
+def _curve(seeds: Binned, metric: str, wanted: FigureSettings, band: str, level: float) -> Curve:
+    summary = center_and_band(seeds.values, wanted.center, band, level)
+    x, value = seeds.x, summary["value"]
+    is_partial, ends, turns_nan = np.zeros((3, len(x)), bool)
+    slack, jump = _SLACK * (x[-1] - x[0]), _JUMP * (np.fmax.reduce(value) - np.fmin.reduce(value))
+    for has, nonfinite in zip(~np.isnan(seeds.values), seeds.nonfinite > 0, strict=True):
+        if has.all():
+            continue
+        missing, places = ~has, np.flatnonzero(has)
+        if not len(places):
+            turns_nan[np.argmax(~np.isnan(value))] = True
+        else:
+            first, last = places[0], places[-1]
+            if x[first] - x[0] < slack:
+                missing[:first] = False
+            if nonfinite[last + 1 :].any():
+                turns_nan[last] = True
+            elif last + 1 < len(x) and (
+                x[-1] - x[last] >= slack or abs(value[last + 1] - value[last]) > jump
+            ):
+                ends[last] = True
+            else:
+                missing[last:] = False
+            # Of the gaps from which a seed comes back, the first is marked.
+            turns_nan[places[:-1][np.diff(places) > 1][:1]] = True
+        is_partial |= missing
+    losses = {"is_partial": is_partial, "ends": ends, "turns_nan": turns_nan}
+    return Curve(seeds.label, metric, seeds, x * wanted.x_multiplier, **summary, **losses)

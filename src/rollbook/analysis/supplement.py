@@ -1,0 +1,200 @@
+"""A study and the points that it needs, in one archive that names no host, user, path or command line.
+
+Nothing is copied and then cleaned: the archive is built from labels and numbers alone.
+"""
+
+from __future__ import annotations
+
+import io
+import math
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from typing import IO, Any
+
+import numpy as np
+
+from rollbook import findings
+from rollbook.analysis.results import Analysis
+from rollbook.analysis.scale import written_out
+from rollbook.analysis.settings import SourceSettings
+from rollbook.analysis.study_file import written
+from rollbook.model import RunInfo, Series
+from rollbook.query import groups, packed
+from rollbook.query.reduce.axes import X_AXES
+from rollbook.query.run_view import RunView, taken
+from rollbook.text import some_of
+
+_POINTS, _SCORES = f"runs{packed.SUFFIX}", "scores.csv"
+# An absolute path or a URL, which "ALE/Pong-v5" and "1/2" are not.
+_PATH = re.compile(r"""(?<![^\s="'\[,:])(~?/[^\s/]+/|~/|[A-Za-z]:[\\/]|\\\\\w|\w+://)[^"=]*?(?=$|"|\s\S+=)""")
+_READ_ME = """A study and the points behind its results. With rollbook installed, this writes them again:
+
+    rollbook report study.toml
+"""
+
+
+@dataclass
+class _Run:
+    info: RunInfo
+    views: dict[str, RunView] = field(default_factory=dict)  # For each metric, the view that has it.
+
+
+def pack(analysis: Analysis, file: IO[bytes]) -> int:
+    """Writes a ZIP archive, the same bytes for the same study and runs, and returns the number of runs."""
+    study, files = analysis.study, {"README.txt": _READ_ME.encode()}
+    runs = _needed_runs(analysis) if analysis.runs else []
+    infos = _anonymous(analysis, [run.info for run in runs])
+    hidden = _names_for_paths(infos)
+    if runs:
+        times = "time" in {X_AXES.get(x or "") for x in [study.x, *(figure.x for figure in study.figures)]}
+        points = io.BytesIO()
+        budgets = {analysis.clock: study.until} if study.until else {}
+        stretches = (_stretches(run, info, budgets, times) for run, info in zip(runs, infos, strict=True))
+        packed.write(points, zip(_renamed(infos, hidden), stretches, strict=True))
+        files[_POINTS] = points.getvalue()
+    present = {(info.algo, info.env or groups.UNKNOWN) for info in infos}
+    if (rows := analysis.published) is not None:
+        files[_SCORES] = rows[["algo", "env", "seed", "score"]].replace(hidden).to_csv(index=False).encode()
+        present |= set(zip(rows["algo"], rows["env"], strict=True))
+    algos, envs = {algo for algo, _ in present}, analysis.in_env_order(env for _, env in present)
+    # A label that is its algo's name is text, and any other may hold maths; an empty `where` keeps that.
+    methods = [
+        replace(one, where={"algo": one.label} if one.where.get("algo") == one.label else {})
+        for one in study.methods
+        if one.label in algos
+    ]
+    alone = replace(
+        study,
+        **dict[str, Any](paths=(), pattern=None, step=None, rename={}, as_scores=False, where={}, without=()),
+        sources=[
+            SourceSettings(name, as_scores=name == _SCORES) for name in (_POINTS, _SCORES) if name in files
+        ],
+        envs=[env for env in study.envs if env in envs],
+        methods=methods,
+        metric=analysis.metric,
+        published_metric=None,
+        normalize=written_out(study.normalize, envs),
+    )
+    files["study.toml"] = written(_renamed(alone, hidden)).encode()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, content in files.items():
+            entry = zipfile.ZipInfo(name)
+            entry.external_attr = 0o644 << 16
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    return len({run.info.id for run in runs})
+
+
+def _needed_runs(analysis: Analysis) -> list[_Run]:
+    study = analysis.study
+    axes = {figure.x or study.x for figure in study.figures} | {study.x}
+    names = [
+        analysis.name,
+        *(one.name for one in study.metrics),
+        *(m for one in study.figures for m in one.metrics),
+    ]
+    beside = sorted(axes - set(X_AXES)) + ["train/return"] * any(X_AXES.get(x) == "episode" for x in axes)
+    runs: dict[str, _Run] = {}
+    for name in dict.fromkeys(names):
+        other = analysis.of_metric(name, smooth=0)
+        own = other.searched if name == analysis.name else other.runs
+        for view in own.split(name, study.by).members if own else ():
+            info = view.info
+            run = runs.setdefault(repr([info.id, info.algo, info.env, info.config]), _Run(info))
+            run.views = dict.fromkeys([name, *beside], view) | run.views
+    return list(runs.values())
+
+
+def _anonymous(analysis: Analysis, infos: list[RunInfo]) -> list[RunInfo]:
+    """Of the config, it keeps what groups the runs. Other settings that differ keep only that they do."""
+    study = analysis.study
+    named = [
+        key
+        for key in (*study.by, *(key for one in study.methods for key in one.tune))
+        if key not in groups.LABELS
+    ]
+    together: dict[tuple[Any, ...], list[RunInfo]] = {}
+    for info in infos:
+        together.setdefault((info.algo, info.variant, info.env), []).append(info)
+    differing = sorted({key for own in together.values() for key in groups.pooled_keys(own)} - set(named))
+    ids: dict[str, str] = {}
+    codes: dict[object, str] = {}
+    starts = {
+        start: float(place)
+        for place, start in enumerate(sorted({one.started or math.inf for one in infos}), 1)
+    }
+    for id in sorted({info.id for info in infos}):
+        ids[id] = f"run-{len(ids) + 1:05}"
+
+    def config(info: RunInfo) -> dict[str, Any]:
+        values = {key: groups.SeedRun(info, None, 0).value(f"config.{key}") for key in differing}
+        hidden = {
+            key: codes.setdefault(value, f"value {len(codes) + 1:x}") if isinstance(value, str) else value
+            for key, value in values.items()
+        }
+        return hidden | {key.removeprefix("config."): groups.lookup(info, None, key) for key in named}
+
+    return [
+        RunInfo(
+            ids[info.id],
+            "",
+            "supplement",
+            **{
+                name: getattr(info, name)
+                for name in ("algo", "variant", "variant_keys", "env", "seeds", "status", "last_step")
+            },
+            config=config(info),
+            started=starts[info.started or math.inf],  # Their order gives the colours.
+            excluded=info.excluded and "excluded by the authors",
+        )
+        for info in infos
+    ]
+
+
+def _names_for_paths(infos: list[RunInfo]) -> dict[str, str]:
+    """For the labels and settings that hold a path. The numbers keep their order, and so the results."""
+    texts = {text for info in infos for text in _texts([info.algo, info.variant, info.env, info.config])}
+    paths = sorted({match[0] for text in texts for match in _PATH.finditer(text)})
+    names = {path: f"path-{number:0{len(str(len(paths)))}}" for number, path in enumerate(paths, 1)}
+    if names:
+        shown = some_of([f"{path} is {name}" for path, name in names.items()])
+        findings.add("hidden-paths", f"The supplement names no path, so there {shown}.")
+    return {text: _PATH.sub(lambda match: names[match[0]], text) for text in texts if _PATH.search(text)}
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
+def _renamed(value: Any, names: dict[str, str]) -> Any:
+    """With these texts replaced wherever they stand, as a study names its envs and methods in many keys."""
+    if not names:
+        return value
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(
+            value, **{one.name: _renamed(getattr(value, one.name), names) for one in fields(value)}
+        )
+    if isinstance(value, dict):
+        return {_renamed(key, names): _renamed(item, names) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(_renamed(item, names) for item in value)
+    return names.get(value, value) if isinstance(value, str) else value
+
+
+def _stretches(
+    run: _Run, packed_as: RunInfo, budgets: dict[str | None, float], times: bool
+) -> Iterator[tuple[Series, bool]]:
+    for name, view in ({} if run.info.excluded else run.views).items():
+        points = view.points(name)
+        firsts = [np.fmin.reduce(series.time, initial=np.inf) for series in points.stretches]
+        origin = min([*firsts, run.info.started or np.inf]) - (packed_as.started or 0)
+        for series in points.stretches:
+            if (later := series.step[series.step > budgets.get(series.clock, np.inf)]).size:
+                series = taken(series, series.step <= later.min())  # One more shows that it got there.
+            time = series.time - origin if times else np.full(len(series.step), np.nan)
+            yield replace(series, metric=name, time=time), points.from_episodes and "/" in name

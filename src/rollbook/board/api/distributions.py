@@ -1,0 +1,143 @@
+"""How a metric's values are distributed along training, with every seed weighing the same."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rollbook import findings
+from rollbook.board.api.seed_lines import Line, counted_seeds, seed_lines
+from rollbook.query.groups import SeedRun
+from rollbook.query.runs import Runs
+
+QUANTILES = (0.1, 0.5, 0.9)
+# Fewer values than this in a column show only noise.
+_VALUES_PER_COLUMN = 20
+# The share of each seed's values, at each end, that may be left off the axis.
+_TAIL = 0.01
+
+
+@dataclass
+class Distribution:
+    """Of one group. The first axis of each array is the columns along x; an empty column is NaN."""
+
+    sample: SeedRun  # One of its seeds.
+    clock: str
+    seeds: int
+    x_edges: np.ndarray
+    value_edges: np.ndarray
+    shares: np.ndarray  # (columns, levels); each column sums to 1, less what is off the axis.
+    quantiles: np.ndarray  # (columns, QUANTILES)
+    counts: np.ndarray
+    beyond: int  # The values off the axis. They count in the quantiles, and are missing from the shares.
+
+
+def distributions(
+    runs: Runs,
+    metric: str,
+    *,
+    by: Sequence[str],
+    x: str,
+    clock: str | None,
+    until: float | None = None,
+    columns: int = 40,
+    levels: int = 30,
+) -> list[Distribution]:
+    """All the groups share their levels, so that their pictures can be compared."""
+    views = runs.included()
+    seeds, clock = counted_seeds(views, metric, x, by, clock, until)
+    numbers = {part.number for seed in seeds for part in seed.parts}
+    lines = {
+        (at, line.sample.seed): line
+        for at in numbers
+        for line in seed_lines(views[at], metric, x, clock, until)
+    }
+    grouped = defaultdict(list)
+    for seed in seeds:
+        parts = [lines[part.number, part.run.seed] for part in seed.parts]
+        places, values = (np.concatenate([getattr(part, name) for part in parts]) for name in ("x", "value"))
+        if (finite := np.isfinite(values)).any():
+            grouped[seed.group].append(Line(seed.run, places[finite], values[finite]))
+    if not grouped or clock is None:
+        return []
+    everyone = [line for lines in grouped.values() for line in lines]
+    low, high = _fences([line.value for line in everyone])
+    value_edges = _level_edges(
+        [line.value[(line.value >= low) & (line.value <= high)] for line in everyone], levels
+    )
+    far = [line.take(_is_beyond(line.value, value_edges)) for line in everyone]
+    if len(values := np.concatenate([line.value for line in far])):
+        ends = " to ".join(dict.fromkeys(f"{end:,.6g}" for end in (values.min(), values.max())))
+        message = f"Far from the rest, and off the axis: {len(values):,} of the values of {metric!r} ({ends})"
+        findings.add("off-axis", message, (line.sample.info.id for line in far if len(line.x)))
+    return [_distribution(own, clock, _column_edges(own, columns), value_edges) for own in grouped.values()]
+
+
+def _fences(values: list[np.ndarray]) -> tuple[float, float]:
+    """The few values beyond these would squeeze all the others into a level or two."""
+    tails = [max(int(_TAIL * len(own)), len(own) >= _VALUES_PER_COLUMN) for own in values]
+    ends = [
+        np.partition(own, [tail, -1 - tail])[[tail, -1 - tail]]
+        for own, tail in zip(values, tails, strict=True)
+    ]
+    low, high = float(np.min(ends)), float(np.max(ends))
+    reach = high - low or np.inf  # Beside a single common outcome, the rare one is all that there is to see.
+    return low - reach, high + reach
+
+
+def _is_beyond(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    return (values < edges[0]) | (values > edges[-1])
+
+
+def _level_edges(values: list[np.ndarray], levels: int) -> np.ndarray:
+    low, high = min(own.min() for own in values), max(own.max() for own in values)
+    if low == high or all((own == np.round(own)).all() for own in values):
+        # Levels that hold unequally many whole numbers would show stripes.
+        width = max(np.ceil((high / levels - low / levels) + 1 / levels), 1, abs(high) * 1e-9)
+        return low - 0.5 + width * np.arange((high / width - low / width) // 1 + 2)
+    share = np.linspace(0, 1, levels + 1)
+    return low * (1 - share) + high * share
+
+
+def _column_edges(lines: list[Line], columns: int) -> np.ndarray:
+    x = np.concatenate([line.x for line in lines]).astype(np.float64)
+    distinct = np.unique(x)
+    if len(distinct) == 1:
+        return distinct[0] + np.array([-0.5, 0.5])
+    if len(distinct) <= columns and len(x) >= 2 * len(distinct):  # A column for each evaluation.
+        middles = (distinct[1:] + distinct[:-1]) / 2
+        return np.concatenate([[2 * distinct[0] - middles[0]], middles, [2 * distinct[-1] - middles[-1]]])
+    count = min(columns, len(distinct), max(len(x) // _VALUES_PER_COLUMN, 5))
+    return np.linspace(distinct[0], distinct[-1], count + 1)
+
+
+def _place(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    return np.searchsorted(edges[1:-1], values, "right")
+
+
+def _distribution(
+    lines: list[Line], clock: str, x_edges: np.ndarray, value_edges: np.ndarray
+) -> Distribution:
+    width, height = len(x_edges) - 1, len(value_edges) - 1
+    places = [_place(line.x, x_edges) for line in lines]
+    # A seed with many short episodes in a column weighs no more there than another.
+    weights = np.concatenate([1 / np.bincount(own)[own] for own in places])
+    column, value = np.concatenate(places), np.concatenate([line.value for line in lines])
+    beyond = _is_beyond(value, value_edges)
+    cells = np.bincount(column * height + _place(value, value_edges), weights * ~beyond, width * height)
+    cells = cells.reshape(width, height)
+    counts = np.bincount(column, minlength=width)
+    quantiles = np.full((width, len(QUANTILES)), np.nan)
+    for number, index in enumerate(np.split(np.lexsort((value, column)), np.cumsum(counts)[:-1])):
+        if len(index):
+            below = np.cumsum(weights[index])
+            # The lowest value with that share at or below it; the margin absorbs the sum's rounding.
+            quantiles[number] = value[index[np.searchsorted(below, np.array(QUANTILES) * below[-1] - 1e-9)]]
+    with np.errstate(invalid="ignore"):
+        shares = cells / np.bincount(column, weights, width)[:, None]
+    return Distribution(
+        lines[0].sample, clock, len(lines), x_edges, value_edges, shares, quantiles, counts, int(beyond.sum())
+    )

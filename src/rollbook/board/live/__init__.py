@@ -1,0 +1,1 @@
+"""Follows the runs as they appear, grow and end."""

@@ -1,0 +1,70 @@
+"""One run as the page knows it."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+from rollbook.board.live.cached_run import CachedRun
+from rollbook.configs import config_text, flatten_config
+from rollbook.model import RunInfo
+from rollbook.query import groups
+from rollbook.query.run_view import RunView
+
+TAG = "tag"
+
+
+def _seed_text(seed: int | None) -> str:
+    return groups.ABSENT if seed is None else str(seed)
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What the controls are built from. It seldom changes, and when it does the page gets everything anew."""
+
+    labels: dict[str, str]
+    config: dict[str, str]
+    seeds: tuple[str, ...]
+    tags: tuple[str, ...]
+    excluded: str | None
+    metrics: tuple[tuple[str, str, bool], ...]  # Name, clock, and whether it is a column of episodes.
+    attachments: tuple[tuple[str, str], ...]  # Name and kind.
+
+
+def _traits(run: CachedRun, info: RunInfo) -> Traits:
+    config = {
+        f"config.{key}" if key in (*groups.LABELS, TAG) else key: config_text(value)
+        for key, value in flatten_config(info.config).items()
+    }
+    metrics = {(count.metric, count.clock, count.from_episodes) for count in run.member.metrics()}
+    return Traits(
+        {key: groups.SeedRun(info, None, 0).value(key) for key in ("run", "algo", "env")},
+        config,
+        tuple(map(_seed_text, info.seeds)),
+        info.tags,
+        info.excluded,
+        tuple(sorted(metrics)),
+        tuple(sorted({(one.name, one.kind) for one in run.attached})),
+    )
+
+
+@dataclass(frozen=True)
+class Entry:
+    run: CachedRun
+    info: RunInfo  # Under the label of its method, or of the first where it has several.
+    labels: dict[str, Any]
+    key: str  # Short, so that a selection of hundreds of runs fits in a URL.
+    traits: Traits
+    revision: int
+
+    @classmethod
+    def of(cls, run: CachedRun, view: RunView, revision: int) -> Entry:
+        key, info = hashlib.sha256(view.id.encode(errors="backslashreplace")).hexdigest()[:10], view.info
+        return cls(run, info, view.labels, key, _traits(run, info), revision)
+
+    def texts(self, key: str) -> tuple[str, ...]:
+        """Its values, as the page shows them."""
+        if key in (TAG, "seed", "status"):
+            return {TAG: self.traits.tags, "seed": self.traits.seeds}.get(key, (self.info.status,))
+        return (self.traits.labels.get(key, self.traits.config.get(key, groups.ABSENT)),)

@@ -1,0 +1,328 @@
+"""What each route answers. `make lint` checks the page's JavaScript against these types.
+
+An array becomes a list of numbers, with null for NaN and the infinities. The server adds `Notices`.
+"""
+
+from __future__ import annotations
+
+from typing import Any, TypedDict
+
+import numpy as np
+
+Pairs = list[tuple[str, str]]
+
+
+class Finding(TypedDict):
+    code: str
+    runs: tuple[str, ...]
+    message: str
+
+
+class Notices(TypedDict):
+    findings: list[Finding]
+    warnings: list[str]  # Their messages.
+
+
+class Contents(TypedDict):
+    metrics: tuple[tuple[str, str, bool], ...]  # Name, clock, and whether it is a column of episodes.
+    attachments: tuple[tuple[str, str], ...]  # Name and kind.
+
+
+class Grouping(TypedDict):
+    by: list[str]
+    pooled: list[str]  # The config keys that differ within a group.
+
+
+class Overview(Grouping):
+    paths: list[str]
+    keys: list[str]
+    columns: list[str]
+    constants: dict[str, tuple[str, ...]]
+    contents: list[Contents]
+    featured: list[str]  # The names of the return, or the study's metric.
+    metric: str | None  # The study's, as are the next three.
+    envs: list[str]
+    level: float
+    display: dict[str, Any]
+
+
+class Row(TypedDict):
+    key: str
+    values: dict[str, tuple[str, ...]]
+    contents: int  # An index into the overview's.
+    data: str  # It changes whenever the run's data does.
+    attached: int
+    step: int | None
+    planned: int | None
+    seen: float | None
+    nonfinite: dict[str, int]
+    damaged: bool
+    excluded: str | None
+
+
+class Changes(TypedDict):
+    mark: str
+    now: float
+    overview: Overview | None
+    rows: list[Row]
+    unscanned: int
+
+
+class Look(TypedDict):
+    label: str
+    colour: str
+    dash: str
+
+
+class LegendItem(Look):
+    seeds: int
+    off: bool
+
+
+class Legend(TypedDict):
+    groups: list[LegendItem]
+
+
+class Points(TypedDict):
+    x: np.ndarray
+    value: np.ndarray
+
+
+class _Smoothed(TypedDict, total=False):
+    raw: np.ndarray
+
+
+class Band(Points, _Smoothed):
+    low: np.ndarray
+    high: np.ndarray
+    n: np.ndarray
+    measured: np.ndarray  # The seeds with a point of their own there; the others are interpolated.
+    nonfinite: np.ndarray
+
+
+class Mean(Look, Band):
+    seeds: int
+
+
+class _Thinned(TypedDict, total=False):
+    whole: bool
+    smooth: Points
+
+
+class SeedLine(Look, Points, _Thinned):
+    run: str
+    seed: str | None
+
+
+class Curves(TypedDict):
+    clock: str
+    metrics: Pairs  # Each one's name, and the kind of line that it has among several.
+    points: int
+    whole: bool  # No two points were merged.
+    nonfinite_at: np.ndarray  # The x of NaN and infinities: the first in each column of pixels.
+    means: list[Mean]
+    lines: list[SeedLine]
+    spikes: list[SeedLine]
+    superseded: list[SeedLine]
+
+
+class HeatMap(Look):
+    seeds: int
+    x_edges: np.ndarray
+    value_edges: np.ndarray
+    counts: np.ndarray
+    beyond: int  # How many values lie off the axis.
+    shares: list[np.ndarray]  # For each level.
+    quantiles: list[np.ndarray]
+
+
+class Episodes(TypedDict):
+    clock: str
+    groups: list[HeatMap]
+
+
+class Estimate(TypedDict):
+    value: float
+    low: float | None
+    high: float | None
+    texts: list[str]  # These three as the analysis rounds them, or the value alone.
+
+
+class Aggregate(Estimate):
+    algo: str
+    statistic: str
+    seeds: int
+
+
+class Improvement(Estimate):
+    a: str
+    b: str
+
+
+class Verdict(Estimate):
+    a: str
+    b: str
+    better: str | None
+    sentence: str
+    advice: str
+
+
+class Score(Estimate):
+    algo: str
+    env: str
+    score: float
+    n: int
+
+
+class Comparison(TypedDict):
+    metric: str
+    choice: str  # Why that metric, where the request named none.
+    how: str
+    definition: str
+    level: float
+    statistic: str
+    max_seeds: int | None
+    envs: list[str]  # Those that all groups have.
+    scale: str
+    scale_sentence: str
+    baseline: str
+    groups: list[Look]
+    comparisons: list[Verdict]  # Of all pairs, unless the request or the study names a baseline.
+    aggregates: list[Aggregate]
+    improvements: list[Improvement]
+    scores: list[Score]
+
+
+class Setting(Estimate):
+    config: str
+    rank: int
+    seeds: int
+    tied: bool | None  # Whether it cannot be told from the best.
+    note: str
+
+
+class SweptKey(TypedDict):
+    key: str
+    name: str
+    levels: list[str]
+    positions: list[float] | None  # Of the levels, where they are numbers.
+    log: bool
+    effects: list[Estimate]  # Of the levels.
+    places: dict[str, tuple[float, str]]  # Each setting's height on the key's axis, and its value.
+
+
+class SweepGrid(TypedDict):
+    across: str
+    down: str
+    columns: list[str]
+    rows: list[str]
+    values: list[np.ndarray]
+    texts: list[list[str]]
+
+
+class Sweep(Look):
+    names: list[str]  # Of all the sweeps among the runs.
+    name: str
+    heading: str
+    verdict: str
+    how: str
+    statistic: str
+    score: str
+    level: float
+    lower_is_better: bool
+    settings: list[Setting]  # From the best.
+    unranked: int
+    keys: list[SweptKey]  # First the one that matters most.
+    grid: SweepGrid | None
+    tried: np.ndarray
+    best_seen: np.ndarray  # The best score that one expects to see, having tried so many, ...
+    best_true: np.ndarray  # ... and that setting's on a new seed.
+
+
+class Column(TypedDict):
+    definition: str
+    cells: dict[str, tuple[float, str]]  # A score and its text, by the run's key.
+
+
+class Fault(TypedDict):
+    key: str
+    run: str
+    seed: str | None
+    kind: str
+    metric: str | None
+    step: int | None
+    summary: str
+    message: str
+
+
+class Faults(TypedDict):
+    faults: list[Fault]
+    unexamined: int
+
+
+class RunPage(TypedDict):
+    path: str
+    format: str
+    started: float | None
+    notes: tuple[str, ...]
+    error_text: str | None  # What a failed run raised.
+    config: Pairs
+    provenance: dict[str, Any]
+    resumes: list[dict[str, Any]]
+    checkpoints: list[dict[str, Any]]
+    metrics: list[dict[str, Any]]
+
+
+class Attached(TypedDict, total=False):
+    step: int | None
+    clock: str
+    superseded: bool
+    number: int  # Its place among the `count` that the run attached under this name at this step.
+    count: int
+    histogram: dict[str, Any]
+    file: str
+    text: str
+    cut: bool
+    problem: str
+
+
+class Card(Look, Attached):
+    key: str
+    run: str
+    env: str
+    seeds: tuple[str, ...]
+
+
+class HistogramScale(TypedDict):
+    low: float
+    high: float
+    tallest: int
+
+
+class Paged(TypedDict):
+    steps: list[int]
+    page: int
+    pages: int
+
+
+class Media(Paged):
+    cards: list[Card]
+    scale: HistogramScale | None
+
+
+class TableRow(TypedDict):
+    place: tuple[str, str, int]  # The run's key, the table's file and the row's number.
+    step: int
+    superseded: bool
+    cells: list[str | float | None]
+
+
+class Table(Paged):
+    owners: Pairs  # A name for the `owner` parameter, and its words.
+    owner: str | None
+    following: str | None
+    columns: list[str]
+    numeric: list[bool]
+    matching: int
+    total: int
+    rows: list[TableRow]

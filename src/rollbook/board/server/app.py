@@ -1,0 +1,150 @@
+"""The routes. Every URL in the page is relative, so it works under any prefix."""
+
+from __future__ import annotations
+
+import asyncio
+import mimetypes
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.requests import Request
+from starlette.responses import FileResponse, RedirectResponse, Response
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from rollbook import findings
+from rollbook.board.api import attachments, compare, downloads, handlers, saving, sweeps, tables
+from rollbook.board.api.curves import Panel
+from rollbook.board.api.params import Params
+from rollbook.board.live.catalog import Catalog
+from rollbook.board.live.watcher import Watcher
+from rollbook.board.server import responses
+from rollbook.board.server.auth import Access, Guard, refusal
+from rollbook.store.io.s3 import BucketError
+
+STATIC = Path(__file__).parents[1] / "static"
+
+Work = Callable[[Catalog, Params], Mapping[str, Any] | Response]
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+
+class _Worker:
+    """Answers some routes, one request at a time and off the event loop, while other workers do theirs."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._thread = ThreadPoolExecutor(1, "rollbook-board")
+        self._turn = asyncio.Lock()
+
+    def endpoint(self, work: Work) -> Endpoint:
+        async def answer(request: Request) -> Response:
+            async with self._turn:
+                if await request.is_disconnected():  # As most requests are while a slider is dragged.
+                    return Response(status_code=499)
+                return await asyncio.wrap_future(self._thread.submit(self._do, Params(request), work))
+
+        return answer
+
+    def _do(self, params: Params, work: Work) -> Response:
+        try:
+            with findings.collect() as found:
+                answer = work(self._catalog, params)
+        except KeyError as error:
+            return refusal(404, str(error.args[0]))
+        except ValueError as error:
+            return refusal(400, str(error))
+        except BucketError as error:
+            return refusal(502, str(error))
+        except OSError as error:
+            return refusal(403 if isinstance(error, PermissionError) else 404, str(error))
+        notices = {"warnings": [one.message for one in found], "findings": [vars(one) for one in found]}
+        return answer if isinstance(answer, Response) else responses.as_json({**notices, **answer})
+
+
+def _file(catalog: Catalog, params: Params) -> Response:
+    source = catalog.entry(params.text("run")).run.found.source
+    return responses.as_file(source.attached_file(params.text("name")), params.byte_range)
+
+
+def _study_file(catalog: Catalog, params: Params) -> Response:
+    return Response(
+        saving.study_file(catalog, params), headers=responses.DOWNLOAD, media_type="application/toml"
+    )
+
+
+class _Revalidated(StaticFiles):
+    """Otherwise a browser guesses how long to keep each module, and mixes two releases."""
+
+    def file_response(self, *arguments: Any, **options: Any) -> Response:
+        response = super().file_response(*arguments, **options)
+        response.headers["cache-control"] = "no-cache"
+        return response
+
+
+# Each set has a worker, so that no slow answer holds up a quicker kind.
+_ROUTES: list[dict[str, Work]] = [
+    {"runs": lambda catalog, params: catalog.changes(params.optional("since")), "legend": handlers.legend},
+    {"run": handlers.run_page, "media": attachments.media, "file": _file, "study.toml": _study_file},
+    {"faults": handlers.faults, "table": tables.table},
+    {"curves": lambda catalog, params: Panel(catalog, params).answer(), "episodes": handlers.episodes},
+    {
+        "compare": compare.compare,
+        "sweep": sweeps.sweep,
+        "column": handlers.column,
+        "means.csv": lambda catalog, params: responses.as_csv(downloads.means_table(Panel(catalog, params))),
+        "points.csv": lambda catalog, params: responses.as_csv(
+            downloads.points_table(Panel(catalog, params))
+        ),
+    },
+]
+
+
+async def _page(request: Request) -> Response:
+    return FileResponse(STATIC / "index.html", headers=responses.NOT_STORED)
+
+
+async def _plotly(request: Request) -> Response:
+    path = str(files("plotly") / "package_data" / "plotly.min.js")
+    return FileResponse(path, headers={"cache-control": "private, max-age=86400"})
+
+
+async def _with_reason(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    return refusal(error.status_code, f"{error.detail}: {request.url.path[:200]}")
+
+
+def create_app(watch: Watcher, access: Access, prefix: str = "") -> Starlette:
+    """With a `prefix`, such as /board, it answers there too, for a proxy that passes the whole path on."""
+    mimetypes.add_type(
+        "text/javascript", ".js"
+    )  # Windows may say otherwise, and modules then refuse to load.
+    catalog = Catalog(watch)
+    # Over an SSH tunnel, bytes cost more than the lightest compression does.
+    packed = [Middleware(GZipMiddleware, minimum_size=2000, compresslevel=1)]
+    routes: list[BaseRoute] = [
+        Route("/", _page),
+        Route("/plotly.js", _plotly, middleware=packed),
+    ]
+    for works in _ROUTES:
+        worker = _Worker(catalog)
+        for name, work in works.items():
+            routes.append(Route(f"/api/{name}", worker.endpoint(work), middleware=packed * (name != "file")))
+    routes.append(Mount("/static", _Revalidated(directory=STATIC)))
+    if prefix:
+
+        async def add_slash(request: Request) -> Response:
+            return RedirectResponse(f"./{prefix.rpartition('/')[2]}/")
+
+        routes = [*routes[:-1], Route(prefix, add_slash), Mount(prefix, routes=routes), routes[-1]]
+    return Starlette(
+        routes=routes,
+        middleware=[Middleware(Guard, access)],
+        exception_handlers={HTTPException: _with_reason},
+    )

@@ -1,0 +1,77 @@
+// Tables of values with intervals, in the digits that the analysis gave them.
+
+import { dropdown, metricPicker } from "./controls.js";
+import { h, table, wrappable } from "./dom.js";
+import { counted } from "./format.js";
+import { colour, swatch } from "./plot.js";
+import { board } from "./runs.js";
+import { view } from "./view.js";
+
+export const STATISTICS = {
+  iqm: "Interquartile mean",
+  mean: "Mean",
+  median: "Median",
+  optimality_gap: "Optimality gap (lower is better)",
+};
+const HOWS = { final: "Final steps", last: "Last step", best: "Best step", auc: "Area under curve" };
+const SCALES = {
+  "": "Automatic",
+  minmax: "Min–max in each env",
+  "atari-human": "Atari human",
+  none: "Raw scores",
+};
+
+/** The choice of a score. `update` gives it as a question's parameters; `usualHow` is the study's. */
+export function scoreControls() {
+  const metric = metricPicker("score", "Metric");
+  const [how, scale] = [dropdown("how", "Score", HOWS), dropdown("scale", "Scale", SCALES)];
+  const update = (metrics, usualHow) => {
+    how.update(undefined, view.how || usualHow);
+    scale.update();
+    // A study's metric may be no name of the logs, as eval/{env}/success is not.
+    const own = board.overview.metric?.includes("{") ? [{ name: "" }] : [];
+    return { metric: metric.update([...own, ...metrics]), how: view.how, scale: view.scale };
+  };
+  return { controls: [metric, how, scale], update };
+}
+
+export const span = ({ texts }) => texts.slice(1).join(" to ") || "no interval";
+
+/**
+ * A bar from low to high with a tick at the value, and the same in figures.
+ * @param {Api.Estimate} one
+ */
+export function estimate(group, one, range, reference = null) {
+  const [from, to] = range;
+  const at = (place) => (to > from ? (100 * (Math.min(Math.max(place, from), to) - from)) / (to - from) : 50);
+  const [left, width] = [at(one.low), at(one.high) - at(one.low)].map((share) => `${share}%`);
+  const track = h(".track", { "aria-hidden": "true" }, [
+    reference !== null && h("span.reference", { style: { left: `${at(reference)}%` } }),
+    one.low !== null && h("span.reach", { style: { left, width, background: colour(group.colour, 0.5) } }),
+    one.value !== null && h("span.point", { style: { left: `${at(one.value)}%` } }),
+  ]);
+  return h("td.estimate", {}, track, h("b", {}, one.texts[0]), h("span.muted", {}, span(one)));
+}
+
+export function reachOf(rows) {
+  const places = rows.flatMap(({ value, low, high }) => [value, low, high]).filter((place) => place != null);
+  return [Math.min(...places), Math.max(...places)];
+}
+
+export const groupCell = (group) => h("th", { scope: "row" }, swatch(group), wrappable(group.label));
+
+export function card(title, remark, names, rows) {
+  return h(
+    "section.card",
+    { "aria-label": title },
+    h("header", {}, h("h3", {}, h("span", {}, wrappable(title)))),
+    h(".body", {}, h("p.muted", {}, remark), table("table.list.estimates", names, rows)),
+  );
+}
+
+/** @param {Api.Notices} answer */
+export function findingsNotice({ findings }) {
+  const items = findings.map(({ code, message }) => h("li", { "data-code": code }, message));
+  const summary = h("summary", {}, counted(items.length, "finding"));
+  return items.length > 0 && h("details.notice", { open: items.length <= 2 }, summary, h("ul", {}, items));
+}

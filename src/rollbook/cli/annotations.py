@@ -1,0 +1,32 @@
+"""What `tag`, `annotate`, `exclude` and `include` share: choosing the runs, and saying which they were."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from rollbook.cli import options
+from rollbook.cli.output import printable
+from rollbook.query import Runs
+from rollbook.text import counted, some_of
+
+Path = Annotated[str, typer.Argument(help="A run, or a store with --run, --where or --all.")]
+Run = Annotated[str | None, typer.Option(metavar="ID", help="The run's id in the store, or part of it.")]
+Everything = Annotated[bool, typer.Option("--all", help="Every run in the store.")]
+
+
+def remark(
+    change: Callable[[Runs], None],
+    verb: str,
+    path: str,
+    run: str | None,
+    where: list[str] | None,
+    everything: bool,
+) -> None:
+    with options.open_runs([path], where=where) as found:
+        runs = found if run is None else Runs([found.one(run)])
+        if len(runs) > 1 and not (where or everything):
+            raise ValueError(f"{path} holds {len(runs):,} runs; choose with --run or --where, or pass --all")
+        change(runs)
+    ids = some_of([member.id for member in runs.members])
+    print(printable(f"{verb} {counted(len(runs), 'run')}: {ids}"))

@@ -1,0 +1,55 @@
+from itertools import groupby
+from typing import Annotated
+
+import typer
+
+from rollbook.cli import options
+from rollbook.cli.output import print_json, printable
+
+# An error exits with 1 and a wrong flag with 2.
+_FOUND_FAULTS = 3
+
+
+def command(
+    paths: options.Paths,
+    metric: Annotated[
+        str | None,
+        typer.Option("--metric", "-m", help="The return. By default the evaluation and the training return."),
+    ] = None,
+    stalled_after: Annotated[
+        float, typer.Option(metavar="MINUTES", min=0, help="How long a running job may record nothing.")
+    ] = 10,
+    exit_code: Annotated[
+        bool, typer.Option("--exit-code", help=f"Exit with {_FOUND_FAULTS} if anything is found.")
+    ] = False,
+    where: options.Where = None,
+    pattern: options.Pattern = None,
+    step: options.Step = None,
+    rename: options.Rename = None,
+    scheduler: options.Scheduler = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Find the runs that went wrong: NaN, explosions, collapses, odd seeds, crashes and stalls."""
+    from rollbook.analysis.diagnosis import diagnose
+
+    with options.open_runs(
+        paths, pattern=pattern, step=step, rename=rename, where=where, scheduler=scheduler
+    ) as runs:
+        faults = diagnose(runs, metric=metric, patience=60 * stalled_after)
+    if as_json:
+        print_json([fault.as_dict() for fault in faults])
+    else:
+        for run, own in groupby(faults, lambda fault: fault.run):
+            print(printable(run))
+            said: set[str] = set()
+            for fault in own:
+                seed = "" if fault.seed is None else f"seed {fault.seed}: "
+                print(f"  {fault.kind:<9}  {seed}{printable(fault.summary)}")
+                for sentence in fault.details:
+                    if seed + sentence not in said:
+                        said.add(seed + sentence)
+                        print(f"{'':13}{printable(sentence)}")
+            print()
+        print(f"Found faults in {len({fault.run for fault in faults}):,} of {len(runs):,} runs.")
+    if exit_code and faults:
+        raise typer.Exit(_FOUND_FAULTS)

@@ -1,0 +1,91 @@
+import os
+from collections import defaultdict
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rollbook import findings
+from rollbook.cli import options
+from rollbook.cli.output import print_json, print_table, printable
+from rollbook.text import counted, some_of
+
+if TYPE_CHECKING:
+    from rollbook.analysis.explanation import Explanation
+
+_SHOWN = 20
+
+
+def command(
+    paths: options.Paths,
+    metric: options.Metric = None,
+    pattern: options.Pattern = None,
+    step: options.Step = None,
+    rename: options.Rename = None,
+    everything: Annotated[bool, typer.Option("--all", help="List every run and file.")] = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show how a folder is understood, and the flags that settle what is unknown."""
+    from rollbook.analysis.explanation import explain
+
+    study = options.study_from(paths, pattern=pattern, step=step, rename=rename, metric=metric)
+    if not study.paths:
+        options.refuse_study_file(paths, "each of its sources has options of its own")
+    if others := some_of([source.path for source in study.sources]):
+        findings.add("unexplained", f"The study's sources are left out; name each by itself: {others}")
+    found = explain(
+        study.paths, pattern=study.pattern, step=study.step, rename=study.rename, metric=study.metric
+    )
+    if as_json:
+        print_json({"formats": found.formats} | asdict(found))
+        return
+    most = None if everything else _SHOWN
+    formats = ", ".join(f"{name} ({counted(count, 'run')})" for name, count in found.formats.most_common())
+    print(f"Formats: {printable(formats) or 'none, so there are no runs'}")
+    if found.runs:
+        _print_runs(found, most)
+    _print_files(found.passed_over, most)
+    notes = [*filter(None, [found.choice]), *(finding.message for finding in found.findings)]
+    if notes:
+        print("\nNotes:", *(f"  {printable(note)}" for note in notes), sep="\n")
+    for advice in found.advice:
+        print(f"\n{printable(advice.problem)}:\n  {printable(advice.flags)}")
+
+
+def _print_runs(found: "Explanation", most: int | None) -> None:
+    from rollbook.analysis.explanation import ROLES
+
+    roles = [role for role in ROLES if role != "variant" or any(found.origins(role))]
+    print()
+    print_table(
+        ["run", *roles], [[run.run, *(run.facts[role].value for role in roles)] for run in found.runs[:most]]
+    )
+    if most is not None and found.runs[most:]:
+        print(f"and {len(found.runs) - most:,} more (--all lists them)")
+    print()
+    print_table(
+        ["label", "runs", "from", "values"],
+        [
+            (
+                role,
+                len(facts),
+                origin or "unknown",
+                some_of([*dict.fromkeys(fact.value for fact in facts)], 4) if origin else None,
+            )
+            for role in roles
+            for origin, facts in found.origins(role).items()
+            if origin or role != "variant"
+        ],
+    )
+
+
+def _print_files(passed_over: dict[str, str], most: int | None) -> None:
+    by_reason = defaultdict(list)
+    for path, reason in passed_over.items():
+        by_reason[reason].append(os.path.relpath(path))
+    if by_reason:
+        print(f"\nPassed over: {counted(len(passed_over), 'file')}")
+    for reason, paths in by_reason.items():
+        print(f"  {printable(reason)}", *(f"    {printable(path)}" for path in paths[:most]), sep="\n")
+        if most is not None and paths[most:]:
+            print(f"    and {len(paths) - most:,} more (--all lists them)")

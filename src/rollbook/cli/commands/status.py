@@ -1,0 +1,38 @@
+from dataclasses import asdict
+from typing import Any
+
+from rollbook.cli import options
+from rollbook.cli.output import print_json, print_table
+
+
+@options.taking({name: options.RUNS[name] for name in ("by", "until", "where", "pattern", "step")})
+def command(paths: options.Paths, as_json: options.AsJson = False, **given: Any) -> None:
+    """Show what is left to run: the finished, running, crashed and missing seeds of each method and env."""
+    from rollbook.analysis import planned_runs
+
+    with options.reading(given.pop("scheduler")) as loading:
+        study = options.study_from(paths, **given)
+        cells = planned_runs.cells(study, planned_runs.opened_so_far(study, **loading))
+    if as_json:
+        print_json([asdict(cell) for cell in cells])
+        return
+    states = [state for state in planned_runs.STATES[1:] if state != "short" or study.until] + ["missing"]
+
+    def seeds(cell: planned_runs.Cell, state: str) -> str:
+        return ",".join("?" if seed is None else str(seed) for seed in getattr(cell, state)) or "-"
+
+    rows = [
+        (
+            cell.algo,
+            cell.env,
+            f"{len(cell.finished)} of {cell.planned}",
+            *(seeds(cell, state) for state in states),
+        )
+        for cell in cells
+    ]
+    print_table(["algo", "env", "finished", *(f"{state} seeds" for state in states)], rows)
+    done, planned = (
+        sum(min(len(cell.finished), cell.planned) for cell in cells),
+        sum(cell.planned for cell in cells),
+    )
+    print(f"\n{done:,} of {planned:,} planned seeds are finished.")

@@ -1,0 +1,389 @@
+"""W&B's rows, on a recorder that holds nothing back.
+
+W&B gathers calls into a row until it is committed, and a later call may replace a value or bring the counter
+that says where the row lies. Here each call is recorded at once, and retracted if a later one amends it.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeGuard
+from weakref import WeakSet
+
+import numpy as np
+
+from rollbook import conventions
+from rollbook.compat.wandb import _values
+from rollbook.compat.wandb._inert import say_once
+from rollbook.conventions import WANDB_STEP, Axis
+from rollbook.model import ENV_STEP
+from rollbook.record import Run, limits
+from rollbook.record.values import PLAIN_NUMBERS
+from rollbook.store.io.local import LocalFolder
+from rollbook.store.reader import StoredRun
+
+# W&B's own step is in no record of a script that has a counter of its own, and a resumed run goes on from it.
+_STEP_FILE = ".wandb-step"
+_REMEMBERED_SHAPES = 4096
+# A reader of W&B's files judges the counters by the whole history. Here the first calls decide, and they are
+# placed again whenever one of them changes the judgement.
+_DECIDING_CALLS = 256
+_JUDGED_AT = frozenset([*range(1, 17), 32, 64, 128, _DECIDING_CALLS])
+_histories: WeakSet[History] = WeakSet()
+
+Row = dict[str, Any]
+Place = tuple[int, str]  # A step and its clock.
+
+
+class _Record(NamedTuple):
+    id: tuple[str, int]
+    place: Place
+    values: Row
+
+
+class _Shape(NamedTuple):
+    """What follows from a row's names alone."""
+
+    counters: list[str]
+    step_metrics: dict[str, list[str]]  # The names that `define_metric` puts on each.
+    hidden: bool  # Whether a name is one that is not recorded as it is.
+
+
+class _Call(NamedTuple):
+    values: Row
+    step: int | None
+    commit: bool | None
+    own_step: int | None  # That of the row it went to. `None` if it went back, or came from TensorBoard.
+    from_tensorboard: bool = False
+
+
+class _Judgement(NamedTuple):
+    step_given: bool
+    no_counters: frozenset[str]  # Names that only look like counters.
+
+
+def _judge(calls: list[_Call]) -> _Judgement:
+    rows: dict[int, Row] = {}
+    for call in calls:
+        if call.own_step is not None:
+            counters = {
+                name: v for name, v in call.values.items() if conventions.is_counter(name) and _is_step(v)
+            }
+            rows.setdefault(call.own_step, {}).update(counters)
+    names = {name for row in rows.values() for name in row}
+    columns = {name: np.array([row.get(name, np.nan) for row in rows.values()], float) for name in names}
+    falling = frozenset(name for name, one in columns.items() if not conventions.counts(one[~np.isnan(one)]))
+    if len(rows) < 2:
+        return _Judgement(any(call.step is not None for call in calls if not call.from_tensorboard), falling)
+    return _Judgement(conventions.step_was_given(np.array(list(rows), float), columns.values()), falling)
+
+
+class History:
+    """Callers take turns."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self.step = self._first_step = 0
+        self.latest: Row = {}
+        self._judgement = _Judgement(False, frozenset())
+        self._first_calls: list[_Call] | None = []
+        self._first_records: list[_Record] = []
+        self._env_step: int | None = None
+        self._step_metrics: dict[str, str] = {}
+        self._synced: set[str] = set()
+        self._shapes: dict[tuple[str, ...], _Shape] = {}
+        self._axes: dict[tuple[Any, ...], Axis] = {}
+        self._row: Row = {}
+        self._row_env_step: int | None = None
+        self._records: list[_Record] = []
+        # The last step of each name and clock before a resume, until it is logged again.
+        self._earlier: dict[tuple[str, str], int] = {}
+        (run.path / _STEP_FILE).touch()
+        self._step_file: io.FileIO | None = io.FileIO(run.path / _STEP_FILE, "r+")
+        run.before_close(self._close)
+        _histories.add(self)
+        if run.previous_status is not None:
+            self._resume(self._step_file.read().split())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy in another process must not amend what this one recorded."""
+        return vars(self) | {
+            "_step_file": None,
+            "_row": {},
+            "_records": [],
+            "_earlier": {},
+            "_first_calls": None,
+            "_first_records": [],
+        }
+
+    def _close(self) -> None:
+        self._judge_again()
+        if self._step_file is not None:
+            self._save_step()
+            self._step_file.close()
+
+    def _resume(self, saved: list[bytes]) -> None:
+        stored = StoredRun(LocalFolder(self._run.path))
+        falling = set()
+        for series in stored.scalars():
+            shown = slice(None) if series.superseded is None else ~series.superseded
+            if len(steps := series.step[shown]):
+                self._note_earlier(series.metric, series.clock, int(steps.max()))
+                self.latest[series.metric] = float(series.value[shown][-1])
+                if conventions.is_counter(series.metric) and not conventions.counts(series.value[shown]):
+                    falling.add(series.metric)
+        if any(clock == ENV_STEP for _, clock in self._earlier):
+            self._env_step = self._run.env_step
+        for one in stored.attachments():
+            if not one.superseded:
+                self._note_earlier(one.name, one.clock, one.step)
+        if len(saved) == 2:
+            self.step, step_given = int(saved[0]), saved[1] == b"1"
+        else:  # A copy of the run lacks the file.
+            own = [step for (_, clock), step in self._earlier.items() if clock == conventions.LOG_CALL]
+            self.step = max(own or self._earlier.values(), default=-1) + 1
+            step_given = self._env_step is not None and not any(map(conventions.is_counter, self.latest))
+        self._first_step = self.step
+        if self._earlier:
+            self._judgement, self._first_calls = _Judgement(step_given, frozenset(falling)), None
+
+    def _note_earlier(self, name: str, clock: str, step: int) -> None:
+        self._earlier[name, clock] = max(step, self._earlier.get((name, clock), step))
+
+    def define(self, name: str, step_metric: str, step_sync: bool) -> None:
+        if step_sync:
+            self._synced.add(step_metric)
+        before = [conventions.step_metric_of(logged, self._step_metrics) for logged in self.latest]
+        self._step_metrics[name] = step_metric
+        self._shapes.clear()
+        after = [conventions.step_metric_of(logged, self._step_metrics) for logged in self.latest]
+        if self._first_calls and before != after:
+            self._place_again(self._first_calls)
+
+    def _shape(self, row: Mapping[str, Any]) -> _Shape:
+        names = tuple(row)
+        if (shape := self._shapes.get(names)) is None:
+            if not all(isinstance(name, str) for name in names):
+                raise TypeError("the keys of what wandb.log takes must be text")
+            defined: dict[str, list[str]] = {}
+            for name in names:
+                if step_metric := conventions.step_metric_of(name, self._step_metrics):
+                    defined.setdefault(step_metric, []).append(name)
+            if len(self._shapes) >= _REMEMBERED_SHAPES:
+                self._shapes.clear()
+            hidden = any(name[:1] in "_" or len(name) > limits.NAME_CHARACTERS for name in names)
+            shape = self._shapes[names] = _Shape(list(filter(conventions.is_counter, names)), defined, hidden)
+        return shape
+
+    def log(self, data: Mapping[str, Any], step: int | None, commit: bool | None) -> None:
+        shape = self._shape(data)
+        plain = not shape.hidden and PLAIN_NUMBERS.issuperset(map(type, data.values()))
+        values = dict(data) if plain else _values.flattened(data)
+        begins_row = not self._row if step is None else step > self.step
+        if (
+            plain
+            and values
+            and begins_row
+            and self._first_calls is None
+            and not (shape.step_metrics or self._earlier)
+        ):
+            self._begin_row(shape, values, step, commit)
+            return
+        for counter in self._shape(values).step_metrics if self._synced else ():
+            # W&B repeats the latest value of a step metric in each row that needs it.
+            if counter in self._synced and counter not in values and counter in self.latest:
+                values[counter] = self.latest[counter]
+        if (calls := self._first_calls) is None:
+            self._add(values, step, commit)
+        else:
+            own_step = self.step if step is None else step if step >= self.step else None
+            calls.append(_Call(values, step, commit, own_step))
+            if not (len(calls) in _JUDGED_AT and self._judge_again()):
+                self._add(values, step, commit)
+            self._decide_if_due()
+        self._save_step()
+
+    def _begin_row(self, shape: _Shape, numbers: Row, step: int | None, commit: bool | None) -> None:
+        """`_add` for the usual call, which has only numbers and amends nothing."""
+        if step is not None:
+            self._commit()
+            self.step = step
+        at, clock = place = self._place(shape, numbers, self.step)
+        self._run.log(numbers, at, clock=clock)
+        self.latest |= numbers
+        env_step = at if clock == ENV_STEP else self._env_step
+        if commit or (commit is None and step is None):
+            self.step, self._env_step = self.step + 1, env_step
+        else:
+            self._row, self._row_env_step = numbers, env_step
+            self._records = [_Record(self._run.last_record(), place, numbers)]
+        self._save_step()
+
+    def _save_step(self) -> None:
+        if self._step_file is not None:
+            _overwrite(
+                self._step_file, b"%20d %d" % (self.step + bool(self._row), self._judgement.step_given)
+            )
+
+    def log_at_env_step(self, values: Row, step: int) -> None:
+        """For points that belong to no row, such as TensorBoard's."""
+        self._add_at_env_step(values, step)
+        if self._first_calls is not None:
+            self._first_calls.append(_Call(values, step, None, None, from_tensorboard=True))
+            self._decide_if_due()
+
+    def _judge_again(self) -> bool:
+        """Whether the judgement changed, and all calls were placed again."""
+        if not self._first_calls or (judgement := _judge(self._first_calls)) == self._judgement:
+            return False
+        self._judgement = judgement
+        self._place_again(self._first_calls)
+        return True
+
+    def _decide_if_due(self) -> None:
+        if len(self._first_calls or ()) >= _DECIDING_CALLS:
+            self._first_calls, self._first_records = None, []
+
+    def _place_again(self, calls: list[_Call]) -> None:
+        stale, self._first_records = self._first_records, []
+        self.step, self._env_step, self._row, self._records = self._first_step, None, {}, []
+        for name in {name for call in calls for name in call.values}:
+            self.latest.pop(name, None)
+        for call in calls:
+            if call.from_tensorboard:
+                self._add_at_env_step(call.values, call.step or 0)
+            else:
+                self._add(call.values, call.step, call.commit)
+        if stale:
+            self._run.retract(record.id for record in stale)
+
+    def _add(self, values: Row, step: int | None, commit: bool | None) -> None:
+        if step is not None:
+            if step < self.step:  # W&B drops these.
+                for place, part in self._placed(values, step)[1].items():
+                    self._write(place, part)
+                return
+            if step > self.step:
+                self._commit()
+                self.step = step
+        self._row = self._row | values if self._row else values
+        self._row_env_step, placed = self._placed(self._row, self.step)
+        self._amend(placed, values)
+        self.latest |= values
+        if commit or (commit is None and step is None):
+            self._commit()
+            self.step += 1
+
+    def _commit(self) -> None:
+        if self._row:
+            self._env_step = self._row_env_step
+            self._row, self._records = {}, []
+
+    def _add_at_env_step(self, values: Row, step: int) -> None:
+        self._write((step, ENV_STEP), values)
+        self.latest |= values
+        self._env_step = self._row_env_step = step
+
+    def _place(self, shape: _Shape, row: Row, own_step: int) -> Place:
+        """Where a row lies, but for the names that `define_metric` puts elsewhere."""
+        step_given, no_counters = self._judgement
+        counters = shape.counters and [n for n in shape.counters if n not in no_counters and _is_step(row[n])]
+        known = self._env_step is not None
+        if (axis := self._axes.get(key := (step_given, known, *counters))) is None:
+            axis = conventions.axis_of(counters, step_given=step_given, env_steps_known=known)
+            self._axes[key] = axis
+        counter, clock = axis
+        if counter is None:
+            return self._env_step or 0, clock
+        return own_step if counter == WANDB_STEP else int(row[counter]), clock
+
+    def _placed(self, row: Row, own_step: int) -> tuple[int | None, dict[Place, Row]]:
+        """The latest env step after this row, and the row's values by where they lie."""
+        shape = self._shape(row)
+        step, clock = self._place(shape, row, own_step)
+        env_step = step if clock == ENV_STEP else self._env_step
+        places = dict.fromkeys(row, (step, clock))
+        for counter, names in shape.step_metrics.items():
+            if _is_step(count := row.get(counter, self.latest.get(counter))):
+                places |= dict.fromkeys(names, (int(count), conventions.clock_of(counter)))
+        placed: dict[Place, Row] = {}
+        for name, place in places.items():
+            placed.setdefault(place, {})[name] = row[name]
+        return env_step, placed
+
+    def _amend(self, placed: dict[Place, Row], new: Row) -> None:
+        """Makes the open row's records say `placed`. What replaces a record is written before it goes."""
+        standing, stale, recorded = [], [], set[str]()
+        for record in self._records:
+            names = record.values.keys()
+            if names <= placed.get(record.place, {}).keys() and all(
+                _same(new[name], record.values[name]) for name in names & new.keys()
+            ):
+                standing.append(record)
+                recorded |= names
+            else:
+                stale.append(record.id)
+        for place, values in placed.items():
+            missing = {name: values[name] for name in values if name not in recorded} if recorded else values
+            standing += self._write(place, missing)
+        self._records = standing
+        if stale:
+            self._run.retract(stale)
+
+    def _write(self, place: Place, values: Row) -> list[_Record]:
+        step, clock = place
+        if self._earlier:
+            self._supersede_earlier(place, values)
+        numbers, records = values, []
+        if not PLAIN_NUMBERS.issuperset(map(type, values.values())):
+            numbers = {name: value for name, value in values.items() if type(value) in PLAIN_NUMBERS}
+        if numbers:
+            self._run.log(numbers, step, clock=clock)
+            records.append(_Record(self._run.last_record(), place, numbers))
+        for name, value in values.items() if numbers is not values else ():
+            if name not in numbers and _values.attach(self._run, name, value, step, clock):
+                records.append(_Record(self._run.last_record(), place, {name: value}))
+        if self._first_calls is not None:
+            self._first_records += records
+        return records
+
+    def _supersede_earlier(self, place: Place, values: Row) -> None:
+        """A resumed job that logs a name at an earlier step has gone back to a checkpoint.
+
+        Each name is cut on its own, because a job that only evaluates old checkpoints goes back too.
+        """
+        step, clock = place
+        if again := [name for name in values if self._earlier.pop((name, clock), -1) >= step]:
+            self._run.supersede({name: {clock: step} for name in again})
+            say_once(
+                "resume",
+                f"the resumed run logs {again[0]!r} from step {step} again; what the earlier attempt "
+                "recorded from there on is superseded, as for any other name that goes back",
+            )
+
+
+def _overwrite(file: io.FileIO, data: bytes) -> None:
+    if hasattr(os, "pwrite"):  # It spares a system call.
+        os.pwrite(file.fileno(), data, 0)
+    else:
+        file.seek(0)
+        file.write(data)
+
+
+def _is_step(value: Any) -> TypeGuard[float]:
+    return type(value) in PLAIN_NUMBERS and 0 <= value <= limits.LAST_STEP
+
+
+def _same(new: Any, old: Any) -> bool:
+    return type(new) in PLAIN_NUMBERS | {str} and type(new) is type(old) and new == old
+
+
+def _disown_after_fork() -> None:
+    for history in _histories:
+        vars(history).update(history.__getstate__())
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_after_fork)

@@ -1,0 +1,1 @@
+"""Finding the runs under some paths."""

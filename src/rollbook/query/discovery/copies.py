@@ -1,0 +1,42 @@
+"""A run counts once, however often it is named or was copied."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+
+from rollbook import findings
+from rollbook.query.discovery.shared_folders import shared_folders
+from rollbook.query.run_view import RunView
+
+
+def _furthest(copies: list[tuple[str, RunView]]) -> tuple[str, RunView]:
+    """Of equals the original, or else the first that was found."""
+    if len(copies) == 1:
+        return copies[0]
+    root, used = max(copies, key=lambda pair: pair[1].source.copy_rank())
+    for path in dict.fromkeys(member.info.path for _, member in copies):
+        if path != used.info.path:
+            message = f"{path} is a copy of {used.info.path} and is left out; `rollbook sync` joins copies"
+            findings.add("copy", message, [used.id])
+    return root, used
+
+
+def distinct(found: list[tuple[str, RunView]]) -> list[RunView]:
+    """`found` pairs each run with the path under which it was found. No two of the result share an id."""
+    copies = defaultdict(list)
+    for root, member in found:
+        copies[member.source.identity()].append((root, member))
+    kept = {identity: _furthest(own) for identity, own in copies.items()}
+
+    uses = Counter(member.id for _, member in kept.values())
+    roots = sorted({root for root, _ in kept.values()})
+    common = "/".join(shared_folders(root.split("/")[:-1] for root in roots))
+    taken: Counter[str] = Counter()
+    for root, member in kept.values():
+        if uses[member.id] > 1 and len(roots) > 1:
+            prefix = root.removeprefix(common).strip("/")
+            member.id = prefix if member.info.path == root else f"{prefix}/{member.id}"
+        taken[member.id] += 1
+        if taken[member.id] > 1:
+            member.id += f" ({taken[member.id]})"
+    return [member for _, member in kept.values()]

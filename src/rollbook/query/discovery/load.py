@@ -1,0 +1,198 @@
+"""`load`: finds the runs under some paths, whichever tool wrote them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from rollbook import findings
+from rollbook.model import RunInfo
+from rollbook.query.discovery.copies import distinct
+from rollbook.query.discovery.labels import fill_labels
+from rollbook.query.discovery.s3 import IGNORE, FindInBucket, is_foreign_event_file
+from rollbook.query.executor import Executor, Progress
+from rollbook.query.run_view import Renaming, RunView
+from rollbook.query.runs import Runs
+from rollbook.store.format.manifest import NewerFormat, NotARun
+from rollbook.store.io.destinations import leads_back
+from rollbook.store.io.local import ATTACHMENTS, MANIFEST, LocalFolder, writer_of
+from rollbook.store.io.s3 import is_remote
+from rollbook.store.reader import StoredRun
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+# A folder with no more than this is searched with no progress shown.
+_QUICK_ENTRIES = 100
+# Study files, and the points that a report's supplement repeats.
+_NO_LOGS = (".toml", ".points.parquet")
+
+
+def load(
+    paths: Paths,
+    *,
+    pattern: str | None = None,
+    step: str | None = None,
+    rename: Mapping[str, str] | None = None,
+    client: Any = None,
+    progress: Progress | None = None,
+) -> Runs:
+    """Finds the runs under some paths, whichever tool wrote them.
+
+    It reads no data until asked, never writes to the paths, and follows runs that are still being written.
+    Call it again to find runs that began since, or the new status of one that had ended.
+
+    Args:
+        paths: A store, a run, another tool's folder or file, or a list of these. A store or a run may lie at
+            `s3://`; give that as text, since `pathlib` drops one of its slashes.
+        pattern: Labels other tools' runs from their paths, as in "{algo}/{env}/seed{seed}". It matches the
+            path below the folder that you name, from its start or from a subfolder, and a file's extension
+            may be left off. `*` matches within a name and `**` across folders. Other fields, as in
+            "{algo}/lr{lr}/{seed}", become config keys.
+        step: The step column, in the tables that have it. "row" numbers the rows from 0.
+        rename: Maps metric names onto others. A `*` in an old name stands for any text.
+        client: A Dask client, whose workers then do the reading.
+        progress: Is called with a label, the runs done and their total, as runs are read.
+
+    Returns:
+        The runs.
+
+    Raises:
+        FileNotFoundError: A path does not exist.
+        ValueError: The pattern is malformed, or there are logs and none can be read.
+        OSError: A bucket cannot be reached.
+    """
+    return discover(paths, pattern, step, rename, client, progress)
+
+
+def discover(
+    paths: Paths,
+    pattern: str | None,
+    step: str | None,
+    rename: Mapping[str, str] | None,
+    client: Any = None,
+    progress: Progress | None = None,
+    passed_over: dict[Path, str] | None = None,
+) -> Runs:
+    """As `load`. `passed_over` is given each file that belongs to no run, with the reason."""
+    listed = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    renaming = Renaming(rename)
+    finds: list[_Find | FindInBucket] = [
+        FindInBucket(path, progress) if is_remote(path) else _Find(path, pattern, step, progress, passed_over)
+        for path in listed
+    ]
+    found = [(find.root, member) for find in finds for member in find.members]
+    kept = set(map(id, distinct(found)))
+    members = fill_labels([(root, member) for root, member in found if id(member) in kept], pattern)
+    refusals = [refusal for find in finds for refusal in find.refusals]
+    if refusals and not members:
+        raise refusals[0]
+    for message in [*map(str, refusals), *(message for find in finds for message in find.messages)]:
+        findings.add("passed-over", message)
+    for member in members:
+        member.rename = renaming
+    return Runs(members, Executor(client, progress))
+
+
+class _Find:
+    """The runs under one path."""
+
+    def __init__(
+        self,
+        path: str,
+        pattern: str | None,
+        step: str | None,
+        progress: Progress | None,
+        passed_over: dict[Path, str] | None,
+    ) -> None:
+        self.members: list[RunView] = []
+        self.refusals: list[ValueError] = []
+        self.messages: list[str] = []
+        self.root = os.path.abspath(os.path.expanduser(path))
+        self._progress, self._passed_over = progress, passed_over
+        self._files: list[Path] = []
+        self._visited = {os.path.realpath(self.root)}
+        if not os.path.exists(self.root):
+            raise FileNotFoundError(f"{path} does not exist")
+        folder, name = os.path.split(self.root)
+        if os.path.isdir(self.root):
+            self._walk(self.root, "")
+        elif not ((name == MANIFEST or writer_of(name)) and self._open(folder, "")):
+            self._files.append(Path(self.root))
+        if self._files:
+            self._find_foreign(pattern, step)
+
+    def _open(self, folder: str, relative: str) -> bool:
+        try:
+            run = StoredRun(LocalFolder(folder), relative or None)
+        except NotARun:
+            return False
+        except NewerFormat as refusal:
+            self.refusals.append(refusal)
+            return True
+        self.members.append(RunView(run, run.id))
+        if run.shares_folder:
+            self._walk_entries(folder, relative, self._list(folder), inside_run=True)
+        return True
+
+    def _list(self, folder: str) -> list[os.DirEntry[str]]:
+        with os.scandir(folder) as listing:
+            return sorted((entry for entry in listing if entry.name[0] != "."), key=lambda entry: entry.name)
+
+    def _walk(self, folder: str, relative: str, *, inside_run: bool = False) -> None:
+        try:
+            if os.access(f"{folder}/{MANIFEST}", os.F_OK) and self._open(folder, relative):
+                return
+            if relative and os.access(f"{folder}/{IGNORE}", os.F_OK):
+                return
+            entries = self._list(folder)
+            if not (any(writer_of(entry.name) for entry in entries) and self._open(folder, relative)):
+                self._walk_entries(folder, relative, entries, inside_run=inside_run)
+        except OSError as error:
+            if not relative:
+                raise
+            self.messages.append(f"{folder} cannot be read and is left out: {error.strerror}")
+
+    def _walk_entries(
+        self, folder: str, relative: str, entries: list[os.DirEntry[str]], *, inside_run: bool
+    ) -> None:
+        # Links come last, so that a run with a link such as `latest` keeps its own name.
+        for done, entry in enumerate(sorted(entries, key=os.DirEntry.is_symlink), 1):
+            if self._progress is not None and not relative and len(entries) > _QUICK_ENTRIES:
+                self._progress("Finding runs", done, len(entries))
+            if entry.is_dir():
+                if not (inside_run and entry.name == ATTACHMENTS) and not leads_back(entry, self._visited):
+                    below = f"{relative}/{entry.name}" if relative else entry.name
+                    self._walk(entry.path, below, inside_run=inside_run)
+            elif entry.is_file() and (
+                is_foreign_event_file(entry.name) if inside_run else not entry.name.endswith(_NO_LOGS)
+            ):
+                self._files.append(Path(entry.path))
+
+    def _find_foreign(self, pattern: str | None, step: str | None) -> None:
+        from rollbook.readers import find_runs
+
+        try:
+            sources, messages = find_runs(
+                Path(self.root), self._files, pattern=pattern, step=step, passed_over=self._passed_over
+            )
+        except ValueError as refusal:
+            self.refusals.append(refusal)
+            return
+        stored = {member.id for member in self.members}
+        exports: dict[str, None] = {}
+        for source in sources:
+            if _repeats(info := source.info, stored):
+                exports[info.path] = None
+            else:
+                self.members.append(RunView(source, info.id))
+        self.messages += [
+            f"{path} repeats runs that lie beside it; their rows count once" for path in exports
+        ]
+        self.messages += messages
+
+
+def _repeats(info: RunInfo, stored: set[str]) -> bool:
+    """Whether these are rows of an export, whose `run` column names one of the stored runs."""
+    _, in_table, labels = f"/{info.id}".partition(f"/{Path(info.path).stem}/")
+    return bool(in_table) and labels.partition(",")[0] in stored and os.path.isfile(info.path)

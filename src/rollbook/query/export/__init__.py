@@ -1,0 +1,1 @@
+"""Runs as pandas frames, Arrow streams and files."""

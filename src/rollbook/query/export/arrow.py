@@ -1,0 +1,224 @@
+"""The tables as streams of Arrow batches, for SQL and export, which never hold one whole."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from rollbook.configs import config_text
+from rollbook.model import EpisodeSeries, RunInfo, Series
+from rollbook.query.executor import Executor, report_problems
+from rollbook.query.export.pandas import as_texts, episode_values, variant_column
+from rollbook.query.export.stretches import BATCH_ROWS, RunLabels, member_series, pieces, short_run
+from rollbook.query.run_view import RunView, in_view
+
+_CODED = pa.dictionary(pa.int32(), pa.string())
+_LABELS = [("run", pa.string()), ("algo", pa.string()), ("env", pa.string()), ("seed", pa.int64())]
+_WHEN = [("clock", pa.string()), ("step", pa.int64()), ("time", pa.float64())]
+
+Field = tuple[str, pa.DataType]
+Stream = tuple[pa.Schema, Iterator[pa.RecordBatch]]
+
+
+def runs_stream(frame: pd.DataFrame) -> Stream:
+    """A config key with values of several types, or with lists, becomes text."""
+    columns = {}
+    for name, column in frame.items():
+        values = [None if value is pd.NA or value != value else value for value in column.tolist()]
+        kinds = {type(value) for value in values if value is not None}
+        fits = all(abs(value) < 2**63 for value in values if type(value) is int)
+        if kinds and fits and (kinds <= {int, float} or kinds == {bool}):
+            columns[name] = pa.array(values, pa.float64() if float in kinds else None, safe=False)
+        else:
+            texts = [None if value is None else config_text(value) for value in values]
+            columns[name] = pa.array(texts, pa.int64() if name in ("seed", "last_step") else pa.string())
+    table = pa.table(columns)
+    return table.schema, iter(table.to_batches())
+
+
+def with_variant(fields: list[Field], members: Sequence[RunView]) -> list[Field]:
+    if not any(member.info.variant for member in members):
+        return fields
+    return [*fields, (variant_column(name for name, _ in fields), pa.string())]
+
+
+def _batches(
+    schema: pa.Schema, info: RunInfo, stretch: Series | EpisodeSeries, given: dict[str, Any]
+) -> Iterator[pa.RecordBatch]:
+    """`given` holds an array or a constant for each further column. The others are null."""
+    size = len(stretch.step)
+    hidden = np.zeros(size, bool) if stretch.superseded is None else stretch.superseded
+    given |= {"run": info.id, "algo": info.algo, "env": info.env, "seed": info.seeds[stretch.seed_index]}
+    given |= {"clock": stretch.clock, "step": stretch.step, "time": stretch.time, "superseded": hidden}
+    for start in range(0, size, BATCH_ROWS):
+        rows = min(BATCH_ROWS, size - start)
+        arrays = [
+            # A NaN time is an unknown one. A NaN value is data.
+            pa.array(value[start : start + rows], field.type, from_pandas=field.name == "time")
+            if isinstance(value := given.get(field.name), np.ndarray)
+            else pa.repeat(pa.scalar(value, field.type), rows)
+            for field in schema
+        ]
+        yield pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+def _each(members: Sequence[RunView], executor: Executor, label: str) -> Iterator[RunView]:
+    """Rows are written here, so workers would only add a copy over the network."""
+    for done, member in enumerate(members, 1):
+        yield member
+        report_problems(member)
+        if executor.progress is not None:
+            executor.progress(label, done, len(members))
+
+
+def scalars_stream(
+    members: Sequence[RunView],
+    executor: Executor,
+    *,
+    metrics: Sequence[str] = (),
+    superseded: bool = False,
+    with_episodes: bool = False,
+    coded: bool = False,
+) -> Stream:
+    """`with_episodes` adds the episode columns as metrics, and a column `kind` to tell them apart.
+
+    With `coded`, the columns of text are dictionaries.
+    """
+    extra = [("kind", pa.string())] * with_episodes + [("superseded", pa.bool_())] * superseded
+    fields = with_variant(
+        [*_LABELS, ("metric", pa.string()), *_WHEN, ("value", pa.float64()), *extra], members
+    )
+    schema = pa.schema([(name, _CODED if coded and kind == pa.string() else kind) for name, kind in fields])
+    options: dict[str, Any] = {"metrics": metrics, "with_episodes": with_episodes, "superseded": superseded}
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        # Rows are written here, so a cluster's workers would only add a copy over the network.
+        read = replace(executor, client=None).map("Reading scalars", partial(short_run, **options), members)
+        pending, rows = [], 0
+        for member, (labels, stretches) in zip(members, read, strict=True):
+            for kind, series in pieces(member, **options) if stretches is None else stretches:
+                pending.append((labels, kind, series))
+                if (rows := rows + len(series.step)) >= BATCH_ROWS:
+                    yield _joined(schema, pending)
+                    pending, rows = [], 0
+            if stretches is None:
+                report_problems(member)
+        if pending:
+            yield _joined(schema, pending)
+
+    return schema, batches()
+
+
+def _joined(schema: pa.Schema, rows: list[tuple[RunLabels, str, Series]]) -> pa.RecordBatch:
+    """One batch of many stretches, as a short one's rows cost less than its arrays do."""
+    runs, kinds, stretches = zip(*rows, strict=True)
+    sizes = [len(series.step) for series in stretches]
+    labels = {
+        "run": [run.id for run in runs],
+        "algo": [run.algo for run in runs],
+        "env": [run.env for run in runs],
+        "variant": [run.variant for run in runs],
+        "metric": [series.metric for series in stretches],
+        "clock": [series.clock for series in stretches],
+        "kind": kinds,
+    }
+    owners = pa.array(np.repeat(np.arange(len(sizes), dtype=np.int32), sizes))
+
+    def column(field: pa.Field) -> pa.Array:
+        if field.name in labels:
+            texts = pa.array(labels[field.name], pa.string())
+            return (texts.dictionary_encode() if field.type == _CODED else texts).take(owners)
+        if field.name == "seed":
+            seeds = [run.seeds[series.seed_index] for run, _, series in rows]
+            return pa.array(seeds, field.type).take(owners)
+        parts = [getattr(series, field.name) for series in stretches]
+        parts = [np.zeros(size, bool) if own is None else own for own, size in zip(parts, sizes, strict=True)]
+        # A NaN time is an unknown one. A NaN value is data.
+        return pa.array(np.concatenate(parts), field.type, from_pandas=field.name == "time")
+
+    return pa.RecordBatch.from_arrays(list(map(column, schema)), schema=schema)
+
+
+def episodes_stream(members: Sequence[RunView], executor: Executor, *, superseded: bool = False) -> Stream:
+    types = dict.fromkeys(["return", "length"], pa.float64())
+    for stretch in (stretch for member in members for stretch in member.episodes()):
+        types |= {name: types.get(name, pa.float64()) for name in stretch.columns}
+        types |= dict.fromkeys(stretch.texts, pa.string())
+    extra = [*types.items()] + [("superseded", pa.bool_())] * superseded
+    schema = pa.schema(with_variant([*_LABELS, ("split", pa.string()), *_WHEN, *extra], members))
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for member in _each(members, executor, "Reading episodes"):
+            info = member.info
+            for stretch in member.episodes():
+                shown = stretch if superseded else in_view(stretch)
+                values = {
+                    name: as_texts(column) if types[name] == pa.string() else column
+                    for name, column in episode_values(shown).items()
+                    # A running job may have added an extra, or made it text, since the columns were found.
+                    if name in types and (column.dtype != object or types[name] == pa.string())
+                }
+                yield from _batches(
+                    schema, info, shown, {**values, "split": shown.split, variant_column(types): info.variant}
+                )
+
+    return schema, batches()
+
+
+def wide_stream(members: Sequence[RunView], executor: Executor, metrics: Sequence[str]) -> Stream:
+    """A column for each metric, null where it has no point. Repeats at one step get a row each."""
+    fixed = [*_LABELS, ("clock", pa.string()), ("step", pa.int64())]
+    taken = {name for name, _ in fixed}
+    headers = {metric: f"metric.{metric}" if metric in taken else metric for metric in metrics}
+    schema = pa.schema(
+        with_variant([*fixed, *((header, pa.float64()) for header in headers.values())], members)
+    )
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for member in _each(members, executor, "Reading scalars"):
+            info = member.info
+            pieces: dict[tuple[int, str], dict[str, list[Series]]] = {}
+            for _, series in member_series(member, metrics, True):
+                by_metric = pieces.setdefault((series.seed_index, series.clock), {})
+                by_metric.setdefault(headers[series.metric], []).append(in_view(series))
+            for (seed_index, clock), by_metric in sorted(pieces.items()):
+                labels = {"run": info.id, "algo": info.algo, "env": info.env, "seed": info.seeds[seed_index]}
+                labels[variant_column(headers.values())] = info.variant
+                yield _widen(schema, labels | {"clock": clock}, by_metric)
+
+    return schema, batches()
+
+
+def _widen(schema: pa.Schema, labels: dict[str, Any], by_metric: dict[str, list[Series]]) -> pa.RecordBatch:
+    columns = {}
+    for name, stretches in by_metric.items():
+        step = np.concatenate([series.step for series in stretches])
+        order = np.argsort(step, kind="stable")
+        step = step[order]
+        repeat = np.arange(len(step)) - np.searchsorted(step, step)
+        columns[name] = step, repeat, np.concatenate([series.value for series in stretches])[order]
+    steps = np.unique(np.concatenate([step for step, _, _ in columns.values()]))
+    depth = np.zeros(len(steps), np.int64)
+    for step, repeat, _ in columns.values():
+        np.maximum.at(depth, np.searchsorted(steps, step), repeat + 1)
+    first_row, rows = np.cumsum(depth) - depth, int(depth.sum())
+
+    arrays = {"step": pa.array(np.repeat(steps, depth))}
+    for name, (step, repeat, value) in columns.items():
+        cells, empty = np.zeros(rows), np.ones(rows, bool)
+        at = first_row[np.searchsorted(steps, step)] + repeat
+        cells[at], empty[at] = value, False
+        arrays[name] = pa.array(cells, mask=empty)
+    return pa.RecordBatch.from_arrays(
+        [
+            arrays[f.name] if f.name in arrays else pa.repeat(pa.scalar(labels.get(f.name), f.type), rows)
+            for f in schema
+        ],
+        schema=schema,
+    )

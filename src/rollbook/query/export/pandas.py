@@ -1,0 +1,173 @@
+"""The tidy tables of a `Runs`: runs, metrics, scalars and episodes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rollbook.configs import flatten_config
+from rollbook.model import EpisodeSeries, MetricCount, RunInfo, Series
+from rollbook.query.run_view import RunView, in_view
+
+RUN_COLUMNS = (
+    "run",
+    "algo",
+    "env",
+    "seed",
+    "status",
+    "last_step",
+    "format",
+    "path",
+    "tags",
+    "notes",
+    "excluded",
+    "variant",
+)
+
+
+def variant_column(others: Iterable[str]) -> str:
+    """The last column of points where some run has a variant. Users' own columns keep their names."""
+    return "run.variant" if "variant" in map(str.lower, others) else "variant"
+
+
+def whole_numbers(values: Sequence[int | None]) -> pd.Series:
+    """int64, or its nullable kind where one is missing: floats would round large seeds."""
+    return pd.Series(values, dtype="Int64" if None in values else "int64")
+
+
+def run_rows(member: RunView, info: RunInfo) -> list[dict[str, Any]]:
+    rest = {
+        "status": info.status,
+        "last_step": info.last_step,
+        "format": info.format,
+        "path": info.path,
+        "tags": ", ".join(info.tags),
+        "notes": "\n".join(info.notes),
+        "excluded": info.excluded,
+        "variant": info.variant,
+        **flatten_config(info.config, "config."),
+    }
+    return [
+        {"run": info.id, "algo": info.algo, "env": info.env, "seed": seed, **rest}
+        for _, seed in member.seeds(info)
+    ]
+
+
+def runs_frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    frame = pd.DataFrame(rows, columns=None if rows else RUN_COLUMNS)
+    for name in ("seed", "last_step"):
+        frame[name] = whole_numbers([row[name] for row in rows])
+    return frame
+
+
+def metrics_frame(per_run: Iterable[list[MetricCount]]) -> pd.DataFrame:
+    points: Counter[tuple[str, str, str]] = Counter()
+    runs: Counter[tuple[str, str, str]] = Counter()
+    for counts in per_run:
+        keys = [
+            (count.metric, count.clock, "episodes" if count.from_episodes else "scalar") for count in counts
+        ]
+        runs.update(set(keys))
+        for key, count in zip(keys, counts, strict=True):
+            points[key] += count.points
+    rows = [(key[0], key[1], points[key], runs[key], key[2]) for key in sorted(points)]
+    frame = pd.DataFrame(rows, columns=["metric", "clock", "count", "runs", "kind"])
+    return frame.astype({"count": "int64", "runs": "int64"})
+
+
+class Block(NamedTuple):
+    """One run's rows in step order. Each row has the labels `keys[key_index]`."""
+
+    keys: list[tuple[Any, ...]]  # run, algo, env, seed, metric or split, clock, variant
+    key_index: np.ndarray
+    columns: dict[str, np.ndarray]
+
+
+def as_texts(column: np.ndarray) -> np.ndarray:
+    """For an extra that is a number in some episodes and text in others."""
+    if column.dtype == object:
+        return column
+    return np.array([None if x != x else str(x).removesuffix(".0") for x in column.tolist()], object)
+
+
+def episode_values(stretch: EpisodeSeries) -> dict[str, np.ndarray]:
+    """Its numbers and its texts, one column for each name."""
+    values = stretch.columns | stretch.texts
+    for name in stretch.columns.keys() & stretch.texts.keys():
+        values[name] = np.where(pd.isna(values[name]), as_texts(stretch.columns[name]), values[name])
+    return values
+
+
+def _stack(tables: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """A column that a table lacks is NaN there, or `None` if it holds text."""
+    stacked = {}
+    for name in dict.fromkeys(name for table in tables for name in table):
+        parts = [table[name] if name in table else np.full(len(table["step"]), np.nan) for table in tables]
+        has_text = any(part.dtype == object for part in parts)
+        stacked[name] = np.concatenate([as_texts(part) for part in parts] if has_text else parts)
+    return stacked
+
+
+def _block(member: RunView, stretches: Iterable[Any], superseded: bool) -> Block:
+    info = member.info
+    keys, tables = [], []
+    for whole in stretches:
+        stretch: Series | EpisodeSeries = whole if superseded else in_view(whole)
+        name, values = (
+            (stretch.metric, {"value": stretch.value})
+            if isinstance(stretch, Series)
+            else (stretch.split, episode_values(stretch))
+        )
+        seed = info.seeds[stretch.seed_index]
+        keys.append((info.id, info.algo, info.env, seed, name, stretch.clock, info.variant))
+        tables.append({"step": stretch.step, "time": stretch.time, **values})
+        if superseded:
+            hidden = stretch.superseded
+            tables[-1]["superseded"] = np.zeros(len(stretch.step), bool) if hidden is None else hidden
+    columns = _stack(tables)
+    key_index = np.repeat(np.arange(len(keys)), [len(table["step"]) for table in tables])
+    if keys and (np.diff(columns["step"]) < 0).any():
+        order = np.argsort(columns["step"], kind="stable")
+        return Block(keys, key_index[order], {name: column[order] for name, column in columns.items()})
+    return Block(keys, key_index, columns)
+
+
+def scalar_block(member: RunView, metric: str | None, superseded: bool) -> Block:
+    return _block(member, member.scalars(metric), superseded)
+
+
+def episode_block(member: RunView, split: str | None, superseded: bool) -> Block:
+    return _block(member, member.episodes(split), superseded)
+
+
+def points_frame(blocks: Sequence[Block], name: str, values: Sequence[str], superseded: bool) -> pd.DataFrame:
+    """`name` is "metric" or "split", and `values` are the columns that are there even with no rows."""
+    blocks = [block for block in blocks if block.keys]
+    keys = [key for block in blocks for key in block.keys]
+    offsets = np.cumsum([0, *(len(block.keys) for block in blocks)])
+    index = np.concatenate(
+        [np.empty(0, np.int64), *(b.key_index + o for b, o in zip(blocks, offsets, strict=False))]
+    )
+
+    columns: dict[str, Any] = {}
+    for position, label in enumerate(("run", "algo", "env", "seed", name, "clock")):
+        distinct = [key[position] for key in keys]
+        typed = (
+            whole_numbers(distinct)
+            if label == "seed"
+            else pd.Series(distinct, dtype=None if keys else object)
+        )
+        columns[label] = pd.Series(typed.array.take(index), copy=False, dtype=typed.dtype)
+    empty = {"step": np.empty(0, np.int64), **dict.fromkeys(["time", *values], np.empty(0))}
+    numbers = _stack(
+        [empty | ({"superseded": np.empty(0, bool)} if superseded else {}), *(b.columns for b in blocks)]
+    )
+    columns |= dict(sorted(numbers.items(), key=lambda item: item[0] == "superseded"))
+    if any(variants := [key[-1] for key in keys]):
+        typed = pd.Series(variants)
+        columns[variant_column(columns)] = pd.Series(typed.array.take(index), copy=False, dtype=typed.dtype)
+    return pd.DataFrame(columns, copy=False)

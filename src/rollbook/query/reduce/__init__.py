@@ -1,0 +1,1 @@
+"""From a run's points to curves and scores."""

@@ -1,0 +1,181 @@
+"""One run's points of a metric along an x axis, and their extent. Each pass holds a stretch at a time."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rollbook.model import Series
+from rollbook.query.groups import X_AXES
+from rollbook.query.run_view import Points, RunView, in_view, taken
+
+UNFINISHED = {"crashed": "crashed", "failed": "failed", "running": "is still running"}
+# A run that went the whole way has its last point within this share of the end.
+MOST_SLACK = 0.05
+
+
+@dataclass
+class Extent:
+    """How far one seed's points on one clock reach along the x axis."""
+
+    low: float
+    high: float
+    last_step: int = 0
+    gap: int = 0  # The most steps between two of its last points.
+    points: int = 0
+    nonfinite: int = 0
+    goes_on: bool = False  # Whether it has points past the budget.
+    is_ordered: bool = True  # Whether its steps never go back.
+    # Its x values, while there are no more of them than were asked for.
+    distinct: np.ndarray | None = None
+
+    def reaches(self, step: float, status: str) -> bool:
+        """A run that went the whole way may have its last point a little earlier, as episodes end freely."""
+        slack = 0 if status in UNFINISHED else min(self.gap, MOST_SLACK * step)
+        return self.goes_on or self.last_step >= step or self.last_step + slack > step
+
+
+@dataclass
+class Survey:
+    """What a pass over one run's points shows. It holds nothing that can change while they do not."""
+
+    remarks: list[str]
+    extents: dict[str, dict[int, Extent]] = field(default_factory=dict)  # By clock, then seed index.
+
+
+def along(
+    member: RunView, points: Points, x: str
+) -> Iterator[tuple[str, int, np.ndarray, np.ndarray, np.ndarray]]:
+    """Yields clock, seed index, steps, x values and values."""
+    if X_AXES.get(x) == "step":
+        for series in points.stretches:
+            yield series.clock, series.seed_index, series.step, series.step, series.value
+    elif x not in X_AXES:
+        yield from _along_metric(points, member.points(x))
+    elif X_AXES[x] == "time":
+        first = min(
+            (np.fmin.reduce(series.time, initial=np.inf) for series in points.stretches), default=np.inf
+        )
+        # An imported run begins, as a stored run, long after its data.
+        origin = min(first, np.inf if (started := member.info.started) is None else started)
+        for series in points.stretches:
+            known = np.isfinite(series.time)
+            if known.any():
+                yield (
+                    series.clock,
+                    series.seed_index,
+                    series.step[known],
+                    series.time[known] - origin,
+                    series.value[known],
+                )
+    else:
+        yield from _along_episodes(member, points)
+
+
+def _along_metric(
+    points: Points, others: Points
+) -> Iterator[tuple[str, int, np.ndarray, np.ndarray, np.ndarray]]:
+    """A point lies at the other metric's value at its step, which is interpolated but never extended."""
+    positions = dict(_whole(others))
+    for key, (step, value) in _whole(points):
+        at, position = positions.get(key, (step[:0], value[:0]))
+        if not np.array_equal(at, step):
+            steps, index = np.unique(at[np.isfinite(position)], return_inverse=True)
+            means = np.bincount(index, position[np.isfinite(position)]) / np.bincount(index)
+            position = np.interp(step, steps, means, np.nan, np.nan) if len(steps) else step * np.nan
+        if (known := np.isfinite(position)).any():
+            yield *key, step[known], position[known], value[known]
+
+
+def _whole(points: Points) -> Iterator[tuple[tuple[str, int], tuple[np.ndarray, np.ndarray]]]:
+    """Each seed's steps and values, in the order of the steps."""
+    pieces = defaultdict(list)
+    for series in points.stretches:
+        pieces[series.clock, series.seed_index].append(series)
+    for key, stretches in pieces.items():
+        step = np.concatenate([series.step for series in stretches])
+        order = np.argsort(step, kind="stable")
+        yield key, (step[order], np.concatenate([series.value for series in stretches])[order])
+
+
+class _Until:
+    """Stretches cut at a budget. After a pass, `going_on` holds the seeds that had more."""
+
+    def __init__(self, stretches: Iterable[Series], until: float) -> None:
+        self._stretches, self._until = stretches, until
+        self.going_on: set[tuple[str, int]] = set()
+
+    def __iter__(self) -> Iterator[Series]:
+        for series in self._stretches:
+            if not (inside := series.step <= self._until).all():
+                self.going_on.add((series.clock, series.seed_index))
+                series = taken(series, inside)
+            if len(series.step):
+                yield series
+
+
+def points_until(member: RunView, metric: str, until: float | None) -> Points:
+    points = member.points(metric)
+    return points if until is None else points._replace(stretches=_Until(points.stretches, until))
+
+
+def _along_episodes(
+    member: RunView, points: Points
+) -> Iterator[tuple[str, int, np.ndarray, np.ndarray, np.ndarray]]:
+    """Episodes count themselves. A scalar lies at the number of training episodes so far, or, in a run
+    with none, is taken to be logged once an episode."""
+    training = defaultdict(list)
+    if not points.from_episodes:
+        for stretch in map(in_view, member.episodes("train")):
+            training[stretch.clock, stretch.seed_index].append(stretch.step)
+    for key, (step, value) in _whole(points):
+        if key[0] == "episode":
+            count = step
+        elif key in training:
+            count = np.searchsorted(np.sort(np.concatenate(training[key])), step, side="right")
+        else:
+            count = np.arange(1, len(step) + 1)
+        yield *key, step, count, value
+
+
+def survey(
+    member: RunView, metric: str, x: str = "step", keep_distinct: int = 0, until: float | None = None
+) -> Survey:
+    return survey_of(member, metric, points_until(member, metric, until), x, keep_distinct)
+
+
+def survey_of(
+    member: RunView, metric: str, points: Points, x: str = "step", keep_distinct: int = 0
+) -> Survey:
+    found = Survey(list(points.remarks))
+    for clock, seed_index, step, position, value in along(member, points, x):
+        low, high = position.min().item(), position.max().item()
+        seeds = found.extents.setdefault(clock, {})
+        extent = seeds.setdefault(
+            seed_index, Extent(low, high, distinct=position[:0] if keep_distinct else None)
+        )
+        extent.low, extent.high = min(extent.low, low), max(extent.high, high)
+        extent.is_ordered &= int(step[0]) >= extent.last_step and not (step[1:] < step[:-1]).any()
+        if (last := int(step.max())) >= extent.last_step:
+            extent.last_step, extent.gap = last, int((step[-32:][1:] - step[-32:][:-1]).max(initial=0))
+        extent.points += len(value)
+        extent.nonfinite += len(value) - int(np.count_nonzero(np.isfinite(value)))
+        if extent.distinct is not None:
+            # The head settles it for a dense metric, without a sort of all its points.
+            head = position[: keep_distinct + 1]
+            rises = len(head) > keep_distinct and (head[1:] > head[:-1]).all()
+            sparse = not rises and len(np.unique(head)) <= keep_distinct
+            merged = np.union1d(extent.distinct, position) if sparse else None
+            extent.distinct = merged if merged is not None and len(merged) <= keep_distinct else None
+    for clock, seed_index in getattr(points.stretches, "going_on", ()):
+        if seed_index in found.extents.get(clock, ()):
+            found.extents[clock][seed_index].goes_on = True
+        else:
+            found.remarks.append(f"{metric!r} begins only after the budget in some runs, which are left out")
+    if not found.extents and next(iter(points.stretches), None) is not None:
+        lacking = "wall times" if x in X_AXES else f"{x!r} at its steps"
+        found.remarks.append(f"{metric!r} has no {lacking} in some runs, which are left out")
+    return found

@@ -1,0 +1,254 @@
+"""Curves over seeds: average within each run and bin first, then across the seeds."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rollbook.disk_cache import digest
+from rollbook.model import RunInfo
+from rollbook.query import groups
+from rollbook.query.executor import Executor, Outcome
+from rollbook.query.export.pandas import whole_numbers
+from rollbook.query.recall import Recall
+from rollbook.query.reduce import axes
+from rollbook.query.reduce.binning import Bins, Stretch, bin_run, bin_stretches, survey_run
+from rollbook.query.reduce.seeds import Part, Seed, choose_seeds
+from rollbook.query.run_view import RunView
+from rollbook.text import suggest
+
+BANDS = ("ci", "std", "sem", "minmax")
+MOST_BINS = 100_000
+# Of all the runs together, so many points wait in memory until their bins are chosen.
+_HELD_POINTS = 12_000_000
+
+
+def _choose_bins(extents: list[axes.Extent], count: int, span: tuple[float, float] | None) -> Bins:
+    low, high = min(extent.low for extent in extents), max(extent.high for extent in extents)
+    if span is not None:
+        return Bins(max(low, span[0]), min(high, span[1]), count)
+    distinct = [extent.distinct for extent in extents if extent.distinct is not None]
+    if len(distinct) == len(extents):
+        # Seeds that were measured at the same few steps keep exactly those steps.
+        union = np.unique(np.concatenate(distinct))
+        if len(union) == max(map(len, distinct)):
+            return Bins(low, high, len(union), union)
+    return Bins(low, high, count)
+
+
+@dataclass
+class Binned:
+    """The seeds of one group on common x values. Arrays are (seeds, bins), NaN where a seed is absent."""
+
+    group: tuple[Any, ...]
+    label: str
+    samples: list[groups.SeedRun]
+    x: np.ndarray
+    values: np.ndarray
+    measured: np.ndarray
+    nonfinite: np.ndarray
+
+
+def _align(seeds: list[Seed], bins: Bins, sums: list[np.ndarray], to_edges: bool) -> Binned:
+    """`sums` has the `Sums.rows` for each part of each seed."""
+    parts = [part for seed in seeds for part in seed.parts]
+    points, x_sum, finite, value_sum, base = np.stack(sums, axis=1)
+    with np.errstate(invalid="ignore"):
+        own_x, values = bins.low + x_sum / points, base + value_sum / finite
+        # No point of the curve lies past the end of a seed that counts towards it.
+        ends = np.where(points > 0, np.array([part.extent.high for part in parts])[:, None], np.inf)
+        x = np.minimum(np.nansum(own_x, axis=0) / (points > 0).sum(axis=0), ends.min(axis=0))
+    used = np.append(np.append(False, points[:, 1:-1].any(axis=0)), False)
+    if to_edges or not used.any():
+        for side, inner, edge in ((0, 1, bins.low), (-1, -2, bins.high)):
+            if bins.low < bins.high and not used[inner] and points[:, side].any():
+                used[inner], x[inner] = True, edge
+    for row in np.flatnonzero((points[:, used] == 0).any(axis=1)):
+        has = points[row] > 0
+        # A seed that is still running has a value between its own points. Leaving it out there would
+        # make the curve jump from seed to seed.
+        gaps = used & ~has & np.maximum.accumulate(has) & np.maximum.accumulate(has[::-1])[::-1]
+        if gaps.any():
+            values[row, gaps] = np.interp(x[gaps], own_x[row, has], values[row, has])
+    starts = np.cumsum([0, *(len(seed.parts) for seed in seeds[:-1])])
+    present, total, measured, nonfinite = (
+        np.add.reduceat(part[:, used] * 1.0, starts)
+        for part in (~np.isnan(values), np.nan_to_num(values), finite, points - finite)
+    )
+    x = x[used] if bins.exact is None else bins.exact[used[1:-1]]
+    with np.errstate(invalid="ignore"):
+        means = total / present
+    return Binned(
+        seeds[0].group, seeds[0].label, [seed.run for seed in seeds], x, means, measured > 0, nonfinite
+    )
+
+
+def bin_seeds(
+    members: Sequence[RunView],
+    executor: Executor,
+    metric: str,
+    *,
+    by: tuple[str, ...],
+    x: str,
+    bins: int,
+    clock: str | None,
+    span: tuple[float, float] | None,
+    to_edges: bool = False,
+    until: float | None = None,
+    infos: Sequence[RunInfo] | None = None,
+) -> tuple[list[Binned], str | None]:
+    """The groups, in order, and the clock that was used. `to_edges` runs a curve to the ends of `span`."""
+    if x not in axes.X_AXES and not any(count.metric == x for view in members for count in view.metrics()):
+        near = suggest(
+            str(x), {*axes.X_AXES, *(count.metric for view in members for count in view.metrics())}
+        )
+        raise ValueError(f"x must be 'step', 'time', 'episode' or a metric, not {x!r}; {near}")
+    if not isinstance(bins, int | np.integer) or not 1 <= bins <= MOST_BINS:
+        raise ValueError(f"bins must be a whole number from 1 to {MOST_BINS:,}, not {bins!r}")
+    if span is not None and not span[0] <= span[1]:
+        raise ValueError(f"span must be (low, high), not {span!r}")
+    infos = [member.info for member in members] if infos is None else infos
+    passes = _Passes(members, infos, executor, metric, x, until)
+    seeds, clock = choose_seeds(infos, passes.survey(bins), metric, by, clock, until)
+
+    grouped = [list(own) for _, own in groupby(seeds, lambda seed: seed.group)]
+    parts = [[part for seed in own for part in seed.parts] for own in grouped]
+    chosen = [_choose_bins([part.extent for part in own], bins, span) for own in parts]
+    sums = passes.bin(clock, zip(parts, chosen, strict=True))
+    return [
+        _align(own, its_bins, [sums[part.number][part.seed_index] for part in its_parts], to_edges)
+        for own, its_parts, its_bins in zip(grouped, parts, chosen, strict=True)
+    ], clock
+
+
+class _Passes:
+    """Bins depend on all the runs of a group, so each run is first surveyed and then binned."""
+
+    def __init__(
+        self,
+        views: Sequence[RunView],
+        infos: Sequence[RunInfo],
+        executor: Executor,
+        metric: str,
+        x: str,
+        until: float | None,
+    ) -> None:
+        self._views, self._executor, self._recall = views, executor, Recall(views, executor)
+        self._starts = [info.started for info in infos]  # Wall time is counted from there.
+        self._options: dict[str, Any] = {"metric": metric, "x": x, "until": until}
+        self._held: dict[int, Outcome[list[Stretch]]] = {}
+
+    def survey(self, bins: int) -> list[axes.Survey]:
+        work = partial(survey_run, bins=bins, **self._options)
+
+        def compute(numbers: list[int]) -> Iterator[Outcome[axes.Survey]]:
+            views = [self._views[number] for number in numbers]
+            # On a cluster the points stay with the workers, which are many.
+            most = [0 if self._executor.client else _HELD_POINTS // len(views)] * len(views)
+            outcomes = self._executor.outcomes(f"Reading {self._options['metric']}", work, views, most)
+            for number, outcome in zip(numbers, outcomes, strict=True):
+                survey, stretches = outcome.result
+                if stretches is not None:
+                    self._held[number] = Outcome(stretches, outcome.findings)
+                yield Outcome(survey, outcome.findings)
+
+        return list(self._recall.results(work, dict(enumerate(self._starts)), compute).values())
+
+    def bin(
+        self, clock: str | None, chosen: Iterable[tuple[list[Part], Bins]]
+    ) -> dict[int, dict[int, np.ndarray]]:
+        """The sums by run and seed index."""
+        plans: dict[int, dict[int, Bins]] = defaultdict(dict)
+        details: dict[int, tuple[Any, ...]] = {}
+        for parts, bins in chosen:
+            name = digest(*bins[:3], None if bins.exact is None else bins.exact.tolist())
+            for number, seed_index, *_ in parts:
+                plans[number][seed_index] = bins
+                details[number] = (*details.get(number, [self._starts[number]]), seed_index, name)
+        work = partial(bin_run, clock=clock, **self._options)
+
+        def compute(numbers: list[int]) -> Iterator[Outcome[dict[int, np.ndarray]]]:
+            unheld = [number for number in numbers if number not in self._held]
+            jobs = [self._views[number] for number in unheld], [plans[number] for number in unheld]
+            read = self._executor.outcomes(f"Binning {self._options['metric']}", work, *jobs)
+            for number in numbers:
+                held = self._held.pop(number, None)
+                yield (
+                    Outcome(bin_stretches(held.result, clock, plans[number]), held.findings)
+                    if held
+                    else next(read)
+                )
+
+        # Last read, first binned: those are the runs that are still in memory.
+        return self._recall.results(work, dict(sorted(details.items(), reverse=True)), compute)
+
+
+def summarise(values: np.ndarray, band: str = "ci", level: float = 0.95) -> dict[str, np.ndarray]:
+    """The mean, `low`, `high` and `n` over axis 0, without NaN. One seed alone has no interval."""
+    if band not in BANDS:
+        raise ValueError(f"band must be one of {', '.join(BANDS)}, not {band!r}")
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, as in 0.95, not {level!r}")
+    n = (~np.isnan(values)).sum(axis=0)
+    with np.errstate(all="ignore"):
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        mean = np.clip(np.nansum(values, axis=0) / n, low, high)  # Seeds that agree keep their exact value.
+        if band == "minmax":
+            return {"value": mean, "low": low, "high": high, "n": n}
+        squares = np.where(np.isnan(values), 0, (values - mean) ** 2)
+        reach = np.sqrt(squares.sum(axis=0) / np.maximum(n - 1, 0))
+        if band != "std":
+            reach = reach / np.sqrt(n)
+        if band == "ci":
+            from scipy.special import stdtrit
+
+            reach = reach * stdtrit(n - 1, (1 + level) / 2)
+        return {"value": mean, "low": mean - reach, "high": mean + reach, "n": n}
+
+
+def _frame(
+    parts: Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]], labels: list[str], numbers: list[str]
+) -> pd.DataFrame:
+    listed = list(parts)
+    sizes = [len(columns[numbers[0]]) for _, columns in listed]
+    frame = {}
+    for name in labels:
+        values = [own[name] for own, _ in listed]
+        frame[name] = (whole_numbers(values) if name == "seed" else pd.Series(values)).repeat(sizes).array
+    for name in numbers:
+        frame[name] = np.concatenate([columns[name] for _, columns in listed] or [np.empty(0)])
+    return pd.DataFrame(frame)
+
+
+def curves_frame(binned: list[Binned], by: tuple[str, ...], x: str, band: str, level: float) -> pd.DataFrame:
+    def parts() -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
+        for one in binned:
+            counts = {
+                "measured": one.measured.sum(axis=0),
+                "nonfinite": one.nonfinite.sum(axis=0).astype(np.int64),
+            }
+            yield (
+                dict(zip(by, one.group, strict=True)),
+                {x: one.x, **summarise(one.values, band, level), **counts},
+            )
+
+    return _frame(parts(), list(by), [x, "value", "low", "high", "n", "measured", "nonfinite"])
+
+
+def binned_frame(binned: list[Binned], by: tuple[str, ...], x: str) -> pd.DataFrame:
+    labels = list(dict.fromkeys(["run", "algo", "env", "seed", *by]))
+
+    def parts() -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
+        for one in binned:
+            for sample, values, nonfinite in zip(one.samples, one.values, one.nonfinite, strict=True):
+                there = ~np.isnan(values) | (nonfinite > 0)
+                yield {key: sample.value(key) for key in labels}, {x: one.x[there], "value": values[there]}
+
+    return _frame(parts(), labels, [x, "value"])

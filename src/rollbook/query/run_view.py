@@ -1,0 +1,235 @@
+"""One run of a `Runs`: its source, seen through the chosen seeds and names."""
+
+from __future__ import annotations
+
+import re
+import secrets
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from rollbook import disk_cache
+from rollbook.cache import decoded
+from rollbook.masking import mask
+from rollbook.model import EpisodeSeries, MetricCount, RunDetails, RunInfo, Series, Source
+
+# A metric with more points than this is read again for each pass, and never held whole.
+_HOLD_POINTS = 2_000_000
+
+Stretch = TypeVar("Stretch", Series, EpisodeSeries)
+
+
+class Renaming:
+    """Maps old names onto new ones. A `*` in an old name stands for any text."""
+
+    def __init__(
+        self, names: Mapping[str, str] | None = None, after: Renaming | None = None, *, globs: bool = True
+    ) -> None:
+        self.names = dict(names or {})
+        self._after = after
+        if not all(isinstance(name, str) for pair in self.names.items() for name in pair):
+            raise TypeError(
+                "rename= maps each old name to a new one, as in {'charts/return': 'train/return'}"
+            )
+        own = (tuple(self.names.items()), globs)
+        self.key: tuple[Any, ...] = (after.key if after else ()) + (own,) * bool(names)
+        self._globs = [
+            (re.compile(".*".join(map(re.escape, old.split("*"))), re.DOTALL), new)
+            for old, new in self.names.items()
+            if globs and "*" in old
+        ]
+
+    def __bool__(self) -> bool:
+        return bool(self.key)
+
+    def __call__(self, name: str) -> str:
+        name = self._after(name) if self._after else name
+        if name in self.names:
+            return self.names[name]
+        return next((new for glob, new in self._globs if glob.fullmatch(name)), name)
+
+
+class Origin(NamedTuple):
+    """Where a run holds a metric: under which scalar names, and in which episode columns."""
+
+    scalars: list[str]
+    episode_columns: list[str]
+
+
+class Points(NamedTuple):
+    """The points in view of one metric. `stretches` can be gone through more than once."""
+
+    stretches: Iterable[Series]
+    from_episodes: bool
+    remarks: list[str]
+
+
+def in_view(stretch: Stretch) -> Stretch:
+    if stretch.superseded is None or not stretch.superseded.any():
+        return stretch
+    return replace(taken(stretch, ~stretch.superseded), superseded=None)
+
+
+def taken(stretch: Stretch, keep: np.ndarray | slice) -> Stretch:
+    hidden = None if stretch.superseded is None else stretch.superseded[keep]
+    kept: dict[str, Any] = {"step": stretch.step[keep], "time": stretch.time[keep], "superseded": hidden}
+    if isinstance(stretch, Series):
+        kept["value"] = stretch.value[keep]
+    else:
+        kept["columns"] = {name: column[keep] for name, column in stretch.columns.items()}
+        kept["texts"] = {name: column[keep] for name, column in stretch.texts.items()}
+    return replace(stretch, **kept)
+
+
+@dataclass
+class RunView:
+    source: Source
+    id: str
+    rename: Renaming = field(default_factory=Renaming)
+    seed_indices: frozenset[int] | None = None  # None means all.
+    # Labels from `pattern=` for a run that was recorded without them.
+    labels: dict[str, Any] = field(default_factory=dict)
+    # The config as it was last read, and masked.
+    _masked_config: tuple[dict[str, Any], dict[str, Any]] = field(
+        default_factory=lambda: ({}, {}), init=False, repr=False, compare=False
+    )
+    # Other views of this run inherit it, and so share the points that they have in common.
+    cache_key: str = field(default_factory=lambda: secrets.token_hex(8), repr=False)
+
+    @property
+    def info(self) -> RunInfo:
+        """With secrets masked, as in `details`: other tools and older releases stored them."""
+        info = self.source.info
+        if info.id != self.id or self.labels:
+            info = replace(info, id=self.id, **self.labels)
+        if info.config != self._masked_config[0]:
+            self._masked_config = info.config, mask(info.config)
+        config, variant = self._masked_config[1], info.variant and mask(info.variant)
+        return replace(info, config=config, variant=variant)
+
+    def fingerprint(self) -> bytes | None:
+        """That of its source, with all that this view changes about the points."""
+        own = self.source.fingerprint()
+        seeds = None if self.seed_indices is None else sorted(self.seed_indices)
+        return None if own is None else disk_cache.digest(own, self.rename.key, seeds)
+
+    def details(self) -> RunDetails:
+        return RunDetails(**mask(vars(self.source.details())))
+
+    def seeds(self, info: RunInfo) -> list[tuple[int, int | None]]:
+        """The chosen positions on the seed axis, each with its seed."""
+        return [(index, seed) for index, seed in enumerate(info.seeds) if self._has(index)]
+
+    def _has(self, seed_index: int) -> bool:
+        return self.seed_indices is None or seed_index in self.seed_indices
+
+    def metrics(self) -> list[MetricCount]:
+        counts = self.source.metrics()
+        if self.seed_indices is not None:
+            # Sources count over all their seeds.
+            counts = [
+                MetricCount(series.metric, series.clock, len(in_view(series).step), from_episodes)
+                for from_episodes, stretches in ((False, self.source.scalars()), (True, self._columns(None)))
+                for series in stretches
+                if self._has(series.seed_index)
+            ]
+        return [count._replace(metric=self.rename(count.metric)) for count in counts if count.points]
+
+    def episodes(self, split: str | None = None) -> Iterator[EpisodeSeries]:
+        return (stretch for stretch in self.source.episodes(split) if self._has(stretch.seed_index))
+
+    def _origin(self, metric: str) -> Origin:
+        if not isinstance(metric, str):
+            raise TypeError(f"metric must be one name, not {metric!r}")
+        if not self.rename:
+            return Origin([metric], [metric] * ("/" in metric))
+        matching = [count for count in self.source.metrics() if self.rename(count.metric) == metric]
+        return Origin(
+            *(sorted({c.metric for c in matching if c.from_episodes == raw}) for raw in (False, True))
+        )
+
+    def _columns(self, names: list[str] | None) -> Iterator[Series]:
+        """Episode columns as metrics. A split or an extra may itself contain a slash."""
+        splits: Iterable[str | None] = [None]
+        if names is not None:
+            splits = sorted({name[:at] for name in names for at, mark in enumerate(name) if mark == "/"})
+        for split in splits:
+            for stretch in self.source.episodes(split):
+                for column, value in stretch.columns.items():
+                    name = f"{stretch.split}/{column}"
+                    if names is None or name in names:
+                        where = stretch.clock, stretch.seed_index, stretch.step, stretch.time
+                        yield Series(name, *where, value, stretch.superseded)
+
+    def _renamed(self, stretches: Iterable[Series]) -> Iterator[Series]:
+        for series in stretches:
+            if self._has(series.seed_index) and len(series.step):
+                yield replace(series, metric=self.rename(series.metric)) if self.rename else series
+
+    def scalars(self, metric: str | None = None, *, or_episodes: bool = True) -> Iterator[Series]:
+        """With superseded points. Episode columns stand in for a name that no scalar has."""
+        origin = None if metric is None else self._origin(metric)
+        found = False
+        for series in self._renamed(self.source.scalars(origin and origin.scalars)):
+            found = True
+            yield series
+        if origin and or_episodes and not found:
+            yield from self._renamed(self._columns(origin.episode_columns))
+
+    def episode_columns(self) -> Iterator[Series]:
+        return self._renamed(self._columns(None))
+
+    def points(self, metric: str) -> Points:
+        """What curves and scores use: the raw episodes where a scalar has the same name."""
+        with self.source.one_look():
+            return self._points(metric)
+
+    def _points(self, metric: str) -> Points:
+        key = (self.cache_key, repr(metric), self.rename.key, self.seed_indices, self.source.transforms)
+        version = self.source.version()
+        if (held := decoded.get(key)) and held[0] == version:
+            return held[1]
+
+        origin = self._origin(metric)
+        episodes, scalars = _Stream(self, origin.episode_columns, True), _Stream(self, origin.scalars, False)
+        stream, remarks = episodes, []
+        stretches, size = episodes.hold()
+        if not size:
+            stream = scalars
+            stretches, size = scalars.hold()
+        elif next(iter(scalars), None) is not None:
+            remarks.append(f"{metric!r} is both a scalar and a column of episodes; the episodes are used")
+        if size and len(stream.names) > 1:
+            remarks.append(f"{' and '.join(map(repr, stream.names))} are merged into {metric!r} within a run")
+        points = Points(stretches, stream is episodes, remarks)
+        # A helper gets a new copy of the source for each query, which learns of damage only by reading.
+        if size <= _HOLD_POINTS and not self.source.problems:
+            decoded.put(key, (version, points), 24 * size + 512 * len(list(stretches)))
+        return points
+
+
+@dataclass
+class _Stream:
+    member: RunView
+    names: list[str]
+    from_episodes: bool
+
+    def __iter__(self) -> Iterator[Series]:
+        if self.names:
+            read = self.member._columns if self.from_episodes else self.member.source.scalars
+            for series in map(in_view, self.member._renamed(read(self.names))):
+                if len(series.step):
+                    yield series
+
+    def hold(self) -> tuple[Iterable[Series], int]:
+        held, size = [], 0
+        for series in self:
+            size += len(series.step)
+            if size > _HOLD_POINTS:
+                return self, size
+            # Copies, as a view would keep the whole of a file's buffer alive.
+            step, time, value = (np.array(part) for part in (series.step, series.time, series.value))
+            held.append(Series(series.metric, series.clock, series.seed_index, step, time, value))
+        return held, size

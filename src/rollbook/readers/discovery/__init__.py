@@ -1,0 +1,1 @@
+"""Which of the files below a path make up which run."""

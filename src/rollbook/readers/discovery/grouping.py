@@ -1,0 +1,281 @@
+"""Which files make up which run. Of their content, this reads at most the first rows of tables."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from pathlib import Path
+
+from rollbook.readers.configs import is_config
+from rollbook.readers.discovery.run_folders import EVALUATION, Homes, evaluates
+from rollbook.readers.facts import Facts
+from rollbook.readers.formats.common_files import COMPANIONS, is_log
+from rollbook.readers.formats.sb3 import Sb3Episodes
+from rollbook.readers.formats.sb3.evaluations import is_evaluations
+from rollbook.readers.formats.tables import Table, UnopenedTable, tables_in
+from rollbook.readers.formats.tables.schema import ROW, downloaded, infer_schema, no_step_column, read_head
+from rollbook.readers.formats.tables.settings import SETTING
+from rollbook.readers.formats.tensorboard import Branch, Events, is_event_file
+from rollbook.readers.labels.infer import seed_in
+from rollbook.readers.labels.patterns import typed
+from rollbook.readers.labels.search import Search, bare_name
+from rollbook.readers.names import SPLITS
+from rollbook.readers.part import Part
+from rollbook.readers.plugin import FoundRun
+from rollbook.readers.tabular import TABLE_SUFFIXES
+from rollbook.readers.tabular.cells import find, key
+from rollbook.readers.tabular.files import suffix_of, unpacked
+
+_SPLIT_TABLE = re.compile(rf"(?P<split>{SPLITS})([_-](logs?|metrics|progress|stats|results))?")
+_SPLIT_WORD = re.compile(rf"(?:^|[_.-])(?P<split>{SPLITS})(?=$|[_.-])")
+# Names that say nothing about the run, whose name is then the folder's.
+_FOLDER_TABLE = re.compile(
+    rf"progress|result|metrics|scores|episodes|returns|rewards|logs?|(wandb-)?history|stats|{_SPLIT_TABLE.pattern}"
+)
+_PACKED = re.compile(r"(\.(csv|tsv|jsonl)|tfevents.*)\.(bz2|xz|zst|zip)$|tfevents.*\.gz$")
+
+# The formats of the runs that these rules find.
+GENERAL_FORMATS = ("sb3", "tensorboard", "table")
+
+_INNER_CONFIGS = ("args.yml", "config.yml", "agent.yaml")
+
+Key = tuple[Path, str]
+
+
+@dataclass
+class RunFiles:
+    """`place` is the run's folder, or its file without the extension. `name` tells apart runs in one file."""
+
+    place: Path
+    name: str = ""
+    is_folder: bool = True
+    events: list[Path] = field(default_factory=list)
+    branches: dict[Path, Branch] = field(default_factory=dict)
+    monitors: list[Path] = field(default_factory=list)
+    eval_monitors: list[Path] = field(default_factory=list)
+    evaluations: list[Path] = field(default_factory=list)
+    tables: list[Part] = field(default_factory=list)
+    configs: list[Path] = field(default_factory=list)
+    labels: Facts = field(default_factory=Facts)  # What the files or their layout state.
+
+    @property
+    def data_files(self) -> list[Path]:
+        tables = [path for table in self.tables for path in table.files]
+        return [*self.events, *self.monitors, *self.eval_monitors, *self.evaluations, *tables]
+
+    def found(self) -> FoundRun:
+        events = Events(tuple(self.events), self.branches)
+        episodes = Sb3Episodes(tuple(self.monitors), tuple(self.eval_monitors), tuple(self.evaluations))
+        parts: list[Part] = [events, *self.tables, episodes]
+        return FoundRun(
+            self.place,
+            [part for part in parts if part.files],
+            [self.labels],
+            self.name,
+            self.configs,
+            self.is_folder,
+            format="sb3" if episodes.files else "tensorboard" if self.events else "table",
+        )
+
+
+def may_join_later(path: Path) -> bool:
+    """Whether a file that appears in a run's folder is of a kind that loggers add as they go."""
+    usual_table = suffix_of(path) in TABLE_SUFFIXES and _FOLDER_TABLE.fullmatch(bare_name(path).lower())
+    return bool(is_log(path) or usual_table)
+
+
+class Grouping:
+    def __init__(self, search: Search, files: Iterable[Path]) -> None:
+        self.runs: dict[Key, RunFiles] = {}
+        self.refusals: dict[Path, str] = {}
+        # About files that are often no logs at all, and worth a word only if nothing else is found.
+        self.doubts: dict[Path, str] = {}
+        # Of each table that was opened: None if it has the step column asked for, else a message.
+        self.step_misses: list[str | None] = []
+        self._search = search
+        self._metrics: dict[Path, set[str]] = {}
+        self._folders: dict[Path, list[Path]] = defaultdict(list)
+        self._configs: dict[Path, list[Path]] = defaultdict(list)
+        for path in sorted(files, key=lambda path: path.parts):
+            if is_log(path):
+                self._folders[path.parent].append(path)
+            elif _PACKED.search(path.name.lower()):
+                self.refusals[path] = f"{path} is compressed; unpack it first"
+            elif is_config(path):
+                self._configs[path.parent].append(path)
+            elif suffix_of(path) in TABLE_SUFFIXES or search.one_file:
+                self._folders[path.parent].append(path)
+        self._homes = Homes(search.base, self._folders, self._configs)
+        for path in filter(is_log, chain.from_iterable(self._folders.values())):
+            self._add_log(path)
+        self._logged = {run.place for run in self.runs.values() if run.is_folder}
+        for folder, paths in self._folders.items():
+            self._add_tables(folder, [path for path in paths if not is_log(path)])
+        for run in self.runs.values():
+            self._tell_splits_apart(run)
+            run.configs = self._configs_of(run)
+
+    def _run(self, place: Path, name: str = "", *, is_folder: bool = True) -> RunFiles:
+        name = name.replace("/", "-")
+        return self.runs.setdefault((place, name), RunFiles(place, name, is_folder))
+
+    def _has_own_labels(self, path: Path) -> bool:
+        """Whether the file's name, and not its folder's, says which run it is."""
+        search = self._search
+        by_pattern = search.match_folder(path.parent) is None and search.match_file(path) is not None
+        # In seed3/eval_seed0.csv, the second seed is the evaluation's.
+        evaluates_seed = seed_in(path.parent.name) is not None and EVALUATION.match(path.name)
+        return by_pattern or (
+            not is_event_file(path) and not evaluates_seed and seed_in(bare_name(path)) is not None
+        )
+
+    def _add_log(self, path: Path) -> None:
+        home = self._homes.of(path)
+        if self._has_own_labels(path):
+            name = EVALUATION.sub("", re.sub(r"[._-]?(monitor\.csv|evaluations\.npz)$", "", path.name))
+            run = self._run(path.parent / (name.strip("._-") or path.name), is_folder=False)
+        else:
+            run = self._run(home)
+        if is_event_file(path):
+            run.events.append(path)
+            if branch := self._homes.branches.get(path):
+                run.branches[path] = branch
+        elif is_evaluations(path):
+            run.evaluations.append(path)
+        else:
+            (run.eval_monitors if evaluates(path) else run.monitors).append(path)
+
+    def _add_tables(self, folder: Path, paths: list[Path]) -> None:
+        in_split = self._homes.is_split(folder)
+        home = next((self._homes.of(path) for path in self._folders[folder] if is_log(path)), None)
+        opened: list[Table] = []
+        for path in paths:
+            try:
+                if path.name.lower() in COMPANIONS and not in_split and self._joins_logs(path):
+                    self._run(self._homes.of(path)).tables.append(UnopenedTable(path))
+                else:
+                    opened += self._open(path)
+            except (OSError, ValueError) as error:
+                self._refuse(path, paths, str(error))
+        holders = Counter(name for table in opened for name in self._metrics[table.schema.path])
+        twins = Counter(found[0] for table in opened if (found := _split_in(table.schema.path)))
+        matched = self._search.match_folder(folder)
+        is_seed_folder = seed_in(folder.name) is not None or (matched and matched.seed is not None)
+        for table in opened:
+            path = table.schema.path
+            alone = all(holders[name] == 1 for name in self._metrics[path])
+            belongs = home in self._logged or (is_seed_folder and (alone or EVALUATION.match(path.name)))
+            rest, split = _split_in(path) or ("", "")
+            if download := downloaded(path):
+                run = self._run(folder / (download[0].strip(".") or "run"), is_folder=False)
+            elif (belongs or _FOLDER_TABLE.fullmatch(bare_name(path).lower())) and not self._has_own_labels(
+                path
+            ):
+                run = self._run(folder.parent if in_split else home or folder)
+                split = folder.name if in_split else split
+            else:
+                run = self._run(
+                    folder / rest if rest and twins[rest] > 1 else unpacked(path).with_suffix(""),
+                    is_folder=False,
+                )
+            _attach(run, replace(table, split=split))
+
+    def _joins_logs(self, companion: Path) -> bool:
+        home = self._homes.of(companion)
+        return home != companion.parent or home in self._logged
+
+    def _tell_splits_apart(self, run: RunFiles) -> None:
+        splits: dict[str, set[str]] = defaultdict(set)
+        for table in run.tables:
+            if isinstance(table, Table) and table.split:
+                for name in self._metrics[table.schema.path]:
+                    splits[name].add(table.split)
+        shared = frozenset(name for name, holders in splits.items() if len(holders) > 1)
+        run.tables = [
+            replace(t, shared=shared) if isinstance(t, Table) and t.split else t for t in run.tables
+        ]
+
+    def _open(self, path: Path) -> list[Table]:
+        """The table, if it holds one run. Several runs are added here and now."""
+        step = self._search.step
+        head = read_head(path, step)
+        if suffix_of(path) == ".json" and len(head.lines) < 2 and not self._is_expected(path):
+            raise ValueError(f"{path} holds no table")
+        schema = infer_schema(path, head, step)
+        if step not in (None, ROW):
+            self.step_misses.append(
+                None if find(head.columns, [key(step)]) else no_step_column(path, head, step)
+            )
+        named_for_seed = any(seed_in(name) is not None for name in (path.stem, path.parent.name))
+        tables = tables_in(schema, head, named_for_seed=named_for_seed)
+        if len(tables) == 1:
+            self._metrics[path] = set(head.columns) - tables[0].schema.identifying()
+            return tables
+        for table in tables:
+            name = ",".join(_spelt(role, value) for role, value in table.labels.items())
+            _attach(self._run(unpacked(path).with_suffix(""), name or "unlabelled", is_folder=False), table)
+        return []
+
+    def _is_expected(self, path: Path) -> bool:
+        return self._search.one_file or path.name.lower() in COMPANIONS
+
+    def _refuse(self, path: Path, siblings: list[Path], message: str) -> None:
+        suffix = suffix_of(path)
+        if suffix not in (".json", ".txt") or self._is_expected(path):
+            self.refusals[path] = message
+        elif suffix == ".json" and any(other != path and other.stem == path.stem for other in siblings):
+            self._configs[path.parent].append(path)
+        else:
+            self.doubts[path] = message
+
+    def _configs_of(self, run: RunFiles) -> list[Path]:
+        folder = run.place if run.is_folder else run.place.parent
+        found = self._configs.get(folder, [])
+        if self._search.one_file:
+            stems = {path.stem for path in run.data_files}
+            beside = (path for path in sorted(folder.iterdir()) if path not in run.data_files)
+            found = [
+                p
+                for p in beside
+                if is_config(p)
+                or (p.stem in stems and p.name.lower() not in COMPANIONS and p.suffix == ".json")
+            ]
+        if not run.is_folder:
+            own = re.compile(rf"{re.escape(run.place.name)}([._-](config|args|h?params))?")
+            shared = [path for path in found if path.stem.lower() in ("config", "args", "params", "hparams")]
+            return shared + [path for path in found if own.fullmatch(path.stem)]
+        # The Zoo keeps them in a folder named after the environment, Isaac Lab in params, Hydra in .hydra.
+        inner = [each for each in sorted(self._homes.subfolders.get(folder, [])) if each not in self._folders]
+        zoo = [path for each in inner for path in self._configs[each] if path.name in _INNER_CONFIGS]
+        pieces = sorted({path.parent for path in run.data_files} - {folder})
+        found = [*(path for each in pieces for path in self._configs.get(each, [])), *found]
+        hydra = folder / ".hydra" / "config.yaml"
+        return [*([hydra] if hydra.is_file() else []), *zoo, *found]
+
+
+def _split_in(path: Path) -> tuple[str, str] | None:
+    """The rest of a name such as ppo_seed0_eval.csv, and its split."""
+    if found := _SPLIT_TABLE.fullmatch(bare_name(path)):
+        return "", found["split"]
+    if found := _SPLIT_WORD.search(bare_name(path)):
+        return _SPLIT_WORD.sub("", bare_name(path), count=1).strip("_.-"), found["split"]
+    return None
+
+
+def _spelt(role: str, value: str) -> str:
+    if role.startswith(SETTING):
+        return f"{role.removeprefix(SETTING)}={value}"
+    return f"seed{value}" if role == "seed" else value
+
+
+def _attach(run: RunFiles, table: Table) -> None:
+    run.tables.append(table)
+    labels = table.labels
+    settings = {
+        role.removeprefix(SETTING): typed(labels[role]) for role in labels if role.startswith(SETTING)
+    }
+    stated = {role: labels.get(role) for role in ("algo", "env", "seed")}
+    run.labels |= Facts.of(settings | stated, "the table's columns")

@@ -1,0 +1,158 @@
+"""A run's files often lie in several subfolders. This finds the folder that each one belongs to."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from rollbook.readers.formats.common_files import COMPANIONS, is_log
+from rollbook.readers.formats.sb3.evaluations import is_evaluations
+from rollbook.readers.formats.sb3.monitors import is_monitor
+from rollbook.readers.formats.tensorboard import Branch, is_event_file
+from rollbook.readers.formats.tensorboard.file import first_tags
+from rollbook.readers.labels.infer import ENV_ID, SB3_EVENTS, seed_in
+from rollbook.readers.names import SPLITS
+
+EVALUATION = re.compile(r"(?<![a-z])(eval(s|uations?|uator)?|test)(?![a-z])", re.IGNORECASE)
+_HPARAMS = re.compile(r"\d{10}\.\d+|\d{4}-\d\d-\d\d \d\d:.*")  # add_hparams names its folder after the time.
+_ANNEX = re.compile(r"tb|tb_logs?|tensorboard(_logs?)?|summaries|monitors?")
+_EVAL_FOLDER = re.compile(r"(eval(s|uations?)?|test|best_model)([_-](logs?|monitors?|envs?|results))?")
+# Names that say what kind of file a folder holds, and nothing about the run.
+_PLAIN = re.compile(
+    r"(?:(?:tb|tensorboard|board|events?|csv|sb3|monitors?|train(?:ing)?|logs?|results?|outputs?|dir)[_-]?)+"
+)
+_KINDS_OF_FILE = (_PLAIN, _EVAL_FOLDER, _ANNEX)
+
+
+def evaluates(monitor: Path) -> bool:
+    return bool(EVALUATION.search(monitor.name) or _EVAL_FOLDER.fullmatch(monitor.parent.name))
+
+
+class Homes:
+    """`folders` lists the data files of each folder below `base`; those in `configured` have configs."""
+
+    def __init__(self, base: Path, folders: dict[Path, list[Path]], configured: Collection[Path]) -> None:
+        self.branches: dict[Path, Branch] = {}
+        self.subfolders: dict[Path, list[Path]] = defaultdict(list)
+        self._base, self._folders, self._configured = base, folders, configured
+        self._with_events = {folder for folder, paths in folders.items() if any(map(is_event_file, paths))}
+        for folder in {*folders, *configured}:
+            self.subfolders[folder.parent].append(folder)
+        self._homes: dict[Path, Path] = {}
+        for folder, paths in folders.items():
+            logs = {path: self._by_name(path) for path in paths if is_log(path)}
+            beside = next(iter(logs.values()), folder)
+            tables = (path for path in paths if logs or path.name.lower() in COMPANIONS)
+            self._homes |= dict.fromkeys(tables, beside) | logs
+        self._join_complements()
+        self._join_parallel_trees()
+
+    def of(self, path: Path) -> Path:
+        return self._homes.get(path, path.parent)
+
+    def is_split(self, folder: Path) -> bool:
+        """Whether the folder is one of several such as train/ and eval/."""
+        if folder == self._base or not re.fullmatch(SPLITS, folder.name):
+            return False
+        return sum(bool(re.fullmatch(SPLITS, each.name)) for each in self.subfolders[folder.parent]) > 1
+
+    def _by_name(self, path: Path) -> Path:
+        folder, parent = path.parent, path.parent.parent
+        if folder == self._base:
+            return folder
+        above, siblings = self._folders.get(parent, []), self.subfolders[parent]
+        if _ANNEX.fullmatch(folder.name):
+            return parent if above or len(siblings) > 1 or parent in self._configured else folder
+        if not is_event_file(path):
+            beside_train = folder.name == "train" and any(_EVAL_FOLDER.fullmatch(s.name) for s in siblings)
+            return parent if beside_train or _EVAL_FOLDER.fullmatch(folder.name) else folder
+        if (
+            SB3_EVENTS.fullmatch(folder.name)
+            and len({s.name.rpartition("_")[0] for s in siblings if s in self._with_events}) == 1
+        ):
+            # Each start of one seed gets a new number.
+            top = self._above_plain_names(parent)
+            if seed_in(top.name) is not None and sum(map(self._with_events.__contains__, siblings)) > 1:
+                return top
+        if (
+            SB3_EVENTS.fullmatch(folder.name)
+            and sum(bool(SB3_EVENTS.fullmatch(s.name)) for s in siblings) == 1
+        ):
+            # The Zoo puts a folder named after the env between the monitors and the events.
+            for home in (parent, parent.parent) if ENV_ID.fullmatch(parent.name) else (parent,):
+                if any(map(is_monitor, self._folders.get(home, []))):
+                    return home
+        if found := self._branch(path):
+            home, self.branches[path] = found
+            return home
+        return folder
+
+    def _branch(self, path: Path) -> tuple[Path, Branch] | None:
+        """For an event file that a run wrote with a second writer."""
+        folder, parent = path.parent, path.parent.parent
+        if _HPARAMS.fullmatch(folder.name) and parent in self._with_events:
+            return parent, Branch(prefix="hparams/")
+        if self.is_split(folder) or (re.fullmatch(SPLITS, folder.name) and parent in self._with_events):
+            return parent, Branch(prefix=f"{folder.name}/")
+        # add_scalars("loss", {"actor": x}) writes the tag loss to loss_actor/ (torch) or loss/actor/.
+        for home in filter(self._with_events.__contains__, folder.parents):
+            below = folder.relative_to(home).as_posix()
+            with suppress(OSError, ValueError):
+                (tag,) = first_tags(path)
+                if below.startswith((f"{tag}/", tag.replace("/", "_") + "_")):
+                    return home, Branch(suffix=f"/{below[len(tag) + 1 :]}")
+        return None
+
+    def _join_complements(self) -> None:
+        """Folders such as logs/, results/ and tb/PPO_1/ are one run if each has a kind of file of its own."""
+        kinds: dict[Path, dict[Path, set[str]]] = defaultdict(lambda: defaultdict(set))
+        for path, home in self._homes.items():
+            if is_log(path) or path.name.lower() in COMPANIONS:
+                kinds[self._above_plain_names(home)][home].add(_kind(path))
+        moved: dict[Path, Path] = {}
+        for top, homes in kinds.items():
+            holders = Counter(kind for held in homes.values() for kind in held)
+            joining = [home for home, held in homes.items() if all(holders[kind] == 1 for kind in held)]
+            if len(joining) > 1 and (top in joining or top not in homes):
+                moved |= dict.fromkeys(joining, top)
+        self._homes = {path: moved.get(home, home) for path, home in self._homes.items()}
+
+    def _join_parallel_trees(self) -> None:
+        """So are tb/ppo_seed0_1/ and eval/ppo_seed0/, whose paths differ only in such names."""
+        trees: dict[tuple[str, ...], dict[Path, set[str]]] = defaultdict(lambda: defaultdict(set))
+        for path, home in self._homes.items():
+            if is_log(path) and home.is_relative_to(self._base):
+                parts = home.relative_to(self._base).parts
+                names = [name for name in parts if not any(form.fullmatch(name) for form in _KINDS_OF_FILE)]
+                if is_event_file(path) and names:  # Stable-Baselines3 adds a folder or a number.
+                    inner = names[1:] and SB3_EVENTS.fullmatch(names[-1]) and seed_in(names[-1]) is None
+                    names[-1:] = [] if inner else [re.sub(r"(?<=\d)_\d$", "", names[-1])]
+                trees[tuple(names)][home].add(_kind(path))
+        moved: dict[Path, Path] = {}
+        for name, homes in trees.items():
+            kinds = [kind for held in homes.values() for kind in held]
+            if name and len(kinds) == len(set(kinds)):
+                moved |= dict.fromkeys(homes, min(homes, key=lambda home: ("events" in homes[home], home)))
+        self._homes = {path: moved.get(home, home) for path, home in self._homes.items()}
+
+    def _above_plain_names(self, folder: Path) -> Path:
+        if (
+            folder != self._base
+            and SB3_EVENTS.fullmatch(folder.name)
+            and _PLAIN.fullmatch(folder.parent.name)
+        ):
+            folder = folder.parent
+        while folder != self._base and _PLAIN.fullmatch(folder.name):
+            folder = folder.parent
+        return folder
+
+
+def _kind(path: Path) -> str:
+    if is_event_file(path):
+        return "events"
+    if is_monitor(path):
+        return "evaluation monitor" if evaluates(path) else "monitor"
+    return "evaluations" if is_evaluations(path) else path.name.lower()

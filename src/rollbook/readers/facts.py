@@ -1,0 +1,87 @@
+"""What is known about a run without reading its data, and where each fact came from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from rollbook.readers.tabular.cells import whole
+
+_SINGLE = (
+    *("algo", "env", "seed", "variant", "status", "last_step", "started"),
+    *("step", "clock", "eval_returns", "train_returns"),
+)
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What one source, such as a config file, says about a run. `a | b` fills the gaps of `a` from `b`.
+
+    Attributes:
+        algo: The algorithm's name.
+        env: The environment's name.
+        seed: The seed, or the run's number among repeats of one experiment.
+        config: Settings, as JSON can hold them.
+        variant: What keeps the run apart from others of its algo and env, such as a robot or a suite.
+            It is shown only where those runs differ in it.
+        status: "running", "finished", "failed" or "crashed".
+        last_step: The last step, where that is cheap to know.
+        started: Seconds since the epoch.
+        step: The column or key that holds the step. The run's tables use it if they have it.
+        clock: What the steps count where the data says "env_step": "gradient_step", "iteration", ...
+        eval_returns: The names that the evaluation return may have, the best first.
+        train_returns: The same for the training return.
+        assumptions: What was taken to be so although the files do not say it, in sentences for the user.
+        origin: Where these facts were found, in a few words, for `rollbook explain`.
+        guessed: Whether they hold only where neither the config nor the path says otherwise.
+        origins: The origin of each fact by its name, which `|` keeps track of.
+    """
+
+    algo: str | None = None
+    env: str | None = None
+    seed: int | None = None
+    config: dict[str, Any] = field(default_factory=dict)
+    variant: str | None = None
+    status: str | None = None
+    last_step: int | None = None
+    started: float | None = None
+    step: str | None = None
+    clock: str | None = None
+    eval_returns: tuple[str, ...] = ()
+    train_returns: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    origin: str = ""
+    guessed: bool = False
+    origins: dict[str, str] = field(default_factory=dict)
+
+    def __or__(self, weaker: Facts) -> Facts:
+        # Most sources say nothing, and each run has a dozen of them.
+        if not (weaker._stated or weaker.config or weaker.assumptions or self.guessed or self.origin):
+            return self
+        return Facts(
+            **(weaker._stated | self._stated),
+            config=weaker.config | self.config,
+            assumptions=self.assumptions + weaker.assumptions,
+            origins=weaker.all_origins() | self.all_origins(),
+        )
+
+    @cached_property
+    def _stated(self) -> dict[str, Any]:
+        return {name: value for name in _SINGLE if (value := getattr(self, name)) not in (None, "", ())}
+
+    def all_origins(self) -> dict[str, str]:
+        return {name: self.origins.get(name, self.origin) for name in self._stated}
+
+    @classmethod
+    def of(cls, fields: dict[str, Any], origin: str = "") -> Facts:
+        """Fields other than algo, env and seed become config."""
+        rest = {name: value for name, value in fields.items() if value is not None}
+        algo, env, seed = (rest.pop(name, None) for name in ("algo", "env", "seed"))
+        return cls(algo, env, as_seed(seed), rest, origin=origin)
+
+
+def as_seed(value: Any) -> int | None:
+    """The seed that a cell or a setting such as 3, "3" or 3.0 holds."""
+    seed = whole(value)
+    return seed if seed is not None and abs(seed) < 2**63 else None

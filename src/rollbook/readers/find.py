@@ -1,0 +1,84 @@
+"""From the files below a path to its runs, and what the user should be told about them."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from pathlib import Path
+
+from rollbook import findings
+from rollbook.model import Source
+from rollbook.readers.configs import is_config
+from rollbook.readers.describe import matched_labels
+from rollbook.readers.discovery.grouping import Grouping
+from rollbook.readers.labels.patterns import Pattern
+from rollbook.readers.labels.search import Search
+from rollbook.readers.registry import claimed_runs
+from rollbook.readers.run import ForeignRun
+
+_SHOWN = 10
+
+
+def find_runs(
+    root: Path,
+    files: list[Path],
+    *,
+    pattern: str | None = None,
+    step: str | None = None,
+    passed_over: dict[Path, str] | None = None,
+) -> tuple[list[Source], list[str]]:
+    """Finds the runs of other tools.
+
+    Args:
+        root: A folder, or the one file.
+        files: The files below it.
+        pattern: Labels from the paths, as for `rollbook.load`.
+        step: The step column of tables.
+        passed_over: Is given each file that belongs to no run, with the reason.
+
+    Returns:
+        The runs, and messages about what was left out.
+
+    Raises:
+        ValueError: For a malformed pattern, and where there are logs but none can be loaded.
+    """
+    one_file = files == [root]
+    base = Path(os.path.abspath(root.parent if one_file else root))
+    search = Search(base, one_file, None if pattern is None else Pattern(pattern), step)
+    listing = search.listing(Path(os.path.abspath(path)) for path in files)
+    found = claimed_runs(listing)
+    grouping = Grouping(search, listing)
+    found += [run.found() for run in grouping.runs.values()]
+    refusals = listing.refusals | grouping.refusals
+    if passed_over is not None:
+        used = {path for run in found for path in (*run.data_files, *run.configs)}
+        passed_over |= {path: _why_unused(path) for path in listing if path not in used}
+        passed_over |= listing.passed_over | grouping.doubts | refusals
+    if not found and refusals:
+        raise ValueError(next(iter(refusals.values())))
+    messages = [f"Skipped: {refusal}" for refusal in (refusals if found else grouping.doubts).values()]
+    if messages[_SHOWN:]:
+        messages[_SHOWN:] = [f"Skipped {len(messages) - _SHOWN:,} more files in {root}"]
+    if grouping.step_misses and all(grouping.step_misses):
+        if all(run.format == "table" for run in found):
+            raise ValueError(grouping.step_misses[0])
+        messages.append(f"The usual step columns are used: {grouping.step_misses[0]}")
+
+    runs = [ForeignRun(run, search) for run in found]
+    assumed: dict[str, list[str]] = defaultdict(list)
+    for run in runs:
+        for sentence in run.facts.assumptions:
+            assumed[sentence].append(run.info.id)
+    for sentence, ids in assumed.items():
+        findings.add("assumed", sentence, ids)
+    pairs = zip(runs, found, strict=True)
+    if pattern is not None and (missed := [run for run, own in pairs if not matched_labels(own, search)]):
+        messages.append(
+            f"The pattern {pattern!r} does not match {len(missed)} of the {len(runs)} runs in {root}, "
+            f"such as {missed[0].info.id!r}; their labels are inferred"
+        )
+    return list(runs), messages
+
+
+def _why_unused(path: Path) -> str:
+    return "a config with no logs beside it" if is_config(path) else "no format reads it"

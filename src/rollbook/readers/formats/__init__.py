@@ -1,0 +1,1 @@
+"""A module for each tool whose logs can be read."""

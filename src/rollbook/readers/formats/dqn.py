@@ -1,0 +1,112 @@
+"""The CSV of the DQN logger: rows of index, split, environment, episode and reward under ",0,1,2,3"."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from rollbook.model import EpisodeSeries
+from rollbook.readers.facts import Facts
+from rollbook.readers.formats.tensorboard.clocks import DQN_REWARD
+from rollbook.readers.part import Data
+from rollbook.readers.plugin import Clues, Format, FoundRun, Listing
+from rollbook.readers.tabular.cells import Block, Faults, is_number, whole
+from rollbook.readers.tabular.delimited import delimited_blocks
+
+_HEADER = ("", "0", "1", "2", "3")
+_FOLDER = re.compile(r"(?P<env>.+)_\d\d-\d\d-\d{4}_\d\d-\d\d-\d\d(?:\D.*)?")
+_Rows = list[tuple[int, float]]
+
+
+class DqnLogger(Format):
+    name = "dqn"
+
+    def claim(self, files: Listing) -> Iterator[FoundRun]:
+        for path in files.named("*.csv"):
+            with files.reading(path, self.name):
+                for log in _logs_in(path) if _is_dqn_log(path) else ():
+                    name = f"{log.env},{log.attempt + 1}" if log.attempt else log.env
+                    facts = Facts("dqn", log.env, origin="the DQN logger's table")
+                    yield FoundRun(path.with_suffix(""), [log], [facts], name, is_folder=False)
+
+    def describe(self, clues: Clues) -> Iterator[Facts]:
+        # Other scripts date their folders in the same way, so the tags must be this logger's too.
+        found = _FOLDER.fullmatch(clues.run.place.name)
+        if found and any(name.startswith(DQN_REWARD) for name in clues.names):
+            yield Facts("dqn", found["env"], origin="the DQN logger's folder name")
+
+
+def _is_dqn_log(path: Path) -> bool:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.readline(100).strip() == ",".join(_HEADER)
+
+
+@dataclass(frozen=True)
+class DqnLog:
+    """The nth training on an environment, with the nth log of each other split."""
+
+    path: Path
+    env: str
+    attempt: int
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return (self.path,)
+
+    def read(self, earlier: Data) -> Data:
+        faults = Faults(self.path)
+        data = Data()
+        for (env, split), logs in _logs(self.path, faults).items():
+            if env == self.env and self.attempt < len(logs):
+                episode, reward = map(np.array, zip(*logs[self.attempt], strict=True))
+                unknown = np.full(len(episode), np.nan)
+                data.episodes.append(EpisodeSeries(split, "episode", 0, episode, unknown, {"return": reward}))
+        data.problems = faults.messages()
+        return data
+
+
+def _logs_in(path: Path) -> list[DqnLog]:
+    logs = _logs(path, Faults(path))
+    return list(
+        dict.fromkeys(DqnLog(path, env, n) for (env, _), found in logs.items() for n in range(len(found)))
+    )
+
+
+def _logs(path: Path, faults: Faults) -> dict[tuple[str, str], list[_Rows]]:
+    """Each save repeats all earlier rows, and loggers share the file, so a save may extend any log."""
+    saves: dict[tuple[str, str], list[_Rows]] = {}
+    for block in delimited_blocks(path, faults, lambda name: False, names=_HEADER):
+        _add_rows(block, saves, faults)
+    logs: dict[tuple[str, str], list[_Rows]] = {}
+    for name, found in saves.items():
+        known = logs.setdefault(name, [])
+        for save in found:
+            extended = next((log for log in reversed(known) if _extends(save, log)), None)
+            if extended is None:
+                known.append(save)
+            else:
+                extended[:] = sorted((dict(extended) | dict(save)).items())
+    return logs
+
+
+def _add_rows(block: Block, saves: dict[tuple[str, str], list[_Rows]], faults: Faults) -> None:
+    for line, _, split, env, number, reward in zip(block.lines, *block.columns.values(), strict=True):
+        episode = whole(number)
+        if (split, env, number, reward) == _HEADER[1:]:
+            continue
+        if episode is None or not 0 <= episode < 2**63 or not is_number(reward):
+            faults.add([line], "has no episode number or no reward, and is left out")
+            continue
+        found = saves.setdefault((env, split), [])
+        if not found or episode <= found[-1][-1][0]:
+            found.append([])
+        found[-1].append((episode, float(reward)))
+
+
+def _extends(save: _Rows, log: _Rows) -> bool:
+    rewards = dict(log)
+    return all(repr(rewards.get(episode, reward)) == repr(reward) for episode, reward in save)

@@ -1,0 +1,151 @@
+"""The logs of Hugging Face's Trainer, and so of TRL. Their steps are the optimiser's."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from rollbook.conventions import RUN_POINTER
+from rollbook.readers.facts import Facts
+from rollbook.readers.formats.tensorboard import Events, is_event_file
+from rollbook.readers.formats.trackers import MAX_JSON, curves
+from rollbook.readers.part import Data, Part
+from rollbook.readers.plugin import Clues, Format, FoundRun, Listing
+from rollbook.readers.tabular.cells import is_number
+from rollbook.readers.tabular.json_rows import read_json
+
+_CLOCK = "gradient_step"
+_STATE = "trainer_state.json"
+_CHECKPOINT = re.compile(r"(tmp-)?checkpoint[-_].+|(last|best|final)[-_](checkpoint|model)")
+_REWARDS = ("reward", "objective/scores", "env/reward_mean")
+_FACTS = Facts(
+    clock=_CLOCK,
+    eval_returns=("eval_reward", "eval/reward"),
+    train_returns=(*_REWARDS, *(f"train/{name}" for name in _REWARDS)),
+    origin="Hugging Face's Trainer",
+)
+
+
+class _State(NamedTuple):
+    step: int
+    first_entry: bytes  # The same in all the checkpoints of one training.
+    path: Path
+
+
+class HuggingFace(Format):
+    name = "hugging-face"
+
+    def claim(self, files: Listing) -> Iterator[FoundRun]:
+        files.pass_over(files.named("completions_[0-9]*.parquet"), "TRL's prompts and completions")
+        for pointer in files.named(RUN_POINTER):
+            files.pass_over([pointer], "names the run that recorded this training")
+            with files.reading(pointer, self.name):
+                run = (pointer.parent / pointer.read_text("utf-8").strip()).resolve()
+                if run.is_dir() and run.is_relative_to(files.base.resolve()):
+                    saved = [
+                        path
+                        for path in files.below(pointer.parent)
+                        if _CHECKPOINT.fullmatch(path.relative_to(pointer.parent).parts[0])
+                        or (path.parent == pointer.parent and path.suffix == ".json")
+                    ]
+                    logged = files.below(pointer.parent / "runs")
+                    files.pass_over([*saved, *filter(is_event_file, logged)], f"repeats the run {run}")
+        outputs: dict[Path, list[_State]] = defaultdict(list)
+        for path in files.named(_STATE):
+            with files.reading(path, self.name):
+                state = _glance(path)
+                outputs[
+                    path.parent.parent if _CHECKPOINT.fullmatch(path.parent.name) else path.parent
+                ].append(state)
+        for folder, states in outputs.items():
+            # An output folder that was used again holds the checkpoints of several trainings.
+            trainings = defaultdict(list)
+            for state in sorted(states, reverse=True):
+                trainings[state.first_entry].append(state)
+            if len(trainings) > 1:
+                trainings.pop(b"", None)
+            events = tuple(filter(is_event_file, files.below(folder / "runs"))) if len(trainings) == 1 else ()
+            for newest, *older in trainings.values():
+                facts = Facts(last_step=None if events else newest.step, step="step", origin=_STATE)
+                history = States((newest.path, *(state.path for state in older)))
+                name = newest.path.parent.name if len(trainings) > 1 else ""
+                parts: list[Part] = [history, TrainerEvents(events)] if events else [history]
+                yield FoundRun(folder, parts, [facts, _FACTS], name, later_files=f"checkpoint-*/{_STATE}")
+                files.take([*history.files, *events])
+            saved = [
+                path
+                for state in states
+                if state.path.parent != folder
+                for path in files.below(state.path.parent)
+            ]
+            beside = [
+                path for path in files.below(folder) if path.parent == folder and path.suffix == ".json"
+            ]
+            files.pass_over([*saved, *beside], "part of a model that the Trainer saved")
+
+    def describe(self, clues: Clues) -> Iterator[Facts]:
+        if "per_device_train_batch_size" in clues.config and "logging_steps" in clues.config:
+            yield _FACTS
+
+    def clocks(self, metrics: Collection[str]) -> Mapping[str, str]:
+        trained = {"train/epoch", "train/learning_rate"}.issubset(metrics)
+        if trained and ("train/grad_norm" in metrics or "train/total_flos" in metrics):
+            return dict.fromkeys(metrics, _CLOCK)
+        return {}
+
+
+def _glance(path: Path) -> _State:
+    with path.open("rb") as file:
+        head = re.sub(rb"\s", b"", file.read(16 << 10))
+    step = re.search(rb'"global_step":(\d{1,18})', head)
+    entry = re.search(rb'"log_history":\[(\{[^}]*\})?', head)
+    if not entry:
+        raise ValueError(f"{path} has no log_history")
+    return _State(int(step[1]) if step else 0, entry[1] or b"", path)
+
+
+@dataclass(frozen=True)
+class States:
+    """Each checkpoint repeats the history so far, so only the newest that is whole is read."""
+
+    files: tuple[Path, ...]
+
+    def read(self, earlier: Data) -> Data:
+        problems: list[str] = []
+        for path in self.files:
+            try:
+                return replace(_history(path), problems=problems)
+            except (OSError, ValueError) as error:
+                problems.append(str(error))
+        return Data(problems=problems)
+
+
+def _history(path: Path) -> Data:
+    state = read_json(path, MAX_JSON)
+    entries = state.get("log_history") if isinstance(state, dict) else None
+    if not isinstance(entries, list):
+        raise ValueError(f"{path} has no log_history")
+    points = defaultdict(list)
+    for entry in entries:
+        for name, value in entry.items() if isinstance(entry, dict) and "step" in entry else ():
+            if name != "step" and is_number(value):
+                points[name].append((entry["step"], value))
+    return Data(curves(points, _CLOCK))
+
+
+@dataclass(frozen=True)
+class TrainerEvents:
+    """The event files go on past the last checkpoint. Their tags get the names of the history."""
+
+    files: tuple[Path, ...]
+
+    def read(self, earlier: Data) -> Data:
+        data = Events(self.files, {}).read(earlier)
+        for series in data.scalars:
+            series.metric = re.sub(r"^(eval|test)/", r"\1_", series.metric.removeprefix("train/"))
+            series.clock = _CLOCK
+        return data

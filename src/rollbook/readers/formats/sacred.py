@@ -1,0 +1,208 @@
+"""The folders of Sacred's file observer, which PyMARL and its descendants use.
+
+Values that Sacred stored as pickles, such as tensors, are left out and never decoded.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rollbook.readers.facts import Facts
+from rollbook.readers.formats import trackers
+from rollbook.readers.formats.tensorboard import Events, is_event_file
+from rollbook.readers.formats.tensorboard.file import first_points
+from rollbook.readers.part import Data, curve, parsed_once, stamp
+from rollbook.readers.plugin import Clues, Format, FoundRun, Listing
+from rollbook.readers.tabular.json_rows import read_json
+
+_STATUS = {"COMPLETED": "finished", "FAILED": "failed", "INTERRUPTED": "failed", "TIMEOUT": "crashed"}
+_OWN_FILES = ("run.json", "info.json", "metrics.json", "cout.txt")
+_RESULT = re.compile("return|reward|won|score", re.IGNORECASE)
+_FILES = Facts(step="steps, or NAME_T", origin="Sacred's files")
+_PYMARL = Facts(
+    eval_returns=("test_return_mean", "test_total_return_mean"),
+    train_returns=("return_mean", "total_return_mean"),
+    origin="PyMARL's names",
+)
+# How many of the first points a run's two records must share, and agree in.
+_SHARED_POINTS = 3
+_Start = dict[tuple[str, int], float]
+
+
+class Sacred(Format):
+    name = "sacred"
+
+    def claim(self, files: Listing) -> Iterator[FoundRun]:
+        runs = []
+        for folder in dict.fromkeys(
+            path.parent for path in files.named("run.json", "info.json", "metrics.json")
+        ):
+            facts = _run_facts(folder)
+            if facts is None:
+                continue
+            # One with nothing logged is "{}", perhaps with a line end.
+            logs = [
+                path
+                for name in ("metrics.json", "info.json")
+                if (path := folder / name) in files and (stamp(path) or (0, 0))[1] not in (2, 3, 4)
+            ]
+            configs = [path for path in [folder / "config.json"] if path.is_file()]
+            if logs:
+                runs.append(FoundRun(folder, [Logs(tuple(logs))], [facts], configs=configs))
+                files.take(logs)
+            own = [folder / name for name in _OWN_FILES] + files.below(folder.parent / "_sources")
+            files.pass_over(own, "Sacred's record of a run, with no curves")
+        _join_events(runs, files)
+        return iter(runs)
+
+    def describe(self, clues: Clues) -> Iterator[Facts]:
+        if clues.run.format == self.name:
+            yield from trackers.configured(clues.config, "config.json")
+        if (
+            clues.run.format == self.name
+            or "tb_logs" in clues.run.place.parts
+            or "test_nepisode" in clues.config
+        ):
+            yield _PYMARL
+
+
+def _run_facts(folder: Path) -> Facts | None:
+    """None if the folder is not Sacred's."""
+    with suppress(OSError, ValueError):
+        run = read_json(folder / "run.json")
+        if isinstance(run, dict) and {"experiment", "status"} <= run.keys():
+            started = float(np.nan_to_num(_seconds([run.get("start_time")])[0])) or None
+            return replace(_FILES, status=_STATUS.get(str(run["status"])), started=started)
+    # Sacred rewrites run.json all the time, so a kill can spoil it, and people leave it out.
+    for name, mark in (("info.json", rb'_T":\s*\['), ("metrics.json", rb'^\s*\{\s*"[^"]+":\s*\{\s*"steps":')):
+        with suppress(OSError), (folder / name).open("rb") as file:
+            if re.search(mark, file.read(256 << 10)):
+                return _FILES
+    return None
+
+
+def _seconds(times: list[Any]) -> np.ndarray:
+    """Sacred writes UTC without saying so."""
+    try:
+        moments = np.array([str(time).removesuffix("+00:00") for time in times], "datetime64[us]")
+    except ValueError:
+        return np.full(len(times), np.nan)
+    return (moments - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+
+
+def _metrics(document: dict[str, Any]) -> Iterator[tuple[str, Any, Any, Any]]:
+    """What `log_scalar` wrote."""
+    for name, log in document.items():
+        if isinstance(log, dict):
+            yield name, log.get("steps"), log.get("values"), log.get("timestamps")
+
+
+def _info(document: dict[str, Any]) -> Iterator[tuple[str, Any, Any, Any]]:
+    """PyMARL keeps the env steps of NAME under NAME_T."""
+    for name, values in document.items():
+        yield name, document.get(f"{name}_T"), values, None
+
+
+@dataclass(frozen=True)
+class Logs:
+    files: tuple[Path, ...]
+
+    def read(self, earlier: Data) -> Data:
+        data = Data()
+        for path in self.files:
+            known = {series.metric for series in data.scalars}
+            try:
+                # EPyMARL writes every metric to both files, and parsing them is slow.
+                if not known or not known.issuperset(_info_names(path)):
+                    more = parsed_once(path, _parse, lambda data: data.nbytes)
+                    data.scalars += [series for series in more.scalars if series.metric not in known]
+                    data.problems += more.problems
+            except (OSError, ValueError) as error:
+                data.problems.append(str(error))
+        return data
+
+
+def _info_names(path: Path) -> set[str]:
+    with path.open(encoding="utf-8", errors="replace") as file:
+        before_marks = file.read(trackers.MAX_JSON).split('_T":')[:-1]
+    return {text.rpartition('"')[2] for text in before_marks} - {"grad_norm"}
+
+
+def _parse(path: Path) -> Data:
+    document = read_json(path, trackers.MAX_JSON)
+    if not isinstance(document, dict):
+        raise ValueError(f"{path} does not hold names and values")
+    data = Data()
+    for name, steps, values, times in (_info if path.name == "info.json" else _metrics)(document):
+        if not (isinstance(steps, list) and isinstance(values, list)):
+            continue
+        numbers = _numbers(values)
+        # PyMARL's grad_norm is a pickled tensor in every run, which needs no warning.
+        if (lost := numbers.count(None)) and (lost < len(numbers) or _RESULT.search(name)):
+            data.problems.append(
+                f"{path}: {lost:,} values of {name!r} are no plain numbers, and are left out"
+            )
+        try:
+            seconds = _seconds(times) if isinstance(times, list) else None
+            data.scalars.append(curve(name, _numbers(steps), numbers, times=seconds))
+        except ValueError as error:
+            data.problems.append(f"{path}: {error}, and is left out")
+    data.scalars = [series for series in data.scalars if len(series.step)]
+    if path.name == "metrics.json":
+        data.scalars = trackers.on_their_counters(data.scalars)
+    return data
+
+
+def _numbers(values: list[Any]) -> list[Any]:
+    """A NumPy number is written as an object with its value."""
+    bare = [each.get("value", each.get("values")) if type(each) is dict else each for each in values]
+    return [each if isinstance(each, (int, float)) else None for each in bare]
+
+
+def _join_events(runs: list[FoundRun], files: Listing) -> None:
+    """PyMARL logs each run to `tb_logs/` too. Nothing but the points themselves says which is which."""
+    events = [path for path in files.named("*tfevents*") if is_event_file(path)] if runs else []
+    starts = [
+        _beginning((each.metric, each.step, each.value) for each in run.parts[0].read(Data()).scalars)
+        for run in (runs if events else ())
+    ]
+    holders = defaultdict(list)
+    for index, start in enumerate(starts):
+        for point in start.items():
+            holders[point].append(index)
+    for path in events:
+        with suppress(OSError):
+            start = _beginning((tag, each.step, each.value) for tag, each in first_points(path, 8192).items())
+            shared = Counter(index for point in start.items() for index in holders.get(point, ()))
+            # Runs that began alike, as with one seed, are told apart by their folders' names.
+            alike = [
+                (count, runs[index].place.name == path.parent.name, -index)
+                for index, count in shared.items()
+                if count >= _SHARED_POINTS and len(runs[index].parts) == 1 and _agree(start, starts[index])
+            ]
+            if alike:
+                runs[-max(alike)[2]].parts.append(Events((path,), {}))
+
+
+def _beginning(curves: Iterable[tuple[str, np.ndarray, np.ndarray]]) -> _Start:
+    """The first points, as an event file rounds them. Of several at one step, the first is taken."""
+    with np.errstate(over="ignore"):
+        return {
+            (name, step): value
+            for name, steps, values in curves
+            for step, value in zip(
+                steps[9::-1].tolist(), values[9::-1].astype(np.float32).tolist(), strict=True
+            )
+        }
+
+
+def _agree(one: _Start, other: _Start) -> bool:
+    return all(repr(one[key]) == repr(other[key]) for key in one.keys() & other.keys())

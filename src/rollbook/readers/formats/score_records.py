@@ -1,0 +1,92 @@
+"""Published curves as a JSON list of {task, method, seed, xs, ys}, as Dreamer and Crafter have them."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rollbook.model import ENV_STEP
+from rollbook.readers.facts import Facts, as_seed
+from rollbook.readers.labels.vocabulary import spellings
+from rollbook.readers.part import Data, Reader, curve, parsed_once
+from rollbook.readers.plugin import Format, FoundRun, Listing
+from rollbook.readers.tabular.files import open_text, size_of, unpacked
+from rollbook.readers.tabular.json_rows import read_json
+
+_MAX_BYTES = 128 << 20
+_LABELS = ("method", "task", "seed")
+_START = re.compile(r'\s*\[\s*\{[^{}]*"[xy]s"\s*:\s*\[', re.DOTALL)
+_FRAMES = (
+    "Records of xs and ys give no unit, and xs is taken for env steps. Dreamer's count frames, before "
+    "any action repeat: on Atari, 400,000 of them are 100,000 agent steps. Files that repeat a method "
+    "and task are different experiments."
+)
+
+
+class ScoreRecords(Format):
+    name = "score records"
+
+    def claim(self, files: Listing) -> Iterator[FoundRun]:
+        for path in files.named("*.json", "*.json.gz"):
+            with files.reading(path, self.name):
+                with open_text(path) as file:
+                    recognised = _START.match(file.read(1 << 12))
+                if recognised:
+                    yield from _runs(path)
+
+
+def _runs(path: Path) -> Iterator[FoundRun]:
+    place = unpacked(path).with_suffix("")
+    seen: Counter[str] = Counter()
+    numbers: dict[str, int] = {}
+    records = _records(path)
+    in_words = any(as_seed(record.get("seed", 0)) is None for record in records)
+    for index, record in enumerate(records):
+        algo, env, seed = (None if record.get(key) is None else str(record[key]) for key in _LABELS)
+        name = ",".join(filter(None, [algo, env, seed and f"seed{seed}"])) or "run"
+        seen[name] += 1
+        facts = [
+            Facts(
+                algo,
+                env,
+                numbers.setdefault(seed, len(numbers)) if seed and in_words else as_seed(seed),
+                step="xs",
+                train_returns=("ys", "reward", "return", "score"),
+                assumptions=(_FRAMES,) if "ys" in record else (),
+                origin="the record's fields",
+            ),
+            # One method, task and seed may occur in several files, which are different experiments.
+            Facts(variant=_variant(place.name, algo), origin="the file's name"),
+        ]
+        name += f",{seen[name]}" if seen[name] > 1 else ""
+        yield FoundRun(place, [Reader(_read, path, index)], facts, name, is_folder=False)
+
+
+def _variant(name: str, algo: str | None) -> str | None:
+    return re.sub(r"[_-]{2,}", "-", spellings(algo).sub("", name) if algo else name).strip("_-") or None
+
+
+def _parse(path: Path) -> list[dict[str, Any]]:
+    records = read_json(path, _MAX_BYTES)
+    if not all(isinstance(record, dict) and isinstance(record.get("xs"), list) for record in records):
+        raise ValueError(f"{path} has a record with no list xs")
+    return records
+
+
+def _records(path: Path) -> list[dict[str, Any]]:
+    return parsed_once(path, _parse, lambda _: 4 * size_of(path))
+
+
+def _read(path: Path, index: int) -> Data:
+    data = Data()
+    for record in _records(path)[index : index + 1]:
+        for name, values in record.items():
+            if name != "xs" and isinstance(values, list):
+                try:
+                    data.scalars.append(curve(name, record["xs"], values, ENV_STEP))
+                except ValueError as error:
+                    data.problems.append(f"{path}, record {index + 1}: {error}")
+    return data

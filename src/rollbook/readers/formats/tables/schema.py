@@ -1,0 +1,238 @@
+"""What the columns of a table mean, judged by its first rows."""
+
+from __future__ import annotations
+
+import re
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rollbook.model import ENV_STEP
+from rollbook.readers import names
+from rollbook.readers.tabular import blocks, faults_of
+from rollbook.readers.tabular.cells import Block, find, is_number, key, numbers, text
+
+ROW = "row"
+NO_STEP_COLUMN = "no step column"
+_HEAD_ROWS = 40
+_EPOCH_LIKE = 1e8  # Smaller times are seconds since the start, and stay a metric.
+_DOWNLOAD = re.compile(r"run[-_](?P<run>.*)-tag-(?P<tag>.+)")
+_WANDB_COLUMN = re.compile(r"(?P<run>.+) - (?P<metric>.+)")
+_SEED_COLUMN = re.compile(r"(?:(?P<metric>.+?)[ _/-])?seed[ _=-]?(?P<run>\d{1,18})", re.IGNORECASE)
+_LENGTH_NAMES = ("step", "steps", "num_steps", "timestep", "timesteps", "frames", "total_steps")
+_COUNTER_GROUPS = ("train", "training", "trainer", "time", "misc", "counters", "total")
+
+
+@dataclass(frozen=True)
+class Schema:
+    path: Path
+    step: str | None  # None numbers the rows.
+    clock: str = ENV_STEP
+    time: str | None = None
+    # In a long table, the columns that name a metric and its clock and hold its value.
+    metric: str | None = None
+    metric_clock: str | None = None
+    value: str | None = None
+    split: str | None = None
+    # The columns that tell runs apart, by role: run, algo, env, seed or variant.
+    labels: tuple[tuple[str, str], ...] = ()
+    # "run" where each has a column "run - metric", as in a W&B chart export; "seed" for seed0, seed1, ...
+    runs_in_columns: str | None = None
+    # The one metric of a file whose name or place says what it holds.
+    only_metric: str | None = None
+    # Replaces a header that cannot be trusted.
+    header: tuple[str, ...] | None = None
+
+    def is_key(self, name: str) -> bool:
+        return name == self.step or _is_usual_key(name)
+
+    def identifying(self) -> set[str | None]:
+        """The columns that are no metrics. The one without a name is a data frame's index."""
+        return {"", self.step, self.time, self.metric, self.split, *(column for _, column in self.labels)}
+
+
+def _is_usual_key(name: str) -> bool:
+    return _step_name(name) is not None or key(name) in names.WALL_TIME
+
+
+def read_head(path: Path, step: str | None) -> Block:
+    def is_key(name: str) -> bool:
+        return _is_usual_key(name) or (step is not None and key(name) == key(step))
+
+    faults = faults_of(path)
+    with closing(blocks(path, faults, is_key, rows=_HEAD_ROWS)) as found:
+        head = next(found, Block({}, []))
+    # The few rows that fit would be those that happen to.
+    if faults.count("width") > max(_HEAD_ROWS, 2 * len(head.lines)):
+        raise ValueError(
+            f"{path} is not one table: most of its rows do not have as many fields as its header"
+        )
+    return head
+
+
+def downloaded(path: Path) -> tuple[str, str] | None:
+    """The run and tag in the name of a file from TensorBoard's download button."""
+    found = _DOWNLOAD.fullmatch(path.stem)
+    return (found["run"], found["tag"]) if found else None
+
+
+def run_and_metric(column: str, role: str) -> tuple[str, str] | None:
+    """What the name of a column says in a table that has `runs_in_columns`."""
+    found = (_SEED_COLUMN if role == "seed" else _WANDB_COLUMN).fullmatch(column)
+    return (found["run"], found["metric"] or "value") if found else None
+
+
+def _runs_in_columns(metrics: list[str]) -> str | None:
+    if all(map(_WANDB_COLUMN.fullmatch, metrics)) and any(name.endswith("__MIN") for name in metrics):
+        return "run"
+    return "seed" if len(metrics) > 1 and all(map(_SEED_COLUMN.fullmatch, metrics)) else None
+
+
+def infer_schema(path: Path, head: Block, step: str | None) -> Schema:
+    """`step` is used if the table has it; otherwise the usual names are."""
+    columns = head.columns
+    chosen = None if step is None else step if step in columns else find(columns, [key(step)])
+    if chosen is None and step != ROW:
+        chosen = _usual_step(columns)
+        if chosen is None:
+            raise ValueError(no_step_column(path, head, step))
+    rest = {name: cells for name, cells in columns.items() if name != chosen}
+    words = [name for name, cells in rest.items() if holds_words(cells)]
+    metric, value = find(words, names.METRIC), find(rest, names.VALUE)
+    roles = {
+        "run": find(rest, names.RUN_COLUMN),
+        "algo": find(words, names.ALGO_COLUMN),
+        "env": find(words, names.ENV),
+        "seed": find(rest, names.SEED),
+    }
+    roles["variant"] = find([name for name in words if name not in roles.values()], names.VARIANT_COLUMN)
+    time = next(
+        (name for known in names.WALL_TIME if (name := find(rest, [known])) and _is_time(name, rest[name])),
+        None,
+    )
+    metrics = [name for name in rest if name != time]
+    unnamed = [name for name in metrics if name and name not in (*words, *roles.values())]
+    if value is None and len(unnamed) == 1 and key(metric or "") in ("metric", "metric_name", "tag"):
+        value = unnamed[0]
+    is_long = metric is not None and value is not None
+    download = downloaded(path) if metrics == [value] else None
+    return Schema(
+        path,
+        step=chosen,
+        clock=ROW if chosen is None else clock_of(chosen) or ENV_STEP,
+        time=time,
+        metric=metric if is_long else None,
+        metric_clock=find(words, ["clock"]) if is_long else None,
+        value=value if is_long else None,
+        split=find(words, ["split"]),
+        labels=tuple((role, column) for role, column in roles.items() if column is not None),
+        runs_in_columns=_runs_in_columns([name for name in metrics if name and name not in roles.values()]),
+        only_metric=download[1] if download else None,
+    )
+
+
+def no_step_column(path: Path, head: Block, step: str | None) -> str:
+    shown = [name[:60] for name in head.columns if name]
+    listed = ", ".join(shown[:40]) + (f" and {len(shown) - 40} more" if len(shown) > 40 else "")
+    missing = NO_STEP_COLUMN if step is None else f"no column {step!r}"
+    return (
+        f"{path} has {missing}. Its columns are: {listed or 'none'}. Name one with step= "
+        '(--step on the command line), or number the rows with step="row".'
+    )
+
+
+def rising_column(path: Path) -> str | None:
+    """A column that could be the step: its first rows are whole numbers, each above the one before."""
+    for name, cells in read_head(path, None).columns.items():
+        values, present, _ = numbers(cells)
+        if (
+            name
+            and len(values) > 1
+            and present.all()
+            and (np.diff(values) > 0).all()
+            and not (values % 1).any()
+        ):
+            return name
+    return None
+
+
+def _letters(name: str) -> str:
+    """TotalSteps, total_steps and "Total steps" are one name. W&B's _step is another than step."""
+    return name[:1] + re.sub(r"[\W_]+", "", name[1:])
+
+
+_RANKS = {name: rank for rank, name in enumerate(names.STEP_CLOCKS)}
+_BY_LETTERS = {_letters(name): name for name in names.STEP_CLOCKS}
+
+
+def _step_name(column: str) -> str | None:
+    """Which of the usual names a column has."""
+    group, _, last = key(column).rpartition("/")
+    name = _BY_LETTERS.get(_letters(last))
+    return name if name in names.ENV_STEPS or not group or group in _COUNTER_GROUPS else None
+
+
+def clock_of(column: str) -> str | None:
+    """What a column counts, if it has one of the usual names for a step."""
+    return names.STEP_CLOCKS.get(_step_name(column) or "")
+
+
+def _usual_step(columns: dict[str, Any]) -> str | None:
+    """The best-named column that counts up."""
+    ranked = sorted(
+        # Names such as train/step may count only some of the rows.
+        (
+            "/" in name and usual not in names.ENV_STEPS,
+            _RANKS[usual],
+            "/" in name,
+            -numbers(cells).present.sum(),
+            name,
+        )
+        for name, cells in columns.items()
+        if (usual := _step_name(name)) is not None
+    )
+    candidates = [name for *_, name in ranked]
+    # An evaluation may count its own steps, beside those of the training.
+    own = [name for name in candidates if re.match(r"(eval|test|val)\w*/", key(name))]
+    if any(clock_of(name) == ENV_STEP for name in candidates if name not in own):
+        candidates = [name for name in candidates if name not in own]
+    fitting = (name for name in candidates if _counts_up(columns[name]) and not _is_length(name, columns))
+    return next(fitting, next(iter(candidates), None))
+
+
+def _is_length(name: str, columns: dict[str, Any]) -> bool:
+    """Beside an episode number, "steps" is often the episode's length. A total does not fall."""
+    episode = next((each for each in columns if names.STEP_CLOCKS.get(key(each)) == "episode"), None)
+    if episode is None or _step_name(name) not in _LENGTH_NAMES:
+        return False
+    steps, episodes = numbers(columns[name]), numbers(columns[episode])
+    rows = steps.present & episodes.present
+    for known in (names.ALGO_COLUMN, names.ENV, names.SEED, names.RUN_COLUMN):
+        if (label := find(columns, known)) is not None:
+            cells = np.array([*map(text, columns[label])])
+            # Runs may take turns. A label that no row repeats belongs to the episode.
+            rows &= cells == cells[:1] if len(set(cells)) < len(cells) else True
+    growth = np.diff(steps.values[rows])[np.diff(episodes.values[rows]) > 0]
+    return bool(10 * (growth < 0).sum() > len(growth))
+
+
+def _counts_up(cells: Any) -> bool:
+    found = numbers(cells)
+    changes = np.diff(found.values[found.present])
+    if len(changes) < 3:
+        return len(found.unreadable) <= found.present.sum()
+    return bool((changes > 0).sum() > 2 * (changes < 0).sum())
+
+
+def holds_words(cells: Any) -> bool:
+    return any(isinstance(cells[index], str) for index in numbers(cells).unreadable)
+
+
+def _is_time(name: str, cells: Any) -> bool:
+    if key(name) in ("wall_time", "_timestamp"):
+        return True
+    first = next(filter(None, map(text, cells)), "")
+    return float(first) > _EPOCH_LIKE if is_number(first) else bool(re.search(r"\d{4}", first))

@@ -1,0 +1,77 @@
+"""A table may hold several runs that only a column of their user's own, such as lr, tells apart."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from rollbook.readers.formats.tables.points import Group
+from rollbook.readers.formats.tables.schema import Schema, clock_of, holds_words
+from rollbook.readers.part import Data
+from rollbook.readers.tabular.cells import Block, numbers, text
+
+SETTING = "setting:"  # Before its name, this makes a column's role.
+_MOST_TRIED = 6
+# A column that is constant in each run may also be a result, such as its best score. These names are not.
+_HYPERPARAMETER = re.compile(
+    r"(.*[_./ ])?(lr|learning.?rate|step.?size|gamma|discount|alpha|beta|tau|lambda|lam|eps|epsilon|clip|"
+    r"clip.range|coeff?|(batch|buffer|hidden).?(size|dim)|layers|width|depth|n.?step|utd|optimi[sz]er|"
+    r"activation|arch|architecture|network|policy|domain|dataset|difficulty|robot|map)",
+    re.IGNORECASE,
+)
+
+
+def possible_settings(schema: Schema, head: Block) -> list[str]:
+    """The columns that take few values in the first rows. Words come first."""
+    if schema.step is None or schema.runs_in_columns:
+        return []
+    steps = numbers(head.columns[schema.step]).values
+    # Numbers that take turns at one step more likely count the episodes of an evaluation.
+    takes_turns = 4 * (np.diff(steps) == 0).sum() > len(steps)
+    found = [
+        name
+        for name, cells in head.columns.items()
+        if name not in schema.identifying() and name != schema.value and clock_of(name) is None
+        if all(values := set(map(text, cells))) and 2 * len(values) <= len(cells)
+        if holds_words(cells) or not takes_turns or len(values) == 1
+    ]
+    return sorted(found, key=lambda name: not holds_words(head.columns[name]))[:_MOST_TRIED]
+
+
+def with_settings(schema: Schema, columns: list[str], read: Callable[[Schema], dict[Group, Data]]) -> Schema:
+    """Where steps repeat, those columns label the runs that divide the rows so that none does.
+
+    So does a hyperparameter that is constant in each run, and differs among seeds.
+    """
+    best, repeats = schema, _repeated_share(read(schema).values())
+    for column in columns if repeats > 0.3 else ():
+        wider = replace(best, labels=(*best.labels, (SETTING + column, column)))
+        if (fewer := _repeated_share(read(wider).values())) < repeats:
+            best, repeats = wider, fewer
+        if not repeats:
+            break
+    best = schema if repeats else best
+    for column in filter(_HYPERPARAMETER.fullmatch, columns):
+        if column not in best.identifying() and len(runs := read(best)) > 1:
+            wider = replace(best, labels=(*best.labels, (SETTING + column, column)))
+            if len(divided := read(wider)) == len(runs) and _differs(best, divided):
+                best = wider
+    return best
+
+
+def _differs(schema: Schema, runs: Iterable[Group]) -> bool:
+    """Whether runs that would count as seeds of one experiment differ in their last label."""
+    values = defaultdict(set)
+    for *labels, value in runs:
+        pairs = zip(schema.labels, labels, strict=True)
+        values[tuple(label for (role, _), label in pairs if role not in ("seed", "run"))].add(value)
+    return any(len(own) > 1 for own in values.values())
+
+
+def _repeated_share(runs: Iterable[Data]) -> float:
+    steps = [series.step for data in runs for series in data.scalars]
+    return sum(len(each) - len(np.unique(each)) for each in steps) / max(1, sum(map(len, steps)))

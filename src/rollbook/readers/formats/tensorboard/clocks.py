@@ -1,0 +1,30 @@
+"""Event files do not say what their steps count. For some loggers, the tags tell."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from rollbook.model import ENV_STEP
+
+TIANSHOU_MARKS = (
+    "test/env_step",
+    "train/env_step",
+    "training/env_step",
+    "save/env_step",
+    "train/n/ep",
+    "test/rew_std",
+)
+_TIANSHOU_CLOCKS = {
+    "gradient_step": ("update/", "loss", "save/gradient_step", "save/save/gradient_step"),
+    "epoch": ("info/", "save/epoch", "save/save/epoch"),
+}
+DQN_REWARD = "EposideReward/"  # Spelt as that logger spells it.
+
+
+def clocks_of(tags: Collection[str]) -> dict[str, str]:
+    prefixes = {"episode": (DQN_REWARD,)} | (
+        _TIANSHOU_CLOCKS if any(m in tags for m in TIANSHOU_MARKS) else {}
+    )
+    return {
+        tag: next((c for c, known in prefixes.items() if tag.startswith(known)), ENV_STEP) for tag in tags
+    }

@@ -1,0 +1,117 @@
+"""What the readers of experiment trackers share: labels, steps, and files of bare numbers."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rollbook.conventions import LOG_CALL, axis_of, is_counter, stated_labels
+from rollbook.model import ENV_STEP, Series
+from rollbook.readers.facts import Facts
+from rollbook.readers.labels.infer import from_words, names_algorithm
+from rollbook.readers.part import curve
+from rollbook.readers.tabular.cells import Faults
+from rollbook.readers.tabular.lines import numbered_lines
+
+MAX_JSON = 128 << 20
+_LAST_LINE = 200
+# The clock of steps that go up one by one, and so may count episodes or updates as well as env steps.
+PLAIN_STEP = "step"
+
+
+def configured(config: dict[str, Any], source: str) -> Iterator[Facts]:
+    stated = stated_labels(config)
+    for role, key in stated.keys.items():
+        yield Facts.of({role: getattr(stated, role)}, f"{source}: {key}")
+
+
+def named(name: str) -> Facts:
+    """Trackers make up names such as "bold-fox-202", so only a well-known algorithm counts."""
+    words = from_words([name], ()) if name else Facts()
+    known = words.algo and names_algorithm(words.algo)
+    seed = words.seed if "seed" in name.lower() else None
+    env = words.env if words.env and "-v" in words.env else None
+    return Facts(words.algo if known else None, env, seed, origin=f"the run's name, {name}", guessed=True)
+
+
+def on_their_counters(scalars: list[Series]) -> list[Series]:
+    """Finds what each metric's steps count, where a script may pass any number as the step, or none."""
+    counters = {
+        each.metric: each
+        for each in scalars
+        if is_counter(each.metric) and (np.diff(each.step) > 0).all() and (np.diff(each.value) >= 0).all()
+        if ((each.value >= 0) & (each.value < 2.0**63)).all()
+    }
+    scalars = [each for each in scalars if len(each.step)]
+    # A summary that is logged once says nothing of its step, and goes with the longest curve.
+    placed = [_on_its_counter(each, counters) if len(each.step) > 1 else each for each in scalars]
+    usual = max(placed, key=lambda each: len(each.step)).clock if placed else ENV_STEP
+    return [
+        each if len(each.step) > 1 else _on_its_counter(replace(each, clock=usual), counters)
+        for each in placed
+    ]
+
+
+def _on_its_counter(series: Series, counters: dict[str, Series]) -> Series:
+    if len(series.step) > 1 and not series.step.any():
+        return replace(series, step=np.arange(len(series.step)), clock=LOG_CALL)
+    beside = {name: each for name, each in counters.items() if np.isin(series.step, each.step).all()}
+    one_by_one = len(series.step) > 1 and np.median(np.diff(series.step)) == 1
+    is_the_step = any(np.array_equal(each.step, each.value) for each in beside.values())
+    key, clock = axis_of(beside, step_given=not (one_by_one or is_the_step), env_steps_known=False)
+    if counter := beside.get(key or ""):
+        steps = counter.value[np.searchsorted(counter.step, series.step)]
+        return replace(series, step=steps.astype(np.int64), clock=clock)
+    return replace(series, clock=PLAIN_STEP) if one_by_one else series
+
+
+def curves(points: Mapping[str, list[tuple[Any, Any]]], clock: str = ENV_STEP) -> list[Series]:
+    """From each metric's pairs of step and value."""
+    return [
+        curve(name, [step for step, _ in pairs], [value for _, value in pairs], clock)
+        for name, pairs in points.items()
+    ]
+
+
+def _cells(line: str) -> list[str]:
+    """MLflow writes spaces, d3rlpy commas, and a spreadsheet that saves the file again what it likes."""
+    separator = (
+        ";" if ";" in line else "\t" if "\t" in line else "," if "," in line.partition(" ")[0] else None
+    )
+    return next(csv.reader([line], delimiter=separator or " ")) if '"' in line else line.split(separator)
+
+
+def last_step(paths: Iterable[Path], step_column: int) -> int | None:
+    """From the last line of each of these files of numbers."""
+    steps = []
+    for path in paths:
+        with suppress(OSError, IndexError, ValueError, csv.Error), path.open("rb") as file:
+            file.seek(max(0, file.seek(0, 2) - _LAST_LINE))
+            line = file.read().decode(errors="replace").strip().splitlines()[-1]
+            steps.append(int(_cells(line)[step_column]))
+    return max(steps, default=None)
+
+
+def number_rows(path: Path, step_column: int, faults: Faults) -> np.ndarray:
+    """The first three numbers of each line of a file with no header, as three columns."""
+    rows: list[list[float]] = []
+    for number, line in numbered_lines(path, faults):
+        if not line.strip():
+            continue
+        try:
+            row = [float(cell) for cell in _cells(line)[:3]]
+        except (ValueError, csv.Error):
+            row = []
+        # A last line with no end may have lost some of its step's digits.
+        least = rows[-1][step_column] if rows and not line.endswith("\n") else 0
+        if len(row) == 3 and least <= row[step_column] < 2.0**63:
+            rows.append(row)
+        else:
+            faults.add([number], "is not three numbers with a valid step, and is left out")
+    return np.array(rows).reshape(-1, 3).T

@@ -1,0 +1,37 @@
+"""Unity ML-Agents: results/<run id>/<behavior>/ holds event files, and the run's folder the config."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from rollbook.configs import flatten_config
+from rollbook.readers.configs import read_config
+from rollbook.readers.facts import Facts, as_seed
+from rollbook.readers.plugin import Clues, Format
+
+_RETURN = "Environment/Cumulative Reward"
+
+
+class MlAgents(Format):
+    name = "ml-agents"
+
+    def describe(self, clues: Clues) -> Iterator[Facts]:
+        place = clues.run.place
+        path = place.parent / "configuration.yaml"
+        config = read_config(path) if path.is_file() else {}
+        behaviors = config.get("behaviors")
+        own = behaviors.get(place.name) if isinstance(behaviors, dict) else None
+        if isinstance(own, dict):
+            seed = as_seed(flatten_config(config).get("env_settings.seed"))
+            settings = own | {"environment_parameters": config.get("environment_parameters")}
+            yield Facts(
+                str(own.get("trainer_type") or "") or None,
+                place.name,
+                None if seed == -1 else seed,  # It stands for a random one.
+                settings,
+                origin=path.name,
+            )
+        if own is not None or _RETURN in clues.names:
+            yield Facts(train_returns=(_RETURN,), origin="ML-Agents")
+            if (place.parent / "run_logs").is_dir() or place.parent.parent.name == "results":
+                yield Facts(env=place.name, origin="the behavior's folder")

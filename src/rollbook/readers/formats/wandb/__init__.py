@@ -1,0 +1,182 @@
+"""The run folders of Weights & Biases, offline or online. Their history is only in the `.wandb` file.
+
+Listing a run reads the ends of that file and `config.yaml`, so in an offline run, which has no such file,
+a setting that was added after the first 128 KB of the log may be missed.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from rollbook.model import ENV_STEP, Series
+from rollbook.readers.configs import plain
+from rollbook.readers.facts import Facts
+from rollbook.readers.formats import trackers
+from rollbook.readers.formats.tensorboard import Events, is_event_file
+from rollbook.readers.formats.tensorboard.file import created
+from rollbook.readers.formats.wandb.history import History
+from rollbook.readers.formats.wandb.log import Log, glance
+from rollbook.readers.part import Data
+from rollbook.readers.plugin import Clues, Format, FoundRun, Listing
+
+_FOLDER = re.compile(r"(offline-|dry)?run-\d{8}_\d{6}-.+")
+_STARTED_TOGETHER = 600  # seconds
+
+
+class Wandb(Format):
+    name = "wandb"
+
+    def claim(self, files: Listing) -> Iterator[FoundRun]:
+        for path in files.named("*.wandb"):
+            if path.parent.name == "latest-run" and any(path.parent.parent.glob(f"*run-*/{path.name}")):
+                files.pass_over(files.below(path.parent), "W&B's link to its latest run")
+        # A resumed run has a folder for each start, all with one id.
+        starts: dict[tuple[Path, str], dict[Path, Log]] = defaultdict(dict)
+        paths = sorted(files.named("*.wandb"), key=lambda path: path.parent.name.partition("run-")[2])
+        for path in paths:
+            with files.reading(path, self.name):
+                log = glance(path)
+                starts[path.parent.parent if _in_run_folder(path) else path, path.name][path] = log
+        events = defaultdict(list)  # By their names, and by those of the two folders above them.
+        for path in filter(is_event_file, files.named("*tfevents*")) if starts else ():
+            for name in path.parts[-3:]:
+                events[name].append(path)
+        names = Counter([*logs.values()][-1].name for logs in starts.values())
+        for logs in starts.values():
+            run = _found(logs, files)
+            if own := _events_of(logs, files, events, names):
+                run.parts.append(Events(own, {}))
+            files.take([*run.data_files, *run.configs])
+            yield run
+        for path in filter(_in_run_folder, paths):
+            files.pass_over(
+                files.below(path.parent), "belongs to a W&B run, whose history is in its .wandb file"
+            )
+        _refuse_summaries(files)
+
+    def describe(self, clues: Clues) -> Iterator[Facts]:
+        if clues.run.format == self.name:
+            yield from trackers.configured(clues.config, "W&B's config")
+
+
+def _in_run_folder(path: Path) -> bool:
+    return bool(_FOLDER.fullmatch(path.parent.name)) or path.parent.name == "latest-run"
+
+
+def _found(logs: dict[Path, Log], files: Listing) -> FoundRun:
+    (path, first), *_ = logs.items()
+    last = [*logs.values()][-1]
+    config = {key: value for log in logs.values() for key, value in log.config.items() if key != "_wandb"}
+    history = History(last)
+    curves = sorted(history.curves(), key=lambda each: (each.clock == ENV_STEP, len(each.step)))
+    clock = curves[-1].clock if curves else ENV_STEP
+    facts = Facts(
+        config=plain(config),
+        variant=last.group,
+        status=None if last.exit_code is None else "failed" if last.exit_code else "finished",
+        last_step=max((int(each.step[-1]) for each in curves if each.clock == clock), default=None),
+        started=first.started,
+        step=history.keys.get(clock),
+        # The names of MAPPO's reference code, which many others have copied.
+        eval_returns=("eval_average_episode_rewards",),
+        train_returns=("average_episode_rewards",),
+        origin="the .wandb file",
+    )
+    configs = [each for log in logs if (each := log.parent / "files" / "config.yaml") in files]
+    place = path.parent if _in_run_folder(path) else path.with_suffix("")
+    stated = [facts, trackers.named(last.name), trackers.named(last.group)]
+    return FoundRun(place, [Logs(tuple(logs))], stated, configs=configs, is_folder=place == path.parent)
+
+
+def _events_of(
+    logs: dict[Path, Log], files: Listing, events: dict[str, list[Path]], names: Counter[str]
+) -> tuple[Path, ...]:
+    """With `sync_tensorboard`, a run is also in event files, and offline perhaps only there."""
+    own: dict[str, Path] = {}
+    for path, log in logs.items():
+        copies = list(filter(is_event_file, files.below(path.parent / "files")))
+        originals = [each for copy in copies for each in events.get(copy.name, ()) if each != copy]
+        # Scripts name the folder of their events after the run's id or its name.
+        marks = [path.stem.removeprefix("run-"), *([log.name] if names[log.name] == 1 else [])]
+        named = [
+            each
+            for mark in marks
+            for each in events.get(mark, ())
+            if log.started and abs((created(each) or 0) - log.started) < _STARTED_TOGETHER
+        ]
+        own |= {each.name: each for each in (*copies, *originals, *named)}
+    return tuple(own.values())
+
+
+def _refuse_summaries(files: Listing) -> None:
+    """Repositories often leave out the `.wandb` file. What remains is a last value, not a curve."""
+    for path in files.named("wandb-summary.json", "wandb-metadata.json"):
+        folder = path.parent.parent if path.parent.name == "files" else path.parent
+        others = files.below(folder)
+        if any(is_event_file(each) or each.name == "wandb-history.jsonl" for each in others):
+            files.pass_over([path], "W&B's summary of a run")
+        elif _FOLDER.fullmatch(folder.name) or folder.name == "latest-run":
+            files.refuse(path, f"{folder} is a W&B run without its .wandb file, which holds the history")
+            files.pass_over(others, "belongs to a W&B run")
+
+
+@dataclass
+class _Progress:
+    log: Log = field(default_factory=Log)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def nbytes(self) -> int:
+        return self.log.nbytes
+
+    def read(self, path: Path) -> Data:
+        with self.lock, path.open("rb") as file:
+            # If reading fails half-way, the next one starts afresh.
+            log, self.log = self.log if self.log.continues(file) else Log(), Log()
+            log.read_on(file, os.fstat(file.fileno()).st_size)
+            self.log = log
+            return Data(list(History(log).curves()), problems=log.problems(path))
+
+
+@dataclass(frozen=True)
+class Logs:
+    """The files of one run, the oldest first. A later start supersedes the steps that it does again."""
+
+    files: tuple[Path, ...]
+
+    def read(self, earlier: Data) -> Data:
+        data = Data()
+        curves: dict[tuple[str, str], Series] = {}
+        for path in self.files:
+            data.progress[path] = earlier.progress.get(path) or _Progress()
+            read = data.progress[path].read(path)
+            data.problems += read.problems
+            for later in read.scalars:
+                key = later.metric, later.clock
+                curves[key] = _resumed(curves[key], later) if key in curves else later
+        data.scalars = list(curves.values())
+        if hidden := sum(int(each.superseded.sum()) for each in data.scalars if each.superseded is not None):
+            data.problems.append(
+                f"{self.files[-1]} starts again at an earlier step, so {hidden:,} earlier points are "
+                "superseded; superseded=True shows them"
+            )
+        return data
+
+
+def _resumed(old: Series, new: Series) -> Series:
+    redone = (old.step >= new.step[0]) | (False if old.superseded is None else old.superseded)
+    return replace(
+        old,
+        step=np.append(old.step, new.step),
+        time=np.append(old.time, new.time),
+        value=np.append(old.value, new.value),
+        superseded=np.append(redone, np.zeros(len(new.step), bool)),
+    )

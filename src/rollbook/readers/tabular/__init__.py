@@ -1,0 +1,33 @@
+"""Any table, as blocks of cells. What the columns mean is for the readers above."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator
+from pathlib import Path
+
+from rollbook.readers.tabular.cells import Block, Faults
+from rollbook.readers.tabular.delimited import delimited_blocks
+from rollbook.readers.tabular.files import suffix_of
+from rollbook.readers.tabular.json_rows import json_blocks
+
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+PARQUET_SUFFIXES = (".parquet", ".pq")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *JSON_SUFFIXES, *PARQUET_SUFFIXES)
+
+
+def faults_of(path: Path) -> Faults:
+    return Faults(path, "row" if suffix_of(path) in PARQUET_SUFFIXES else "line")
+
+
+def blocks(
+    path: Path, faults: Faults, is_key: Callable[[str], bool], *, rows: int | None = None
+) -> Generator[Block, None, None]:
+    """`is_key` knows the names that mark a header. A file that is no table raises ValueError."""
+    suffix = suffix_of(path)
+    if suffix in PARQUET_SUFFIXES:
+        from rollbook.readers.tabular.parquet import parquet_blocks
+
+        return parquet_blocks(path, rows=rows)
+    if suffix in JSON_SUFFIXES:
+        return json_blocks(path, faults, rows=rows)
+    return delimited_blocks(path, faults, is_key, rows=rows)

@@ -1,0 +1,120 @@
+"""Names for run folders, and finding the run that a requeued job should continue."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+import secrets
+import time
+import warnings
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from rollbook.configs import differing_keys
+from rollbook.masking import mask
+from rollbook.model import RollbookWarning
+from rollbook.record import limits
+from rollbook.store.format.manifest import NewerFormat
+from rollbook.store.io.local import LocalFolder
+from rollbook.store.io.run_files import GENERATED_NAME
+from rollbook.store.reader import StoredRun
+
+# What some file system forbids in a name, what would hide it, and the escape character itself.
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|%]|^\.|[. ]$')
+
+
+def folder_for(name: str) -> str:
+    folder = _UNSAFE.sub(lambda found: f"%{ord(found[0]):02X}", limits.check_name(name, "the run's name"))
+    if len(folder.encode()) > limits.FOLDER_NAME_BYTES:
+        raise ValueError(
+            f"the run's name {limits.shorten(name)} passes the limit of {limits.FOLDER_NAME_BYTES} bytes"
+        )
+    return folder
+
+
+def _stem(labels: dict[str, Any]) -> str:
+    seed = None if labels["seed"] is None else f"seed{labels['seed']}"
+    parts = [
+        re.sub(r"[^A-Za-z0-9_]+", "-", part)[:48].strip("-")
+        for part in (labels["algo"], labels["env"], seed)
+        if part
+    ]
+    return "-".join(filter(None, parts)) or "run"
+
+
+def fresh_folder(labels: dict[str, Any]) -> str:
+    return f"{_stem(labels)}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}"
+
+
+def _may_claim(run: StoredRun, config: dict[str, Any], earlier: dict[str, Any]) -> bool:
+    """The first release stored closures by name alone. The first job to resume such a run states the rest."""
+    stated = [mask(resume["config"]) for resume in run.details().resumes if "config" in resume]
+    if config in stated:
+        return True
+    keys = differing_keys([config, earlier])
+    if any(set(keys) & set(differing_keys([other, earlier])) for other in stated):
+        return False
+    if run.info.status == "finished":
+        warnings.warn(
+            f"taking the finished run {run.id} for this job's, though the rollbook that stored it kept too "
+            f"little of {', '.join(keys)} to be sure. If it had other settings, give this run a name",
+            RollbookWarning,
+            stacklevel=4,
+        )
+    return True
+
+
+def _among_copies(original: StoredRun, runs: list[StoredRun]) -> str:
+    home = os.path.realpath(original.path)
+    same = (run for run in runs if run.identity() == original.identity())
+    if copies := [run.id for run in same if os.path.realpath(run.path) != home]:
+        warnings.warn(
+            f"resuming {original.id}, and not its copy {', '.join(copies)}; keep backups outside the store",
+            RollbookWarning,
+            stacklevel=4,
+        )
+    return original.id
+
+
+def resumable_folder(
+    root: Path, labels: dict[str, Any], config: dict[str, Any], earlier: dict[str, Any]
+) -> str:
+    """The newest run with these labels and config. If there is none, a name that follows from them,
+    so that jobs which start at the same moment meet in one run without a lock. `earlier` is the config as
+    the first release would have stored it."""
+    stem = _stem(labels)
+    alike = []
+    for name in sorted(os.listdir(root)):
+        # On a network disk, opening the runs of every other seed would be most of the work.
+        generated = GENERATED_NAME.fullmatch(name)
+        if generated and not generated[1].endswith(stem) and "-seed" in generated[1]:
+            continue
+        try:
+            run = StoredRun(LocalFolder(root / name))
+        except (OSError, NewerFormat):
+            continue
+        if run.labels == labels:
+            alike.append(run)
+    alike.sort(key=lambda run: (run.info.started or 0, run.originality()), reverse=True)
+
+    for run in alike:
+        if mask(run.given_config) == config:
+            return _among_copies(run, alike)
+    for run in alike:
+        if mask(run.given_config) == earlier and _may_claim(run, config, earlier):
+            return _among_copies(run, alike)
+    for run in alike:
+        if run.info.status != "finished":
+            keys = ", ".join(differing_keys([mask(run.given_config), config]))
+            warnings.warn(
+                f"starting a new run: the unfinished run {run.id} matches but for its config ({keys}). "
+                f"To continue a run whatever its config, give it a name, as in name={unquote(run.id)!r}",
+                RollbookWarning,
+                stacklevel=3,
+            )
+            break
+    identity = json.dumps([labels, config], sort_keys=True).encode()
+    return f"{stem}-{hashlib.sha256(identity).hexdigest()[:16]}"

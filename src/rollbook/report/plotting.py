@@ -1,0 +1,127 @@
+"""One figure from runs or a study."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from rollbook.analysis.figure_settings import BANDS_OF_THE_MEAN, FigureSettings
+from rollbook.analysis.results import Analysis
+from rollbook.analysis.settings import Settings
+from rollbook.analysis.study import Study, study_of
+from rollbook.query import Runs
+from rollbook.query.discovery.load import Paths
+from rollbook.report.charts import curves_drawing, required_chart
+from rollbook.text import some_of, suggest
+
+MOST_PANELS = 120
+FIGURE_KEYS = frozenset(one.name for one in fields(FigureSettings)) - {"name"}
+
+
+def plot(
+    runs_or_paths: Runs | Paths | Study,
+    metric: str | None = None,
+    *,
+    by: str | Iterable[str] | None = None,
+    x: str | None = None,
+    bins: int | None = None,
+    band: str | None = None,
+    level: float | None = None,
+    clock: str | None = None,
+    columns: int | None = None,
+    ylabel: str | None = None,
+    ax: Axes | Iterable[Axes] | None = None,
+    figure: str | None = None,
+    **options: Any,
+) -> Figure:
+    """Draws learning curves: a panel for each env, and in it a curve and band for each method.
+
+    Args:
+        runs_or_paths: `Runs`, paths, a study or its file.
+        metric: By default the study's, else the evaluation return, else the training return.
+        by: The keys that name the curves. Envs always get a panel each.
+        x: "step", "time", "episode" or a metric.
+        bins: The most points on a curve.
+        band: "ci", "std", "sem", "minmax", "quartiles" or "none".
+        level: The confidence level of "ci".
+        clock: For a metric that is on several clocks.
+        columns: Panels in a row.
+        ylabel: By default the metric and the band.
+        ax: Your own axes to draw on, one for each env.
+        figure: The name of one of the study's figures. By default its first of curves, unless `metric` is
+            another than the study's.
+        **options: Any other key of a figure or a study, such as `width`, `yscale` or `until`.
+
+    Returns:
+        A matplotlib figure. Save it with `.savefig(path)`.
+
+    Raises:
+        KeyError: If no run has the metric.
+        ValueError: For a wrong option, or fewer axes than envs.
+        TypeError: For an option that does not exist.
+    """
+    options |= {"x": x, "bins": bins, "band": band, "columns": columns, "ylabel": ylabel}
+    if unknown := [key for key in options if key not in FIGURE_KEYS | set(Study.__dataclass_fields__)]:
+        near = suggest(unknown[0], FIGURE_KEYS | set(Study.__dataclass_fields__))
+        raise TypeError(f"plot() has no option {unknown[0]!r}; {near}")
+    others = {key: value for key, value in options.items() if key not in FIGURE_KEYS}
+    study, runs = study_of(runs_or_paths, by=by, level=level, clock=clock, **others)
+    wanted = wanted_figure(study, figure, metric, {key: options[key] for key in options.keys() - others})
+    wanted = replace(wanted, clock=None) if clock else wanted
+    return drawn(study_for(study, wanted, metric).analyze(runs), wanted, ax)
+
+
+def wanted_figure(
+    study: Settings, name: str | None, metric: str | None, keys: dict[str, Any]
+) -> FigureSettings:
+    """One of the study's figures, with those `keys` that are not `None` in place of its own."""
+    entries = {one.name: one for one in study.figures}
+    if name is not None and name not in entries:
+        raise ValueError(f"the study has no figure {name!r}; {suggest(name, entries)}")
+    # An entry's labels, limits and lines speak of its own metric.
+    fitting = (
+        one
+        for one in study.figures
+        if one.kind == keys.get("kind", "curves")
+        and (metric is None or (metric,) == (one.metrics or (study.metric,)))
+    )
+    entry = entries[name] if name else next(fitting, FigureSettings("curves"))
+    given = {key: value for key, value in keys.items() if value is not None}
+    if "center" in given and entry.band in BANDS_OF_THE_MEAN:
+        given.setdefault("band", None)
+    if metric:
+        given.setdefault("metrics", (metric,))
+    return replace(entry, **given)
+
+
+def study_for(study: Study, wanted: FigureSettings, metric: str | None) -> Study:
+    """With a figure's metric where the study names none, so that no default is looked for."""
+    if any(method.tune for method in study.methods):
+        return study  # Its own metric chooses the settings, whatever is drawn.
+    return study.changed(metric=metric or study.metric or next(iter(wanted.metrics), None))
+
+
+def drawn(analysis: Analysis, wanted: FigureSettings, ax: Any = None) -> Figure:
+    if wanted.kind != "curves":
+        if ax is not None:
+            raise ValueError(f"ax= takes learning curves, and this figure is of {wanted.kind}")
+        return required_chart(analysis, wanted).draw()
+    drawing = curves_drawing(analysis, wanted)
+    envs = list(drawing.data.panels)
+    if ax is None:
+        if len(envs) > MOST_PANELS:
+            raise ValueError(
+                f"A figure shows at most {MOST_PANELS} envs; got {len(envs)}. Choose some with --where, or "
+                "write a report, which spreads them over pages."
+            )
+        return drawing.figure(envs)
+    all_axes = [ax] if isinstance(ax, Axes) else list(np.ravel(list(ax)))
+    if len(all_axes) < len(envs):
+        raise ValueError(f"ax= needs axes for each of {len(envs)} envs ({some_of(envs)}); choose with envs=")
+    drawing.into(all_axes)
+    return all_axes[0].figure.figure  # The first may be a subfigure.

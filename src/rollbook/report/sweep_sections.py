@@ -1,0 +1,163 @@
+"""The parts of a report about sweeps and ablations."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from rollbook.analysis.ablations import Ablation, ablations
+from rollbook.analysis.results import Analysis
+from rollbook.analysis.rounding import Interval, shared_decimals
+from rollbook.analysis.sweep import Sweep
+from rollbook.report import sweep_figures
+from rollbook.report.parts import Chart, Section
+from rollbook.report.tables import Cell, Table
+from rollbook.stats.estimators import STATISTICS
+
+# Past this many sweeps, as with one for each of 26 envs, only the table of their winners is shown.
+_MOST_SHOWN = 8
+_MOST_RANKED, _MOST_KEYS = 10, 12
+
+
+def sweep_sections(analysis: Analysis) -> Iterator[Section]:
+    if not (sweeps := analysis.found_sweeps):
+        return
+    statistic = f"{STATISTICS[analysis.study.statistic]} of {analysis.sweeps.score_label}"
+    with analysis.noting():
+        sections = [Section("Best settings", tables=[_winners(sweeps, statistic, analysis)])]
+        names = [re.sub(r"[^a-z0-9]+", "_", sweep.name.lower()).strip("_")[:60] for sweep in sweeps]
+        for number, sweep in enumerate(sweeps if len(sweeps) <= _MOST_SHOWN else ()):
+            stem = f"sweep_{names[number] if all(names) and len(set(names)) == len(names) else number + 1}"
+            sections += _of_sweep(sweep, stem, statistic, analysis)
+    yield from sections
+
+
+def _winners(sweeps: list[Sweep], statistic: str, analysis: Analysis) -> Table:
+    rows: list[list[Cell]] = []
+    for sweep in sweeps:
+        best = sweep.best
+        corrected = Interval(best["value"], best["low"], best["high"])
+        shown = Interval(best["naive"], decimals=corrected.own_decimals() if sweep.search.corrected else None)
+        rows.append(
+            [sweep.name, best["config"], best["configs"], shown, corrected if sweep.search.corrected else "–"]
+        )
+    caption = (
+        f"The best setting by the {statistic}. What it showed is partly the luck that made it win; the "
+        f"corrected score and its {analysis.study.level * 100:g}% interval are about new seeds."
+    )
+    return Table(
+        "best_settings", caption, ["Algorithm", "Setting", "Tried", "Showed", "Corrected"], rows, keys=2
+    )
+
+
+def _of_sweep(sweep: Sweep, stem: str, statistic: str, analysis: Analysis) -> Iterator[Section]:
+    if sweep.ranked["config"].nunique() < 2:
+        return
+    level, lower, names = f"{analysis.study.level * 100:g}%", sweep.criterion.sign < 0, sweep.key_names
+    styles = analysis.styles
+    style = styles.get(sweep.algo) or next(iter(styles.values()))
+    keys = sweep.keys_by_effect[:_MOST_KEYS]
+    some = f" These are the {_MOST_KEYS} keys that matter most." * (len(sweep.keys) > _MOST_KEYS)
+    if sweep.unranked:
+        some += f" The {len(sweep.unranked)} settings that were pruned or lack environments are not shown."
+    label = statistic[:1].upper() + statistic[1:]
+
+    effects = sweep.sensitivity[sweep.sensitivity["key"].isin(keys)]
+    caption = (
+        f"The {statistic} of {sweep.name} against each key, as the mean of all the settings with that value, "
+        f"with {level} intervals. Keys that a search varied together share their effects.{some}"
+    )
+    chart = Chart(
+        f"{stem}_keys",
+        caption,
+        effects,
+        lambda: sweep_figures.sensitivity_figure(effects, names, style, label),
+    )
+    yield Section(f"Settings of {sweep.name}", chart, [_ranking(sweep, stem, statistic, level)])
+    if len(keys) > 1:
+        means = sweep.heat_map()
+        data = means.rename_axis(index="y", columns="x").reset_index().melt("y").dropna()
+        caption = (
+            f"The {statistic} of {sweep.name} by the two keys that matter most, averaged over any others."
+        )
+        chart = Chart(
+            f"{stem}_heat_map",
+            caption,
+            data,
+            lambda: sweep_figures.heat_map_figure(means, names, label, lower),
+        )
+        yield Section(f"Two keys of {sweep.name}", chart)
+        lines = sweep.coordinates[sweep.coordinates["key"].isin(keys)]
+        caption = f"Each line is a setting of {sweep.name}; the thick one has the best {statistic}.{some}"
+        chart = Chart(
+            f"{stem}_parallel",
+            caption,
+            lines,
+            lambda: sweep_figures.parallel_figure(lines, names, label, lower),
+        )
+        yield Section(f"All settings of {sweep.name}", chart)
+    curve = sweep.expected_best
+    caption = (
+        f"The expected best {statistic}, had only so many of the settings of {sweep.name} been tried, "
+        "drawn at random. The best score seen improves even where all settings are equal."
+    )
+    chart = Chart(
+        f"{stem}_budget", caption, curve, lambda: sweep_figures.expected_best_figure(curve, style, label)
+    )
+    yield Section(f"What tuning gains {sweep.name}", chart)
+
+
+def _ranking(sweep: Sweep, stem: str, statistic: str, level: str) -> Table:
+    top = list(sweep.table.dropna(subset="rank").head(_MOST_RANKED).itertuples())
+    decimals = shared_decimals(Interval(row.value, row.low, row.high) for row in top)
+    rows: list[list[Cell]] = [
+        [
+            row.config + " *" * bool(row.tied),
+            Interval(row.value, row.low, row.high, decimals),
+            int(row.seeds),
+            row.note,
+        ]
+        for row in top
+    ]
+    width = 4 if any(row.note for row in top) else 3
+    caption = (
+        f"The best {len(top)} of the {len(sweep.table)} settings of {sweep.name} by the {statistic}, "
+        f"with {level} intervals that are not corrected for the ranking. A star marks the "
+        f"{sweep.table['tied'].eq(True).sum()} that cannot be told from the best."
+    )
+    return Table(stem, caption, ["Setting", "Score", "Seeds", "Note"][:width], [row[:width] for row in rows])
+
+
+def ablation_sections(analysis: Analysis) -> Iterator[Section]:
+    tables = [
+        _ablation_table(one, "ablation" + f"_{number + 1}" * bool(number), analysis)
+        for number, one in enumerate(ablations(analysis))
+    ]
+    if tables:
+        yield Section("Ablations", tables=tables)
+
+
+def _ablation_table(ablation: Ablation, name: str, analysis: Analysis) -> Table:
+    results = list(ablation.results.itertuples())
+    decimals = shared_decimals(Interval(row.value, row.low, row.high) for row in results)
+    rows: list[list[Cell]] = []
+    for row, switches in zip(results, ablation.switches.to_numpy(), strict=True):
+        against: list[Cell] = ["–", "full method"]
+        if rows:
+            verdict = {row.Index: "better", results[0].Index: "worse"}.get(row.better, "cannot tell")
+            against = [Interval(row.difference, row.difference_low, row.difference_high, decimals), verdict]
+        rows.append(
+            [
+                *("on" if on else "off" for on in switches),
+                Interval(row.value, row.low, row.high, decimals),
+                *against,
+            ]
+        )
+    statistic = STATISTICS[analysis.study.statistic]
+    caption = (
+        f"Ablation of {ablation.name}: the {statistic} of {ablation.score_label}, and its difference from "
+        f"the full method, with {analysis.study.level * 100:g}% intervals. Those of the differences hold "
+        "together."
+    )
+    header = [*ablation.switches.columns, "Score", "Difference", "Verdict"]
+    return Table(name, caption, header, rows, keys=ablation.switches.shape[1])

@@ -1,0 +1,1 @@
+"""The bytes of a run's files: records, journals, Parquet segments, notes and the manifest."""

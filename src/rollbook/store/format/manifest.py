@@ -1,0 +1,267 @@
+"""`run.json`: who a run is, and how it ended."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any, Final, TypedDict, cast
+
+from rollbook.store.format import json_text
+from rollbook.store.format.metadata_log import Note, NoteBook
+from rollbook.store.io.local import MANIFEST, Folder, replacing, writers_in
+
+FORMAT_VERSION = 2
+# A run stays at version 1, which the first release reads, until it has more finished writers than this.
+_WHOLE_WRITERS_IN_VERSION_1 = 16
+# A part of a resume's provenance that is longer than this, such as the packages, is not stored twice.
+_REPEAT_UP_TO_CHARACTERS = 200
+VERSION_KEY: Final = "format_version"
+
+
+class Labels(TypedDict):
+    algo: str | None
+    env: str | None
+    seed: int | None
+    seeds: list[int] | None
+
+
+class _OptionalFields(TypedDict, total=False):
+    error: str
+    writers: list[str]
+    plain_files: list[str]
+    copying: bool
+    tracker: dict[str, str]
+
+
+class Manifest(Labels, _OptionalFields):
+    """docs/reference/file-format.md says what each field means."""
+
+    format_version: int
+    uid: str
+    name: str | None
+    status: str
+    started: float
+    updated: float
+    last_step: int | None
+    shares_folder: bool
+    config: dict[str, Any]
+    added_config: dict[str, Any]
+    provenance: dict[str, Any]
+    resumes: list[dict[str, Any]]
+
+
+_TEXT = (str, type(None))
+_TYPES: dict[str, Any] = {
+    VERSION_KEY: int,
+    "uid": str,
+    "algo": _TEXT,
+    "env": _TEXT,
+    "seed": (int, type(None)),
+    "seeds": (list, type(None)),
+    "config": dict,
+    "added_config": dict,
+    "provenance": dict,
+    "resumes": list,
+    "status": str,
+    "started": (int, float),
+    "updated": (int, float),
+    "last_step": (int, type(None)),
+}
+
+
+class NotARun(FileNotFoundError):
+    """The folder holds no rollbook run."""
+
+
+class NewerFormat(ValueError):
+    """A later release wrote the run."""
+
+
+def is_sound(manifest: Any) -> bool:
+    return (
+        isinstance(manifest, dict)
+        and all(isinstance(manifest.get(key, ...), kind) for key, kind in _TYPES.items())
+        and (manifest["seeds"] is None or all(isinstance(seed, int) for seed in manifest["seeds"]))
+        and isinstance(manifest.get("writers", []), list)
+    )
+
+
+def read(folder: Folder, problems: list[str] | None = None) -> Manifest:
+    """Where the file is damaged or lost, the copy in the notes stands in, and `problems` says so."""
+    try:
+        manifest = json_text.parse(folder.read(MANIFEST))
+    except (FileNotFoundError, ValueError, RecursionError):
+        manifest = None
+    if is_sound(manifest) and manifest[VERSION_KEY] <= FORMAT_VERSION:
+        return manifest
+
+    entries = folder.entries()
+    version = manifest.get(VERSION_KEY) if isinstance(manifest, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION and (writers_in(entries) or "uid" in manifest):
+        raise NewerFormat(
+            f"{folder.path} has format version {version}, and this rollbook reads up to version "
+            f"{FORMAT_VERSION}; upgrade rollbook to open it"
+        )
+    if not writers_in(entries):
+        raise NotARun(f"{folder.path} is not a rollbook run")
+    if manifest is None and MANIFEST in entries:
+        # The run may have begun since the first look.
+        try:
+            if is_sound(manifest := json.loads(folder.read(MANIFEST))):
+                return manifest
+        except (ValueError, RecursionError):
+            pass
+    return _recover(folder, NoteBook(folder).refresh(entries), [] if problems is None else problems)
+
+
+def is_readable(folder: Folder) -> bool:
+    problems: list[str] = []
+    read(folder, problems)
+    return not problems
+
+
+def _recover(folder: Folder, book: NoteBook, problems: list[str]) -> Manifest:
+    lost = f"{folder.path}/{MANIFEST} is damaged or missing"
+    starts = book.of_type("start")
+    if not starts:
+        problems.append(f"{lost}, and so is its copy; the run has no labels or config")
+        return new(uid=folder.path, provenance={}, started=0.0)
+    problems.append(f"{lost}; using the copy in the run's notes")
+    return by_notes(starts[0]["manifest"], book)
+
+
+def new(
+    *,
+    uid: str,
+    provenance: dict[str, Any],
+    started: float,
+    algo: str | None = None,
+    env: str | None = None,
+    seed: int | None = None,
+    seeds: list[int] | None = None,
+    config: dict[str, Any] | None = None,
+    name: str | None = None,
+    shares_folder: bool = False,
+) -> Manifest:
+    """`shares_folder` tells readers that other runs and other tools' files may lie inside this one."""
+    return {
+        VERSION_KEY: 1,
+        "uid": uid,
+        "name": name,
+        "algo": algo,
+        "env": env,
+        "seed": seed,
+        "seeds": seeds,
+        "status": "running",
+        "started": started,
+        "updated": started,
+        "last_step": None,
+        "shares_folder": shares_folder,
+        "config": config or {},
+        "added_config": {},
+        "provenance": provenance,
+        "resumes": [],
+    }
+
+
+def changed(manifest: Mapping[str, Any], /, **fields: Any) -> Manifest:
+    return cast(Manifest, {**manifest, **fields})
+
+
+def needs_short_marks(book: NoteBook) -> bool:
+    return len(book.whole_since) > _WHOLE_WRITERS_IN_VERSION_1
+
+
+def closing_note(book: NoteBook) -> Note | None:
+    """The note that ended the run, unless a job took it up again afterwards or at the same moment.
+
+    One that joined a live copy of the run and has left does not count: it left the end to the original.
+    """
+
+    def member(note: Note) -> tuple[object, object]:
+        first = book.writers[note["writer"]].find("writer") or {}
+        return first.get("job"), first.get("rank")
+
+    if not (closes := book.of_type("close")):
+        return None
+    later = [note for note in book.of_type("reopening") if note["order"] >= closes[-1]["order"]]
+    gone = set(map(member, book.of_type("leave"))) if later else ()
+    return closes[-1] if all(note.get("joins") and member(note) in gone for note in later) else None
+
+
+def _last_step(book: NoteBook, close: Note) -> int | None:
+    """A job that closed a copy of the run did not know how far the original went."""
+    went_back = max((mark["order"] for mark in book.of_type("restore", "rewind")), default=-1)
+    closes = [close, *(note for note in book.of_type("close") if note["order"] > went_back)]
+    return max((note["last_step"] for note in closes if note["last_step"] is not None), default=None)
+
+
+def by_notes(manifest: Mapping[str, Any], book: NoteBook) -> Manifest:
+    """With all that came after the start taken from the notes, because two jobs can overwrite each
+    other's `run.json`."""
+    kept = ("time", "previous_status", "config", "provenance", "provenance_as_at")
+    found = changed(
+        manifest,
+        **{label: value for note in book.of_type("labels") for label, value in note["labels"].items()},
+        added_config=manifest["added_config"]
+        | {key: value for note in book.of_type("config") for key, value in note["config"].items()},
+        resumes=[{k: v for k, v in note.items() if k in kept} for note in book.of_type("resume")],
+    )
+    if needs_short_marks(book):
+        found[VERSION_KEY] = FORMAT_VERSION
+    if close := closing_note(book):
+        last_step = _last_step(book, close)
+        if (found["status"], found["last_step"]) != (close["status"], last_step):
+            found["updated"] = close["time"]
+        found.update({"status": close["status"], "last_step": last_step})
+    elif book.count("reopening"):
+        found["status"] = "running"
+    found.pop("error", None)
+    if close and (error := close.get("error")):
+        found["error"] = error
+    return found
+
+
+def without_repeats(attempt: dict[str, Any], manifest: Manifest) -> dict[str, Any]:
+    """Leaves out the long parts of a resume's provenance that an earlier attempt has, and names its time."""
+    own, as_at = dict(attempt.get("provenance", {})), {}
+    long = [key for key, value in own.items() if len(json.dumps(value)) > _REPEAT_UP_TO_CHARACTERS]
+    for when, earlier in _provenances(manifest).items():
+        for key in long:
+            if key in own and earlier.get(key) == own[key]:
+                as_at[key] = when
+                del own[key]
+    return attempt | {"provenance": own, "provenance_as_at": as_at} if as_at else attempt
+
+
+def whole_resumes(manifest: Manifest) -> list[dict[str, Any]]:
+    """The resumes, with what `without_repeats` left out."""
+    stored, found = _provenances(manifest), [dict(resume) for resume in manifest["resumes"]]
+    for resume in found:
+        for key, when in resume.pop("provenance_as_at", {}).items():
+            if key in stored.get(when, ()):
+                resume["provenance"] = resume["provenance"] | {key: stored[when][key]}
+    return found
+
+
+def _provenances(manifest: Manifest) -> dict[float, dict[str, Any]]:
+    later = {resume["time"]: resume.get("provenance", {}) for resume in manifest["resumes"]}
+    return {manifest["started"]: manifest["provenance"]} | later
+
+
+def seed_axis(manifest: Labels) -> tuple[int | None, ...]:
+    return tuple(manifest["seeds"] or [manifest["seed"]])
+
+
+def encode(manifest: Manifest) -> bytes:
+    """Each resume takes one line. Indenting is ten times as slow, and there can be hundreds."""
+    text = json.dumps({**manifest, "resumes": []}, indent=1, allow_nan=False)
+    if resumes := ",\n  ".join(map(json.dumps, manifest["resumes"])):
+        text = text.replace('\n "resumes": []', f'\n "resumes": [\n  {resumes}\n ]')
+    return text.encode() + b"\n"
+
+
+def write(directory: str | os.PathLike[str], manifest: Manifest) -> None:
+    with replacing(os.path.join(directory, MANIFEST)) as draft, open(draft, "wb") as file:
+        file.write(encode(manifest))

@@ -1,0 +1,1 @@
+"""Bringing one copy of a store up to date with another."""

@@ -1,0 +1,1 @@
+"""TensorBoard's file format, for both writing and reading."""

@@ -1,0 +1,124 @@
+"""Tag, annotate and exclude runs. Each can be done while a run is live, and none touches its data."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import Protocol
+
+from rollbook.model import OWN_FORMAT
+from rollbook.query import Runs, load
+from rollbook.query.discovery.load import Paths
+from rollbook.store import annotations as remarks
+from rollbook.store.io.destinations import place_at
+from rollbook.text import some_of
+from rollbook.threads import in_threads
+
+_TAG_CHARACTERS = 100
+_TEXT_CHARACTERS = 10_000
+
+
+class _OpenRun(Protocol):
+    path: os.PathLike[str]
+
+
+Target = Runs | Paths | _OpenRun
+
+
+def tag(runs: Target, *tags: str, remove: bool = False) -> None:
+    """Adds tags to runs, or removes them. `where(tag=...)` selects by them.
+
+    Args:
+        runs: What `load` or `start` returns, or a path, which stands for every run under it.
+        *tags: Each is one line with no comma.
+        remove: Whether to take the tags away.
+
+    Raises:
+        ValueError: A tag is malformed or too long, there are no runs, some are other tools' logs (import them
+            first), or only some seeds of a run with `seeds=` are chosen.
+    """
+    if not tags:
+        raise ValueError("name at least one tag")
+    words = [_checked(word, "a tag", _TAG_CHARACTERS) for word in tags]
+    for word in words:
+        if "," in word or not word.isprintable():
+            raise ValueError(f"a tag is one line with no comma, and {word!r} is not")
+    _remark(runs, "untag" if remove else "tag", words)
+
+
+def annotate(runs: Target, text: str) -> None:
+    """Adds a note to runs.
+
+    Args:
+        runs: As for `tag`.
+        text: The note.
+
+    Raises:
+        ValueError: The text is empty or too long, or as for `tag`.
+    """
+    _remark(runs, "note", [_checked(text, "a note", _TEXT_CHARACTERS)])
+
+
+def exclude(runs: Target, reason: str) -> None:
+    """Keeps runs out of curves, scores, tables and figures, with a finding that gives the reason.
+
+    Their points stay in `scalars`, `episodes`, SQL and exports.
+
+    Args:
+        runs: As for `tag`.
+        reason: Why, for the report.
+
+    Raises:
+        ValueError: The reason is empty or too long, or as for `tag`.
+    """
+    _remark(runs, "exclude", [_checked(reason, "the reason", _TEXT_CHARACTERS)])
+
+
+def include(runs: Target) -> None:
+    """Undoes `exclude`.
+
+    Args:
+        runs: As for `tag`.
+
+    Raises:
+        ValueError: As for `tag`.
+    """
+    _remark(runs, "include", [])
+
+
+def _checked(text: str, what: str, limit: int) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"{what} must be text, not {text!r:.60}")
+    if not text.strip():
+        raise ValueError(f"{what} is empty")
+    if len(text) > limit:
+        raise ValueError(f"{what} has {len(text):,} characters, and the limit is {limit:,}")
+    # Bytes of a command line that are not UTF-8 could be stored, but never printed or exported.
+    return text.strip().encode(errors="replace").decode()
+
+
+def _runs_of(target: Target) -> Runs:
+    if isinstance(target, Runs):
+        return target
+    if isinstance(target, str | os.PathLike | Iterable):
+        return load(target)
+    # An open run stands for itself, and not for the others that share its folder.
+    return Runs(load(target.path).members[:1])
+
+
+def _remark(target: Target, kind: str, texts: list[str]) -> None:
+    """Every run is checked before any is changed."""
+    runs = _runs_of(target)
+    if not runs:
+        raise ValueError("there are no runs to change")
+    if foreign := [member.id for member in runs.members if member.info.format != OWN_FORMAT]:
+        raise ValueError(
+            f"other tools' logs are never written to; `rollbook import` them first: {some_of(foreign)}"
+        )
+    if parts := [member.id for member in runs.members if member.seed_indices is not None]:
+        raise ValueError(f"this applies to whole runs, and only some seeds are chosen of {some_of(parts)}")
+    places = [place_at(member.info.path) for member in runs.members]
+    for _ in in_threads(lambda place: remarks.add(place, kind, texts), places):
+        pass
+    for member in runs.members:
+        member.source.version()  # A run in a bucket shows the remarks of its last listing.

@@ -1,0 +1,88 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+from transformers import Trainer, TrainingArguments
+
+import rollbook
+from rollbook.integrations.transformers import RollbookCallback
+from tests.integrations.support import example, kill_example_at_log
+
+
+def trainer(folder, callback, **options):
+    settings = {"max_steps": 6, "logging_steps": 1, "save_steps": 2, "use_cpu": True, "report_to": "none"}
+    args = TrainingArguments(str(folder / "out"), disable_tqdm=True, **settings | options)
+    data = [{"input_ids": [2, 3, 3], "labels": [2, 3, 3]}] * 8
+    model = example("trl_grpo")["tiny_model"]()[0]
+    return Trainer(model, args, train_dataset=data, eval_dataset=data, callbacks=[callback])
+
+
+def points(runs, metric, **options):
+    return runs.scalars(metric, **options)[["step", "value"]].values.tolist()
+
+
+def test_grpo_killed_and_resumed(tmp_path):
+    kill_example_at_log("trl_grpo", 6, "--root", tmp_path, "--steps", 8)
+    assert rollbook.load(tmp_path).infos()[0].status == "crashed"
+    example("trl_grpo")["train"](tmp_path, 0, 8)
+
+    runs = rollbook.load(tmp_path)
+    (info,) = runs.infos()
+    assert (info.algo, info.env, info.seeds, info.status) == ("grpo", "repeat-a-digit", (0,), "finished")
+    assert (info.config["num_generations"], info.config["model"]["hidden_size"]) == (8, 32)
+    own = json.loads((tmp_path / "checkpoints-0/checkpoint-8/trainer_state.json").read_text())["log_history"]
+    for metric, key in [("train/reward", "reward"), ("train/loss", "loss"), ("eval/reward", "eval_reward")]:
+        assert points(runs, metric) == [[row["step"], row[key]] for row in own if key in row]
+    assert [step for step, _ in points(runs, "train/reward", superseded=True)] == [
+        1,
+        2,
+        3,
+        4,
+        5,
+        5,
+        6,
+        6,
+        7,
+        8,
+    ]
+    assert [step for step, _ in points(runs, "train/epoch")] == list(range(1, 9))
+    assert set(runs.metrics()["clock"]) == {"gradient_step"}
+
+    for name, metric, rows in [("completions", "train/reward", 32), ("eval/completions", "eval/reward", 8)]:
+        table = runs.tables(name)
+        by_step = table.groupby("step")["reward"]
+        assert set(by_step.size()) == {rows}
+        assert by_step.mean().to_dict() == pytest.approx(dict(points(runs, metric)))
+        counted = [row.completion.count(row.prompt[-1]) / 3 for row in table.itertuples()]
+        assert table["reward"].tolist() == pytest.approx(counted)
+
+
+def test_an_older_checkpoint_other_arguments_and_evaluations_around_the_training(tmp_path):
+    first = trainer(tmp_path, RollbookCallback(tmp_path / "runs", algo="sft"))
+    baseline = first.evaluate()["eval_loss"]
+    first.train()
+    second = trainer(tmp_path, RollbookCallback(tmp_path / "runs", algo="sft"), max_steps=4)
+    second.train(resume_from_checkpoint=str(tmp_path / "out/checkpoint-2"))
+    loss = second.evaluate()["eval_loss"]
+    runs = rollbook.load(tmp_path / "runs")
+    assert [info.status for info in runs.infos()] == ["finished"]
+    assert [step for step, _ in points(runs, "train/loss")] == [1, 2, 3, 4]
+    assert points(runs, "eval/loss") == [[0, baseline], [4, loss]]
+
+
+def test_a_run_of_your_own_stays_open_and_a_restart_supersedes_it(tmp_path):
+    for _ in range(2):
+        with rollbook.start(tmp_path / "runs", resume=True) as run:
+            trainer(tmp_path, RollbookCallback(run), max_steps=2).train()
+            assert not run.closed
+    assert [step for step, _ in points(rollbook.load(tmp_path / "runs"), "train/loss")] == [1, 2]
+
+
+def test_only_the_main_process_records(tmp_path):
+    callback, state = (
+        RollbookCallback(tmp_path / "runs"),
+        SimpleNamespace(is_world_process_zero=False, global_step=1),
+    )
+    for event in ("train_begin", "step_end", "log", "save", "train_end"):
+        getattr(callback, f"on_{event}")(None, state, None, logs={"loss": 1.0})
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,259 @@
+"""The disk cache may save time, and must never change an answer."""
+
+import errno
+import os
+import shutil
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from pandas.testing import assert_frame_equal
+
+import rollbook
+from rollbook import disk_cache, findings
+from rollbook.cache import decoded
+from rollbook.cli import main
+from rollbook.query import Runs
+from rollbook.query.rescaling import with_step_scale
+from rollbook.query.run_view import RunView
+from rollbook.readers.formats.tables import Table
+from tests.support import python
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("cache") / "rollbook"
+    monkeypatch.setenv("ROLLBOOK_CACHE", str(folder))
+    return folder
+
+
+def settled(path, **options):
+    """The runs as a new process sees them, once their time stamps are old enough to be trusted."""
+    time.sleep(0.06)
+    decoded.clear()
+    return rollbook.load(path, **options)
+
+
+def last(path, metric="x", **options):
+    with findings.collect():
+        return settled(path, **options).scores(metric, how="last")["score"].tolist()
+
+
+def counting(monkeypatch, owner, name):
+    calls, real = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *arguments: calls.append(1) or real(*arguments))
+    return calls
+
+
+def table(path, values, seed=0):
+    file = path / "ppo" / "Pong-v5" / f"seed{seed}" / "progress.csv"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text("step,x,y\n" + "".join(f"{step},{x},{10 * step}\n" for step, x in enumerate(values, 1)))
+    return file
+
+
+def test_runs_that_did_not_change_are_not_read_again(tmp_path, record, monkeypatch):
+    record([1, 2, 3], seed=0), record([3, 4, 7], seed=1)
+    reads = counting(monkeypatch, RunView, "points")
+    for expected in (4, 4):
+        runs = settled(tmp_path)
+        assert runs.scores("x", how="last")["score"].tolist() == [3, 7]
+        assert runs.curves("x")["value"].tolist() == [2, 3, 5]
+        assert len(reads) == expected
+    # A new seed changes the bins of the others, and not their scores.
+    record([2, 3, 5, 9], seed=2)
+    assert last(tmp_path) == [3, 7, 9]
+    assert len(reads) == 5
+    with findings.collect():
+        assert settled(tmp_path).curves("x")["value"].tolist() == [2, 3, 5, 9]
+
+
+def test_growing_resumed_copied_and_excluded_runs(tmp_path):
+    store = tmp_path / "store"
+    with rollbook.start(store, name="one", seed=0) as run:
+        run.log({"x": 1}, 1)
+        assert last(store) == [1]
+        run.log({"x": 2}, 2)
+        assert last(store) == [2]
+        run.rewind(1)
+        assert last(store) == [1]
+    assert last(store) == [1]
+    shutil.copytree(store, tmp_path / "copy")
+    with rollbook.start(store, name="one", seed=0, resume=True) as run:
+        run.log({"x": 5}, 3)
+    with rollbook.start(store, name="two", seed=1) as other:
+        other.log({"x": 8}, 3)
+    assert (last(store), last(tmp_path / "copy")) == ([5, 8], [1])
+    rollbook.exclude(run, "A wrong wrapper.")
+    assert last(store) == [8]
+
+
+def test_a_file_that_is_rewritten_with_its_old_size_and_time(tmp_path):
+    file = table(tmp_path, [1, 2])
+    assert last(tmp_path) == [2]
+    before = file.stat()
+    table(tmp_path, [1, 7])
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert last(tmp_path) == [7]
+
+
+def test_a_table_of_several_runs_that_is_rewritten_so_while_it_is_held(tmp_path):
+    file = tmp_path / "results.csv"
+    for value in (1, 7):
+        rows = "".join(f"ppo,Pong,{seed},{step},{value}\n" for seed in range(3) for step in range(20))
+        file.write_text("algo,env,seed,step,x\n" + rows)
+        os.utime(file, (1e9, 1e9))
+        time.sleep(0.06)
+        assert rollbook.load(tmp_path).scores("x")["score"].tolist() == [value] * 3
+    assert last(tmp_path) == [7] * 3
+
+
+def test_a_fingerprint_is_the_same_in_another_process(tmp_path, record):
+    record([1]), table(tmp_path, [1])
+    own = [view.source.fingerprint() for view in settled(tmp_path).members]
+    code = "import sys, rollbook\nfor v in rollbook.load(sys.argv[1]).members: print(v.source.fingerprint())"
+    assert python(code, tmp_path).split() == own
+    assert len(set(own)) == 2
+
+
+def test_a_file_that_has_just_changed_has_no_stamp(tmp_path, monkeypatch):
+    file = table(tmp_path, [1])
+    changed = file.stat().st_ctime_ns
+    monkeypatch.setattr(time, "time_ns", lambda: changed + 10**6)
+    assert disk_cache.file_stamps([file]) is None
+    monkeypatch.setattr(time, "time_ns", lambda: changed + 3 * 10**9)
+    assert disk_cache.file_stamps([file])
+
+
+def test_each_view_of_a_run_has_its_own_answer(tmp_path):
+    with rollbook.start(tmp_path, algo="a", env="e", seed=0) as run:
+        run.log_many({"x": [0, 3], "y": [5, 6]}, [1, 2])
+        run.log_episodes([1, 9], [5, 5], 1, task=["left", "right"])
+    for _ in range(2):
+        runs = settled(tmp_path)
+        views = [runs, runs.smoothed(0.5), runs.renamed({"x": "z", "y": "x"})]
+        assert [one.scores("x", how="last")["score"][0] for one in views] == pytest.approx([3, 2, 6])
+        scaled = [Runs([with_step_scale(runs.members[0], scale)]) for scale in (2, 4)]
+        assert [one.scores("x")["last_step"][0] for one in scaled] == [4, 8]
+        assert runs.scores("train/return", by=["algo", "task"])["score"].tolist() == [1, 9]
+        assert runs.scores("x", how="last", until=1)["score"][0] == 0
+        assert [runs.curves("x", bins=bins)["value"].tolist() for bins in (1, 2)] == [[1.5], [0, 3]]
+
+
+def test_logs_are_decoded_once_but_by_check(tmp_path, monkeypatch):
+    table(tmp_path, [1, 2])
+    reads = counting(monkeypatch, Table, "read")
+    first = settled(tmp_path).scalars()
+    assert_frame_equal(settled(tmp_path).scalars(), first)
+    assert (last(tmp_path, "y"), len(reads)) == ([20], 1)
+    assert main(["check", str(tmp_path)]) == 0
+    assert len(reads) == 2
+    assert settled(tmp_path, step="y").scalars("x")["step"].tolist() == [10, 20]
+
+
+def test_an_error_of_the_system_is_not_kept(tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+    table(tmp_path, [1, 2])
+    with monkeypatch.context() as patch, pytest.raises(KeyError):
+        patch.setattr(Table, "read", fail)
+        last(tmp_path)
+    assert last(tmp_path) == [2]
+
+
+def test_damage_to_a_run_is_reported_each_time(tmp_path, record):
+    record([1, 2], seed=0)
+    next(record([1, 3], seed=1).path.glob("*.parquet")).write_bytes(b"PAR1")
+    for _ in range(2):
+        with pytest.warns(rollbook.RollbookWarning) as caught:
+            settled(tmp_path).scores("x")
+        assert any("is damaged" in str(one.message) for one in caught)
+
+
+def test_no_damage_to_an_entry_gives_another_value(cache):
+    entry = disk_cache.Entry("name", 1)
+    entry.write(["a", np.float64(2.5)])
+    (file,) = cache.iterdir()
+    whole = file.read_bytes()
+    assert entry.read([1, 0]) == [2.5, "a"]
+    assert disk_cache.Entry("name", 2).read() is None
+    for at in range(len(whole)):
+        for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
+            file.write_bytes(damaged)
+            assert entry.read([0, 1]) is None
+
+
+def test_an_entry_that_is_lost_in_use_is_decoded_again(tmp_path, cache):
+    table(tmp_path, [1, 2])
+    settled(tmp_path).metrics()
+    runs = settled(tmp_path)
+    runs.metrics()
+    shutil.rmtree(cache)
+    assert runs.scalars("x")["value"].tolist() == [1, 2]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
+def test_entries_are_private(cache):
+    entry = disk_cache.Entry("name")
+    entry.write([1])
+    (file,) = cache.iterdir()
+    assert (cache.stat().st_mode & 0o777, file.stat().st_mode & 0o777) == (0o700, 0o600)
+    file.chmod(0o666)
+    assert entry.read() is None
+
+
+@pytest.mark.parametrize(("call", "code"), [("replace", errno.ENOSPC), ("open", errno.EROFS)])
+def test_a_full_or_read_only_disk(tmp_path, record, cache, monkeypatch, call, code):
+    def fail(*_):
+        raise OSError(code, os.strerror(code))
+
+    record([1, 2])
+    monkeypatch.setattr(os, call, fail)
+    assert last(tmp_path) == last(tmp_path) == [2]
+    assert not list(cache.iterdir())
+
+
+def test_off_writes_nothing_and_the_default_is_the_users_folder(tmp_path, record, cache, monkeypatch):
+    record([1, 2])
+    monkeypatch.setattr("platformdirs.user_cache_dir", lambda *_: str(cache))
+    monkeypatch.setenv("ROLLBOOK_CACHE", "off")
+    assert last(tmp_path) == [2]
+    assert not cache.exists() and not os.path.exists("off")
+    monkeypatch.delenv("ROLLBOOK_CACHE")
+    assert last(tmp_path) == [2]
+    assert list(cache.iterdir())
+
+
+def test_the_least_recently_used_go_first_and_other_files_stay(cache, monkeypatch):
+    monkeypatch.setattr(disk_cache, "BUDGET", 100_000)
+    cache.mkdir()
+    (cache / "thesis.tex").write_bytes(bytes(200_000))
+    for number in range(20):
+        disk_cache.Entry(number).write([bytes(10_000)])
+        time.sleep(0.005)
+        assert disk_cache.Entry(0).read()
+    assert sum(file.stat().st_size for file in cache.glob("*.rollbook")) <= 100_000
+    assert disk_cache.Entry(19).read() and not disk_cache.Entry(1).read()
+    assert (cache / "thesis.tex").exists()
+
+
+def test_two_processes_at_once():
+    code = """
+import sys
+from rollbook.disk_cache import Entry
+print(flush=True), sys.stdin.read()
+for _ in range(200):
+    Entry("shared").write([sys.argv[1] * 50_000] * 2)
+    assert Entry("shared").read([0, 1]) in (["a" * 50_000] * 2, ["b" * 50_000] * 2)
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with (
+        subprocess.Popen([sys.executable, "-c", code, "a"], **pipes) as one,
+        subprocess.Popen([sys.executable, "-c", code, "b"], **pipes) as other,
+    ):
+        one.stdout.readline(), other.stdout.readline()
+        one.stdin.close(), other.stdin.close()
+    assert (one.returncode, other.returncode) == (0, 0)
