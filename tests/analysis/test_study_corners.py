@@ -208,3 +208,72 @@ def test_another_metric_has_its_own_direction_and_not_the_studys_reference(root)
     file = study(root, text + '[[metrics]]\nname = "cost"\nbetter = "lower"')
     (found,) = rows("compare", file, "ppo", "sac", "-m", "cost")
     assert (found["difference"], found["lower_is_better"]) == (4.5 - 31.5, True)
+
+
+def seed_states(file):
+    cells = rows("status", file)
+    return {
+        (cell["algo"], cell["env"]): (cell["finished"], cell["crashed"], cell["missing"]) for cell in cells
+    }
+
+
+@pytest.fixture
+def search(tmp_path):
+    """Of two learning rates, one has all its seeds on env e. The other has a crash and a gap."""
+    ramp(tmp_path / "runs", "ppo", "e", [1, 2, 3], config={"lr": 0.1})
+    ramp(tmp_path / "runs", "ppo", "e", [1], config={"lr": 0.5})
+    with (
+        pytest.raises(RuntimeError),
+        rollbook.start(tmp_path / "runs", algo="ppo", env="e", seed=1, config={"lr": 0.5}),
+    ):
+        raise RuntimeError
+
+    def write(top="", method='tune = ["lr"]'):
+        text = f'paths = ["runs"]\n{top}\n[[methods]]\nlabel = "Ours"\nwhere = {{ algo = "ppo" }}\n{method}'
+        (tmp_path / "study.toml").write_text(text)
+        return tmp_path / "study.toml"
+
+    return write
+
+
+@pytest.mark.parametrize("choices", [{}, {"top": 'by = ["algo", "lr"]', "method": ""}])
+def test_status_plans_each_setting_apart(search, choices):
+    file = search(**choices)
+    assert seed_states(file) == {
+        ("Ours lr=0.1", "e"): ([0, 1, 2], [], []),
+        ("Ours lr=0.5", "e"): ([0], [1], [2]),
+    }
+    assert [cell["where"] for cell in rows("status", file)] == [
+        {"algo": "ppo", "lr": lr} for lr in (0.1, 0.5)
+    ]
+    assert "4 of 6 planned seeds" in cli("status", file).out
+
+
+def test_status_wants_every_setting_on_every_env_unless_each_env_has_its_own(search, tmp_path):
+    ramp(tmp_path / "runs", "ppo", "f", [1, 2, 3], config={"lr": 0.1})
+    envs = 'envs = ["e", "f", "g"]'
+    assert seed_states(search(envs))["Ours lr=0.5", "f"] == ([], [], [0, 1, 2])
+    per_env = seed_states(search(envs, 'tune = ["lr"]\ntune_per_env = true'))
+    assert set(per_env) == {("Ours lr=0.1", "e"), ("Ours lr=0.5", "e"), ("Ours lr=0.1", "f"), ("Ours", "g")}
+
+
+def test_the_seeds_of_a_search_do_not_stand_in_for_fresh_ones(search, tmp_path):
+    file = search("seeds = 2", 'tune = ["lr"]\nfresh_seeds = [10, 11]')
+    assert seed_states(file)["Ours (fresh seeds)", "e"] == ([], [], [10, 11])
+    ramp(tmp_path / "runs", "ppo", "e", [1], first_seed=11, config={"lr": 0.1})
+    assert seed_states(file) == {
+        ("Ours lr=0.1", "e"): ([0, 1, 2], [], []),
+        ("Ours lr=0.5", "e"): ([0], [1], [2]),
+        ("Ours lr=0.1 (fresh seeds)", "e"): ([11], [], [10]),
+    }
+
+
+def test_status_refuses_a_misspelt_tuned_key(search):
+    result = cli("status", search(method='tune = ["lrr"]'))
+    assert result.status == 1 and "line 6" in result.err and "'lr'" in result.err
+
+
+def test_a_launcher_gets_the_settings_as_they_were_recorded(tmp_path):
+    ramp(tmp_path, "ppo", "e", [1], config={"net": [64, 64]})
+    (cell,) = rows("status", tmp_path, "--by", "algo,net")
+    assert cell["where"] == {"algo": "ppo", "net": [64, 64]}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,13 +13,18 @@ from typing import Any
 from rollbook import findings
 from rollbook.analysis import palette, selection, sources
 from rollbook.analysis.default_metric import default_metric
-from rollbook.analysis.settings import Settings
+from rollbook.analysis.settings import MethodSettings, Settings
+from rollbook.analysis.sweep_scores import spaces_of
 from rollbook.model import RunInfo
 from rollbook.query import Runs, groups
 from rollbook.query.reduce.axes import MOST_SLACK
 
 # The best first: a seed with several runs has the state of the one that got furthest.
 STATES = ("finished", "running", "short", "crashed")
+_FRESH = " (fresh seeds)"
+
+_Methods = Mapping[str, MethodSettings]
+_States = dict[object, str]  # By seed, or by the id of a run that has none.
 
 
 @dataclass
@@ -36,6 +42,16 @@ class Cell:
     missing: list[int] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class _Row:
+    """Runs that are planned alike. `method` is empty in a study that lists none."""
+
+    method: str
+    label: str
+    is_fresh: bool = False
+    where: dict[str, Any] = field(default_factory=dict, compare=False)
+
+
 def opened_so_far(study: Settings, **loading: Any) -> sources.Opened:
     """Before the first job has begun, a study file's folder of runs does not exist."""
     absent = [path for path in study.paths if study.places and "://" not in path and not os.path.exists(path)]
@@ -46,56 +62,101 @@ def opened_so_far(study: Settings, **loading: Any) -> sources.Opened:
 
 
 def cells(study: Settings, opened: sources.Opened) -> list[Cell]:
-    """Without `seeds` in the study, as many are planned as the fullest cell of runs has."""
+    """Each setting of a tuned method has cells of its own, and so have its fresh seeds."""
     runs = opened.runs.split(study.metric, selection.filtered_keys(study)) if study.metric else opened.runs
     runs, table = sources.with_envs_joined(runs, opened.scores, study.envs)
     for message in selection.unmatched(study, runs, table):
         findings.add("not-started", message)
-    seeds: dict[tuple[str, str], dict[object, str]] = defaultdict(dict)
     runs = runs.of(selection.chosen_runs(study, runs).included())
     short = _short_of_budget(study, runs)
+    methods = {method.label: method for method in selection.wanted_methods(study)}
+    seeds: dict[tuple[_Row, str], _States] = defaultdict(dict)
+    for row, run in sorted(
+        _rows(study, methods, runs), key=lambda pair: STATES.index(_state(pair[1].info, short))
+    ):
+        own = seeds[row, run.value("env")]
+        own.setdefault(run.info.id if run.seed is None else run.seed, _state(run.info, short))
+    plans = {label: _plan(study, methods.get(label), seeds) for label in methods or [""]}
+    published = set()
+    for score in () if table is None else selection.chosen_rows(study, table, beside_runs=True).itertuples():
+        method = methods.get(score.algo) or MethodSettings(str(score.algo))
+        published.add(row := _Row(method.label if methods else "", method.label, where=_where(method)))
+        seeds[row, score.env][score.seed] = "finished"
+
+    envs = selection.wanted_envs(study) or sorted({env for _, env in seeds}, key=palette.natural_order)
+    result = []
+    for row, env in _due(methods, list(seeds), envs):
+        own = seeds.get((row, env), {})
+        fresh = methods[row.method].fresh_seeds if row.is_fresh else ()
+        planned, numbers = (len(fresh), list(fresh)) if fresh else plans[row.method]
+        cell = Cell(row.label, env, len(own) if row in published else planned, row.where)
+        for seed in sorted(own, key=lambda seed: groups.sort_key([seed])):
+            getattr(cell, own[seed]).append(seed if isinstance(seed, int) else None)
+        cell.missing = sorted([n for n in numbers if n not in own][: max(cell.planned - len(own), 0)])
+        result.append(cell)
+    return result
+
+
+def _where(method: MethodSettings) -> dict[str, Any]:
+    return dict(method.where) or {"algo": method.label}
+
+
+def _rows(study: Settings, methods: _Methods, runs: Runs) -> Iterator[tuple[_Row, groups.SeedRun]]:
+    """Each seed of each run, with its row."""
     chosen = [
         groups.SeedRun(info, seed, 0)
         for view in runs.members
         for info in [view.info]
         for _, seed in view.seeds(info)
     ]
-    labels = groups.labels(study.by, chosen)
-    for run in sorted(chosen, key=lambda run: STATES.index(_state(run.info, short))):
-        own = seeds[labels[run.group(study.by)], run.value("env")]
-        own.setdefault(run.info.id if run.seed is None else run.seed, _state(run.info, short))
-    planned = study.seeds or max(map(len, seeds.values()), default=1)
-    uses = Counter(seed for own in seeds.values() for seed in own if isinstance(seed, int))
-    rows = () if table is None else selection.chosen_rows(study, table, beside_runs=True).itertuples()
-    published = set()
-    for row in rows:
-        seeds[row.algo, row.env][row.seed] = "finished"
-        published.add(row.algo)
+    by = groups.as_keys(["algo", *study.by]) if methods else study.by
+    labels = groups.labels(by, chosen)
+    spaces = spaces_of(study, runs.infos()) if any(method.tune for method in methods.values()) else {}
+    for run in chosen:
+        label = labels[run.group(by)]
+        algo = run.value("algo")
+        method = methods.get(algo) or MethodSettings(algo)
+        if set(method.tune) - set(by):
+            label += f" {spaces[algo].labels[run.info.id]}"
+        keys = [key for key in (*by, *method.tune) if key not in ("algo", "env")]
+        where = _where(method) if "algo" in by else {}
+        where |= {key: groups.lookup(run.info, run.seed, key) for key in keys}
+        is_fresh = bool(method.tune) and run.seed in method.fresh_seeds
+        yield _Row(algo if methods else "", label + _FRESH * is_fresh, is_fresh, where), run
 
-    wheres = {method.label: dict(method.where) for method in selection.wanted_methods(study)}
-    found = sorted({algo for algo, _ in seeds}, key=palette.natural_order)
-    algos = [
-        one
-        for label in wheres
-        for one in [a for a in found if palette.method_of(a, list(wheres)) == label] or [label]
-    ]
-    envs = selection.wanted_envs(study) or sorted({env for _, env in seeds}, key=palette.natural_order)
-    result = []
-    for algo, env in itertools.product(algos or found, envs):
-        own = seeds.get((algo, env), {})
-        cell = Cell(algo, env, len(own) if algo in published else planned, wheres.get(algo) or {"algo": algo})
-        for seed in sorted(own, key=lambda seed: groups.sort_key([seed])):
-            getattr(cell, own[seed]).append(seed if isinstance(seed, int) else None)
-        # First the numbers that the other cells use, so that a gap is filled with the same seeds.
-        numbers = itertools.chain(
-            sorted(uses, key=lambda seed: (-uses[seed], seed)),
-            (n for n in itertools.count(min(uses, default=0)) if n not in uses),
-        )
-        cell.missing = sorted(
-            itertools.islice((n for n in numbers if n not in own), max(cell.planned - len(own), 0))
-        )
-        result.append(cell)
-    return result
+
+def _plan(
+    study: Settings, method: MethodSettings | None, seeds: Mapping[tuple[_Row, str], _States]
+) -> tuple[int, list[int]]:
+    """How many seeds a cell is to have, and the numbers to take, first those that other cells use most.
+
+    Without `seeds` in the study, or in a search that fresh seeds follow, it is as many as the fullest has.
+    """
+    tuned, fresh = (method.label, method.fresh_seeds) if method and method.tune else (None, ())
+    searched = [own for (row, _), own in seeds.items() if row.method == tuned and not row.is_fresh]
+    peers = searched or list(seeds.values())
+    planned = (not fresh and study.seeds) or max(map(len, peers), default=study.seeds or 1)
+    uses = Counter(seed for own in peers for seed in own if isinstance(seed, int))
+    numbers = itertools.chain(
+        sorted(uses, key=lambda seed: (-uses[seed], seed)),
+        (n for n in itertools.count(min(uses, default=0)) if n not in uses),
+    )
+    return planned, list(itertools.islice((n for n in numbers if n not in fresh), planned))
+
+
+def _due(methods: _Methods, seen: list[tuple[_Row, str]], envs: list[str]) -> Iterator[tuple[_Row, str]]:
+    """Every row is due on every env, unless its method picks a setting for each."""
+    rows = sorted({row for row, _ in seen}, key=lambda row: palette.natural_order(row.label))
+    if not methods:
+        yield from itertools.product(rows, envs)
+    for label, method in methods.items():
+        for is_fresh in (False, True) if method.tune and method.fresh_seeds else (False,):
+            own = [row for row in rows if (row.method, row.is_fresh) == (label, is_fresh)]
+            due = list(itertools.product(own, envs))
+            due = list(filter(set(seen).__contains__, due)) if method.tune_per_env else due
+            begun = {env for _, env in due}
+            to_come = _Row(label, label + _FRESH * is_fresh, is_fresh, _where(method))
+            yield from due + [(to_come, env) for env in envs if env not in begun]
 
 
 def _short_of_budget(study: Settings, runs: Runs) -> set[str]:

@@ -50,10 +50,15 @@ class Space:
         return dict(zip(self.keys, self.settings[label], strict=True))
 
 
-def spaces_of(
-    infos: Sequence[RunInfo], keys: Mapping[str, Sequence[str]], otherwise: Sequence[str] | None
-) -> dict[str, Space]:
-    """By algorithm. One that `keys` does not name has the keys `otherwise`, or else those that vary."""
+def spaces_of(study: Settings, infos: Sequence[RunInfo]) -> dict[str, Space]:
+    """By algorithm. Its keys are those of its `tune`, or else the study's `by`, or else whichever vary."""
+    for number, method in enumerate(study.methods):
+        try:
+            groups.check_keys(method.tune, [info for info in infos if info.algo == method.label])
+        except KeyError as error:
+            raise KeyError(study.at(f"methods.{number}.tune") + error.args[0]) from None
+    keys = {method.label: method.tune for method in study.methods if method.tune}
+    otherwise = [key for key in study.by if key not in groups.LABELS] or None
     by_algo = defaultdict(list)
     for info in infos:
         if not info.excluded:

@@ -14,7 +14,7 @@ from rollbook.analysis.scale import Scale, choose_scale
 from rollbook.analysis.settings import MethodSettings, Settings
 from rollbook.analysis.sweep import Sweep
 from rollbook.analysis.sweep_scores import Space, setting_scores, spaces_of
-from rollbook.query import Runs, groups
+from rollbook.query import Runs
 from rollbook.stats.direction import lower_is_better
 from rollbook.stats.resampling import Method
 from rollbook.stats.settings import Criterion, checked_settings
@@ -24,10 +24,7 @@ SWEEP_FINDINGS = ("diverged", "tuned-per-env", "unranked-settings", "uncorrected
 
 
 class Sweeps:
-    """The settings of all its algorithms, on one scale that does not depend on which are chosen.
-
-    A method's keys are those of its `tune`, or else the study's `by`, or else whichever vary.
-    """
+    """The settings of all its algorithms, on one scale that does not depend on which are chosen."""
 
     def __init__(self, study: Settings, runs: Runs, metric: str, published: pd.DataFrame | None) -> None:
         self.study, self.runs, self.metric, self._published = study, runs, metric, published
@@ -36,14 +33,7 @@ class Sweeps:
 
     @cached_property
     def spaces(self) -> dict[str, Space]:
-        by = [key for key in self.study.by if key not in groups.LABELS]
-        infos = self.runs.infos()
-        for number, method in enumerate(self.study.methods):
-            try:
-                groups.check_keys(method.tune, [info for info in infos if info.algo == method.label])
-            except KeyError as error:
-                raise KeyError(self.study.at(f"methods.{number}.tune") + error.args[0]) from None
-        return spaces_of(infos, {label: method.tune for label, method in self.tuned.items()}, by or None)
+        return spaces_of(self.study, self.runs.infos())
 
     @property
     def swept(self) -> list[str]:
