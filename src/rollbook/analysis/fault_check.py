@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from rollbook import findings
-from rollbook.analysis.diagnosis import diagnose
+from rollbook.analysis.diagnosis import Objective, diagnose
 from rollbook.analysis.settings import Settings
 from rollbook.model import ENV_STEP
 from rollbook.query import Runs
@@ -24,11 +24,9 @@ def check_faults(runs: Runs, study: Settings) -> None:
         message = f"Not looked for, as there are {count:,} runs. `rollbook diagnose` examines any number."
         findings.add("fault-unchecked", message)
         return
-    # A return that falls is a fault, but a cost that does is not.
-    untold = {"crashed", *(["collapse", "departure"] if study.better == "lower" else [])}
     running = {info.id for info in runs.infos() if info.status == "running"}
-    for fault in diagnose(runs):
+    for fault in diagnose(runs, objective=Objective.of(study)):
         is_later = study.until and fault.clock == ENV_STEP and (fault.step or 0) > study.until
-        if not (fault.kind in untold or is_later or (fault.kind == "stalled" and fault.run in running)):
+        if not (fault.kind == "crashed" or is_later or (fault.kind == "stalled" and fault.run in running)):
             seed = "" if fault.seed is None else f", seed {fault.seed}"
             findings.add(f"fault-{fault.kind}", f"{fault.run}{seed}: {fault.message}", [fault.run])

@@ -10,7 +10,7 @@ import pandas as pd
 from rollbook import findings
 from rollbook.analysis import selection
 from rollbook.analysis.diagnosis.conclusion import conclude
-from rollbook.analysis.diagnosis.examination import Examination, examine
+from rollbook.analysis.diagnosis.examination import Examination, Objective, examine
 from rollbook.analysis.diagnosis.faults import Fault
 from rollbook.analysis.progress import planned_steps
 from rollbook.analysis.results import Analysis
@@ -60,9 +60,11 @@ class Monitor:
 
     Args:
         study: It chooses among the runs that an overview is given, and decides their curves and colours.
+        objective: What the diagnosis holds the runs to. The metric that is drawn may be any other.
     """
 
-    def __init__(self, study: Settings | None = None) -> None:
+    def __init__(self, study: Settings | None = None, objective: Objective | None = None) -> None:
+        self._objective = objective
         self._study = replace(study or Settings(), x="step", bins=_BINS, band="minmax")
         self._examined: dict[str, tuple[object, Examination]] = {}
 
@@ -72,7 +74,9 @@ class Monitor:
             runs = selection.whole_runs(self._study, everything)
         for run in runs.members:
             version, held = run.source.version(), known.get(run.id)
-            self._examined[run.id] = held if held and held[0] == version else (version, examine(run))
+            if not held or held[0] != version:
+                held = version, examine(run, objective=self._objective)
+            self._examined[run.id] = held
         with findings.collect() as found:
             pairs = [(info, self._examined[info.id][1]) for info in runs.infos()]
             metric, curves, colours = self._curves(everything) if pairs else (None, None, {})

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from rollbook.analysis.diagnosis.examination import Examination, ReturnCurve, Symptom, examine
+from rollbook.analysis.diagnosis.examination import Examination, Objective, ReturnCurve, Symptom, examine
 from rollbook.analysis.diagnosis.faults import Fault, Kind, Move, at_step
 from rollbook.configs import config_text, flatten_config
 from rollbook.model import RunInfo
@@ -37,12 +37,15 @@ class _Case:
     usual_end: int | None = None
 
 
-def diagnose(runs: Runs, *, metric: str | None = None, patience: float = PATIENCE) -> list[Fault]:
+def diagnose(
+    runs: Runs, *, metric: str | None = None, objective: Objective | None = None, patience: float = PATIENCE
+) -> list[Fault]:
     """Finds what went wrong in the runs that are not excluded.
 
     Args:
         runs: The runs. Those of one algo and env are compared with each other.
         metric: The return. By default the evaluation and the training return, under any usual name.
+        objective: A study's, which amends that default.
         patience: The fewest seconds without a new point after which a running job has stalled.
 
     Returns:
@@ -54,7 +57,8 @@ def diagnose(runs: Runs, *, metric: str | None = None, patience: float = PATIENC
     infos = runs.infos()
     # An examination depends on these too, which can change while the points do not.
     details = [(info.status, info.env, info.eval_returns, info.train_returns) for info in infos]
-    found = Recall(runs.members, runs.executor).map("Diagnosing", partial(examine, metric=metric), details)
+    work = partial(examine, metric=metric, objective=objective)
+    found = Recall(runs.members, runs.executor).map("Diagnosing", work, details)
     examined = list(zip(infos, found, strict=True))
     if metric and not any(seed.returns for own in found for seed in own.seeds.values()):
         runs.scores(metric)  # It names the metrics that there are.

@@ -12,7 +12,9 @@ import numpy as np
 from rollbook.analysis.default_metric import return_names
 from rollbook.analysis.diagnosis.faults import Kind, Move, at_step
 from rollbook.analysis.diagnosis.traces import Trace, read_traces
+from rollbook.analysis.settings import Settings
 from rollbook.model import ENV_STEP, RunInfo
+from rollbook.query.reduce.scores import names_a_cost
 from rollbook.query.run_view import RunView
 from rollbook.query.splitting import fields_of
 from rollbook.stats import anomalies
@@ -29,6 +31,29 @@ _NO_SYMPTOM = re.compile(
 _BOOKKEEPING = re.compile(r"time|fps|sps|step|updates|^system/|^perf/", re.IGNORECASE)
 # Other metrics count as having moved with a fault from this share of the run before it, to this after it.
 _LEAD, _LAG = 0.25, 0.1
+
+
+class Objective(NamedTuple):
+    """What a study ranks by. It is examined as a return if it should rise, and never if it should fall."""
+
+    metric: str | None = None
+    better: str | None = None
+
+    @classmethod
+    def of(cls, study: Settings) -> Objective:
+        return cls(study.metric, study.better)
+
+    def returns(self, run: RunView, usual: list[str]) -> list[str]:
+        """`usual` are the run's evaluation and training return."""
+        own = _names_of(run, self.metric)
+        if self.better == "lower":
+            # Where one of the two returns is a cost, so is the other.
+            return usual if own and set(own).isdisjoint(usual) else []
+        return [name for name in own if name not in usual and (self.better or not names_a_cost(name))] + usual
+
+
+def _names_of(run: RunView, metric: str | None) -> list[str]:
+    return [] if metric is None else list(fields_of(run, metric)) or [metric]
 
 
 class Symptom(NamedTuple):
@@ -90,19 +115,20 @@ class Examination:
         return next((seed.clock for seed in self.seeds.values()), ENV_STEP)
 
 
-def examine(run: RunView, metric: str | None = None) -> Examination:
+def examine(run: RunView, metric: str | None = None, objective: Objective | None = None) -> Examination:
     """Reads a run once, in bounded memory.
 
     Args:
         run: The run.
         metric: Its return. By default the evaluation and the training return, under any usual name.
+        objective: A study's, which amends that default.
     """
     info, found, times = run.info, Examination(), [np.empty(0)]
-    named = [] if metric is None else list(fields_of(run, metric)) or [metric]
+    named, objective = _names_of(run, metric), objective or Objective()
     for index, traces in read_traces(run).items():
         # The machine's load is sampled by a thread of its own, which goes on when the training hangs.
         if traces := [trace for trace in traces if not trace.metric.startswith("system/")]:
-            names = named or return_names(info, {trace.metric for trace in traces})
+            names = named or objective.returns(run, return_names(info, {trace.metric for trace in traces}))
             seed = _Seed(traces, names, due_returns(info, traces, named))
             with np.errstate(all="ignore"):
                 found.seeds[index] = seed.examine(has_stopped=info.status != "finished")

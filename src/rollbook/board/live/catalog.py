@@ -31,7 +31,7 @@ class Catalog:
     table: RunTable  # From the first refresh on.
 
     def __init__(self, watch: Watcher) -> None:
-        self.watch, self.study, self.diagnoses = watch, watch.study, Diagnoses()
+        self.watch, self.study, self.diagnoses = watch, watch.study, Diagnoses(watch.study)
         self.runs = Runs([])  # Those that the study is about, under its methods' labels.
         self.published: pd.DataFrame | None = None
         self._doubts: list[findings.Finding] = []

@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 
 from rollbook.analysis import diagnosis
+from rollbook.analysis.settings import Settings
 from rollbook.board.live.cached_run import CachedRun
 
 _ROUND_SECONDS = 0.3
@@ -16,7 +17,8 @@ _REST_FACTOR = 9
 class Diagnoses:
     """It is for one thread. Runs in a bucket are passed over, as examining one would download all of it."""
 
-    def __init__(self) -> None:
+    def __init__(self, study: Settings) -> None:
+        self._objective = diagnosis.Objective.of(study)
         self.faults: list[diagnosis.Fault] = []
         self._examined: dict[str, tuple[object, diagnosis.Examination]] = {}
         self._rested_at = -float("inf")
@@ -33,7 +35,7 @@ class Diagnoses:
         due.reverse()
         while due and time.monotonic() < began + _ROUND_SECONDS:
             known.pop(id := due.pop(), None)
-            known[id] = states[id], diagnosis.examine(runs[id].member)
+            known[id] = states[id], diagnosis.examine(runs[id].member, objective=self._objective)
         self.faults = diagnosis.conclude((runs[id].info, known[id][1]) for id in states if id in known)
         self._rested_at = time.monotonic() + _REST_FACTOR * (time.monotonic() - began)
         return len(due)

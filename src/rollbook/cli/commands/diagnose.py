@@ -30,12 +30,13 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Find the runs that went wrong: NaN, explosions, collapses, odd seeds, crashes and stalls."""
-    from rollbook.analysis.diagnosis import diagnose
+    from rollbook.analysis.diagnosis import Objective, diagnose
 
+    objective = Objective.of(options.study_from(paths))
     with options.open_runs(
         paths, pattern=pattern, step=step, rename=rename, where=where, scheduler=scheduler
     ) as runs:
-        faults = diagnose(runs, metric=metric, patience=60 * stalled_after)
+        faults = diagnose(runs, metric=metric, objective=objective, patience=60 * stalled_after)
     if as_json:
         print_json([fault.as_dict() for fault in faults])
     else:

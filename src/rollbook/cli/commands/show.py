@@ -44,14 +44,15 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Show one run: its faults, config, provenance, checkpoints and latest values."""
-    from rollbook.analysis.diagnosis import conclude, examine
+    from rollbook.analysis.diagnosis import Objective, conclude, examine
     from rollbook.analysis.diagnosis.summaries import latest_values
 
+    objective = Objective.of(options.study_from([path]))
     with options.open_runs([path], pattern=pattern, step=step, where=where) as runs:
         member = runs.one(run)
         found = details(member)
         info = found.info
-        faults = conclude([(replace(info, excluded=None), examine(member))])
+        faults = conclude([(replace(info, excluded=None), examine(member, objective=objective))])
         latest = latest_values(member)
     rows = [(*count[:3], *latest.get(count[:2], (None, None))) for count in found.metrics]
     if as_json:

@@ -31,12 +31,13 @@ def command(
     from rich.console import Console
     from rich.live import Live
 
+    from rollbook.analysis.diagnosis import Objective
     from rollbook.analysis.overview import Monitor
     from rollbook.board.live.watcher import Watcher
     from rollbook.cli.watch_screen import screen
 
     study = options.study_from(paths, metric=metric, pattern=pattern, step=step, rename=rename, where=where)
-    console, monitor = Console(), Monitor(study)
+    console, monitor = Console(), Monitor(study, Objective.of(options.study_from(paths)))
     if once or not sys.stdout.isatty() or console.is_dumb_terminal:
         with options.reading(None) as loading:
             overview = monitor.overview(sources.load_runs(study, **loading))

@@ -108,10 +108,14 @@ def scores_frame(
     return frame
 
 
-def check_direction(metric: str, better: str | None) -> None:
+def names_a_cost(metric: str) -> bool:
     """Only the last part of a name counts, since "losses/explained_variance" is no loss."""
     words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", metric.rpartition("/")[2])}
-    if better is None and _COSTS.intersection(words) and not words & {"neg", "negative"}:
+    return bool(_COSTS & words) and not words & {"neg", "negative"}
+
+
+def check_direction(metric: str, better: str | None) -> None:
+    if better is None and names_a_cost(metric):
         message = f"{metric!r} is ranked with higher as better. If lower is, say so: --better lower."
         findings.add("direction", message)
 
