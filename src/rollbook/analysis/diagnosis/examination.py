@@ -43,9 +43,8 @@ class Objective(NamedTuple):
     def of(cls, study: Settings) -> Objective:
         return cls(study.metric, study.better)
 
-    def returns(self, run: RunView, usual: list[str]) -> list[str]:
-        """`usual` are the run's evaluation and training return."""
-        own = _names_of(run, self.metric)
+    def returns(self, own: list[str], usual: list[str]) -> list[str]:
+        """`own` are the metric's names in a run, and `usual` the run's evaluation and training return."""
         if self.better == "lower":
             # Where one of the two returns is a cost, so is the other.
             return usual if own and set(own).isdisjoint(usual) else []
@@ -125,10 +124,11 @@ def examine(run: RunView, metric: str | None = None, objective: Objective | None
     """
     info, found, times = run.info, Examination(), [np.empty(0)]
     named, objective = _names_of(run, metric), objective or Objective()
+    own = [] if named else _names_of(run, objective.metric)
     for index, traces in read_traces(run).items():
         # The machine's load is sampled by a thread of its own, which goes on when the training hangs.
         if traces := [trace for trace in traces if not trace.metric.startswith("system/")]:
-            names = named or objective.returns(run, return_names(info, {trace.metric for trace in traces}))
+            names = named or objective.returns(own, return_names(info, {trace.metric for trace in traces}))
             seed = _Seed(traces, names, due_returns(info, traces, named))
             with np.errstate(all="ignore"):
                 found.seeds[index] = seed.examine(has_stopped=info.status != "finished")
