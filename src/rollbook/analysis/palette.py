@@ -10,7 +10,6 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from rollbook.analysis.settings import Settings
 from rollbook.query import Runs, groups
-from rollbook.query.run_view import RunView
 
 # Okabe and Ito's colours without the yellow, which fades on white, then some of Paul Tol's.
 COLOURS = (
@@ -74,12 +73,7 @@ def styles_of_runs(
     `earlier` are the labels that an open page shows already, which stay ahead of any that turn up.
     """
     keys = groups.label_keys(by)
-
-    def seed_runs(views: Iterable[RunView]) -> list[groups.SeedRun]:
-        infos = ((view, view.info) for view in views)
-        return [groups.SeedRun(info, seed, 0) for view, info in infos for _, seed in view.seeds(info)]
-
-    everyone, shown = seed_runs(runs.whole), groups.labels(keys, seed_runs(runs.members))
+    everyone, shown = groups.seed_runs(runs.whole), groups.labels(keys, groups.seed_runs(runs.members))
     names = groups.labels(keys, everyone) | shown
     began = sorted(
         (run.info.started or math.inf, natural_order(name := names[run.group(keys)]), name)

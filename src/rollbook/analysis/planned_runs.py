@@ -80,7 +80,7 @@ def cells(study: Settings, opened: sources.Opened) -> list[Cell]:
     published = set()
     for score in () if table is None else selection.chosen_rows(study, table, beside_runs=True).itertuples():
         method = methods.get(score.algo) or MethodSettings(str(score.algo))
-        published.add(row := _Row(method.label if methods else "", method.label, where=_where(method)))
+        published.add(row := _Row(method.label if methods else "", method.label, where=method.conditions))
         seeds[row, score.env][score.seed] = "finished"
 
     envs = selection.wanted_envs(study) or sorted({env for _, env in seeds}, key=palette.natural_order)
@@ -97,18 +97,9 @@ def cells(study: Settings, opened: sources.Opened) -> list[Cell]:
     return result
 
 
-def _where(method: MethodSettings) -> dict[str, Any]:
-    return dict(method.where) or {"algo": method.label}
-
-
 def _rows(study: Settings, methods: _Methods, runs: Runs) -> Iterator[tuple[_Row, groups.SeedRun]]:
     """Each seed of each run, with its row."""
-    chosen = [
-        groups.SeedRun(info, seed, 0)
-        for view in runs.members
-        for info in [view.info]
-        for _, seed in view.seeds(info)
-    ]
+    chosen = groups.seed_runs(runs.members)
     by = groups.as_keys(["algo", *study.by]) if methods else study.by
     labels = groups.labels(by, chosen)
     spaces = spaces_of(study, runs.infos()) if any(method.tune for method in methods.values()) else {}
@@ -119,7 +110,7 @@ def _rows(study: Settings, methods: _Methods, runs: Runs) -> Iterator[tuple[_Row
         if set(method.tune) - set(by):
             label += f" {spaces[algo].labels[run.info.id]}"
         keys = [key for key in (*by, *method.tune) if key not in ("algo", "env")]
-        where = _where(method) if "algo" in by else {}
+        where = method.conditions if "algo" in by else {}
         where |= {key: groups.lookup(run.info, run.seed, key) for key in keys}
         is_fresh = bool(method.tune) and run.seed in method.fresh_seeds
         yield _Row(algo if methods else "", label + _FRESH * is_fresh, is_fresh, where), run
@@ -155,7 +146,7 @@ def _due(methods: _Methods, seen: list[tuple[_Row, str]], envs: list[str]) -> It
             due = list(itertools.product(own, envs))
             due = list(filter(set(seen).__contains__, due)) if method.tune_per_env else due
             begun = {env for _, env in due}
-            to_come = _Row(label, label + _FRESH * is_fresh, is_fresh, _where(method))
+            to_come = _Row(label, label + _FRESH * is_fresh, is_fresh, method.conditions)
             yield from due + [(to_come, env) for env in envs if env not in begun]
 
 

@@ -48,7 +48,7 @@ def whole_runs(study: Settings, runs: Runs) -> Runs:
             study,
             where={key: wanted for key, wanted in study.where.items() if key not in inner},
             envs=() if "env" in inner else study.envs,
-            methods=() if any(inner & set(_where(one)) for one in study.methods) else study.methods,
+            methods=() if any(inner & set(one.conditions) for one in study.methods) else study.methods,
         )
     return chosen_runs(study, with_envs_joined(runs, None, study.envs).runs if study.envs else runs)
 
@@ -80,7 +80,7 @@ def chosen_rows(study: Settings, scores: pd.DataFrame, *, beside_runs: bool) -> 
     if not study.methods:
         return scores
     parts = [
-        _rows_where(scores, _where(method)).assign(algo=method.label) for method in wanted_methods(study)
+        _rows_where(scores, method.conditions).assign(algo=method.label) for method in wanted_methods(study)
     ]
     return pd.concat(parts, ignore_index=True)
 
@@ -104,10 +104,10 @@ def unmatched(study: Settings, runs: Runs, scores: pd.DataFrame | None) -> list[
         if env not in envs
     ]
     for number, method in enumerate(study.methods):
-        if _runs_of(method, runs) or (scores is not None and len(_rows_where(scores, _where(method)))):
+        if _runs_of(method, runs) or (scores is not None and len(_rows_where(scores, method.conditions))):
             continue
-        cause = "no one run has all of " + _conditions(_where(method))
-        for key, wanted in _where(method).items():
+        cause = "no one run has all of " + _conditions(method.conditions)
+        for key, wanted in method.conditions.items():
             try:
                 groups.check_keys([key] * (key != "tag"), infos)
             except KeyError as error:
@@ -152,10 +152,6 @@ def _filter(study: Settings) -> dict[str, Any]:
     return {key: wanted for key, wanted in study.where.items() if key != "algo" or not names_methods}
 
 
-def _where(method: MethodSettings) -> Mapping[str, Any]:
-    return method.where or {"algo": method.label}
-
-
 def _runs_of(method: MethodSettings, runs: Runs) -> list[RunView]:
     labels = {"algo": method.label, "variant": None}
     return [replace(view, labels=view.labels | labels) for view in _matching(method, runs)]
@@ -177,7 +173,7 @@ def _report_joined_variants(method: MethodSettings, keys: list[str], runs: Runs)
 
 
 def _matching(method: MethodSettings, runs: Runs) -> list[RunView]:
-    where = _where(method)
+    where = method.conditions
     try:
         views = runs.where(**where).members
     except KeyError:  # Only runs that a filter has left out have the key.

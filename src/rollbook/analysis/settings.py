@@ -40,6 +40,10 @@ class MethodSettings:
         if not self.label.strip():
             raise ValueError("label cannot be empty: it names the method in every result")
 
+    @property
+    def conditions(self) -> dict[str, Any]:
+        return dict(self.where) or {"algo": self.label}
+
 
 @dataclass(frozen=True)
 class MetricSettings:

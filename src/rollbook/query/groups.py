@@ -11,6 +11,7 @@ from typing import Any
 
 from rollbook.configs import config_text, differing_keys, flatten_config
 from rollbook.model import RunInfo
+from rollbook.query.run_view import RunView
 from rollbook.text import suggest
 
 LABELS = ("run", "algo", "env", "seed", "status")
@@ -83,6 +84,12 @@ class SeedRun:
         if any(key.removeprefix("config.") in self.info.variant_keys for key in by):
             run = SeedRun(replace(self.info, variant=None), self.seed, self.last_step)
         return tuple(run.value(key) for key in by)
+
+
+def seed_runs(views: Iterable[RunView]) -> list[SeedRun]:
+    """For grouping and labels. It reads no points, so each `last_step` is 0."""
+    infos = ((view, view.info) for view in views)
+    return [SeedRun(info, seed, 0) for view, info in infos for _, seed in view.seeds(info)]
 
 
 def label_keys(by: Sequence[str]) -> list[str]:
