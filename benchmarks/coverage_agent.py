@@ -13,8 +13,8 @@ from examples.sweep import agent
 from rollbook.stats.estimators import estimate
 from rollbook.stats.resampling import Method
 from rollbook.stats.samples import Sample
-from rollbook.stats.selection import Selection, Winner
-from rollbook.stats.settings import Criterion, Standings
+from rollbook.stats.tuning.selection import Selection, Winner
+from rollbook.stats.tuning.settings import Criterion, Standings
 
 GRID = list(itertools.product((0.03, 0.1, 0.5), (0.3, 0.6, 0.9)))
 SEEDS, TRIALS, REPS = 200, 300, 500

@@ -14,8 +14,8 @@ from benchmarks.populations import STATISTICS, Family, draw, families, print_hea
 from rollbook.stats.comparisons import compare_samples
 from rollbook.stats.resampling import Method
 from rollbook.stats.samples import Sample
-from rollbook.stats.selection import Selection, Winner
-from rollbook.stats.settings import Criterion, Standings
+from rollbook.stats.tuning.selection import Selection, Winner
+from rollbook.stats.tuning.settings import Criterion, Standings
 
 TRIALS, DUELS, REPS = 200, 30, 200
 DESIGNS = ((24, 1, 5), (24, 4, 3))  # settings, tasks, seeds

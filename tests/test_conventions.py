@@ -1,6 +1,6 @@
 import pytest
 
-from rollbook.conventions import axis_of, clock_of, stated_labels
+from rollbook.core.conventions import axis_of, clock_of, stated_labels
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 import rollbook
-from rollbook.masking import mask, mask_text
+from rollbook.core.masking import mask, mask_text
 from tests.support import cli
 
 SECRET = "s3cr3tValue"

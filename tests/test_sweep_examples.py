@@ -10,7 +10,7 @@ import scipy.stats
 
 import rollbook
 from examples.sweep import agent
-from rollbook import findings
+from rollbook.core import findings
 from rollbook.report.writer import write_analysis
 
 GRID = ["agent.lr=0.1,0.5", "agent.epsilon=0.6,0.9", "env=corridor-9", "seed=range(5)"]

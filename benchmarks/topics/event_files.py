@@ -15,7 +15,7 @@ from tensorboard.compat.tensorflow_stub import pywrap_tensorflow
 
 import rollbook
 from benchmarks.harness import Result, best_of, duration
-from rollbook.cache import decoded
+from rollbook.cache.memory import decoded
 from rollbook.tfevents.framing import framed
 
 SCALARS = 500_000

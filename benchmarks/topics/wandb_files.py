@@ -15,7 +15,7 @@ from wandb.proto.wandb_internal_pb2 import Record
 
 import rollbook
 from benchmarks.harness import Result, best_of, duration
-from rollbook.cache import decoded
+from rollbook.cache.memory import decoded
 from tests.readers.wandb_files import write_run
 
 POINTS = 1_000_000

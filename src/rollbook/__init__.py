@@ -3,14 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from rollbook.version import VERSION
+from rollbook.core.version import VERSION
 
 if TYPE_CHECKING:
     from rollbook import sinks, stats
-    from rollbook.analysis.study import Study
+    from rollbook.analysis.question import Study
     from rollbook.compat.summary_writer import SummaryWriter
+    from rollbook.core.model import RollbookWarning
     from rollbook.diagnostics import episode_statistics, probe_q_values
-    from rollbook.model import RollbookWarning
     from rollbook.query import Runs, load
     from rollbook.readers.scores import load_scores
     from rollbook.record import Checkpoint, Run, Sink, start
@@ -45,10 +45,10 @@ __all__ = [
 
 # Names load on first use, so that a training job never pays for pandas or matplotlib.
 _HOMES = {
-    "analysis.study": ["Study"],
+    "analysis.question": ["Study"],
     "compat.summary_writer": ["SummaryWriter"],
     "diagnostics": ["episode_statistics", "probe_q_values"],
-    "model": ["RollbookWarning"],
+    "core.model": ["RollbookWarning"],
     "query": ["Runs", "load"],
     "readers.scores": ["load_scores"],
     "record": ["Checkpoint", "Run", "Sink", "start"],

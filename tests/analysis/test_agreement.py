@@ -12,7 +12,8 @@ import pytest
 import scipy.stats
 
 import rollbook
-from rollbook import RollbookWarning, Study, findings
+from rollbook import RollbookWarning, Study
+from rollbook.core import findings
 from rollbook.report import write_report
 from tests.board.helpers import Board
 from tests.support import cli
@@ -198,7 +199,7 @@ def test_every_front_end_gives_the_same_answer(case, tmp_path, monkeypatch):
         assert sorted(one["message"] for one in answer["findings"]) == messages
 
     # Drawing takes most of a report's time, and the numbers are all in its tables.
-    monkeypatch.setattr("rollbook.report.canvas.PaperFigure.savefig", lambda *_, **__: None)
+    monkeypatch.setattr("rollbook.report.figures.canvas.PaperFigure.savefig", lambda *_, **__: None)
     report = write_report(root, tmp_path / "report")
     saved = pd.read_csv(tmp_path / "report/scores.csv").groupby(["algo", "env"])["score"]
     assert saved.mean().to_dict() == pytest.approx(seeds.mean().to_dict()) and saved.size().equals(

@@ -12,7 +12,8 @@ import pandas as pd
 import pytest
 
 import rollbook
-from rollbook import RollbookWarning, Study, findings
+from rollbook import RollbookWarning, Study
+from rollbook.core import findings
 from tests.report.stores import STEPS, ramp
 from tests.support import cli
 

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import rollbook
-from rollbook import Study, findings
+from rollbook import Study
 from rollbook.analysis.overview import Monitor
+from rollbook.core import findings
 from rollbook.report.sections import sections
 from tests.analysis.test_study import rows, scores
 from tests.report.stores import ramp

@@ -7,14 +7,15 @@ import pandas as pd
 import pytest
 
 import rollbook
-from rollbook import findings, stats
+from rollbook import stats
 from rollbook.analysis import supplement
 from rollbook.analysis.ablations import ablations
-from rollbook.analysis.sweep_keys import short_labels, swept_keys
+from rollbook.analysis.sweeps.sweep_keys import short_labels, swept_keys
 from rollbook.cli import main
-from rollbook.model import RunInfo
-from rollbook.report.methods import methods_paragraph
+from rollbook.core import findings
+from rollbook.core.model import RunInfo
 from rollbook.report.sweep_sections import ablation_sections, sweep_sections
+from rollbook.report.text.methods import methods_paragraph
 
 RATES, ENVS, SEEDS = (1e-4, 3e-4, 0.001), ("x", "y"), range(3)
 # The two larger rates are equal, and the smallest is far behind.

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rollbook
-from rollbook import findings
 from rollbook.board.api.distributions import distributions
 from rollbook.board.api.downsample import spikes, thin
+from rollbook.core import findings
 from rollbook.query.smoothing import smooth
 from tests.board.helpers import record
 

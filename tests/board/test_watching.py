@@ -10,10 +10,10 @@ import numpy as np
 from tensorboardX import SummaryWriter
 
 import rollbook
-from rollbook import findings
 from rollbook.board.api.params import Params
 from rollbook.board.live import watcher
-from rollbook.cache import decoded
+from rollbook.cache.memory import decoded
+from rollbook.core import findings
 from rollbook.store.io.local import LocalFolder
 from rollbook.transfer.syncing import sync
 from tests.board.helpers import Board, eventually, record

@@ -159,7 +159,9 @@ def test_older_event_files_in_a_runs_folder_are_not_left_out_in_silence(tmp_path
         log(run, [1])
     (run.path / "events.out.tfevents.1.node").write_bytes(b"older")
     rollbook.sync(tmp_path, bucket)
-    with pytest.warns(rollbook.model.RollbookWarning, match="tfevents.1.node, are read from a folder only"):
+    with pytest.warns(
+        rollbook.core.model.RollbookWarning, match="tfevents.1.node, are read from a folder only"
+    ):
         assert len(rollbook.load(bucket)) == 1
 
 

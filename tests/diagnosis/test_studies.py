@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 import rollbook
-from rollbook import Study, findings
+from rollbook import Study
 from rollbook.analysis.fault_check import check_faults
 from rollbook.board.api import handlers
 from rollbook.board.live.catalog import Catalog
 from rollbook.board.live.watcher import Watcher
+from rollbook.core import findings
 from tests.support import cli
 
 STEPS = np.arange(1, 101)

@@ -70,7 +70,7 @@ def test_every_export_is_listed(package):
 
 
 def test_every_key_of_a_study_file_is_explained():
-    from rollbook.analysis import figure_settings, settings
+    from rollbook.analysis.study import figure_settings, settings
 
     page = (PROJECT / "docs" / "reference" / "study-file.md").read_text()
     kinds = [kind for module in (settings, figure_settings) for kind in vars(module).values()]

@@ -12,9 +12,10 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import rollbook
-from rollbook import disk_cache, findings
-from rollbook.cache import decoded
+from rollbook.cache import disk as disk_cache
+from rollbook.cache.memory import decoded
 from rollbook.cli import main
+from rollbook.core import findings
 from rollbook.query import Runs
 from rollbook.query.rescaling import with_step_scale
 from rollbook.query.run_view import RunView
@@ -243,7 +244,7 @@ def test_the_least_recently_used_go_first_and_other_files_stay(cache, monkeypatc
 def test_two_processes_at_once():
     code = """
 import sys
-from rollbook.disk_cache import Entry
+from rollbook.cache.disk import Entry
 print(flush=True), sys.stdin.read()
 for _ in range(200):
     Entry("shared").write([sys.argv[1] * 50_000] * 2)

@@ -11,7 +11,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import rollbook
-from rollbook import findings
+from rollbook.core import findings
 from rollbook.query import cores
 
 

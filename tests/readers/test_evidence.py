@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import rollbook
-from rollbook import findings
+from rollbook.core import findings
 from tests.board.helpers import Board
 from tests.readers.files import event_file, monitor, scalar, told, write
 from tests.support import cli

@@ -4,7 +4,7 @@ import itertools
 
 from matplotlib.text import Text
 
-from rollbook.report.canvas import laid_out
+from rollbook.report.figures.canvas import laid_out
 
 
 def legend_of(figure):

@@ -10,10 +10,12 @@ import scipy.stats
 from matplotlib.figure import Figure
 
 import rollbook
-from rollbook import Study, findings
+from rollbook import Study
 from rollbook.analysis.figure_curves import center_and_band, figure_curves
-from rollbook.analysis.figure_settings import FigureSettings
-from rollbook.report import charts, plotting
+from rollbook.analysis.study.figure_settings import FigureSettings
+from rollbook.core import findings
+from rollbook.report import plotting
+from rollbook.report.figures import charts
 from tests.report.layout import assert_nothing_overlaps_or_is_cut_off, legend_of, shown_texts
 from tests.report.stores import STEPS, ramp, score_table
 from tests.support import cli

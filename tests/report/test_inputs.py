@@ -10,8 +10,8 @@ from rollbook import Study, stats
 from rollbook.analysis.rounding import Interval
 from rollbook.analysis.scale import choose_scale
 from rollbook.report import write_report
-from rollbook.report.latex_tables import latex_table
-from rollbook.report.tables import Table
+from rollbook.report.tables.latex_tables import latex_table
+from rollbook.report.tables.table import Table
 from tests.report.stores import score_table
 from tests.support import cli, needs
 

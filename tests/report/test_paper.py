@@ -12,13 +12,14 @@ import pytest
 import scipy.stats
 
 import rollbook
-from rollbook import Study, findings
+from rollbook import Study
 from rollbook.analysis import checks, fault_check, leaders
+from rollbook.core import findings
 from rollbook.report import write_report
 from rollbook.report.macros import macro_names
-from rollbook.report.methods import headline
 from rollbook.report.sections import sections
-from rollbook.report.tables import Best
+from rollbook.report.tables.table import Best
+from rollbook.report.text.methods import headline
 from tests.support import PROJECT, needs, python
 
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 import rollbook
 from rollbook.analysis import palette
-from rollbook.report import figures
+from rollbook.report.figures import statistics as figures
 from tests.report.layout import assert_nothing_overlaps_or_is_cut_off, legend_of
 from tests.report.stores import AWKWARD, STEPS, ramp, score_table
 from tests.support import cli, python

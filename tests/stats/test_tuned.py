@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from rollbook import RollbookWarning, stats
-from rollbook.stats.ranking import Ranking
 from rollbook.stats.resampling import Method
-from rollbook.stats.settings import Criterion, checked_settings
-from rollbook.stats.winners import Contest, Noise
+from rollbook.stats.tuning.ranking import Ranking
+from rollbook.stats.tuning.settings import Criterion, checked_settings
+from rollbook.stats.tuning.winners import Contest, Noise
 
 
 def sweep(scores):

@@ -12,8 +12,8 @@ import pandas as pd
 
 from rollbook import stats
 from rollbook.analysis.results import Analysis
-from rollbook.analysis.sweep import Sweep
-from rollbook.analysis.sweep_keys import short_names
+from rollbook.analysis.sweeps.sweep import Sweep
+from rollbook.analysis.sweeps.sweep_keys import short_names
 from rollbook.stats.resampling import Method
 
 # Such a switch is on where a part of the method is left out.

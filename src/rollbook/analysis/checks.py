@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from rollbook import findings
-from rollbook.analysis.settings import Settings
-from rollbook.findings import Finding
-from rollbook.model import RunInfo
+from rollbook.analysis.study.settings import Settings
+from rollbook.core import findings
+from rollbook.core.findings import Finding
+from rollbook.core.model import RunInfo
+from rollbook.core.text import some_of, suggest
 from rollbook.query import Runs
 from rollbook.query.reduce.axes import UNFINISHED
-from rollbook.text import some_of, suggest
 
 # The headings under which findings are listed, each with its codes and whether it needs logs.
 _HEADINGS = {

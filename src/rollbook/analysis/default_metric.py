@@ -6,9 +6,9 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from rollbook.model import RunInfo
+from rollbook.core.model import RunInfo
+from rollbook.core.text import some_of
 from rollbook.query.runs import Runs
-from rollbook.text import some_of
 
 _SEPARATOR = r"[_/ .-]?"
 _AVERAGE = r"(mean|avg|average|averaged|total|sum|cumulative|true|raw|undiscounted)"

@@ -8,15 +8,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rollbook import findings
 from rollbook.analysis.default_metric import default_metric, return_names
-from rollbook.findings import Finding
-from rollbook.model import OWN_FORMAT, MetricCount, RunInfo
+from rollbook.core import findings
+from rollbook.core.findings import Finding
+from rollbook.core.model import OWN_FORMAT, MetricCount, RunInfo
+from rollbook.core.text import some_of
 from rollbook.query.discovery.load import discover
 from rollbook.query.runs import Runs
 from rollbook.readers.formats.tables.schema import NO_STEP_COLUMN, ROW, rising_column
 from rollbook.readers.labels.patterns import suggest
-from rollbook.text import some_of
 
 ROLES = ("algo", "variant", "env", "seed", "step", "return")
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 
-from rollbook import findings
 from rollbook.analysis.diagnosis import Objective, diagnose
-from rollbook.analysis.settings import Settings
-from rollbook.model import ENV_STEP
+from rollbook.analysis.study.settings import Settings
+from rollbook.core import findings
+from rollbook.core.model import ENV_STEP
 from rollbook.query import Runs
 
 # A diagnosis reads every metric of every run, which for a large sweep outlasts all the rest of a report.

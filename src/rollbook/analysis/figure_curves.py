@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rollbook import findings
-from rollbook.analysis.figure_settings import BANDS_OF_THE_MEAN, FigureSettings
 from rollbook.analysis.results import Analysis
+from rollbook.analysis.study.figure_settings import BANDS_OF_THE_MEAN, FigureSettings
+from rollbook.core import findings
+from rollbook.core.text import suggest
 from rollbook.query.groups import X_AXES
 from rollbook.query.reduce.curves import BANDS, MOST_BINS, Binned, summarise
 from rollbook.query.reduce.scores import transforms_of
 from rollbook.stats.samples import one_per_seed
-from rollbook.text import suggest
 
 # Episodes end freely, so whole runs begin and end up to this share of the axis apart. Such an end counts
 # as a loss only if it moves the curve by this share of its range.

@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from rollbook import findings
 from rollbook.analysis import selection
 from rollbook.analysis.diagnosis.conclusion import conclude
 from rollbook.analysis.diagnosis.examination import Examination, Objective, examine
 from rollbook.analysis.diagnosis.faults import Fault
 from rollbook.analysis.progress import planned_steps
 from rollbook.analysis.results import Analysis
-from rollbook.analysis.settings import Settings
-from rollbook.model import ENV_STEP, RunInfo
+from rollbook.analysis.study.settings import Settings
+from rollbook.core import findings
+from rollbook.core.model import ENV_STEP, RunInfo
 from rollbook.query import Runs
 
 _BINS = 60

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
-from rollbook.analysis.settings import Settings
+from rollbook.analysis.study.settings import Settings
 from rollbook.query import Runs, groups
 
 # Okabe and Ito's colours without the yellow, which fades on white, then some of Paul Tol's.

@@ -10,12 +10,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from rollbook import findings
 from rollbook.analysis import palette, selection, sources
 from rollbook.analysis.default_metric import default_metric
-from rollbook.analysis.settings import MethodSettings, Settings
-from rollbook.analysis.sweep_scores import spaces_of
-from rollbook.model import RunInfo
+from rollbook.analysis.study.settings import MethodSettings, Settings
+from rollbook.analysis.sweeps.sweep_scores import spaces_of
+from rollbook.core import findings
+from rollbook.core.model import RunInfo
 from rollbook.query import Runs, groups
 from rollbook.query.reduce.axes import MOST_SLACK
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from rollbook.configs import flatten_config
+from rollbook.core.configs import flatten_config
 
 # The earlier a name, the more surely it counts env steps.
 _NAMES = ("total_timesteps", "total_env_steps", "n_timesteps", "num_timesteps", "total_steps")

@@ -12,16 +12,18 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from rollbook import findings, notebook, stats
+from rollbook import stats
 from rollbook.analysis import checks, efficiency, palette, selection, sources
 from rollbook.analysis.default_metric import default_metric
 from rollbook.analysis.rounding import Interval, shared_decimals
 from rollbook.analysis.scale import Scale, choose_scale
-from rollbook.analysis.settings import Settings
-from rollbook.analysis.sweep import Sweep
-from rollbook.analysis.sweeps import SWEEP_FINDINGS, Sweeps
-from rollbook.analysis.tuning import Tuning
-from rollbook.findings import Finding
+from rollbook.analysis.study.settings import Settings
+from rollbook.analysis.sweeps.sweep import Sweep
+from rollbook.analysis.sweeps.sweeps import SWEEP_FINDINGS, Sweeps
+from rollbook.analysis.sweeps.tuning import Tuning
+from rollbook.core import findings, notebook
+from rollbook.core.findings import Finding
+from rollbook.core.text import some_of
 from rollbook.query import Runs
 from rollbook.query.reduce.curves import Binned, binned_frame, curves_frame, summarise
 from rollbook.query.reduce.scores import HOWS, check_direction, transforms_of
@@ -31,8 +33,7 @@ from rollbook.stats.direction import lower_is_better
 from rollbook.stats.estimators import point_value
 from rollbook.stats.resampling import Method
 from rollbook.stats.samples import one_per_seed, select, split
-from rollbook.stats.selection import Selection
-from rollbook.text import some_of
+from rollbook.stats.tuning.selection import Selection
 
 # A band of many points needs fewer resamples than a headline interval.
 BAND_REPS = 2_000

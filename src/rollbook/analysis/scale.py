@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from rollbook import stats
+from rollbook.core.text import some_of
 from rollbook.readers import names, tabular
 from rollbook.readers.tabular import cells
 from rollbook.stats import atari
 from rollbook.stats.frames import RAW_SCORE
 from rollbook.stats.normalization import NAMED_REFERENCES, REFERENCE_COLUMNS
-from rollbook.text import some_of
 
 Normalization: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Mapping[str, tuple[float, float]] | None"
 _REFERENCE_COLUMNS = REFERENCE_COLUMNS | {"env": names.ENV}

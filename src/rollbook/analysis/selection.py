@@ -7,13 +7,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from rollbook import findings
-from rollbook.analysis.settings import MethodSettings, Settings
 from rollbook.analysis.sources import with_envs_joined
-from rollbook.configs import config_text
+from rollbook.analysis.study.settings import MethodSettings, Settings
+from rollbook.core import findings
+from rollbook.core.configs import config_text
+from rollbook.core.text import some_of, suggest
 from rollbook.query import Runs, groups
 from rollbook.query.run_view import RunView
-from rollbook.text import some_of, suggest
 
 if TYPE_CHECKING:
     import pandas as pd

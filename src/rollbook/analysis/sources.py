@@ -9,15 +9,15 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from rollbook import findings
-from rollbook.analysis.settings import Settings, SourceSettings
+from rollbook.analysis.study.settings import Settings, SourceSettings
+from rollbook.core import findings
+from rollbook.core.text import some_of, suggest
 from rollbook.query import Runs, load, packed
 from rollbook.query.discovery.copies import distinct
 from rollbook.query.discovery.env_names import with_one_spelling
 from rollbook.query.discovery.sources import keep_sources_apart
 from rollbook.query.executor import Executor
 from rollbook.query.rescaling import with_step_scale
-from rollbook.text import some_of, suggest
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -15,16 +15,16 @@ from typing import IO, Any
 
 import numpy as np
 
-from rollbook import findings
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.scale import written_out
-from rollbook.analysis.settings import SourceSettings
-from rollbook.analysis.study_file import written
-from rollbook.model import RunInfo, Series
+from rollbook.analysis.study.settings import SourceSettings
+from rollbook.analysis.study.study_file import written
+from rollbook.core import findings
+from rollbook.core.model import RunInfo, Series
+from rollbook.core.text import some_of
 from rollbook.query import groups, packed
 from rollbook.query.reduce.axes import X_AXES
 from rollbook.query.run_view import RunView, taken
-from rollbook.text import some_of
 
 _POINTS, _SCORES = f"runs{packed.SUFFIX}", "scores.csv"
 # An absolute path or a URL, which "ALE/Pong-v5" and "1/2" are not.

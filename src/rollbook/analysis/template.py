@@ -6,10 +6,10 @@ import os
 from pathlib import Path
 
 from rollbook.analysis.results import Analysis
-from rollbook.analysis.settings import Settings
-from rollbook.analysis.study_file import line
+from rollbook.analysis.study.settings import Settings
+from rollbook.analysis.study.study_file import line
+from rollbook.core.text import some_of
 from rollbook.query import groups
-from rollbook.text import some_of
 
 
 def first_study(analysis: Analysis, file: Path) -> str:

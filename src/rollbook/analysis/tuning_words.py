@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from rollbook.analysis.sweep_keys import value_text
+from rollbook.analysis.sweeps.sweep_keys import value_text
+from rollbook.core.text import some_of
 from rollbook.query import groups
-from rollbook.text import some_of
 
 if TYPE_CHECKING:
     from rollbook.analysis.results import Analysis
-    from rollbook.analysis.tuning import Tuned
+    from rollbook.analysis.sweeps.tuning import Tuned
 
 _MOST_LISTED = 5
 

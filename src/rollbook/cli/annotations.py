@@ -7,8 +7,8 @@ import typer
 
 from rollbook.cli import options
 from rollbook.cli.output import printable
+from rollbook.core.text import counted, some_of
 from rollbook.query import Runs
-from rollbook.text import counted, some_of
 
 Path = Annotated[str, typer.Argument(help="A run, or a store with --run, --where or --all.")]
 Run = Annotated[str | None, typer.Option(metavar="ID", help="The run's id in the store, or part of it.")]

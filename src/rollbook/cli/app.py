@@ -14,8 +14,8 @@ from typer.core import TyperGroup
 
 from rollbook.cli import commands, repeats
 from rollbook.cli.output import printable
-from rollbook.model import RollbookWarning
-from rollbook.version import VERSION
+from rollbook.core.model import RollbookWarning
+from rollbook.core.version import VERSION
 
 JOBS = {
     "Look at runs": ("ls", "show", "explain", "status", "watch", "board", "diagnose", "diff"),

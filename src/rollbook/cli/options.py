@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rollbook.analysis import selection
-from rollbook.analysis.settings import Settings
-from rollbook.analysis.study import Study, is_study_file, study_of
+from rollbook.analysis.question import Study, is_study_file, study_of
+from rollbook.analysis.study.settings import Settings
 from rollbook.cli.output import printable, progress_bar
-from rollbook.extras import require
+from rollbook.core.extras import require
+from rollbook.core.text import some_of
 from rollbook.query import Runs, groups
-from rollbook.text import some_of
 
 if TYPE_CHECKING:
     from rollbook.analysis.results import Analysis

@@ -17,7 +17,7 @@ from rich.text import Text
 
 from rollbook.analysis.overview import Overview, RunState
 from rollbook.cli.output import printable
-from rollbook.text import counted, some_of
+from rollbook.core.text import counted, some_of
 
 _STATUS_STYLES = {"running": "green", "crashed": "red", "failed": "red"}
 _NARROWEST_PLOT, _PLOT_HEIGHT = 38, 10

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import numpy as np
 
 from rollbook.compat._values import printable
-from rollbook.model import RollbookWarning
+from rollbook.core.model import RollbookWarning
 from rollbook.record.values import as_step
 from rollbook.sinks._table import Table
 

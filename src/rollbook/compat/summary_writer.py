@@ -18,8 +18,8 @@ from rollbook.compat import _pictures, _summaries
 from rollbook.compat._file_writer import FileWriter
 from rollbook.compat._not_offered import NotOffered
 from rollbook.compat._values import number, numbers
-from rollbook.configs import config_text
-from rollbook.masking import mask_text
+from rollbook.core.configs import config_text
+from rollbook.core.masking import mask_text
 from rollbook.record import Run, start_in
 from rollbook.record.config import plain_config
 from rollbook.record.exits import ends_badly

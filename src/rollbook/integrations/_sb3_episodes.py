@@ -13,9 +13,9 @@ from stable_baselines3.common.env_util import is_wrapped, unwrap_wrapper
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, unwrap_vec_normalize, unwrap_vec_wrapper
 
+from rollbook.core.model import RollbookWarning
 from rollbook.integrations._common import Columns, episode
 from rollbook.integrations.gymnasium import RecordEpisodes
-from rollbook.model import RollbookWarning
 from rollbook.record import Run
 
 _MONITORS = (Monitor, RecordEpisodeStatistics)

@@ -7,7 +7,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from rollbook.model import RollbookWarning
+from rollbook.core.model import RollbookWarning
 from rollbook.record import Run
 from rollbook.store.io.local import sync_file
 

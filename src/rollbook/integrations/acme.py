@@ -7,9 +7,9 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+from rollbook.core.model import ENV_STEP, RollbookWarning
 from rollbook.integrations import _step_count
 from rollbook.integrations._common import Columns, shared_return, single_seed, sort_values
-from rollbook.model import ENV_STEP, RollbookWarning
 from rollbook.record import Run, limits
 from rollbook.record.values import as_array, flatten
 from rollbook.store.io.local import LocalFolder

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from rollbook.extras import require
+from rollbook.core.extras import require
+from rollbook.core.model import RollbookWarning
 from rollbook.integrations import _step_count
 from rollbook.integrations._common import SUCCESS_KEYS, Columns, episode, single_seed, stack, success_in
-from rollbook.model import RollbookWarning
 from rollbook.record import Run, limits
 from rollbook.record.values import as_array, as_step
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rollbook.extras import require
+from rollbook.core.extras import require
+from rollbook.core.model import ENV_STEP
 from rollbook.integrations._common import checked
-from rollbook.model import ENV_STEP
 from rollbook.record import Run, limits
 from rollbook.record.values import as_array, as_step, flatten
 

@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from rollbook.extras import require
+from rollbook.core.extras import require
 
 require("pettingzoo", "pettingzoo")
 

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, ref
 
 from rollbook.compat import _pictures
-from rollbook.extras import require
+from rollbook.core.extras import require
+from rollbook.core.model import RollbookWarning
 from rollbook.integrations import _step_count
 from rollbook.integrations._common import single_seed, sort_values, stack
-from rollbook.model import RollbookWarning
 from rollbook.record import Run
 from rollbook.record.values import as_array, as_step
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from rollbook.extras import require
+from rollbook.core.extras import require
+from rollbook.core.model import ENV_STEP, RollbookWarning, Series
 from rollbook.integrations._common import Columns, shared_return, single_seed, sort_values
-from rollbook.model import ENV_STEP, RollbookWarning, Series
 from rollbook.record import Checkpoint, Run
 from rollbook.record.values import flatten
 from rollbook.store.io.local import LocalFolder

@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from rollbook.extras import require
+from rollbook.core.extras import require
 from rollbook.integrations._common import single_seed, sort_values
 from rollbook.record import Run
 from rollbook.record.values import as_array

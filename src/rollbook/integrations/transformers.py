@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from rollbook.conventions import RUN_POINTER
-from rollbook.extras import require
+from rollbook.core.conventions import RUN_POINTER
+from rollbook.core.extras import require
 from rollbook.integrations._common import single_seed, sort_values
 from rollbook.integrations._trl_completions import Completions
 from rollbook.record import Run, events, start

@@ -21,8 +21,8 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any, NamedTuple, TypeVar
 
-from rollbook import disk_cache
-from rollbook.cache import decoded
+from rollbook.cache import disk as disk_cache
+from rollbook.cache.memory import decoded
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")

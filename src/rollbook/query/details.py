@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 
-from rollbook.model import MetricCount, RunDetails, RunInfo
+from rollbook.core.model import MetricCount, RunDetails, RunInfo
 from rollbook.query.executor import report_problems
 from rollbook.query.run_view import RunView
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from rollbook import findings
-from rollbook.findings import Finding
+from rollbook.core import findings
+from rollbook.core.findings import Finding
+from rollbook.core.threads import in_threads
 from rollbook.query.cores import on_all_cores
 from rollbook.query.run_view import RunView
 from rollbook.store.io.s3 import is_remote, listing_once
-from rollbook.threads import in_threads
 
 Result = TypeVar("Result")
 Progress = Callable[[str, int, int], None]

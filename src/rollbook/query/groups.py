@@ -9,10 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rollbook.configs import config_text, differing_keys, flatten_config
-from rollbook.model import RunInfo
+from rollbook.core.configs import config_text, differing_keys, flatten_config
+from rollbook.core.model import RunInfo
+from rollbook.core.text import suggest
 from rollbook.query.run_view import RunView
-from rollbook.text import suggest
 
 LABELS = ("run", "algo", "env", "seed", "status")
 UNKNOWN = "unknown"

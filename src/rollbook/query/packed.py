@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from rollbook.model import EpisodeSeries, MetricCount, RunInfo, Series, Source
+from rollbook.core.model import EpisodeSeries, MetricCount, RunInfo, Series, Source
 from rollbook.query.run_view import RunView
 
 SUFFIX = ".points.parquet"

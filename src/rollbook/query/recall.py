@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from rollbook import disk_cache
+from rollbook.cache import disk as disk_cache
 from rollbook.query.executor import Executor, Outcome
 from rollbook.query.run_view import RunView
 

@@ -8,7 +8,7 @@ from typing import cast
 
 import numpy as np
 
-from rollbook.model import ENV_STEP, EpisodeSeries, MetricCount, RunInfo, Series, Source
+from rollbook.core.model import ENV_STEP, EpisodeSeries, MetricCount, RunInfo, Series, Source
 from rollbook.query.run_view import RunView, Stretch
 from rollbook.query.wrapped_source import WrappedSource
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from rollbook import disk_cache
-from rollbook.cache import decoded
-from rollbook.masking import mask
-from rollbook.model import EpisodeSeries, MetricCount, RunDetails, RunInfo, Series, Source
+from rollbook.cache import disk as disk_cache
+from rollbook.cache.memory import decoded
+from rollbook.core.masking import mask
+from rollbook.core.model import EpisodeSeries, MetricCount, RunDetails, RunInfo, Series, Source
 
 # A metric with more points than this is read again for each pass, and never held whole.
 _HOLD_POINTS = 2_000_000

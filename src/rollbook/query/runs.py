@@ -9,14 +9,14 @@ from functools import partial
 from itertools import compress
 from typing import TYPE_CHECKING, Any, cast
 
-from rollbook import findings, notebook
-from rollbook.findings import Findings
-from rollbook.model import MetricCount, RunInfo, Source
+from rollbook.core import findings, notebook
+from rollbook.core.findings import Findings
+from rollbook.core.model import MetricCount, RunInfo, Source
+from rollbook.core.text import some_of, suggest
 from rollbook.query import groups, splitting
 from rollbook.query.executor import Executor
 from rollbook.query.recall import Recall
 from rollbook.query.run_view import Renaming, RunView
-from rollbook.text import some_of, suggest
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rollbook.model import EpisodeSeries, Series, Source
+from rollbook.core.model import EpisodeSeries, Series, Source
 from rollbook.query.run_view import Stretch
 from rollbook.query.wrapped_source import WrappedSource
 

@@ -13,14 +13,14 @@ from typing import Any, cast
 
 import numpy as np
 
-from rollbook import findings
-from rollbook.configs import flatten_config
-from rollbook.model import EpisodeSeries, Series, Source
+from rollbook.core import findings
+from rollbook.core.configs import flatten_config
+from rollbook.core.model import EpisodeSeries, Series, Source
+from rollbook.core.text import some_of
 from rollbook.query import groups
 from rollbook.query.executor import Executor
 from rollbook.query.run_view import Renaming, RunView, in_view, taken
 from rollbook.query.wrapped_source import WrappedSource
-from rollbook.text import some_of
 
 _FIELD = re.compile(r"\{([A-Za-z_]\w*)\}")
 _SUMMARIES = ("all", "average", "avg", "mean", "overall", "total")

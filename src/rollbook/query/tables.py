@@ -12,14 +12,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rollbook import findings
-from rollbook.model import Attachment, Histogram
+from rollbook.core import findings
+from rollbook.core.model import Attachment, Histogram
+from rollbook.core.text import suggest
 from rollbook.query.executor import report_problems
 from rollbook.query.export.arrow import Stream, with_variant
 from rollbook.query.run_view import RunView
 from rollbook.store.format import tables as table_files
 from rollbook.store.format.segments import READ_ERRORS
-from rollbook.text import suggest
 
 Decoded = TypeVar("Decoded")
 

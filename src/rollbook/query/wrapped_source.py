@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from rollbook.model import Source
+from rollbook.core.model import Source
 
 
 class WrappedSource:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rollbook.model import RunInfo
+from rollbook.core.model import RunInfo
 from rollbook.readers.configs import read_config
 from rollbook.readers.facts import Facts
 from rollbook.readers.formats.sb3 import Sb3Episodes

@@ -6,8 +6,8 @@ import os
 from collections import defaultdict
 from pathlib import Path
 
-from rollbook import findings
-from rollbook.model import Source
+from rollbook.core import findings
+from rollbook.core.model import Source
 from rollbook.readers.configs import is_config
 from rollbook.readers.describe import matched_labels
 from rollbook.readers.discovery.grouping import Grouping

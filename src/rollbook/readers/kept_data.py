@@ -9,8 +9,8 @@ import pickle
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from rollbook import disk_cache
-from rollbook.model import MetricCount
+from rollbook.cache import disk as disk_cache
+from rollbook.core.model import MetricCount
 from rollbook.readers.part import Data
 
 _SYSTEM_ERRORS = tuple(map(os.strerror, errno.errorcode))

@@ -1,6 +1,6 @@
 """The names that tools and people give to the columns and settings that identify a point or a run."""
 
-from rollbook.model import ENV_STEP
+from rollbook.core.model import ENV_STEP
 
 ALGO = ("algo", "algorithm", "algo_name", "alg", "agent", "method")
 ENV = (

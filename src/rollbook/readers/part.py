@@ -10,8 +10,8 @@ from typing import Any, Protocol, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rollbook.cache import decoded
-from rollbook.model import ENV_STEP, EpisodeSeries, Series
+from rollbook.cache.memory import decoded
+from rollbook.core.model import ENV_STEP, EpisodeSeries, Series
 
 Parsed = TypeVar("Parsed")
 

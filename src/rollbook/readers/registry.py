@@ -6,7 +6,7 @@ from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
 
-from rollbook import findings
+from rollbook.core import findings
 from rollbook.readers.plugin import Format, FoundRun, Listing
 
 ENTRY_POINT = "rollbook.formats"

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from rollbook import disk_cache
-from rollbook.cache import decoded
-from rollbook.model import ENV_STEP, EpisodeSeries, MetricCount, RunInfo, Series, Source
+from rollbook.cache import disk as disk_cache
+from rollbook.cache.memory import decoded
+from rollbook.core.model import ENV_STEP, EpisodeSeries, MetricCount, RunInfo, Series, Source
 from rollbook.readers.describe import facts_of, info_of
 from rollbook.readers.discovery import deduplicate
 from rollbook.readers.discovery.grouping import GENERAL_FORMATS, Grouping, may_join_later

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rollbook import findings
+from rollbook.core import findings
 from rollbook.readers.score_columns import is_key, score_columns, seed_number
 from rollbook.readers.tabular import TABLE_SUFFIXES, blocks, faults_of
 from rollbook.readers.tabular.cells import key, label, near_twins, not_a_number, numbers

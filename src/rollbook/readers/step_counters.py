@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rollbook.model import ENV_STEP, Series
+from rollbook.core.model import ENV_STEP, Series
 
 _COUNTER = re.compile(
     r"((train(ing)?|time|misc|charts)[/_])?"

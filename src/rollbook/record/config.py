@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from rollbook.masking import mask
+from rollbook.core.masking import mask
 from rollbook.record import known_secrets, limits
 from rollbook.record.config_objects import describe, printed
 

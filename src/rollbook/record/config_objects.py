@@ -23,7 +23,7 @@ from typing import Any
 
 import numpy as np
 
-from rollbook.masking import MASK, mask
+from rollbook.core.masking import MASK, mask
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 # A closure may reach a whole program's state, so only this much of it is looked at.

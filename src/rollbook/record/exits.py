@@ -16,8 +16,8 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, Protocol
 
-from rollbook.masking import mask_text
-from rollbook.model import RollbookWarning
+from rollbook.core.masking import mask_text
+from rollbook.core.model import RollbookWarning
 from rollbook.record import known_secrets
 
 _ERROR_CHARACTERS = 2_000

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable
 
-from rollbook.model import RollbookWarning
+from rollbook.core.model import RollbookWarning
 from rollbook.record.events import Event, Sink
 
 

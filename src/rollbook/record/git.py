@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import chain
 from typing import IO, Any, NamedTuple
 
-from rollbook.masking import mask_text
+from rollbook.core.masking import mask_text
 
 DIFF_BYTES = 256 * 2**10
 _MOST_NAMED = 100

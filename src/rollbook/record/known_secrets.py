@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from rollbook.masking import MASK, mask
+from rollbook.core.masking import MASK, mask
 
 # A shorter one, such as the password "postgres", is likely to occur in other senses.
 _SHORTEST_IN_TEXT = 12

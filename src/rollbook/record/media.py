@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rollbook.model import Histogram
+from rollbook.core.model import Histogram
 from rollbook.record import limits, media_codecs, tables
 from rollbook.record.values import as_array
 from rollbook.store import attachments

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rollbook.extras import require
+from rollbook.core.extras import require
 
 # H.264 with 4:2:0 colour needs even sides. With the index in front, playing starts before the download ends.
 _H264 = (

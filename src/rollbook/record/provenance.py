@@ -8,10 +8,10 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from rollbook.masking import mask
+from rollbook.core.masking import mask
+from rollbook.core.version import VERSION
 from rollbook.record import git, known_secrets
 from rollbook.store import attachments
-from rollbook.version import VERSION
 
 
 def _packages() -> dict[str, str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any
 
-from rollbook.model import ENV_STEP, RollbookWarning
+from rollbook.core.model import ENV_STEP, RollbookWarning
 from rollbook.record import events, exits, fanout, limits
 from rollbook.record.config import plain_config, plain_counters
 from rollbook.record.events import Checkpoint, Sink

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from rollbook.configs import differing_keys
-from rollbook.masking import mask
-from rollbook.model import RollbookWarning
+from rollbook.core.configs import differing_keys
+from rollbook.core.masking import mask
+from rollbook.core.model import RollbookWarning
 from rollbook.record import limits
 from rollbook.store.format.manifest import NewerFormat
 from rollbook.store.io.local import LocalFolder

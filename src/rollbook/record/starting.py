@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from rollbook.masking import mask
+from rollbook.core.masking import mask
 from rollbook.record import events, fanout, launch, limits, provenance, run_naming
 from rollbook.record.config import first_release_config, plain_config
 from rollbook.record.events import Sink

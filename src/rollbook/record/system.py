@@ -11,8 +11,8 @@ from typing import Any
 
 import psutil
 
-from rollbook.extras import require
-from rollbook.model import RollbookWarning
+from rollbook.core.extras import require
+from rollbook.core.model import RollbookWarning
 from rollbook.record.run import Run
 from rollbook.store.io.local import LocalFolder
 from rollbook.store.reader import StoredRun

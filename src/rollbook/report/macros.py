@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.rounding import Interval, shared_decimals
-from rollbook.report.escaping import latex, visible
 from rollbook.report.parts import Chart
+from rollbook.report.text.escaping import latex, visible
 
 _DIGITS = "Zero One Two Three Four Five Six Seven Eight Nine"
 _SIGNS = dict(zip("0123456789+*", [*_DIGITS.split(), "Plus", "Star"], strict=True))

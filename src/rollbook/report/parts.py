@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 from matplotlib.figure import Figure
 
-from rollbook.report.tables import Table
+from rollbook.report.tables.table import Table
 
 
 @dataclass(frozen=True)

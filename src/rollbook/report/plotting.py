@@ -10,14 +10,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rollbook.analysis.figure_settings import BANDS_OF_THE_MEAN, FigureSettings
+from rollbook.analysis.question import Study, study_of
 from rollbook.analysis.results import Analysis
-from rollbook.analysis.settings import Settings
-from rollbook.analysis.study import Study, study_of
+from rollbook.analysis.study.figure_settings import BANDS_OF_THE_MEAN, FigureSettings
+from rollbook.analysis.study.settings import Settings
+from rollbook.core.text import some_of, suggest
 from rollbook.query import Runs
 from rollbook.query.discovery.load import Paths
-from rollbook.report.charts import curves_drawing, required_chart
-from rollbook.text import some_of, suggest
+from rollbook.report.figures.charts import curves_drawing, required_chart
 
 MOST_PANELS = 120
 FIGURE_KEYS = frozenset(one.name for one in fields(FigureSettings)) - {"name"}

@@ -6,18 +6,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from rollbook.analysis import leaders
-from rollbook.analysis.figure_settings import FigureSettings
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.rounding import Interval, shared_decimals
+from rollbook.analysis.study.figure_settings import FigureSettings
 from rollbook.query.reduce.scores import describe
-from rollbook.report import wording
-from rollbook.report.charts import chart_of, in_shown_order, study_charts
-from rollbook.report.labels import Names, joined
-from rollbook.report.methods import seed_words
+from rollbook.report.figures.charts import chart_of, in_shown_order, study_charts
 from rollbook.report.parts import Section
 from rollbook.report.sweep_sections import ablation_sections, sweep_sections
-from rollbook.report.tables import Best, Cell, Table
-from rollbook.report.wording import capitalized
+from rollbook.report.tables.table import Best, Cell, Table
+from rollbook.report.text import wording
+from rollbook.report.text.labels import Names, joined
+from rollbook.report.text.methods import seed_words
+from rollbook.report.text.wording import capitalized
 from rollbook.stats import Comparison
 from rollbook.stats.estimators import STATISTICS
 

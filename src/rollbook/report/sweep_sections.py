@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from rollbook.analysis.ablations import Ablation, ablations
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.rounding import Interval, shared_decimals
-from rollbook.analysis.sweep import Sweep
-from rollbook.report import sweep_figures
+from rollbook.analysis.sweeps.sweep import Sweep
+from rollbook.report.figures import sweep_figures
 from rollbook.report.parts import Chart, Section
-from rollbook.report.tables import Cell, Table
+from rollbook.report.tables.table import Cell, Table
 from rollbook.stats.estimators import STATISTICS
 
 # Past this many sweeps, as with one for each of 26 envs, only the table of their winners is shown.

@@ -13,26 +13,27 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from rollbook import findings, stats
+from rollbook import stats
 from rollbook.analysis import checks
 from rollbook.analysis.fault_check import check_faults
 from rollbook.analysis.figure_curves import for_figure
+from rollbook.analysis.question import Study, study_of
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.scale import Normalization
 from rollbook.analysis.sources import Results
-from rollbook.analysis.study import Study, study_of
-from rollbook.findings import Finding
+from rollbook.core import findings
+from rollbook.core.findings import Finding
 from rollbook.query.discovery.load import Paths
-from rollbook.report import escaping
-from rollbook.report.canvas import require_few
-from rollbook.report.chart_files import save_chart, save_csv
-from rollbook.report.labels import Names
-from rollbook.report.latex_tables import latex_table
+from rollbook.report.figures.canvas import require_few
+from rollbook.report.figures.chart_files import save_chart, save_csv
 from rollbook.report.macros import macros
-from rollbook.report.methods import headline, methods_paragraph
 from rollbook.report.parts import Section
 from rollbook.report.sections import sections
-from rollbook.report.tables import Best
+from rollbook.report.tables.latex_tables import latex_table
+from rollbook.report.tables.table import Best
+from rollbook.report.text import escaping
+from rollbook.report.text.labels import Names
+from rollbook.report.text.methods import headline, methods_paragraph
 from rollbook.store.io.s3 import require_local
 
 # Keeps `load` from taking the report's CSV files for runs. It lists the files that the report wrote.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from rollbook.model import ENV_STEP
+from rollbook.core.model import ENV_STEP
 from rollbook.record.events import Episodes, Event, Rewound, Scalars
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TextIO
 
-from rollbook.appending import append
+from rollbook.core.appending import append
 
 Row = Sequence[Any]
 

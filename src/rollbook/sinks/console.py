@@ -13,7 +13,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from rollbook.model import ENV_STEP
+from rollbook.core.model import ENV_STEP
 from rollbook.record.events import Checkpoint, Episodes, Event, Rewound, Scalars, Started
 
 _RECENT_EPISODES = 100

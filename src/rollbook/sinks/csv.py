@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from rollbook.appending import append
+from rollbook.core.appending import append
+from rollbook.core.text import spreadsheet_safe
 from rollbook.record.events import Episodes, Event, Scalars, Started
 from rollbook.sinks._files import relative_path
 from rollbook.sinks._rewinds import Rewinds
 from rollbook.sinks._table import Table, append_rows, read_rows, replace_rows
-from rollbook.text import spreadsheet_safe
 
 _KEYS = ["run", "seed", "clock", "step", "time"]
 _ROWS_AT_ONCE = 10_000

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rollbook.model import ENV_STEP
+from rollbook.core.model import ENV_STEP
 from rollbook.record.events import Episodes, Event, Scalars, Started
 from rollbook.sinks._files import relative_path, seed_folders
 from rollbook.sinks._rewinds import Rewinds

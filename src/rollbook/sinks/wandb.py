@@ -6,7 +6,7 @@ import os
 from contextlib import ExitStack
 from typing import Any
 
-from rollbook.extras import require
+from rollbook.core.extras import require
 from rollbook.record.events import Episodes, Event, Scalars, Started
 from rollbook.store.format import manifest
 from rollbook.store.io.local import LocalFolder

@@ -9,7 +9,7 @@ from rollbook.stats.improvements import Improvement, improvement
 from rollbook.stats.normalization import normalize, reference_table
 from rollbook.stats.pass_rates import pass_at_k
 from rollbook.stats.samples import common_tasks
-from rollbook.stats.tuning import tuned
+from rollbook.stats.tuning.tuned import tuned
 
 __all__ = [
     "Comparison",

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from rollbook import findings
+from rollbook.core import findings
+from rollbook.core.text import some_of
 from rollbook.stats.direction import lower_is_better
 from rollbook.stats.estimators import STATISTICS, Choice, Choices, estimate, named
 from rollbook.stats.resampling import Estimate, Method, Resamples, resample
 from rollbook.stats.samples import Sample, Scores, checked, split
-from rollbook.stats.selection import Selection
-from rollbook.text import some_of
+from rollbook.stats.tuning.selection import Selection
 
 # A profile holds every resample at every threshold until it has taken their quantiles.
 _MOST_PROFILE_VALUES = 50_000_000

@@ -11,15 +11,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from rollbook import findings, notebook
+from rollbook.core import findings, notebook
+from rollbook.core.text import some_of
 from rollbook.stats.direction import lower_is_better
 from rollbook.stats.estimators import STATISTICS, Choice, estimate, name_of
 from rollbook.stats.improvements import Improvement, improvement_of, require_two
 from rollbook.stats.resampling import ROUNDING, Estimate, Method, critical_value
 from rollbook.stats.samples import Sample, Scores, checked, split, unknown_algo
-from rollbook.stats.selection import Selection
 from rollbook.stats.sequential import level_of_look, require_plan, steadied
-from rollbook.text import some_of
+from rollbook.stats.tuning.selection import Selection
 
 # Advice never goes below the fewest seeds at which the intervals are known to hold.
 FEWEST_SEEDS, MOST_SEEDS = 3, 1_000_000

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from rollbook.text import some_of
+from rollbook.core.text import some_of
 
 Scores: TypeAlias = "pd.DataFrame | Mapping[str, Any]"
 

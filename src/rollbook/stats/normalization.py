@@ -8,11 +8,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from rollbook import findings
+from rollbook.core import findings
+from rollbook.core.text import some_of
 from rollbook.stats import atari
 from rollbook.stats.direction import lower_is_better
 from rollbook.stats.frames import ENV_COLUMNS, RAW_SCORE, Scores, as_frame, column_called
-from rollbook.text import some_of
 
 Reference: TypeAlias = "str | pd.DataFrame | Mapping[str, tuple[float, float]]"
 NAMED_REFERENCES = ("atari-human", "minmax", "none")

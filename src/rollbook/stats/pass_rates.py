@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from rollbook import findings
+from rollbook.core import findings
+from rollbook.core.text import some_of
 from rollbook.stats.estimators import estimate
 from rollbook.stats.frames import UNNAMED, column_called
 from rollbook.stats.resampling import Method
 from rollbook.stats.samples import Sample
-from rollbook.text import some_of
 
 _PROMPT_COLUMNS = ("prompt", "prompt_id", "problem", "task_id", "question")
 _OUTCOME_COLUMNS = ("correct", "passed", "success", "score", "reward")

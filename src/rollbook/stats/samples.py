@@ -10,10 +10,10 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from rollbook import findings
+from rollbook.core import findings
+from rollbook.core.text import some_of, suggest
 from rollbook.stats.frames import RAW_SCORE, Scores, as_frame
 from rollbook.stats.joint_runs import JointRuns, joint_trainings
-from rollbook.text import some_of, suggest
 
 # Typical scores beyond these sizes look raw. Arrays are normalised by convention, so they get more room.
 _NORMALIZED_FRAME, _NORMALIZED_ARRAYS = 3.0, 50.0

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from rollbook.model import Attachment, Histogram
+from rollbook.core.model import Attachment, Histogram
 from rollbook.store.io.local import ATTACHMENTS, Folder, LocalFolder, replacing, sync_directory
 
 NOTE = "attachment"

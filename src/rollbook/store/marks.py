@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from rollbook.model import ENV_STEP
+from rollbook.core.model import ENV_STEP
 from rollbook.store.format import manifest as manifests
 from rollbook.store.format.layouts import SCALARS, TABLES
 from rollbook.store.format.metadata_log import Note

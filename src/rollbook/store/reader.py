@@ -15,8 +15,8 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from rollbook.cache import decoded
-from rollbook.model import (
+from rollbook.cache.memory import decoded
+from rollbook.core.model import (
     OWN_FORMAT,
     AttachedFile,
     Attachment,
@@ -202,7 +202,7 @@ class StoredRun(Source):
 
     def fingerprint(self) -> str | None:
         """A bucket's time stamps count whole seconds by another clock, so its runs have none."""
-        from rollbook import disk_cache  # Recording has no use for it.
+        from rollbook.cache import disk as disk_cache
 
         if not isinstance(self.folder, LocalFolder):
             return None

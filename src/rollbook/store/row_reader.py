@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rollbook.model import (
+from rollbook.core.model import (
     ENV_STEP,
 )
 from rollbook.store.format.journal import Journal

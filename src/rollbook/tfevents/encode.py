@@ -13,7 +13,7 @@ from pathlib import Path
 
 from google_crc32c import value as crc32c
 
-from rollbook.appending import append
+from rollbook.core.appending import append
 from rollbook.tfevents import wire
 from rollbook.tfevents.framing import FRAME, MASK, framed, header_of
 from rollbook.tfevents.wire import field, varint

@@ -6,13 +6,13 @@ import os
 from collections.abc import Iterable
 from typing import Protocol
 
-from rollbook.model import OWN_FORMAT
+from rollbook.core.model import OWN_FORMAT
+from rollbook.core.text import some_of
+from rollbook.core.threads import in_threads
 from rollbook.query import Runs, load
 from rollbook.query.discovery.load import Paths
 from rollbook.store import annotations as remarks
 from rollbook.store.io.destinations import place_at
-from rollbook.text import some_of
-from rollbook.threads import in_threads
 
 _TAG_CHARACTERS = 100
 _TEXT_CHARACTERS = 10_000

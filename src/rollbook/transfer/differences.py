@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rollbook.model import EpisodeSeries, Series
+from rollbook.core.model import EpisodeSeries, Series
 from rollbook.store.format.layouts import EPISODES, SCALARS, to_microseconds
 
 

@@ -19,8 +19,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rollbook import findings
-from rollbook.model import ENV_STEP, OWN_FORMAT
+from rollbook.core import findings
+from rollbook.core.model import ENV_STEP, OWN_FORMAT
 from rollbook.query import Runs
 from rollbook.query.run_view import RunView
 from rollbook.store.format import manifest

@@ -8,12 +8,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from rollbook import findings
+from rollbook.core import findings
+from rollbook.core.threads import in_threads
 from rollbook.query.executor import Progress
 from rollbook.store.io.destinations import LocalPlace, Place, place_at
 from rollbook.store.io.run_files import Unit, folders_above, units
 from rollbook.store.sync.tree import Copied, copy_unit, holds_run, takes_run
-from rollbook.threads import in_threads
 
 Path = str | os.PathLike[str]
 

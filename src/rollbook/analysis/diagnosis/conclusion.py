@@ -14,8 +14,8 @@ import numpy as np
 
 from rollbook.analysis.diagnosis.examination import Examination, Objective, ReturnCurve, Symptom, examine
 from rollbook.analysis.diagnosis.faults import Fault, Kind, Move, at_step
-from rollbook.configs import config_text, flatten_config
-from rollbook.model import RunInfo
+from rollbook.core.configs import config_text, flatten_config
+from rollbook.core.model import RunInfo
 from rollbook.query import Runs, groups
 from rollbook.query.recall import Recall
 from rollbook.query.reduce.seeds import SHORT_SHARE

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from rollbook.analysis.diagnosis.summaries import seed_scores
-from rollbook.analysis.settings import Settings
-from rollbook.configs import config_text, flatten_config
+from rollbook.analysis.study.settings import Settings
+from rollbook.core.configs import config_text, flatten_config
 from rollbook.query import Runs
 from rollbook.query.run_view import RunView
 

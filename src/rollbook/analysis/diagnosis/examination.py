@@ -12,8 +12,8 @@ import numpy as np
 from rollbook.analysis.default_metric import return_names
 from rollbook.analysis.diagnosis.faults import Kind, Move, at_step
 from rollbook.analysis.diagnosis.traces import Trace, read_traces
-from rollbook.analysis.settings import Settings
-from rollbook.model import ENV_STEP, RunInfo
+from rollbook.analysis.study.settings import Settings
+from rollbook.core.model import ENV_STEP, RunInfo
 from rollbook.query.reduce.scores import names_a_cost
 from rollbook.query.run_view import RunView
 from rollbook.query.splitting import fields_of

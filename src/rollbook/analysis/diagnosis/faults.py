@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from rollbook.configs import config_text
-from rollbook.model import ENV_STEP
-from rollbook.text import some_of
+from rollbook.core.configs import config_text
+from rollbook.core.model import ENV_STEP
+from rollbook.core.text import some_of
 
 Kind = Literal["nan", "explosion", "collapse", "departure", "crashed", "stalled"]
 

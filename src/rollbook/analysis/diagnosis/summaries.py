@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from rollbook import findings
 from rollbook.analysis.diagnosis.examination import due_returns, first_nonfinite
 from rollbook.analysis.diagnosis.traces import read_traces
-from rollbook.analysis.settings import Settings
+from rollbook.analysis.study.settings import Settings
+from rollbook.core import findings
 from rollbook.query import Runs
 from rollbook.query.run_view import RunView
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rollbook.model import Series
+from rollbook.core.model import Series
 from rollbook.query.run_view import RunView, in_view
 
 _MOST_POINTS = 4096

@@ -9,7 +9,7 @@ from rollbook.board.api.params import Params
 from rollbook.board.api.selection import Selection
 from rollbook.board.live.catalog import Catalog
 from rollbook.board.live.entry import Entry
-from rollbook.model import Attachment, Histogram
+from rollbook.core.model import Attachment, Histogram
 
 CARDS_PER_PAGE = 12
 SHOWN_TEXT_BYTES = 100_000

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
-from rollbook import findings
 from rollbook.analysis.rounding import Interval
 from rollbook.board import payloads
 from rollbook.board.api.params import Params
 from rollbook.board.api.selection import Selection
 from rollbook.board.live.catalog import Catalog
+from rollbook.core import findings
 from rollbook.query.reduce.scores import HOWS
 
 if TYPE_CHECKING:

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from rollbook.analysis.palette import DASHES
-from rollbook.analysis.settings import Settings
+from rollbook.analysis.study.settings import Settings
 from rollbook.board import payloads
 from rollbook.board.api import downsample
 from rollbook.board.api.params import Params
 from rollbook.board.api.seed_lines import Line, counted_seeds, seed_lines, superseded_lines
 from rollbook.board.api.selection import Selection
 from rollbook.board.live.catalog import Catalog
-from rollbook.model import ENV_STEP
+from rollbook.core.model import ENV_STEP
 from rollbook.query import Runs
 from rollbook.query.reduce.curves import BANDS, Binned, bin_seeds, summarise
 

@@ -6,9 +6,8 @@ import shlex
 from dataclasses import replace
 from typing import Any
 
-from rollbook import findings
+from rollbook.analysis.question import Study
 from rollbook.analysis.rounding import Interval
-from rollbook.analysis.study import Study
 from rollbook.board import payloads
 from rollbook.board.api.compare import chosen_score
 from rollbook.board.api.curves import X_CHOICES
@@ -16,11 +15,12 @@ from rollbook.board.api.distributions import distributions
 from rollbook.board.api.params import Params
 from rollbook.board.api.selection import Selection
 from rollbook.board.live.catalog import Catalog
-from rollbook.configs import config_text, flatten_config
-from rollbook.model import ENV_STEP
+from rollbook.core import findings
+from rollbook.core.configs import config_text, flatten_config
+from rollbook.core.model import ENV_STEP
+from rollbook.core.text import some_of
 from rollbook.query import Runs
 from rollbook.query.details import details
-from rollbook.text import some_of
 
 # Past this, no picture can be read.
 MOST_DISTRIBUTIONS = 24

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from rollbook.analysis.figure_settings import FigureSettings
 from rollbook.analysis.selection import chosen_runs
+from rollbook.analysis.study.figure_settings import FigureSettings
 from rollbook.board.api.compare import chosen_score
 from rollbook.board.api.params import Params
 from rollbook.board.api.selection import Seed, Selection

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from rollbook.model import Series
+from rollbook.core.model import Series
 from rollbook.query.executor import Executor
 from rollbook.query.groups import SeedRun
 from rollbook.query.reduce.axes import X_AXES, along, points_until, survey

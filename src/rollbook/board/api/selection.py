@@ -7,16 +7,16 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rollbook.analysis import palette
+from rollbook.analysis.question import Study
 from rollbook.analysis.selection import chosen_rows
 from rollbook.analysis.sources import Opened
-from rollbook.analysis.study import Study
 from rollbook.board import payloads
 from rollbook.board.api.params import Params
 from rollbook.board.live.catalog import Catalog
 from rollbook.board.live.entry import TAG, Entry
+from rollbook.core.text import suggest
 from rollbook.query import Runs, groups
 from rollbook.query.run_view import RunView
-from rollbook.text import suggest
 
 if TYPE_CHECKING:
     from rollbook.analysis.results import Analysis

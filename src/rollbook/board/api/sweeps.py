@@ -14,7 +14,7 @@ from rollbook.board.api.selection import Selection
 from rollbook.board.live.catalog import Catalog
 
 if TYPE_CHECKING:
-    from rollbook.analysis.sweep import Sweep
+    from rollbook.analysis.sweeps.sweep import Sweep
 
 MOST_RANKED = 500
 MOST_KEYS = 12

@@ -9,7 +9,7 @@ from rollbook.board import payloads
 from rollbook.board.api.attachments import Owner, owners, steps_of
 from rollbook.board.api.params import Params
 from rollbook.board.live.catalog import Catalog
-from rollbook.model import Attachment, Histogram
+from rollbook.core.model import Attachment, Histogram
 from rollbook.query.tables import TablePage, table_page
 
 ROWS_PER_PAGE = 25

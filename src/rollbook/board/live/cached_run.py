@@ -13,7 +13,7 @@ from typing import Any, cast
 import numpy as np
 
 from rollbook.board.live.scans import Scan, scan
-from rollbook.model import (
+from rollbook.core.model import (
     OWN_FORMAT,
     Attachment,
     EpisodeSeries,

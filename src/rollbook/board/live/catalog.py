@@ -8,7 +8,6 @@ import time
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from rollbook import findings
 from rollbook.analysis import selection, sources
 from rollbook.board import payloads
 from rollbook.board.live.diagnoses import Diagnoses
@@ -16,6 +15,7 @@ from rollbook.board.live.entry import Entry
 from rollbook.board.live.labelling import Labelling
 from rollbook.board.live.run_table import RunTable
 from rollbook.board.live.watcher import Watcher
+from rollbook.core import findings
 from rollbook.query import Runs
 from rollbook.query.run_view import RunView
 

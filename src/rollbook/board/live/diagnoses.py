@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 
 from rollbook.analysis import diagnosis
-from rollbook.analysis.settings import Settings
+from rollbook.analysis.study.settings import Settings
 from rollbook.board.live.cached_run import CachedRun
 
 _ROUND_SECONDS = 0.3

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from rollbook.board.live.cached_run import CachedRun
-from rollbook.configs import config_text, flatten_config
-from rollbook.model import RunInfo
+from rollbook.core.configs import config_text, flatten_config
+from rollbook.core.model import RunInfo
 from rollbook.query import groups
 from rollbook.query.run_view import RunView
 

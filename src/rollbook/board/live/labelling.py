@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from rollbook.analysis import palette
-from rollbook.analysis.study import Study
+from rollbook.analysis.question import Study
 from rollbook.query import Runs, groups
 from rollbook.query.run_view import RunView
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from rollbook import findings
 from rollbook.analysis.default_metric import default_metric
 from rollbook.analysis.progress import planned_steps
-from rollbook.analysis.study import Study
+from rollbook.analysis.question import Study
 from rollbook.board import payloads
 from rollbook.board.live.entry import TAG, Entry
-from rollbook.model import RunInfo
+from rollbook.core import findings
+from rollbook.core.model import RunInfo
 from rollbook.query import Runs, groups
 
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rollbook import disk_cache, findings
-from rollbook.model import ENV_STEP, EpisodeSeries, Series, Source
+from rollbook.cache import disk as disk_cache
+from rollbook.core import findings
+from rollbook.core.model import ENV_STEP, EpisodeSeries, Series, Source
 from rollbook.query.executor import Executor
 from rollbook.query.recall import Recall
 from rollbook.query.run_view import RunView, in_view

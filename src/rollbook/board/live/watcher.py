@@ -11,15 +11,15 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from rollbook import findings
 from rollbook.analysis import sources
-from rollbook.analysis.study import Study, study_of
+from rollbook.analysis.question import Study, study_of
 from rollbook.board.live.cached_run import CachedRun
 from rollbook.board.live.scans import Scan, scan_ahead
-from rollbook.model import OWN_FORMAT
+from rollbook.core import findings
+from rollbook.core.model import OWN_FORMAT
+from rollbook.core.threads import in_threads
 from rollbook.query.run_view import RunView
 from rollbook.store.io.s3 import is_remote
-from rollbook.threads import in_threads
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -14,7 +14,7 @@ import uvicorn
 from rollbook.board.live.watcher import Watcher
 from rollbook.board.server.app import create_app
 from rollbook.board.server.auth import LOOPBACK, Access
-from rollbook.cache import decoded
+from rollbook.cache.memory import decoded
 
 DEFAULT_PORT = 6060
 _PORTS_TO_TRY = 20

@@ -13,7 +13,7 @@ import numpy as np
 from starlette.responses import Response, StreamingResponse
 
 from rollbook.board.server.auth import refusal
-from rollbook.model import AttachedFile
+from rollbook.core.model import AttachedFile
 
 if TYPE_CHECKING:
     from rollbook.query.export.arrow import Stream

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 from rollbook.cli import options
-from rollbook.extras import require
+from rollbook.core.extras import require
 
 
 @options.taking(options.RUNS, options.SCORES, options.COMPARISON)

@@ -4,10 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
-from rollbook import disk_cache, findings
+from rollbook.cache import disk as disk_cache
 from rollbook.cli import options
 from rollbook.cli.output import print_json, printable
-from rollbook.model import OWN_FORMAT, Histogram, Source
+from rollbook.core import findings
+from rollbook.core.model import OWN_FORMAT, Histogram, Source
 from rollbook.query.run_view import RunView
 from rollbook.store.io.s3 import is_remote
 from rollbook.store.sealing import seal_run

@@ -7,7 +7,7 @@ from rollbook.analysis.rounding import Interval
 from rollbook.analysis.tuning_words import tuning_sentences
 from rollbook.cli import options
 from rollbook.cli.output import print_json, print_table, printable
-from rollbook.text import some_of
+from rollbook.core.text import some_of
 
 if TYPE_CHECKING:
     from rollbook.stats import Comparison

@@ -5,7 +5,7 @@ import typer
 
 from rollbook.cli import options
 from rollbook.cli.output import print_json, print_table, printable
-from rollbook.configs import config_text
+from rollbook.core.configs import config_text
 
 
 def command(

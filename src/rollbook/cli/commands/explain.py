@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rollbook import findings
 from rollbook.cli import options
 from rollbook.cli.output import print_json, print_table, printable
-from rollbook.text import counted, some_of
+from rollbook.core import findings
+from rollbook.core.text import counted, some_of
 
 if TYPE_CHECKING:
     from rollbook.analysis.explanation import Explanation

@@ -7,9 +7,9 @@ from typing import IO, Annotated
 import typer
 
 from rollbook.cli import options
+from rollbook.core.text import suggest
 from rollbook.store.io.local import replacing
 from rollbook.store.io.s3 import require_local
-from rollbook.text import suggest
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import typer
 
 from rollbook.cli import options
 from rollbook.cli.output import print_json, print_table
-from rollbook.model import OWN_FORMAT, RunInfo
+from rollbook.core.model import OWN_FORMAT, RunInfo
 from rollbook.query import Runs, groups
 from rollbook.query.run_view import RunView
 from rollbook.store.io.s3 import is_remote

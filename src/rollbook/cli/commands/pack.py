@@ -5,9 +5,9 @@ import typer
 
 from rollbook.cli import options
 from rollbook.cli.output import printable
+from rollbook.core.text import counted
 from rollbook.store.io.local import replacing
 from rollbook.store.io.s3 import require_local
-from rollbook.text import counted
 
 
 @options.taking(options.RUNS, options.SCORES)

@@ -21,7 +21,7 @@ def command(
 ) -> None:
     """Draw learning curves: a panel for each env, with a curve and band for each algo."""
     from rollbook.report import plotting
-    from rollbook.report.canvas import format_of, save
+    from rollbook.report.figures.canvas import format_of, save
 
     require_local(output)
     format_of(output)

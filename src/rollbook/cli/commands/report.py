@@ -3,9 +3,9 @@ from typing import Annotated, Any
 
 import typer
 
-from rollbook import findings
 from rollbook.cli import options
 from rollbook.cli.output import printable
+from rollbook.core import findings
 
 _MOST_FINDINGS_SHOWN = 10
 

@@ -7,7 +7,7 @@ import typer
 
 from rollbook.cli import options
 from rollbook.cli.output import print_json, print_table, printable
-from rollbook.configs import config_text, flatten_config
+from rollbook.core.configs import config_text, flatten_config
 from rollbook.query.details import details
 
 

@@ -8,7 +8,7 @@ from rollbook.cli.output import print_json, print_table, printable
 
 if TYPE_CHECKING:
     from rollbook.analysis.results import Analysis
-    from rollbook.analysis.sweep import Sweep
+    from rollbook.analysis.sweeps.sweep import Sweep
 
 _SCALE = {name: options.COMPARISON[name] for name in ("normalize", "statistic", "reps", "seed")}
 

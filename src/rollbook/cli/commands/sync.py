@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rollbook import findings
 from rollbook.cli import options
 from rollbook.cli.output import printable, progress_bar
-from rollbook.text import counted
+from rollbook.core import findings
+from rollbook.core.text import counted
 
 if TYPE_CHECKING:
     from rollbook.transfer.syncing import Mirror, Synced

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rollbook.analysis.settings import MetricSettings
+from rollbook.analysis.study.settings import MetricSettings
 from rollbook.cli import options
 from rollbook.cli.output import print_json, print_table, printable
 

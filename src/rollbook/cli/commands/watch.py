@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from rollbook import findings
 from rollbook.analysis import sources
 from rollbook.cli import options
 from rollbook.cli.output import printable
+from rollbook.core import findings
 from rollbook.query import Runs
 
 # However many runs there are, watching takes at most a fifth of a core, which may be a login node's.

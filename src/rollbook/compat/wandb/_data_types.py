@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from rollbook import model
 from rollbook.compat import _pictures
+from rollbook.core import model
 from rollbook.record import Run
 from rollbook.record.values import as_array
 

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from rollbook import conventions, record
+from rollbook import record
 from rollbook.compat.wandb._inert import Error, say_once
-from rollbook.configs import differing_keys
-from rollbook.masking import mask
+from rollbook.core import conventions
+from rollbook.core.configs import differing_keys
+from rollbook.core.masking import mask
 from rollbook.record.config import plain_config
 from rollbook.record.run_naming import folder_for
 from rollbook.store.format import manifest

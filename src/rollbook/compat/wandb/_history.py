@@ -14,11 +14,11 @@ from weakref import WeakSet
 
 import numpy as np
 
-from rollbook import conventions
 from rollbook.compat.wandb import _values
 from rollbook.compat.wandb._inert import say_once
-from rollbook.conventions import WANDB_STEP, Axis
-from rollbook.model import ENV_STEP
+from rollbook.core import conventions
+from rollbook.core.conventions import WANDB_STEP, Axis
+from rollbook.core.model import ENV_STEP
 from rollbook.record import Run, limits
 from rollbook.record.values import PLAIN_NUMBERS
 from rollbook.store.io.local import LocalFolder

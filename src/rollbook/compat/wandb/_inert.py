@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from rollbook.model import RollbookWarning
+from rollbook.core.model import RollbookWarning
 
 _said: set[str] = set()
 

@@ -14,12 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from rollbook import conventions, record
+from rollbook import record
 from rollbook.compat.wandb import _inert, _values
 from rollbook.compat.wandb._history import History
 from rollbook.compat.wandb._inert import Error, Inert
 from rollbook.compat.wandb._settings import Recorded, Summary
-from rollbook.model import Histogram
+from rollbook.core import conventions
+from rollbook.core.model import Histogram
 from rollbook.record.config import plain_config
 from rollbook.record.exits import ends_badly
 from rollbook.record.values import as_step

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from rollbook import findings
+from rollbook.core import findings
 from rollbook.query.discovery.shared_folders import shared_folders
 from rollbook.query.run_view import RunView
 

@@ -7,10 +7,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from rollbook import findings
-from rollbook.model import OWN_FORMAT
+from rollbook.core import findings
+from rollbook.core.model import OWN_FORMAT
+from rollbook.core.text import some_of
 from rollbook.query.run_view import RunView
-from rollbook.text import some_of
 
 _SUITE = re.compile(r"(dmc|dm_control|atari|procgen)[_/-](.+)")
 _ALIASES = {"ballincupcatch": "cupcatch"}

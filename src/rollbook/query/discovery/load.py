@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from rollbook import findings
-from rollbook.model import RunInfo
+from rollbook.core import findings
+from rollbook.core.model import RunInfo
 from rollbook.query.discovery.copies import distinct
 from rollbook.query.discovery.labels import fill_labels
 from rollbook.query.discovery.s3 import IGNORE, FindInBucket, is_foreign_event_file

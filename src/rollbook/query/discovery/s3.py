@@ -6,6 +6,7 @@ import posixpath
 import re
 import shlex
 
+from rollbook.core.threads import in_threads
 from rollbook.query.executor import Progress
 from rollbook.query.run_view import RunView
 from rollbook.store.format.manifest import NewerFormat, NotARun
@@ -13,7 +14,6 @@ from rollbook.store.io.local import MANIFEST, writer_of
 from rollbook.store.io.run_files import Unit, folders_above, units
 from rollbook.store.io.s3 import RemoteFolder
 from rollbook.store.reader import StoredRun
-from rollbook.threads import in_threads
 
 # A folder with this file in it, such as a report, holds no runs whatever it looks like.
 IGNORE = ".rollbook-ignore"

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Collection
 from pathlib import PurePath
 
-from rollbook import findings
+from rollbook.core import findings
+from rollbook.core.text import some_of
 from rollbook.query.run_view import RunView
-from rollbook.text import some_of
 
 
 def keep_sources_apart(found: list[tuple[str, RunView]], unnamed: Collection[str]) -> None:

@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass
 
-from rollbook import findings
-from rollbook.configs import flatten_config
-from rollbook.model import RunInfo
+from rollbook.core import findings
+from rollbook.core.configs import flatten_config
+from rollbook.core.model import RunInfo
+from rollbook.core.text import some_of
 from rollbook.query.groups import pooled_keys
 from rollbook.query.run_view import RunView
 from rollbook.readers.labels.leftover import short_names
 from rollbook.readers.labels.patterns import PATTERN, suggest
-from rollbook.text import some_of
 
 
 @dataclass

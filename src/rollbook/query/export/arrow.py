@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rollbook.configs import config_text
-from rollbook.model import EpisodeSeries, RunInfo, Series
+from rollbook.core.configs import config_text
+from rollbook.core.model import EpisodeSeries, RunInfo, Series
 from rollbook.query.executor import Executor, report_problems
 from rollbook.query.export.pandas import as_texts, episode_values, variant_column
 from rollbook.query.export.stretches import BATCH_ROWS, RunLabels, member_series, pieces, short_run

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
+from rollbook.core.text import spreadsheet_safe
 from rollbook.query.export.arrow import Stream
-from rollbook.text import spreadsheet_safe
 
 FORMATS = {"csv": "csv", "parquet": "parquet", "pq": "parquet", "jsonl": "jsonl", "ndjson": "jsonl"}
 _GROUP_ROWS = 2**18

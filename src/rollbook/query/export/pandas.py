@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from rollbook.configs import flatten_config
-from rollbook.model import EpisodeSeries, MetricCount, RunInfo, Series
+from rollbook.core.configs import flatten_config
+from rollbook.core.model import EpisodeSeries, MetricCount, RunInfo, Series
 from rollbook.query.run_view import RunView, in_view
 
 RUN_COLUMNS = (

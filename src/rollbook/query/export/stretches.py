@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rollbook.model import Series
+from rollbook.core.model import Series
 from rollbook.query.run_view import RunView, in_view, taken
 
 BATCH_ROWS = 2**17

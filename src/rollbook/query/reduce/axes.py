@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rollbook.model import Series
+from rollbook.core.model import Series
 from rollbook.query.groups import X_AXES
 from rollbook.query.run_view import Points, RunView, in_view, taken
 

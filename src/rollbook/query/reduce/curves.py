@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rollbook.disk_cache import digest
-from rollbook.model import RunInfo
+from rollbook.cache.disk import digest
+from rollbook.core.model import RunInfo
+from rollbook.core.text import suggest
 from rollbook.query import groups
 from rollbook.query.executor import Executor, Outcome
 from rollbook.query.export.pandas import whole_numbers
@@ -22,7 +23,6 @@ from rollbook.query.reduce import axes
 from rollbook.query.reduce.binning import Bins, Stretch, bin_run, bin_stretches, survey_run
 from rollbook.query.reduce.seeds import Part, Seed, choose_seeds
 from rollbook.query.run_view import RunView
-from rollbook.text import suggest
 
 BANDS = ("ci", "std", "sem", "minmax")
 MOST_BINS = 100_000

@@ -10,8 +10,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from rollbook import findings
-from rollbook.model import RunInfo
+from rollbook.core import findings
+from rollbook.core.model import RunInfo
+from rollbook.core.text import some_of
 from rollbook.query import groups
 from rollbook.query.executor import Executor
 from rollbook.query.export.pandas import whole_numbers
@@ -19,7 +20,6 @@ from rollbook.query.recall import Recall
 from rollbook.query.reduce.scoring import score_run
 from rollbook.query.reduce.seeds import SHORT_SHARE, Seed, choose_seeds
 from rollbook.query.run_view import RunView
-from rollbook.text import some_of
 
 HOWS = ("final", "last", "best", "auc")
 _COSTS = {

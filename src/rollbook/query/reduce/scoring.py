@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from rollbook.model import Series
+from rollbook.core.model import Series
 from rollbook.query.reduce import axes
 from rollbook.query.run_view import RunView
 

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from rollbook import findings
-from rollbook.configs import config_text
-from rollbook.model import ENV_STEP, RunInfo
+from rollbook.core import findings
+from rollbook.core.configs import config_text
+from rollbook.core.model import ENV_STEP, RunInfo
+from rollbook.core.text import some_of
 from rollbook.query import groups
 from rollbook.query.reduce.axes import MOST_SLACK, Extent, Survey
-from rollbook.text import some_of
 
 # A run is short when it ends before this share of the longest beside it.
 SHORT_SHARE = 0.8

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rollbook.model import Series
+from rollbook.core.model import Series
 from rollbook.readers.part import Data
 
 

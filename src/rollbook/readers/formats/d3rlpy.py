@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from rollbook.model import ENV_STEP
+from rollbook.core.model import ENV_STEP
 from rollbook.readers.facts import Facts, as_seed
 from rollbook.readers.formats.tensorboard import is_event_file
 from rollbook.readers.formats.trackers import last_step, number_rows

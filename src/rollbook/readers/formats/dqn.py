@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rollbook.model import EpisodeSeries
+from rollbook.core.model import EpisodeSeries
 from rollbook.readers.facts import Facts
 from rollbook.readers.formats.tensorboard.clocks import DQN_REWARD
 from rollbook.readers.part import Data

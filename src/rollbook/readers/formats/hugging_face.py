@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from rollbook.conventions import RUN_POINTER
+from rollbook.core.conventions import RUN_POINTER
 from rollbook.readers.facts import Facts
 from rollbook.readers.formats.tensorboard import Events, is_event_file
 from rollbook.readers.formats.trackers import MAX_JSON, curves

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rollbook.model import ENV_STEP
+from rollbook.core.model import ENV_STEP
 from rollbook.readers.configs import is_config
 from rollbook.readers.facts import Facts
 from rollbook.readers.formats.tables.schema import clock_of

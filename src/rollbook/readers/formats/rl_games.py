@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from rollbook.configs import flatten_config
+from rollbook.core.configs import flatten_config
 from rollbook.readers.facts import Facts
 from rollbook.readers.plugin import Clues, Format
 

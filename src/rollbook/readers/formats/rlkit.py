@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from rollbook.configs import flatten_config
+from rollbook.core.configs import flatten_config
 from rollbook.readers.facts import Facts
 from rollbook.readers.plugin import Clues, Format
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from rollbook.model import ENV_STEP
+from rollbook.core.model import ENV_STEP
 from rollbook.readers.facts import Facts, as_seed
 from rollbook.readers.labels.vocabulary import spellings
 from rollbook.readers.part import Data, Reader, curve, parsed_once

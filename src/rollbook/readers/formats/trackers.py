@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from rollbook.conventions import LOG_CALL, axis_of, is_counter, stated_labels
-from rollbook.model import ENV_STEP, Series
+from rollbook.core.conventions import LOG_CALL, axis_of, is_counter, stated_labels
+from rollbook.core.model import ENV_STEP, Series
 from rollbook.readers.facts import Facts
 from rollbook.readers.labels.infer import from_words, names_algorithm
 from rollbook.readers.part import curve

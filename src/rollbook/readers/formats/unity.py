@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from rollbook.configs import flatten_config
+from rollbook.core.configs import flatten_config
 from rollbook.readers.configs import read_config
 from rollbook.readers.facts import Facts, as_seed
 from rollbook.readers.plugin import Clues, Format

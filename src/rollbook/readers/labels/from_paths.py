@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 
-from rollbook.model import RunInfo
+from rollbook.core.model import RunInfo
 from rollbook.readers.facts import as_seed
 from rollbook.readers.labels.infer import LEFTOVER, PATH, seed_in
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from rollbook.conventions import stated_labels
+from rollbook.core.conventions import stated_labels
 from rollbook.readers.facts import Facts, as_seed
 from rollbook.readers.labels.vocabulary import KNOWN_ALGO, KNOWN_ENV, names_algorithm, spellings
 from rollbook.readers.names import SPLITS

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from rollbook.model import RunInfo
+from rollbook.core.model import RunInfo
 from rollbook.readers.labels.vocabulary import spellings
 
 _CLOCK = r"\d\d?(?:[-_:.hm]\d\d){1,2}s?(?:[._]\d{3,6})?"

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rollbook.cache import decoded
+from rollbook.cache.memory import decoded
 from rollbook.store.format import metadata_log, records
 from rollbook.store.format.layouts import (
     FIRST_LAYOUT,

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rollbook.cache import decoded
+from rollbook.cache.memory import decoded
 from rollbook.store.format import json_text
 from rollbook.store.format.layouts import EPISODES, NO_TIME, SCALARS, Key, Rows, Selector, join
 from rollbook.store.io.local import Folder, LocalFolder

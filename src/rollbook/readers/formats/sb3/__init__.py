@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rollbook.model import ENV_STEP, EpisodeSeries
+from rollbook.core.model import ENV_STEP, EpisodeSeries
 from rollbook.readers.facts import Facts
 from rollbook.readers.formats.sb3.evaluations import read_evaluations
 from rollbook.readers.formats.sb3.monitors import Monitored, monitor_header, read_monitors

@@ -9,7 +9,7 @@ from tokenize import TokenError
 
 import numpy as np
 
-from rollbook.model import ENV_STEP, EpisodeSeries
+from rollbook.core.model import ENV_STEP, EpisodeSeries
 from rollbook.readers.tabular.cells import MAX_DECOMPRESSED
 
 _EXTRAS = {"ep_lengths": "length", "successes": "success"}

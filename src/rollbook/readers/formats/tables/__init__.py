@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rollbook.cache import decoded
+from rollbook.cache.memory import decoded
 from rollbook.readers import names
 from rollbook.readers.formats.tables.points import Group, label_text, read_points
 from rollbook.readers.formats.tables.schema import Schema, infer_schema, read_head

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rollbook.model import Series
+from rollbook.core.model import Series
 from rollbook.readers.formats.tables.schema import Schema, run_and_metric
 from rollbook.readers.part import Data
 from rollbook.readers.tabular import blocks, faults_of

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rollbook.model import ENV_STEP
+from rollbook.core.model import ENV_STEP
 from rollbook.readers import names
 from rollbook.readers.tabular import blocks, faults_of
 from rollbook.readers.tabular.cells import Block, find, is_number, key, numbers, text

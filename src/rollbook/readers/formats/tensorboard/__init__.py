@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rollbook.model import Series
+from rollbook.core.model import Series
 from rollbook.readers.facts import Facts
 from rollbook.readers.formats.tensorboard.clocks import clocks_of
 from rollbook.readers.formats.tensorboard.file import EventFile, created

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from rollbook.model import ENV_STEP
+from rollbook.core.model import ENV_STEP
 
 TIANSHOU_MARKS = (
     "test/env_step",

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from rollbook.model import ENV_STEP
+from rollbook.core.model import ENV_STEP
 from rollbook.readers.formats.tensorboard.clocks import TIANSHOU_MARKS, clocks_of
 from rollbook.readers.formats.tensorboard.file import created
 from rollbook.readers.formats.tensorboard.resumes import another_job

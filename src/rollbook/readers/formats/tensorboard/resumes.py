@@ -7,8 +7,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from rollbook.conventions import is_counter
-from rollbook.model import ENV_STEP
+from rollbook.core.conventions import is_counter
+from rollbook.core.model import ENV_STEP
 from rollbook.readers.formats.tensorboard.file import EventFile, created
 
 _LAUNCHED_TOGETHER = 10  # seconds

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rollbook.model import ENV_STEP, Series
+from rollbook.core.model import ENV_STEP, Series
 from rollbook.readers.configs import plain
 from rollbook.readers.facts import Facts
 from rollbook.readers.formats import trackers

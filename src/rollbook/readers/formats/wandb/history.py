@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rollbook.conventions import (
+from rollbook.core.conventions import (
     WANDB_STEP,
     axis_of,
     clock_of,
@@ -15,7 +15,7 @@ from rollbook.conventions import (
     step_metric_of,
     step_was_given,
 )
-from rollbook.model import ENV_STEP, Series
+from rollbook.core.model import ENV_STEP, Series
 from rollbook.readers.formats.wandb.log import Column, Log
 
 _MAX_COUNTERS = 16

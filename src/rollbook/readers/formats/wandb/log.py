@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from rollbook.configs import flatten_config
+from rollbook.core.configs import flatten_config
 from rollbook.readers.formats.wandb import messages
 from rollbook.readers.formats.wandb.framing import BLOCK, Cursor, check_header
 from rollbook.tfevents.wire import MALFORMED, Span, content, descend, fields, read_varint

@@ -1,0 +1,1 @@
+"""What is asked: the keys of a study, in Python and as a file."""

@@ -1,0 +1,1 @@
+"""Searches over settings, tuned methods and ablations."""

@@ -1,0 +1,111 @@
+"""Which config keys a sweep varied, and short labels for its settings."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rollbook.core.configs import config_text, differing_keys
+from rollbook.core.model import RunInfo
+from rollbook.query import groups
+
+# Stands for whatever a reader keeps runs apart by, where their configs do not say.
+VARIANT = "variant"
+DEFAULT = "(default)"
+# These may be incidental, or may be settings, as optimizer.name and lora.rank are.
+_NAMES = re.compile(r"(^|[._-])name$|[._-]rank$", re.IGNORECASE)
+# A number of so few digits was typed, and is shown whole. A drawn one is rounded.
+_TYPED_DIGITS = 4
+
+Setting = tuple[Any, ...]
+
+
+def setting_of(info: RunInfo, keys: Sequence[str]) -> Setting:
+    run = groups.SeedRun(info, None, 0)
+    return tuple(info.variant if key == VARIANT else run.value(as_config_key(key)) for key in keys)
+
+
+def as_config_key(key: str) -> str:
+    return key if key.startswith("config.") else f"config.{key}"
+
+
+def swept_keys(infos: Iterable[RunInfo]) -> list[str]:
+    """The keys that differ among one algorithm's runs on some env. What only follows the env is not swept."""
+    by_env = defaultdict(list)
+    for info in infos:
+        by_env[info.env].append(info)
+    keys = sorted({key for own in by_env.values() for key in groups.pooled_keys(own)})
+    for own in by_env.values():
+        names = [key for key in differing_keys([info.config for info in own]) if _NAMES.search(key)]
+        for key in names:
+            # Unlike the name of a run, that of an optimiser is shared by several seeds.
+            if key not in keys and _splits(own, keys, key) and _spans_seeds(own, key):
+                keys.append(key)
+    if any(_splits(own, keys, VARIANT) for own in by_env.values()):
+        keys.append(VARIANT)
+    return keys
+
+
+def with_unexplained_variant(infos: Iterable[RunInfo], keys: Sequence[str]) -> Sequence[str]:
+    """As in a table, grouping by some keys joins only the variants that those keys are part of."""
+    asked, by_env = {key.removeprefix("config.") for key in keys}, defaultdict(list)
+    for info in infos:
+        if asked.isdisjoint(info.variant_keys):
+            by_env[info.env].append(info)
+    return [*keys, VARIANT] if any(_splits(own, keys, VARIANT) for own in by_env.values()) else keys
+
+
+def _splits(infos: list[RunInfo], keys: Sequence[str], key: str) -> bool:
+    settings = {setting_of(info, [*keys, key]) for info in infos}
+    return len(settings) > len({setting[:-1] for setting in settings})
+
+
+def _spans_seeds(infos: list[RunInfo], key: str) -> bool:
+    seeds: dict[Setting, set[int | None]] = defaultdict(set)
+    for info in infos:
+        seeds[setting_of(info, [key])].update(info.seeds)
+    return all(len(own) > 1 for own in seeds.values())
+
+
+def short_names(keys: Sequence[str]) -> list[str]:
+    """`optimizer.lr` is `lr`, unless another key ends so too."""
+    whole = [key.removeprefix("config.") for key in keys]
+    ends = [key if _NAMES.search(key) else key.rpartition(".")[2] for key in whole]
+    counts = Counter(ends)
+    return [end if counts[end] == 1 else key for key, end in zip(whole, ends, strict=True)]
+
+
+def value_text(value: Any, digits: int = 2) -> str:
+    """As in 3e-4 and 0.995. A discount keeps so many digits of its distance from 1."""
+    if not isinstance(value, float) or not math.isfinite(value):
+        return groups.ABSENT if value is None else config_text(value)
+    if value.is_integer() and abs(value) < 1e9:
+        return str(int(value))
+    if float(f"{value:.{_TYPED_DIGITS}g}") == value:
+        digits = _TYPED_DIGITS
+    elif 0.9 < value < 1:
+        digits += int(-math.log10(1 - value))
+    if 1e-3 <= abs(value) < 1e6:
+        return f"{value:.{max(digits, len(str(int(abs(value)))))}g}"
+    mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+    return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"
+
+
+def short_labels(keys: Sequence[str], settings: Iterable[Setting]) -> dict[Setting, str]:
+    """As in `lr=1.2e-4 clip=0.2`, with the fewest digits that keep the settings apart."""
+    names, distinct = short_names(keys), list(dict.fromkeys(settings))
+
+    def label(setting: Setting, digits: int | None) -> str:
+        pairs = [(name, value) for name, value in zip(names, setting, strict=True) if value is not None]
+        words = (f"{name}={value_text(value, digits) if digits else repr(value)}" for name, value in pairs)
+        return " ".join(words) or DEFAULT
+
+    labels = {setting: label(setting, 2) for setting in distinct}
+    # The last resort tells the number 1 from the text "1".
+    for digits in (3, 4, 6, 9, None):
+        counts = Counter(labels.values())
+        labels |= {setting: label(setting, digits) for setting, text in labels.items() if counts[text] > 1}
+    return labels

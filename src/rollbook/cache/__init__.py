@@ -1,0 +1,1 @@
+"""What is dear to read or compute, kept in memory and on disk."""

@@ -1,0 +1,1 @@
+"""What every part shares: the model of a run, findings, configs, masking and text."""

@@ -1,0 +1,1 @@
+"""Tables of results, for a page and for LaTeX."""

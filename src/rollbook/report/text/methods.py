@@ -1,0 +1,129 @@
+"""A report's prose: its headline, and the paragraph that says how the numbers were made."""
+
+from __future__ import annotations
+
+from pathlib import PurePath
+
+from rollbook.analysis.results import BAND_REPS, Analysis
+from rollbook.analysis.tuning_words import tuning_sentences
+from rollbook.core.text import counted, some_of
+from rollbook.core.version import VERSION
+from rollbook.stats.joint_runs import joint_trainings
+from rollbook.stats.resampling import Method
+
+
+def seed_words(analysis: Analysis) -> str:
+    fewest, most = analysis.per_env.query("n > 0")["n"].agg(["min", "max"])
+    return counted(most, "seed") if fewest == most else f"{fewest} to {most} seeds"
+
+
+def interval_words(method: Method) -> str:
+    over = " over environments and seeds" if method.task_bootstrap else ""
+    return f"{method.level * 100:g}% {method.interval} stratified-bootstrap intervals{over}"
+
+
+def headline(analysis: Analysis) -> str:
+    found, baseline = analysis.comparisons, analysis.study.baseline
+    if len(found) < 2:
+        return found[0].sentence if found else ""
+    focus = baseline or analysis.algos[0]
+    lower = analysis.study.better == "lower" or found[0].statistic == "optimality_gap"
+    wins, loses = (
+        ("It is better than", "It is worse than")
+        if lower
+        else ("It scores higher than", "It scores lower than")
+    )
+    outcomes: dict[str, list[str]] = {}
+    for each in found:
+        if focus in (each.a, each.b):
+            other = each.b if each.a == focus else each.a
+            outcome = {focus: wins, other: loses}.get(each.better or "")
+            outcomes.setdefault(outcome or "These runs cannot tell it apart from", []).append(other)
+    scores = " of normalised scores" * (analysis.study.better == "lower" and not analysis.lower_is_better)
+    opening = (
+        f"The baseline is {focus}."
+        if baseline
+        else f"{focus} has the {'lowest' if analysis.lower_is_better else 'highest'} IQM{scores}."
+    )
+    return " ".join([opening, *(f"{outcome} {some_of(others, 12)}." for outcome, others in outcomes.items())])
+
+
+def methods_paragraph(analysis: Analysis) -> str:
+    method = analysis.method
+    sentences = [
+        f"We evaluate {counted(len(analysis.algos), 'algorithm')} on "
+        f"{counted(len(analysis.envs), 'environment')}, with {seed_words(analysis)} "
+        "for each algorithm and environment."
+    ]
+    if analysis.definition:
+        sentences.append(f"The metric is {analysis.name}, and a run's score is its {analysis.definition}.")
+    else:
+        sentences.append(f"Each run has one score ({analysis.words}).")
+    if analysis.study.better == "lower":
+        sentences.append("Lower values of the metric are better.")
+    sentences += _budget_sentences(analysis)
+    sentences += tuning_sentences(analysis)
+    left_out = [] if analysis.runs is None else [(len(analysis.runs.excluded()), "excluded")]
+    for count, why in [*left_out, (len(analysis.unusable), "left out for a NaN or infinite score")]:
+        if count:
+            sentences.append(f"{counted(count, 'run')} {'is' if count == 1 else 'are'} {why}.")
+    usual = analysis.study.band == "ci" and all(
+        one.center == "mean" and one.band in (None, "ci") for one in analysis.study.figures
+    )
+    shown = "Learning curves and scores" if analysis.runs is not None and usual else "Scores"
+    sentences.append(
+        f"{shown} per environment are means over seeds with {method.level * 100:g}% Student t intervals."
+    )
+    if analysis.shared:
+        sentences += _aggregate_sentences(analysis)
+    return " ".join([*sentences, f"The analysis was made with rollbook {VERSION}."])
+
+
+def _budget_sentences(analysis: Analysis) -> list[str]:
+    study, sentences = analysis.study, []
+    for source in study.sources:
+        if source.step_scale not in (None, 1):
+            name = source.algo or PurePath(source.path).name
+            sentences.append(f"The steps logged in {name} are multiplied by {source.step_scale:g}.")
+    if study.until and analysis.runs is not None:
+        sentences.append(f"Every run is cut at step {study.until:,.0f}; one that ends earlier has no score.")
+    if analysis.published is not None and analysis.runs is not None:
+        algos = some_of(list(analysis.published["algo"].unique()), 12)
+        sentences.append(f"The scores of {algos} are taken from a table, as they were published.")
+    return sentences
+
+
+def _aggregate_sentences(analysis: Analysis) -> list[str]:
+    method = analysis.method
+    over = "weigh the environments equally"
+    if analysis.shared != analysis.envs:
+        shared = counted(len(analysis.shared), "environment")
+        over = f"cover the {shared} that all algorithms share, with equal weight"
+    bands = f", or {BAND_REPS:,} for bands and probabilities" if method.reps > BAND_REPS else ""
+    drawn = "environments, and then " if method.task_bootstrap else ""
+    sentences = [
+        analysis.scale.sentence,
+        f"Aggregates follow Agarwal et al. (2021) and {over}; the interquartile mean (IQM) is the mean "
+        "of the middle half of all runs.",
+        f"They have {interval_words(method)}, from resampling {drawn}seeds within each environment "
+        f"({method.reps:,} resamples{bands}; random seed {method.seed}).",
+    ]
+    if joint_trainings(analysis.normalized) is not None:
+        sentences.append("Where one run trained on several environments, it is resampled with all of them.")
+    if method.interval == "calibrated":
+        few, freedom = "seeds", "Welch–Satterthwaite degrees of freedom"
+        if method.task_bootstrap:
+            few, freedom = "environments", f"{counted(len(analysis.shared) - 1, 'degree')} of freedom"
+        sentences.append(
+            f"Calibration widens the percentile interval for few {few}, by a Student t factor with {freedom}."
+        )
+    if len(analysis.comparisons) > 1:
+        sentences.append(
+            f"The {len(analysis.comparisons)} comparisons are Bonferroni-corrected for their number."
+        )
+    if analysis.comparisons and (planned := analysis.study.seeds):
+        sentences.append(
+            f"Comparisons allow for a look after every seed up to the {planned} planned: by n seeds, the "
+            f"share (n/{planned})² of the error rate is spent (Lan and DeMets, 1983)."
+        )
+    return sentences
