@@ -1,18 +1,18 @@
 """What the reader of a result should know: whatever was dropped, pooled, smoothed, cut or inferred.
 
-Code that meets such a thing calls `add`. Whoever wants the findings as data opens `collect`; where nobody
-has, the caller is at the public edge, and gets a `RollbookWarning`. Each thread has its own collectors.
+A result carries its findings. Only a public function, at the edge, turns them into warnings.
 """
 
 from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from rollbook.core.finding_kinds import KINDS
 from rollbook.core.model import Finding, RollbookWarning
 
 
@@ -30,8 +30,44 @@ _OUR_FRAMES = ("rollbook.", "contextlib", "functools")
 _collected: ContextVar[dict[Finding, None] | None] = ContextVar("findings", default=None)
 
 
+def finding(code: str, message: str, runs: Iterable[str] = ()) -> Finding:
+    if code not in KINDS:
+        raise LookupError(f"{code!r} is missing from the table of findings")
+    return Finding(code, tuple(dict.fromkeys(runs)), message)
+
+
+def by_kind(found: Iterable[Finding]) -> list[list[Finding]]:
+    """Each finding once, with the others of its kind, and the weightiest kind first."""
+    kinds: dict[str, list[Finding]] = {code: [] for code in KINDS}
+    for one in dict.fromkeys(found):
+        kinds[one.code].append(one)
+    return [alike for alike in kinds.values() if alike]
+
+
+def summary(alike: Sequence[Finding]) -> Finding:
+    """One finding for a whole kind: the first as an example, a count of the rest, and all their runs."""
+    first, *rest = alike
+    message = f"{first.message} (and {len(rest):,} more of this kind)" if rest else first.message
+    return finding(first.code, message, (run for one in alike for run in one.runs))
+
+
+def warn(found: Iterable[Finding]) -> None:
+    """Gives one warning for each kind."""
+    if _collected.get() is not None:
+        return pass_on(found)
+    # At the user's line, as Python shows a warning only once for each line.
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_OUR_FRAMES):
+        frame, level = frame.f_back, level + 1
+    for alike in by_kind(found):
+        whole = summary(alike)
+        warning = RollbookWarning(whole.message)
+        warning.finding, warning.findings = whole, tuple(alike)
+        warnings.warn(warning, stacklevel=level)
+
+
 def add(code: str, message: str, runs: Iterable[str] = ()) -> None:
-    pass_on([Finding(code, tuple(dict.fromkeys(runs)), message)])
+    pass_on([finding(code, message, runs)])
 
 
 def pass_on(found: Iterable[Finding]) -> None:

@@ -30,9 +30,15 @@ class Finding:
 
 
 class RollbookWarning(UserWarning):
-    """Something was dropped, pooled or inferred, and the result should be read with that in mind."""
+    """Something was dropped, pooled or inferred, and the result should be read with that in mind.
+
+    Attributes:
+        finding: What it says, with the ids of all the runs concerned.
+        findings: Each finding of that kind.
+    """
 
     finding: Finding | None = None
+    findings: tuple[Finding, ...] = ()
 
 
 @dataclass

@@ -98,9 +98,7 @@ def curves_drawing(analysis: Analysis, wanted: FigureSettings) -> CurvesDrawing:
     require_few(len(data.algos))
     if wanted.yscale == "log" and any((curve.value <= 0).any() for curve in data.curves):
         with analysis.noting():
-            findings.add(
-                "off-the-axis", f"Values of 0 or less are off the log axis of the figure {wanted.name}."
-            )
+            findings.add("off-axis", f"Values of 0 or less are off the log axis of the figure {wanted.name}.")
     return CurvesDrawing(data, wanted, analysis.styles, Names(analysis.study))
 
 

@@ -1,0 +1,99 @@
+"""Every kind of finding, with its meaning and weight. The manual's table is made from this one."""
+
+from typing import Literal, NamedTuple
+
+Weight = Literal["doubt", "caution", "note"]
+
+
+class FindingKind(NamedTuple):
+    weight: Weight
+    meaning: str
+
+
+# The result may not answer the question that was meant.
+_DOUBTS = {
+    "assumed-seeds": "Runs are averaged as seeds on weak evidence.",
+    "unreadable": "A file is damaged or cannot be read. The rest of the run counts.",
+    "broken-plugin": "Another package's format cannot be loaded.",
+    "missing-metric": "Runs lack the metric, and are left out.",
+    "other-clock": "Runs have the metric on another clock, and are left out.",
+    "diverged": "Runs diverged, and count with their env's worst score.",
+    "nonfinite-score": "A seed's score is NaN or infinite.",
+    "unfinished": "Runs crashed, failed or are still running.",
+    "short-run": "A run stops well before the others of its group.",
+    "unequal-budgets": "A method trained much less than another.",
+    "pooled-settings": "Runs whose settings differ are averaged.",
+    "joined-variants": "A method pools runs that would otherwise be kept apart.",
+    "shared-runs": "Runs belong to several methods, which are then not independent.",
+    "direction": "The metric looks like a cost, and higher is taken as better.",
+    "raw-scores": "Raw scores of very different sizes are pooled over envs.",
+    "normalized-twice": "Scores seem to be normalised already.",
+    "uncorrected": "A tuned score cannot be corrected for the luck of the search.",
+    "past-planned-seeds": "There are more seeds than planned, which the verdict does not allow for.",
+    "pooled-completions": "Completions that may be from several models are pooled.",
+    "fault-nan": "A run logged NaN or infinity.",
+    "fault-explosion": "A metric of a run grew out of all proportion.",
+    "fault-collapse": "A run learnt, and then lost it.",
+    "fault-departure": "A run left the course of the other seeds.",
+    "fault-stalled": "A run stopped logging.",
+}
+
+# The result stands, and a reviewer would want to know this beside it.
+_CAUTIONS = {
+    "ranking": "Another definition of the score ranks the methods differently.",
+    "missing-env": "A method, setting or step lacks an env, and results over tasks leave one of them out.",
+    "few-seeds": "A group has an unusual number of seeds, or fewer than three.",
+    "single-seed": "A single seed gives no interval.",
+    "single-prompt": "A single prompt gives no interval.",
+    "repeated-seed": "A seed has several runs or scores, and counts once.",
+    "short-of-budget": "A run did not reach `until`, and has no score.",
+    "nonfinite-values": "A metric holds NaN or infinite values, which curves leave out.",
+    "several-clocks": "A metric is on several clocks, of which one is used.",
+    "budget-clock": "A metric is on another clock than `until`, and is not cut.",
+    "flat-env": "All runs have the same score on an env, which so has no scale.",
+    "tuning-budgets": "Tuned methods tried unequal numbers of settings.",
+    "fresh-seeds": "A tuned method's fresh seeds are missing, or ran another setting.",
+    "tuned-per-env": "No setting ran on every env, so each env is ranked apart.",
+    "unranked-settings": "Settings of a sweep cannot be ranked.",
+    "not-tuned": "The grouping keeps settings apart, so none is chosen.",
+    "no-sweep": "The runs' settings cannot be ranked.",
+    "published-scores": "Published scores are of another kind than the runs', or are left out.",
+    "score-table": "Rows or columns of a score table are skipped or guessed.",
+    "similar-envs": "Two envs have nearly the same name, and are kept apart.",
+    "kept-apart": "Runs of one algo and env are not taken for seeds of one experiment.",
+    "passed-over": "Files hold results, and are not read.",
+    "unknown-run": "No run has an id that the study names.",
+    "unmatched": "No run matches a part of the study.",
+    "sync": "Something was not copied, or is copied again later.",
+    "import": "A run was not imported.",
+}
+
+# What was done, or is not shown.
+_NOTES = {
+    "assumed": "A format does not record a fact, which is therefore assumed.",
+    "joined-envs": "Several spellings of an env are taken for one.",
+    "copy": "A run was found twice, and counts once.",
+    "excluded": "Runs are marked as excluded.",
+    "metric-source": "A metric is both a scalar and a column of episodes, of which one is used.",
+    "summary-metric": "A metric sums up the tasks, and is not taken for one of them.",
+    "transformed": "Curves and scores are taken after smoothing or rescaling.",
+    "not-started": "A part of the study has no runs yet.",
+    "no-curves": "The runs have no curves to draw yet.",
+    "not-shown": "There are more groups than can be shown.",
+    "not-diagnosed": "Some runs are not examined for faults.",
+    "fault-unchecked": "There are too many runs to examine for faults.",
+    "off-axis": "Values lie off an axis, and are not drawn.",
+    "tall-figure": "A figure is taller than a page.",
+    "hidden-paths": "A supplement leaves out settings that hold paths.",
+    "unexplained": "A study's sources are not explained.",
+    "more": "Further findings are in the report.",
+    "other": "A library warned of something.",
+}
+
+_BY_WEIGHT: dict[Weight, dict[str, str]] = {"doubt": _DOUBTS, "caution": _CAUTIONS, "note": _NOTES}
+# Findings are shown in this order.
+KINDS = {
+    code: FindingKind(weight, meaning)
+    for weight, meanings in _BY_WEIGHT.items()
+    for code, meaning in meanings.items()
+}
