@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -94,3 +96,15 @@ def test_the_sentence_has_readable_numbers():
 def test_a_comparison_of_optimality_gaps_takes_a_target():
     found = stats.compare({"a": A, "b": B}, "a", "b", statistic="optimality_gap", target=9, reps=20)
     assert found.difference == pytest.approx(B.mean() - A.mean())
+
+
+def test_findings_go_to_a_list_in_place_of_warnings_and_stay_with_the_result():
+    scores = {"a": [[0.1]], "b": [[0.2]]}
+    found = []
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        table = stats.aggregate(scores, found=found)
+        comparison = stats.compare(scores, "a", "b", found=[])
+    assert [one.code for one in found] == ["single-seed"]
+    assert [one["message"] for one in table.attrs["findings"]] == [found[0].message]
+    assert comparison.findings == tuple(found)

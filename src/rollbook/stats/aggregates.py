@@ -7,8 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from rollbook.core import findings
+from rollbook.core.findings import finding
+from rollbook.core.model import Finding
 from rollbook.core.text import some_of
+from rollbook.stats.delivery import Found, with_findings
 from rollbook.stats.direction import lower_is_better
 from rollbook.stats.estimators import STATISTICS, Choice, Choices, estimate, named
 from rollbook.stats.resampling import Estimate, Method, Resamples, resample
@@ -31,6 +33,7 @@ def aggregate(
     target: float = 1.0,
     better: str | None = None,
     selections: Mapping[str, Selection] | None = None,
+    found: Found = None,
 ) -> pd.DataFrame:
     """Each algorithm's aggregates over tasks, which all weigh the same.
 
@@ -50,6 +53,7 @@ def aggregate(
         target: The score from which the optimality gap is measured.
         better: "higher" or "lower"; by default the frame's `attrs["better"]`, or else higher.
         selections: For a study's tuned methods, `Analysis.selections`, which corrects their intervals.
+        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         Rows of algo, statistic, value, low, high, seeds (the fewest on any task), tasks and interval.
@@ -57,14 +61,15 @@ def aggregate(
     Raises:
         ValueError: If a score is NaN or infinite, or an algorithm lacks a task.
     """
+    noted: list[Finding] = []
     method = Method(reps, level, interval, seed, task_bootstrap)
     chosen = named(statistics)
     rows = []
-    samples = split(checked(scores, over_tasks=task_bootstrap), lower_is_better(scores, better))
+    samples = split(checked(scores, noted, over_tasks=task_bootstrap), lower_is_better(scores, better))
     for algo, sample in samples.items():
-        found = _summaries(sample, chosen, method, algo, target, (selections or {}).get(algo))
-        rows += [{"algo": algo, **row} for row in found]
-    return pd.DataFrame(rows)
+        own = _summaries(sample, chosen, method, algo, target, (selections or {}).get(algo))
+        rows += [{"algo": algo, **row} for row in own]
+    return with_findings(pd.DataFrame(rows), noted, found)
 
 
 def sample_efficiency(
@@ -80,6 +85,7 @@ def sample_efficiency(
     task_bootstrap: bool = False,
     target: float = 1.0,
     better: str | None = None,
+    found: Found = None,
 ) -> pd.DataFrame:
     """An aggregate along training, with pointwise intervals.
 
@@ -97,6 +103,7 @@ def sample_efficiency(
         task_bootstrap: Whether to resample the tasks too, for an interval about other tasks.
         target: The score from which the optimality gap is measured.
         better: "higher" or "lower"; by default the frame's `attrs["better"]`, or else higher.
+        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         The columns of `aggregate`, and `x`.
@@ -104,8 +111,9 @@ def sample_efficiency(
     Raises:
         ValueError: If a score is NaN or infinite, or an algorithm lacks a task.
     """
+    noted: list[Finding] = []
     method = Method(reps, level, interval, seed, task_bootstrap)
-    frame = checked(scores, along=x, steps=steps, over_tasks=task_bootstrap)
+    frame = checked(scores, noted, along=x, steps=steps, over_tasks=task_bootstrap)
     tasks, lower = frame["env"].nunique(), lower_is_better(scores, better)
     rows, partial = [], {}
     for algo, training in frame.groupby("algo", sort=False):
@@ -114,18 +122,18 @@ def sample_efficiency(
             if len(sample.sizes) < tasks:
                 partial[algo] = True
                 continue
-            found = _summaries(sample, named(statistic), method, algo, target)
-            rows += [{"algo": algo, x: position, **row} for row in found]
+            own = _summaries(sample, named(statistic), method, algo, target)
+            rows += [{"algo": algo, x: position, **row} for row in own]
     if not rows:
         raise ValueError(
             f"No value of {x!r} has scores on all {tasks} tasks. Put the runs on common bins first."
         )
     if partial:
-        findings.add(
-            "missing-env",
-            f"Some values of {x!r} lack a task for {some_of(list(partial))}, and are left out of the curve.",
+        message = (
+            f"Some values of {x!r} lack a task for {some_of(list(partial))}, and are left out of the curve."
         )
-    return pd.DataFrame(rows)
+        noted.append(finding("missing-env", message))
+    return with_findings(pd.DataFrame(rows), noted, found)
 
 
 def _summaries(
@@ -162,6 +170,7 @@ def profile(
     seed: int = 0,
     task_bootstrap: bool = False,
     better: str | None = None,
+    found: Found = None,
 ) -> pd.DataFrame:
     """Performance profiles: the share of runs that beat each threshold, with pointwise intervals.
 
@@ -175,6 +184,7 @@ def profile(
         seed: Seeds the resampling.
         task_bootstrap: Whether to resample the tasks too, for an interval about other tasks.
         better: "higher" or "lower"; by default the frame's `attrs["better"]`, or else higher.
+        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         Rows of algo, threshold, value, low, high, seeds and interval.
@@ -182,6 +192,7 @@ def profile(
     Raises:
         ValueError: If a score is NaN or infinite, or an algorithm lacks a task.
     """
+    noted: list[Finding] = []
     method = Method(reps, level, interval, seed, task_bootstrap)
     if of not in ("runs", "tasks"):
         raise ValueError(f"of must be 'runs' or 'tasks'; got {of!r}.")
@@ -191,13 +202,15 @@ def profile(
     if len(cuts) * reps > _MOST_PROFILE_VALUES:
         raise ValueError(f"thresholds × reps may be at most {_MOST_PROFILE_VALUES:,}; use fewer of either.")
     rows = []
-    frame, sign = checked(scores, over_tasks=task_bootstrap), -1 if lower_is_better(scores, better) else 1
+    frame = checked(scores, noted, over_tasks=task_bootstrap)
+    sign = -1 if lower_is_better(scores, better) else 1
     for algo, sample in split(frame.assign(score=sign * frame["score"])).items():
         trials = len(sample.sizes) if task_bootstrap else len(sample.strata) * sample.seeds
-        for cut, found in zip(cuts, _profile(sample, sign * cuts, of, method, algo), strict=True):
-            low, high = found.over(sample, method).probability_bounds(method, trials)
-            rows.append((algo, cut, found.value, low, high, sample.seeds, interval))
-    return pd.DataFrame(rows, columns=["algo", "threshold", "value", "low", "high", "seeds", "interval"])
+        for cut, share in zip(cuts, _profile(sample, sign * cuts, of, method, algo), strict=True):
+            low, high = share.over(sample, method).probability_bounds(method, trials)
+            rows.append((algo, cut, share.value, low, high, sample.seeds, interval))
+    columns = ["algo", "threshold", "value", "low", "high", "seeds", "interval"]
+    return with_findings(pd.DataFrame(rows, columns=columns), noted, found)
 
 
 def _profile(sample: Sample, cuts: np.ndarray, of: str, method: Method, algo: str) -> list[Estimate]:

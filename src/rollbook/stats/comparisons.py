@@ -11,8 +11,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from rollbook.core import findings, notebook
+from rollbook.core import notebook
+from rollbook.core.findings import finding
+from rollbook.core.model import Finding
 from rollbook.core.text import some_of
+from rollbook.stats.delivery import Found, deliver
 from rollbook.stats.direction import lower_is_better
 from rollbook.stats.estimators import STATISTICS, Choice, estimate, name_of
 from rollbook.stats.improvements import Improvement, improvement_of, require_two
@@ -46,6 +49,7 @@ class Comparison:
             without a spread, or with a task bootstrap.
         lower_is_better: Whether the lower score wins.
         max_seeds: The plan up to which one may look, or `None` for a single look.
+        findings: What the reader should know of it.
     """
 
     a: str
@@ -61,6 +65,7 @@ class Comparison:
     seeds_needed: int | None
     lower_is_better: bool = False
     max_seeds: int | None = None
+    findings: tuple[Finding, ...] = ()
 
     @property
     def seeds(self) -> int:
@@ -164,6 +169,7 @@ def compare(
     better: str | None = None,
     max_seeds: int | None = None,
     selections: Mapping[str, Selection] | None = None,
+    found: Found = None,
 ) -> Comparison:
     """The difference a - b in an aggregate, the probability of improvement, and a verdict.
 
@@ -185,6 +191,7 @@ def compare(
         max_seeds: The seeds planned for each algorithm and task, at most 1,000. The verdict then holds
             however often one looks on the way there, and says whether to stop. It must not be raised later.
         selections: For a study's tuned methods, `Analysis.selections`, which corrects their intervals.
+        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         The comparison. Its `better` names the better algorithm, or is None where the runs cannot tell.
@@ -193,12 +200,16 @@ def compare(
         ValueError: If a score is NaN or infinite, or an algorithm lacks a task.
         KeyError: If there are no scores of an algorithm that is named.
     """
+    noted: list[Finding] = []
     require_two(a, b)
     method = Method(reps, level, interval, seed, task_bootstrap)
-    samples = split(checked(scores, [a, b], over_tasks=task_bootstrap), lower_is_better(scores, better))
-    return compare_samples(samples, [(a, b)], statistic, target, detect, method, max_seeds, selections or {})[
-        0
-    ]
+    samples = split(
+        checked(scores, noted, [a, b], over_tasks=task_bootstrap), lower_is_better(scores, better)
+    )
+    results = compare_samples(
+        samples, [(a, b)], statistic, target, detect, method, max_seeds, selections or {}
+    )
+    return _delivered(results, noted, found)[0]
 
 
 def compare_all(
@@ -217,6 +228,7 @@ def compare_all(
     better: str | None = None,
     max_seeds: int | None = None,
     selections: Mapping[str, Selection] | None = None,
+    found: Found = None,
 ) -> list[Comparison]:
     """Several comparisons, widened by Bonferroni's rule so that they all hold together at `level`.
 
@@ -236,6 +248,7 @@ def compare_all(
         max_seeds: The seeds planned for each algorithm and task, at most 1,000. The verdict then holds
             however often one looks on the way there, and says whether to stop. It must not be raised later.
         selections: For a study's tuned methods, `Analysis.selections`, which corrects their intervals.
+        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         A comparison for each pair.
@@ -245,13 +258,16 @@ def compare_all(
         KeyError: If there are no scores of an algorithm that is named.
         TypeError: If `algos` is one name, and not a list.
     """
+    noted: list[Finding] = []
     method = Method(reps, level, interval, seed, task_bootstrap)
     if isinstance(algos, str):
         raise TypeError(f"algos is a list of names; got {algos!r}. For one against the rest, pass baseline=.")
     wanted = (
         None if algos is None else list(dict.fromkeys([*algos, *([] if baseline is None else [baseline])]))
     )
-    samples = split(checked(scores, wanted, over_tasks=task_bootstrap), lower_is_better(scores, better))
+    samples = split(
+        checked(scores, noted, wanted, over_tasks=task_bootstrap), lower_is_better(scores, better)
+    )
     names = wanted or list(samples)
     if len(names) < 2:
         raise ValueError(f"A comparison needs two algorithms, and there is only {some_of(names)}.")
@@ -265,7 +281,13 @@ def compare_all(
         )
     else:
         pairs = list(itertools.combinations(names, 2))
-    return compare_samples(samples, pairs, statistic, target, detect, method, max_seeds, selections or {})
+    results = compare_samples(samples, pairs, statistic, target, detect, method, max_seeds, selections or {})
+    return _delivered(results, noted, found)
+
+
+def _delivered(results: list[Comparison], noted: list[Finding], found: Found) -> Comparisons:
+    carried = deliver([*noted, *results[0].findings], found)
+    return Comparisons(replace(one, findings=carried) for one in results)
 
 
 def compare_samples(
@@ -282,8 +304,9 @@ def compare_samples(
         raise ValueError(f"The difference to detect must be finite and not 0; got {detect!r}.")
     if detect is not None and method.task_bootstrap:
         raise ValueError("Seeds are estimated for these tasks only, so not with a task bootstrap.")
+    noted: list[Finding] = []
     if max_seeds is not None:
-        _check_plan(samples, max_seeds)
+        _check_plan(samples, max_seeds, noted)
     name, level = name_of(statistic), 1 - (1 - method.level) / len(pairs)
     estimates = _estimates(samples, statistic, target, method)
     for algo in set(selections) & set(estimates):
@@ -319,19 +342,20 @@ def compare_samples(
                 seeds,
                 lower,
                 max_seeds,
+                tuple(noted),
             )
         )
     return results
 
 
-def _check_plan(samples: dict[str, Sample], max_seeds: int) -> None:
+def _check_plan(samples: dict[str, Sample], max_seeds: int, noted: list[Finding]) -> None:
     require_plan(max_seeds)
     if (seeds := min(sample.seeds for sample in samples.values())) > max_seeds:
-        findings.add(
-            "past-planned-seeds",
+        message = (
             f"There are {seeds} seeds, and {max_seeds} were planned. Looks past the plan are not allowed "
-            "for, so the verdict does not hold if seeds were added because of an earlier one.",
+            "for, so the verdict does not hold if seeds were added because of an earlier one."
         )
+        noted.append(finding("past-planned-seeds", message))
 
 
 def _estimates(
@@ -366,6 +390,7 @@ def seeds_needed(
     seed: int = 0,
     target: float = 1.0,
     better: str | None = None,
+    found: Found = None,
 ) -> int:
     """How many seeds `compare` needs to detect a difference.
 
@@ -383,6 +408,7 @@ def seeds_needed(
         seed: Seeds the resampling.
         target: The score from which the optimality gap is measured.
         better: "higher" or "lower"; by default the frame's `attrs["better"]`, or else higher.
+        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         The seeds for each algorithm and task, from 3.
@@ -390,20 +416,22 @@ def seeds_needed(
     Raises:
         ValueError: If the runs have no spread to judge by, or a million seeds would not do.
     """
+    noted: list[Finding] = []
     require_two(a, b)
     if not 0 < power < 1:
         raise ValueError(f"power must lie between 0 and 1, such as 0.8; got {power!r}.")
     method = Method(reps, level, "calibrated", seed)
     estimates = _estimates(
-        split(checked(scores, [a, b]), lower_is_better(scores, better)), statistic, target, method
+        split(checked(scores, noted, [a, b]), lower_is_better(scores, better)), statistic, target, method
     )
-    found = _difference(estimates[a], estimates[b])
-    if found.sizes.min() < 2 or not np.ptp(found.draws):
+    deliver(noted, found)
+    gap = _difference(estimates[a], estimates[b])
+    if gap.sizes.min() < 2 or not np.ptp(gap.draws):
         raise ValueError(
             "The estimate needs the spread between runs: at least two seeds on every task, which differ."
         )
-    difference = found.value if difference is None else difference
-    seeds = _seeds_for(found, difference, level, power)
+    difference = gap.value if difference is None else difference
+    seeds = _seeds_for(gap, difference, level, power)
     if seeds is None:
         raise ValueError(f"Not even {MOST_SEEDS:,} seeds would detect a difference of {difference:g}.")
     return seeds

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
+from rollbook.core.model import Finding
+from rollbook.stats.delivery import Found, deliver
 from rollbook.stats.direction import lower_is_better
 from rollbook.stats.resampling import Estimate, Method, Resamples, resample
 from rollbook.stats.samples import Sample, Scores, checked, split
@@ -24,6 +26,7 @@ class Improvement:
         high: The upper end.
         seeds: The fewest that either has on any task.
         interval: The kind of interval.
+        findings: What the reader should know of it.
     """
 
     a: str
@@ -33,6 +36,7 @@ class Improvement:
     high: float
     seeds: int
     interval: str
+    findings: tuple[Finding, ...] = ()
 
 
 def improvement(
@@ -46,6 +50,7 @@ def improvement(
     seed: int = 0,
     task_bootstrap: bool = False,
     better: str | None = None,
+    found: Found = None,
 ) -> Improvement:
     """The chance that a run of `a` beats a run of `b` on a task picked at random; a tie counts half.
 
@@ -62,6 +67,7 @@ def improvement(
         seed: Seeds the resampling.
         task_bootstrap: Whether to resample the tasks too, for an interval about other tasks.
         better: "higher" or "lower"; by default the frame's `attrs["better"]`, or else higher.
+        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         The probability as `value`, with `low` and `high`.
@@ -70,12 +76,14 @@ def improvement(
         ValueError: If a score is NaN or infinite, or an algorithm lacks a task.
         KeyError: If there are no scores of an algorithm that is named.
     """
+    noted: list[Finding] = []
     require_two(a, b)
     method = Method(reps, level, interval, seed, task_bootstrap)
     samples = split(
-        checked(scores, [a, b], pooled=False, over_tasks=task_bootstrap), lower_is_better(scores, better)
+        checked(scores, noted, [a, b], pooled=False, over_tasks=task_bootstrap),
+        lower_is_better(scores, better),
     )
-    return improvement_of(samples, a, b, method)
+    return replace(improvement_of(samples, a, b, method), findings=deliver(noted, found))
 
 
 def require_two(a: str, b: str) -> None:

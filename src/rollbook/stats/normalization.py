@@ -8,9 +8,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from rollbook.core import findings
+from rollbook.core.findings import finding
+from rollbook.core.model import Finding
 from rollbook.core.text import some_of
 from rollbook.stats import atari
+from rollbook.stats.delivery import Found, with_findings
 from rollbook.stats.direction import lower_is_better
 from rollbook.stats.frames import ENV_COLUMNS, RAW_SCORE, Scores, as_frame, column_called
 
@@ -19,7 +21,13 @@ NAMED_REFERENCES = ("atari-human", "minmax", "none")
 REFERENCE_COLUMNS = {"env": ENV_COLUMNS, "low": ("low", "random", "min"), "high": ("high", "human", "max")}
 
 
-def normalize(scores: Scores, reference: Reference, *, better: str | None = None) -> pd.DataFrame:
+def normalize(
+    scores: Scores,
+    reference: Reference,
+    *,
+    better: str | None = None,
+    found: Found = None,
+) -> pd.DataFrame:
     """Puts the scores of all envs on one scale.
 
     Args:
@@ -29,6 +37,7 @@ def normalize(scores: Scores, reference: Reference, *, better: str | None = None
             scale already. It may also be a frame of env, low and high, or {env: (low, high)}.
         better: With "lower", the lesser of the two becomes 1, so that higher is better from here on. Only
             "none" leaves the scores and their direction as they are. By default the frame's `attrs`.
+        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         A frame whose `score` is (score - low) / (high - low), with the old one kept as `raw_score`.
@@ -36,36 +45,44 @@ def normalize(scores: Scores, reference: Reference, *, better: str | None = None
     Raises:
         ValueError: If the reference lacks an env.
     """
+    noted: list[Finding] = []
     frame = as_frame(scores)
-    ranges = reference_table(frame, reference, better=better).set_index("env")
+    ranges = reference_table(frame, reference, better=better, found=noted).set_index("env")
     low, high = (frame["env"].map(ranges[end]).astype(float) for end in ("low", "high"))
     if RAW_SCORE not in frame:
         frame[RAW_SCORE] = frame["score"]
     elif not frame[RAW_SCORE].equals(frame["score"]) and not _keeps_meaning(reference, low, high):
-        findings.add(
-            "normalized-twice",
-            f"These scores are normalised already, and now twice. To start over, use their {RAW_SCORE!r}.",
+        message = (
+            f"These scores are normalised already, and now twice. To start over, use their {RAW_SCORE!r}."
         )
+        noted.append(finding("normalized-twice", message))
     if lower_is_better(frame, better):
         frame.attrs["better"] = "lower" if (low < high).all() else "higher"
     elif better is not None:
         frame.attrs["better"] = "higher"
     # Adding zero turns the -0.0 of a cost's worst run into 0.0.
     frame["score"] = (frame["score"] - low) / (high - low) + 0.0
-    return frame
+    return with_findings(frame, noted, found)
 
 
 def _keeps_meaning(reference: Reference, low: pd.Series, high: pd.Series) -> bool:
     return (isinstance(reference, str) and reference == "minmax") or ((low == 0) & (high == 1)).all()
 
 
-def reference_table(scores: Scores, reference: Reference, *, better: str | None = None) -> pd.DataFrame:
+def reference_table(
+    scores: Scores,
+    reference: Reference,
+    *,
+    better: str | None = None,
+    found: Found = None,
+) -> pd.DataFrame:
     """The scale that `normalize` uses, to put other scores on it too.
 
     Args:
         scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
         reference: As in `normalize`.
         better: As in `normalize`.
+        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         Rows of env, low and high.
@@ -73,15 +90,16 @@ def reference_table(scores: Scores, reference: Reference, *, better: str | None 
     Raises:
         ValueError: If the reference lacks an env.
     """
+    noted: list[Finding] = []
     frame = as_frame(scores)
     envs = list(frame["env"].unique())
     if not isinstance(reference, str):
         ranges = _from_table(envs, reference)
     elif reference == "atari-human":
         ranges = _atari(envs)
-        _warn_if_normalized(frame, ranges)
+        _note_if_normalized(frame, ranges, noted)
     elif reference == "minmax":
-        ranges = _observed(frame)
+        ranges = _observed(frame, noted)
     elif reference == "none":
         ranges = dict.fromkeys(envs, (0.0, 1.0))
     else:
@@ -95,7 +113,8 @@ def reference_table(scores: Scores, reference: Reference, *, better: str | None 
     )
     if changes_scores and lower_is_better(frame, better):
         ranges = {env: (max(ends), min(ends)) for env, ends in ranges.items()}
-    return pd.DataFrame([(env, *ranges[env]) for env in envs], columns=["env", "low", "high"])
+    table = pd.DataFrame([(env, *ranges[env]) for env in envs], columns=["env", "low", "high"])
+    return with_findings(table, noted, found)
 
 
 def _atari(envs: list[str]) -> dict[str, tuple[float, float]]:
@@ -108,25 +127,23 @@ def _atari(envs: list[str]) -> dict[str, tuple[float, float]]:
     return {env: atari.RANDOM_AND_HUMAN[game] for env, game in games.items() if game}
 
 
-def _warn_if_normalized(frame: pd.DataFrame, ranges: dict[str, tuple[float, float]]) -> None:
+def _note_if_normalized(
+    frame: pd.DataFrame, ranges: dict[str, tuple[float, float]], noted: list[Finding]
+) -> None:
     # Where random play scores over 100, no agent's raw scores are in single figures.
     telling = frame[frame["env"].isin([env for env, (random, _) in ranges.items() if random > 100])]
     if telling["env"].nunique() >= 3 and 0 < telling["score"].abs().median() < 10:
-        findings.add(
-            "normalized-twice",
-            "These Atari scores are far below random play, as if normalised already. If so, use 'none'.",
-        )
+        message = "These Atari scores are far below random play, as if normalised already. If so, use 'none'."
+        noted.append(finding("normalized-twice", message))
 
 
-def _observed(frame: pd.DataFrame) -> dict[str, tuple[float, float]]:
+def _observed(frame: pd.DataFrame, noted: list[Finding]) -> dict[str, tuple[float, float]]:
     finite = frame["score"].where(np.isfinite(frame["score"]))
     ends = finite.groupby(frame["env"].to_numpy(), sort=False).agg(["min", "max"])
     flat = ends["min"] == ends["max"]
     if flat.any():
-        findings.add(
-            "flat-env",
-            f"All runs have the same score on {some_of(list(ends.index[flat]))}; min–max makes it 0.5.",
-        )
+        message = f"All runs have the same score on {some_of(list(ends.index[flat]))}; min–max makes it 0.5."
+        noted.append(finding("flat-env", message))
         half = ends.loc[flat, "min"].abs().clip(lower=0.5)
         ends.loc[flat, "min"] -= half
         ends.loc[flat, "max"] += half

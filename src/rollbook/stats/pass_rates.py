@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from rollbook.core import findings
+from rollbook.core.findings import finding
+from rollbook.core.model import Finding
 from rollbook.core.text import some_of
+from rollbook.stats.delivery import Found, with_findings
 from rollbook.stats.estimators import estimate
 from rollbook.stats.frames import UNNAMED, column_called
 from rollbook.stats.resampling import Method
@@ -31,6 +33,7 @@ def pass_at_k(
     level: float = 0.95,
     interval: str = "calibrated",
     seed: int = 0,
+    found: Found = None,
 ) -> pd.DataFrame:
     """The chance that one of k completions is correct, on a prompt picked at random.
 
@@ -49,6 +52,7 @@ def pass_at_k(
         level: The level of the interval.
         interval: "calibrated" or "percentile".
         seed: Seeds the resampling.
+        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         Rows of algo, k, value, low, high, prompts, and completions (the fewest of any prompt).
@@ -56,12 +60,13 @@ def pass_at_k(
     Raises:
         ValueError: If an outcome is not 0 or 1, or a prompt has fewer than k completions.
     """
+    noted: list[Finding] = []
     method = Method(reps, level, interval, seed)
     wanted = list(k) if isinstance(k, Iterable) else [k]
     if not wanted or not all(isinstance(each, Integral) and each >= 1 for each in wanted):
         raise ValueError(f"k must be a whole number, 1 or more, or a list of them; got {k!r}.")
     if isinstance(outcomes, pd.DataFrame):
-        outcomes = _by_prompt(outcomes, prompt, correct)
+        outcomes = _by_prompt(outcomes, prompt, correct, noted)
     rows = []
     for algo, prompts in (outcomes if isinstance(outcomes, Mapping) else {UNNAMED: outcomes}).items():
         tries, passes = _counts(prompts)
@@ -71,15 +76,20 @@ def pass_at_k(
                 f"only {tries.min()}. Lower k, or sample more."
             )
         if len(tries) == 1:
-            findings.add("single-prompt", "A single prompt says nothing of others, so there is no interval.")
+            noted.append(
+                finding("single-prompt", "A single prompt says nothing of others, so there is no interval.")
+            )
         for each in wanted:
-            found = estimate(Sample.of([_chances(tries, passes, each)]), "mean", method, algo)["mean"]
-            low, high = np.clip(found.probability_bounds(method, len(tries)), 0, 1)
-            rows.append((algo, each, found.value, low, high, len(tries), tries.min()))
-    return pd.DataFrame(rows, columns=["algo", "k", "value", "low", "high", "prompts", "completions"])
+            chance = estimate(Sample.of([_chances(tries, passes, each)]), "mean", method, algo)["mean"]
+            low, high = np.clip(chance.probability_bounds(method, len(tries)), 0, 1)
+            rows.append((algo, each, chance.value, low, high, len(tries), tries.min()))
+    columns = ["algo", "k", "value", "low", "high", "prompts", "completions"]
+    return with_findings(pd.DataFrame(rows, columns=columns), noted, found)
 
 
-def _by_prompt(frame: pd.DataFrame, prompt: str | None, correct: str | None) -> dict[str, list[np.ndarray]]:
+def _by_prompt(
+    frame: pd.DataFrame, prompt: str | None, correct: str | None, noted: list[Finding]
+) -> dict[str, list[np.ndarray]]:
     columns = []
     for argument, given, usual in (
         ("prompt", prompt, _PROMPT_COLUMNS),
@@ -95,11 +105,11 @@ def _by_prompt(frame: pd.DataFrame, prompt: str | None, correct: str | None) -> 
         raise ValueError("There must be completions, and each must name its prompt.")
     for name in ("step", "run", "seed"):
         if name in frame and frame.groupby([*{"algo"} & set(frame), columns[0]])[name].nunique().max() > 1:
-            findings.add(
-                "pooled-completions",
+            message = (
                 f"A prompt's completions differ in {name!r}, and are pooled as if from one model. If they "
-                "are from several, choose one, or tell them apart in the column 'algo'.",
+                "are from several, choose one, or tell them apart in the column 'algo'."
             )
+            noted.append(finding("pooled-completions", message))
     algos = frame["algo"].fillna(UNNAMED).to_numpy() if "algo" in frame else np.full(len(frame), UNNAMED)
     return {
         algo: [own.to_numpy() for _, own in rows.groupby(columns[0], sort=False, observed=True)[columns[1]]]

@@ -10,8 +10,10 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from rollbook.core import findings
+from rollbook.core.findings import finding
+from rollbook.core.model import Finding
 from rollbook.core.text import some_of, suggest
+from rollbook.stats.delivery import Found, deliver
 from rollbook.stats.frames import RAW_SCORE, Scores, as_frame
 from rollbook.stats.joint_runs import JointRuns, joint_trainings
 
@@ -95,6 +97,7 @@ class Sample:
 
 def checked(
     scores: Scores,
+    noted: list[Finding],
     algos: Sequence[str] | None = None,
     *,
     pooled: bool = True,
@@ -120,10 +123,10 @@ def checked(
     _require_finite(frame)
     _require_every_task(frame)
     if pooled and RAW_SCORE not in frame:
-        warn_if_raw(frame, _NORMALIZED_ARRAYS if arrays else _NORMALIZED_FRAME)
-    frame = one_per_seed(frame, along)
+        note_if_raw(frame, noted, _NORMALIZED_ARRAYS if arrays else _NORMALIZED_FRAME)
+    frame = one_per_seed(frame, along, noted)
     if not over_tasks:
-        _warn_of_single_seeds(frame, along)
+        _note_single_seeds(frame, along, noted)
     elif frame["env"].nunique() < 2:
         raise ValueError("A task bootstrap needs at least two tasks, and there is one. Resample runs only.")
     return frame
@@ -146,7 +149,7 @@ def select(frame: pd.DataFrame, algos: Sequence[str]) -> pd.DataFrame:
     return frame[frame["algo"].isin(algos)]
 
 
-def one_per_seed(frame: pd.DataFrame, along: str | None = None) -> pd.DataFrame:
+def one_per_seed(frame: pd.DataFrame, along: str | None = None, found: Found = None) -> pd.DataFrame:
     """Scores that share a seed are not independent, so they become one. Rows with no seed stay apart."""
     keys = ["algo", "env", "seed", *([along] if along else [])]
     frame = frame.reset_index(drop=True)
@@ -154,11 +157,11 @@ def one_per_seed(frame: pd.DataFrame, along: str | None = None) -> pd.DataFrame:
     if not repeated.any():
         return frame
     places = frame.loc[repeated, ["algo", "env"]].drop_duplicates().itertuples(index=False)
-    findings.add(
-        "repeated-seed",
+    message = (
         f"Several scores share a seed ({some_of([f'{algo} on {env}' for algo, env in places])}). Each seed "
-        "counts once, with the mean of its scores. If they are different settings, group by what differs.",
+        "counts once, with the mean of its scores. If they are different settings, group by what differs."
     )
+    deliver([finding("repeated-seed", message)], found)
     numbers = [name for name in ("score", RAW_SCORE) if name in frame]
     frame.loc[repeated, numbers] = frame[repeated].groupby(keys, observed=True)[numbers].transform("mean")
     return frame[~(repeated & frame.duplicated(keys))]
@@ -209,26 +212,26 @@ def _require_every_task(frame: pd.DataFrame) -> None:
         )
 
 
-def warn_if_raw(frame: pd.DataFrame, limit: float = _NORMALIZED_FRAME) -> None:
+def note_if_raw(frame: pd.DataFrame, noted: list[Finding], limit: float = _NORMALIZED_FRAME) -> None:
     typical = frame["score"].abs().groupby(frame["env"], sort=False).median()
     if len(typical) > 1 and ((typical > limit).mean() > 1 / 3 or typical.max() > _DWARFING * limit):
-        findings.add(
-            "raw-scores",
+        message = (
             f"These look like raw scores, pooled over {len(typical)} envs whose typical sizes run from "
             f"{typical.min():.4g} to {typical.max():.4g}, so the largest decide the result. First call "
-            "rollbook.stats.normalize(scores, 'minmax'), or with 'none' if they do share a scale.",
+            "rollbook.stats.normalize(scores, 'minmax'), or with 'none' if they do share a scale."
         )
+        noted.append(finding("raw-scores", message))
 
 
-def _warn_of_single_seeds(frame: pd.DataFrame, along: str | None) -> None:
+def _note_single_seeds(frame: pd.DataFrame, along: str | None, noted: list[Finding]) -> None:
     sizes = frame.groupby(["algo", "env", *([along] if along else [])], sort=False).size()
     most = sizes.groupby(level=["algo", "env"], sort=False).max()
     if lone := [f"{algo} on {env}" for algo, env in most.index[most == 1]]:
-        findings.add(
-            "single-seed",
+        message = (
             f"A single seed says nothing of the spread between runs, so there is no interval for "
-            f"{some_of(lone)}. Run more seeds (at least 3), or leave those envs out.",
+            f"{some_of(lone)}. Run more seeds (at least 3), or leave those envs out."
         )
+        noted.append(finding("single-seed", message))
 
 
 def common_tasks(scores: Scores) -> pd.DataFrame:

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from rollbook.core.model import Finding
+from rollbook.stats.delivery import Found, deliver
 from rollbook.stats.resampling import Estimate, critical_value
 from rollbook.stats.tuning.settings import Criterion, Standings, samples_by_setting
 from rollbook.stats.tuning.winners import Noise, shared_variance
@@ -21,16 +23,18 @@ _RANKING_REPS = 2_000
 class Ranking:
     """One algorithm's settings, from its rows of `checked_settings`."""
 
-    def __init__(self, rows: pd.DataFrame, criterion: Criterion) -> None:
+    def __init__(self, rows: pd.DataFrame, criterion: Criterion, found: Found = None) -> None:
+        noted: list[Finding] = []
         self._criterion = criterion
-        self._standings = Standings.of(samples_by_setting(rows, criterion.lower_is_better), criterion)
+        self._standings = Standings.of(samples_by_setting(rows, criterion.lower_is_better, noted), criterion)
+        self.findings = deliver(noted, found)
         self._samples = dict(zip(self._standings.configs, self._standings.samples, strict=True))
         self._estimates: dict[object, Estimate] = {
             config: criterion.estimate(sample, config, _RANKING_REPS)
             for config, sample in self._samples.items()
         }
         self._noises = {
-            config: Noise.of(found) for config, found in self._estimates.items() if found.sizes.min() > 1
+            config: Noise.of(each) for config, each in self._estimates.items() if each.sizes.min() > 1
         }
 
     @cached_property

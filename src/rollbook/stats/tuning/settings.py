@@ -9,19 +9,23 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from rollbook.core import findings
+from rollbook.core.findings import finding
+from rollbook.core.model import Finding
 from rollbook.core.text import some_of
+from rollbook.stats.delivery import Found, deliver
 from rollbook.stats.estimators import STATISTICS, estimate, point_value, statistic_of
 from rollbook.stats.frames import RAW_SCORE, Scores, as_frame
 from rollbook.stats.resampling import Estimate, Method, Resamples
-from rollbook.stats.samples import Sample, one_per_seed, split, warn_if_raw
+from rollbook.stats.samples import Sample, note_if_raw, one_per_seed, split
 from rollbook.stats.tuning.winners import Noise
 
 # So many resamples settle a variance, which is all that is wanted of most settings.
 VARIANCE_REPS = 400
 
 
-def checked_settings(scores: Scores, lower_is_better: bool, *, pooled: bool = True) -> pd.DataFrame:
+def checked_settings(
+    scores: Scores, lower_is_better: bool, *, pooled: bool = True, found: Found = None
+) -> pd.DataFrame:
     """One finite score for each algo, config, env and seed. A run that diverged gets its env's worst."""
     frame = as_frame(scores).reset_index(drop=True)
     if "config" not in frame:
@@ -32,17 +36,19 @@ def checked_settings(scores: Scores, lower_is_better: bool, *, pooled: bool = Tr
     if frame["config"].isna().any():
         raise ValueError("Some scores have no config. Name their setting, or drop those rows.")
     frame["config"] = [str(each) if isinstance(each, dict | list) else each for each in frame["config"]]
-    frame = count_diverged(frame, lower_is_better)
+    noted: list[Finding] = []
+    frame = count_diverged(frame, lower_is_better, noted)
     if pooled and RAW_SCORE not in frame:
-        warn_if_raw(frame)
-    frame = one_per_seed(frame, "config")
+        note_if_raw(frame, noted)
+    frame = one_per_seed(frame, "config", noted)
+    deliver(noted, found)
     # Scores with no seed are told apart by their place, as their order must not come from their size.
     place = frame.groupby(["algo", "config", "env"], sort=False).cumcount()
     seed = pd.factorize(frame["seed"].astype(object), sort=True)[0]
     return frame.assign(turn=np.where(seed < 0, seed.max() + 1 + place, seed)).reset_index(drop=True)
 
 
-def count_diverged(frame: pd.DataFrame, lower_is_better: bool) -> pd.DataFrame:
+def count_diverged(frame: pd.DataFrame, lower_is_better: bool, noted: list[Finding]) -> pd.DataFrame:
     """A copy in which a NaN or infinite score is the worst finite one of its env."""
     lost = ~np.isfinite(frame["score"].to_numpy())
     if not lost.any():
@@ -55,26 +61,26 @@ def count_diverged(frame: pd.DataFrame, lower_is_better: bool) -> pd.DataFrame:
     for column in {"score", RAW_SCORE} & set(frame):
         frame.loc[lost, column] = frame.loc[lost, "env"].map(worst[column])
     names = [f"{row.algo} {row.config}" for row in frame[lost].itertuples()]
-    findings.add(
-        "diverged",
+    runs = frame.loc[lost, "run"].dropna().astype(str) if "run" in frame else ()
+    message = (
         f"Runs that diverged or failed ({lost.sum()}) count against their setting, with "
-        f"the worst score of their env: {some_of(list(dict.fromkeys(names)))}.",
-        frame.loc[lost, "run"].dropna().astype(str) if "run" in frame else (),
+        f"the worst score of their env: {some_of(list(dict.fromkeys(names)))}."
     )
+    noted.append(finding("diverged", message, runs))
     return frame
 
 
-def samples_by_setting(rows: pd.DataFrame, lower_is_better: bool) -> dict[object, Sample]:
+def samples_by_setting(
+    rows: pd.DataFrame, lower_is_better: bool, noted: list[Finding]
+) -> dict[object, Sample]:
     """Of one algorithm's checked rows, the settings that ran on all its envs, in order of name."""
     algo, envs = rows["algo"].iloc[0], rows["env"].nunique()
     whole = rows.groupby("config", sort=False)["env"].transform("nunique") == envs
     if not whole.any():
         raise ValueError(f"No setting of {algo} ran on all its {envs} envs. Choose a setting for each env.")
     if partial := list(rows.loc[~whole, "config"].unique()):
-        findings.add(
-            "missing-env",
-            f"{algo}: settings that did not run on every env are not ranked: {some_of(partial)}.",
-        )
+        message = f"{algo}: settings that did not run on every env are not ranked: {some_of(partial)}."
+        noted.append(finding("missing-env", message))
     samples = split(rows[whole].assign(algo=rows["config"], seed=rows["turn"]), lower_is_better)
     return {config: samples[config] for config in sorted(samples, key=str)}
 

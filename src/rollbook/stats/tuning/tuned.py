@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rollbook.core import findings
+from rollbook.core.findings import finding
+from rollbook.core.model import Finding
 from rollbook.core.text import some_of
+from rollbook.stats.delivery import Found, deliver, with_findings
 from rollbook.stats.direction import lower_is_better
 from rollbook.stats.frames import Scores
 from rollbook.stats.resampling import Method
@@ -28,6 +30,7 @@ def tuned(
     seed: int = 0,
     target: float = 1.0,
     better: str | None = None,
+    found: Found = None,
 ) -> pd.DataFrame:
     """Each algorithm's best setting, and that setting's true score, corrected for having chosen it.
 
@@ -46,6 +49,7 @@ def tuned(
         seed: Seeds the resampling.
         target: The score from which the optimality gap is measured.
         better: "higher" or "lower".
+        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         A row for each algo: `config` (the chosen one; with `per_env`, a dict by env), `configs` (how many
@@ -55,11 +59,13 @@ def tuned(
     Raises:
         ValueError: If there is no `config` column, or no setting of an algorithm ran on all its envs.
     """
+    noted: list[Finding] = []
     criterion = Criterion(
         statistic, Method(reps, level, "calibrated", seed), lower_is_better(scores, better), target
     )
-    algos = checked_settings(scores, criterion.lower_is_better).groupby("algo", sort=False)
-    return pd.DataFrame([Search.of(own, criterion, per_env).summary() for _, own in algos])
+    algos = checked_settings(scores, criterion.lower_is_better, found=noted).groupby("algo", sort=False)
+    rows = [Search.of(own, criterion, per_env, noted).summary() for _, own in algos]
+    return with_findings(pd.DataFrame(rows), noted, found)
 
 
 @dataclass(frozen=True)
@@ -75,15 +81,17 @@ class Search:
     corrected: bool  # whether the held-out scores are free of the luck of the choice
     criterion: Criterion
     per_env: bool
+    findings: tuple[Finding, ...]
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, criterion: Criterion, per_env: bool) -> Search:
+    def of(cls, rows: pd.DataFrame, criterion: Criterion, per_env: bool, found: Found = None) -> Search:
         """`rows` are one algorithm's from `checked_settings`."""
         algo = rows["algo"].iloc[0]
+        noted: list[Finding] = []
         groups = [own for _, own in rows.groupby("env", sort=False)] if per_env else [rows]
         chosen, held_out, winners, unopposed, corrected = [], [], [], [], True
         for own in groups:
-            standings = Standings.of(_eligible(own, criterion), criterion)
+            standings = Standings.of(_eligible(own, criterion, noted), criterion)
             best = own[own["config"].isin(standings.configs[:1])]
             chosen.append(best)
             if len(standings.samples) > 1 and standings.samples[0].seeds > 1:
@@ -94,12 +102,12 @@ class Search:
                 corrected &= len(standings.samples) == 1
             held_out.append(best)
         if lone := any(sample.strata.min() < 2 for sample in unopposed):
-            findings.add(
-                "uncorrected",
+            message = (
                 f"{algo}: a single seed cannot tell a good setting from a lucky one, so there is no "
                 f"{'interval' if corrected else 'corrected score and no interval'}. Run at least 3 seeds of "
-                "each setting, or the chosen one again on fresh seeds.",
+                "each setting, or the chosen one again on fresh seeds."
             )
+            noted.append(finding("uncorrected", message))
         picked = pd.concat(chosen)
         return cls(
             configs=dict(zip(picked["env"], picked["config"], strict=True)),
@@ -111,6 +119,7 @@ class Search:
             corrected=corrected,
             criterion=criterion,
             per_env=per_env,
+            findings=deliver(noted, found),
         )
 
     def summary(self) -> dict[str, Any]:
@@ -136,16 +145,16 @@ class Search:
         }
 
 
-def _eligible(rows: pd.DataFrame, criterion: Criterion) -> dict[object, Sample]:
-    settings = samples_by_setting(rows, criterion.lower_is_better)
+def _eligible(rows: pd.DataFrame, criterion: Criterion, noted: list[Finding]) -> dict[object, Sample]:
+    settings = samples_by_setting(rows, criterion.lower_is_better, noted)
     repeated = {config: sample for config, sample in settings.items() if sample.strata.min() > 1}
     if repeated and (lone := [config for config in settings if config not in repeated]):
-        findings.add(
-            "uncorrected",
+        message = (
             f"{rows['algo'].iloc[0]}: settings with a single seed cannot be chosen: {some_of(lone)}. If they "
             "were dropped for scoring badly on a seed that the others kept, the corrected score is still "
-            "somewhat flattering, and only fresh seeds mend that.",
+            "somewhat flattering, and only fresh seeds mend that."
         )
+        noted.append(finding("uncorrected", message))
     return repeated or settings
 
 
