@@ -8,8 +8,8 @@ import pytest
 
 import rollbook
 from rollbook import Study
-from rollbook.analysis.overview import Monitor
 from rollbook.core import findings
+from rollbook.live.overview import Monitor
 from rollbook.report.sections import sections
 from tests.analysis.test_study import rows, scores
 from tests.report.stores import ramp

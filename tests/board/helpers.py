@@ -13,9 +13,9 @@ import uvicorn
 from starlette.testclient import TestClient
 
 import rollbook
-from rollbook.board.live.watcher import Watcher
 from rollbook.board.server.app import create_app
 from rollbook.board.server.auth import Access
+from rollbook.live.watcher import Watcher
 
 PATIENCE = 60  # Seconds, for a busy machine.
 HOSTILE = (

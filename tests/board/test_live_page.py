@@ -12,7 +12,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import rollbook
-from rollbook.board.live import watcher
+from rollbook.live import watcher
 from rollbook.transfer.syncing import sync
 from tests.board.helpers import eventually, launched, record, serving
 from tests.board.pages import axis, download, drag_across, drawn, named, open_tab, panel_of

@@ -11,9 +11,9 @@ from tensorboardX import SummaryWriter
 
 import rollbook
 from rollbook.board.api.params import Params
-from rollbook.board.live import watcher
 from rollbook.cache.memory import decoded
 from rollbook.core import findings
+from rollbook.live import watcher
 from rollbook.store.io.local import LocalFolder
 from rollbook.transfer.syncing import sync
 from tests.board.helpers import Board, eventually, record

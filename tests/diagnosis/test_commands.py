@@ -12,8 +12,8 @@ from rich.console import Console
 import rollbook
 from rollbook.analysis import diagnosis
 from rollbook.analysis.diagnosis.traces import read_traces
-from rollbook.analysis.overview import Monitor
 from rollbook.cli.watch_screen import screen
+from rollbook.live.overview import Monitor
 from tests.support import cli
 
 STEPS = np.arange(1, 201) * 100

@@ -10,9 +10,9 @@ import rollbook
 from rollbook import Study
 from rollbook.analysis.fault_check import check_faults
 from rollbook.board.api import handlers
-from rollbook.board.live.catalog import Catalog
-from rollbook.board.live.watcher import Watcher
+from rollbook.board.api.catalog import Catalog
 from rollbook.core import findings
+from rollbook.live.watcher import Watcher
 from tests.support import cli
 
 STEPS = np.arange(1, 101)

@@ -15,9 +15,9 @@ from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from rollbook.analysis.overview import Overview, RunState
 from rollbook.cli.output import printable
 from rollbook.core.text import counted, some_of
+from rollbook.live.overview import Overview, RunState
 
 _STATUS_STYLES = {"running": "green", "crashed": "red", "failed": "red"}
 _NARROWEST_PLOT, _PLOT_HEIGHT = 38, 10

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 
 from rollbook.board import payloads
+from rollbook.board.api.catalog import Catalog
+from rollbook.board.api.entry import Entry
 from rollbook.board.api.params import Params
 from rollbook.board.api.selection import Selection
-from rollbook.board.live.catalog import Catalog
-from rollbook.board.live.entry import Entry
 from rollbook.core.model import Attachment, Histogram
 
 CARDS_PER_PAGE = 12

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from rollbook.analysis.rounding import Interval
 from rollbook.board import payloads
+from rollbook.board.api.catalog import Catalog
 from rollbook.board.api.params import Params
 from rollbook.board.api.selection import Selection
-from rollbook.board.live.catalog import Catalog
 from rollbook.core import findings
 from rollbook.query.reduce.scores import HOWS
 

@@ -12,10 +12,10 @@ from rollbook.analysis.palette import DASHES
 from rollbook.analysis.study.settings import Settings
 from rollbook.board import payloads
 from rollbook.board.api import downsample
+from rollbook.board.api.catalog import Catalog
 from rollbook.board.api.params import Params
 from rollbook.board.api.seed_lines import Line, counted_seeds, seed_lines, superseded_lines
 from rollbook.board.api.selection import Selection
-from rollbook.board.live.catalog import Catalog
 from rollbook.core.model import ENV_STEP
 from rollbook.query import Runs
 from rollbook.query.reduce.curves import BANDS, Binned, bin_seeds, summarise

@@ -9,11 +9,11 @@ import msgspec
 
 from rollbook.analysis.selection import chosen_runs
 from rollbook.analysis.study.figure_settings import FigureSettings
+from rollbook.board.api.catalog import Catalog
 from rollbook.board.api.compare import chosen_score
+from rollbook.board.api.entry import TAG
 from rollbook.board.api.params import Params
 from rollbook.board.api.selection import Seed, Selection
-from rollbook.board.live.catalog import Catalog
-from rollbook.board.live.entry import TAG
 from rollbook.query import Runs
 
 

@@ -11,9 +11,9 @@ from rollbook.analysis.question import Study
 from rollbook.analysis.selection import chosen_rows
 from rollbook.analysis.sources import Opened
 from rollbook.board import payloads
+from rollbook.board.api.catalog import Catalog
+from rollbook.board.api.entry import TAG, Entry
 from rollbook.board.api.params import Params
-from rollbook.board.live.catalog import Catalog
-from rollbook.board.live.entry import TAG, Entry
 from rollbook.core.text import suggest
 from rollbook.query import Runs, groups
 from rollbook.query.run_view import RunView

@@ -8,10 +8,10 @@ import numpy as np
 
 from rollbook.analysis.rounding import Interval, shared_decimals
 from rollbook.board import payloads
+from rollbook.board.api.catalog import Catalog
 from rollbook.board.api.compare import chosen_score, worded
 from rollbook.board.api.params import Params
 from rollbook.board.api.selection import Selection
-from rollbook.board.live.catalog import Catalog
 
 if TYPE_CHECKING:
     from rollbook.analysis.sweeps.sweep import Sweep

@@ -7,8 +7,8 @@ from typing import Any
 
 from rollbook.board import payloads
 from rollbook.board.api.attachments import Owner, owners, steps_of
+from rollbook.board.api.catalog import Catalog
 from rollbook.board.api.params import Params
-from rollbook.board.live.catalog import Catalog
 from rollbook.core.model import Attachment, Histogram
 from rollbook.query.tables import TablePage, table_page
 

@@ -20,13 +20,13 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from rollbook.board.api import attachments, compare, downloads, handlers, saving, sweeps, tables
+from rollbook.board.api.catalog import Catalog
 from rollbook.board.api.curves import Panel
 from rollbook.board.api.params import Params
-from rollbook.board.live.catalog import Catalog
-from rollbook.board.live.watcher import Watcher
 from rollbook.board.server import responses
 from rollbook.board.server.auth import Access, Guard, refusal
 from rollbook.core import findings
+from rollbook.live.watcher import Watcher
 from rollbook.store.io.s3 import BucketError
 
 STATIC = Path(__file__).parents[1] / "static"

@@ -11,10 +11,10 @@ from contextlib import suppress
 import psutil
 import uvicorn
 
-from rollbook.board.live.watcher import Watcher
 from rollbook.board.server.app import create_app
 from rollbook.board.server.auth import LOOPBACK, Access
 from rollbook.cache.memory import decoded
+from rollbook.live.watcher import Watcher
 
 DEFAULT_PORT = 6060
 _PORTS_TO_TRY = 20

@@ -41,8 +41,8 @@ def command(
             raise ValueError(f"the board follows runs on this machine, and takes no {flag}")
     for module in ("starlette", "uvicorn", "plotly"):
         require(module, "board")
-    from rollbook.board.live.watcher import Watcher
     from rollbook.board.server.listen import serve
+    from rollbook.live.watcher import Watcher
 
     watch = Watcher(options.study_from(paths, **given))
     serve(

@@ -32,9 +32,9 @@ def command(
     from rich.live import Live
 
     from rollbook.analysis.diagnosis import Objective
-    from rollbook.analysis.overview import Monitor
-    from rollbook.board.live.watcher import Watcher
     from rollbook.cli.watch_screen import screen
+    from rollbook.live.overview import Monitor
+    from rollbook.live.watcher import Watcher
 
     study = options.study_from(paths, metric=metric, pattern=pattern, step=step, rename=rename, where=where)
     console, monitor = Console(), Monitor(study, Objective.of(options.study_from(paths)))

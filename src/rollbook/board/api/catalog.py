@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 
 from rollbook.analysis import selection, sources
 from rollbook.board import payloads
-from rollbook.board.live.diagnoses import Diagnoses
-from rollbook.board.live.entry import Entry
-from rollbook.board.live.labelling import Labelling
-from rollbook.board.live.run_table import RunTable
-from rollbook.board.live.watcher import Watcher
+from rollbook.board.api.entry import Entry
+from rollbook.board.api.labelling import Labelling
+from rollbook.board.api.run_table import RunTable
 from rollbook.core import findings
+from rollbook.live.diagnoses import Diagnoses
+from rollbook.live.watcher import Watcher
 from rollbook.query import Runs
 from rollbook.query.run_view import RunView
 

@@ -6,9 +6,9 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any
 
-from rollbook.board.live.cached_run import CachedRun
 from rollbook.core.configs import config_text, flatten_config
 from rollbook.core.model import RunInfo
+from rollbook.live.cached_run import CachedRun
 from rollbook.query import groups
 from rollbook.query.run_view import RunView
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from rollbook.analysis import diagnosis
 from rollbook.analysis.study.settings import Settings
-from rollbook.board.live.cached_run import CachedRun
+from rollbook.live.cached_run import CachedRun
 
 _ROUND_SECONDS = 0.3
 # Runs that keep growing are examined again and again, and get at most a tenth of the time.

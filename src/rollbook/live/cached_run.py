@@ -12,7 +12,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from rollbook.board.live.scans import Scan, scan
 from rollbook.core.model import (
     OWN_FORMAT,
     Attachment,
@@ -23,6 +22,7 @@ from rollbook.core.model import (
     Series,
     Source,
 )
+from rollbook.live.scans import Scan, scan
 from rollbook.query.run_view import RunView, Stretch
 from rollbook.query.wrapped_source import WrappedSource
 from rollbook.store.io.s3 import BucketError, is_remote, listing_once

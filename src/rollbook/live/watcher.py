@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from rollbook.analysis import sources
 from rollbook.analysis.question import Study, study_of
-from rollbook.board.live.cached_run import CachedRun
-from rollbook.board.live.scans import Scan, scan_ahead
 from rollbook.core import findings
 from rollbook.core.model import OWN_FORMAT
 from rollbook.core.threads import in_threads
+from rollbook.live.cached_run import CachedRun
+from rollbook.live.scans import Scan, scan_ahead
 from rollbook.query.run_view import RunView
 from rollbook.store.io.s3 import is_remote
 
