@@ -5,8 +5,10 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from functools import partial
 
+import psutil
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -105,7 +107,7 @@ def test_short_work_starts_no_helper(monkeypatch):
     monkeypatch.setattr(time, "perf_counter", time.process_time)
     cores.stop()
     spread(_where)
-    assert not cores._pools
+    assert cores._current is None
 
 
 def test_a_wrong_number_of_workers_is_refused(monkeypatch):
@@ -138,3 +140,28 @@ print(processes())
 """)
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=300)
     assert (done.stdout.split(), done.stderr) == (["2", "2", "1", "2"], "")
+
+
+def test_helpers_end_with_a_caller_that_is_killed():
+    script = """
+import os
+from functools import partial
+from rollbook.query import cores
+os.environ["ROLLBOOK_WORKERS"] = "2"
+cores._SECONDS_PER_PROCESS, cores._BATCH_SECONDS, cores._IDLE_SECONDS = 1e-9, 0, 600
+cores._Helpers.are_ready = lambda self: not self._has_failed
+found = set(cores.on_all_cores(lambda batch: partial(eval, "[__import__('os').getpid()]"), range(9)))
+print(*found - {os.getpid()}, flush=True)
+input()
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as caller:
+        helper = psutil.Process(int(caller.stdout.readline()))
+        caller.kill()
+    deadline = time.monotonic() + 30
+    with suppress(psutil.NoSuchProcess):
+        while helper.status() != psutil.STATUS_ZOMBIE:
+            if time.monotonic() > deadline:
+                helper.kill()
+                pytest.fail("the helper outlived its caller")
+            time.sleep(0.1)

@@ -8,10 +8,11 @@ A job that a helper fails at is done by the caller, so errors are raised as they
 from __future__ import annotations
 
 import atexit
-import multiprocessing.process
+import multiprocessing
 import os
 import pickle
 import signal
+import threading
 import time
 import warnings
 from collections import deque
@@ -38,12 +39,10 @@ _HELPER_CACHE_BYTES = 16 * 2**20
 class _Pool(NamedTuple):
     executor: Any
     size: int
-    settings: object
+    environment: dict[str, str]
 
 
-# By process id: a forked child must leave its parent's helpers alone.
-_pools: dict[int, _Pool] = {}
-atexit.register(_pools.clear)  # While loky's modules, which a pool needs for its end, are still there.
+_current: _Pool | None = None
 
 
 def most_processes() -> int:
@@ -55,7 +54,15 @@ def most_processes() -> int:
     return int(import_module("loky").cpu_count())
 
 
-def _prepare_helper() -> None:
+def _end_with(caller: int) -> None:
+    """A caller that is killed cannot stop its helpers, so each one watches for that."""
+    while os.getppid() == caller:
+        time.sleep(1)
+    os._exit(1)
+
+
+def _prepare_helper(caller: int) -> None:
+    threading.Thread(target=_end_with, args=(caller,), daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the caller's to answer.
     warnings.simplefilter("error", RuntimeWarning)  # The caller then does the job, and shows the warning.
     decoded.budget = _HELPER_CACHE_BYTES
@@ -77,35 +84,38 @@ def _run(pickled: bytes, code: bytes) -> Any:
 
 
 def _pool(size: int) -> Any:
-    settings = {name: value for name, value in os.environ.items() if name.startswith("ROLLBOOK_")}
-    known = _pools.get(os.getpid())
-    if known is None or known.size < size or known.settings != settings:
+    global _current
+    environment = {name: value for name, value in os.environ.items() if name.startswith("ROLLBOOK_")}
+    pool = _current
+    if pool is None or pool.size < size or pool.environment != environment:
         stop()
         executor = import_module("loky").ProcessPoolExecutor(
-            size, timeout=_IDLE_SECONDS, initializer=_prepare_helper, env={"OPENBLAS_NUM_THREADS": "1"}
+            size,
+            timeout=_IDLE_SECONDS,
+            initializer=_prepare_helper,
+            initargs=(os.getpid(),),
+            env={"OPENBLAS_NUM_THREADS": "1"},
         )
-        known = _pools[os.getpid()] = _Pool(executor, size, settings)
-    return known.executor
+        pool = _current = _Pool(executor, size, environment)
+    return pool.executor
 
 
 def stop() -> None:
-    """Lets this process's helpers end."""
-    if known := _pools.pop(os.getpid(), None):
-        known.executor.shutdown(wait=False)
+    """Ends the helpers. The caller itself does whatever they had not finished."""
+    global _current
+    pool, _current = _current, None
+    if pool is not None:
+        pool.executor.shutdown(kill_workers=True)
 
 
-def _disown_helpers() -> None:
-    """After a bare `os.fork`, multiprocessing would fail at the exit to wait for the parent's helpers."""
-    children: set[object] = getattr(multiprocessing.process, "_children", set())
-    children -= {child for child in children if type(child).__module__.startswith("loky.")}
-
-
+atexit.register(stop)  # While loky's modules, which a pool needs for its end, are still there.
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_disown_helpers)
+    # A forked child would take the helpers for its own, and fail at its exit to wait for them.
+    os.register_at_fork(before=stop)
 
 
 class _Helpers:
-    """Those of one piece of work. After any failure they take no more of it."""
+    """The helper processes of one piece of work. After any failure they take no more of it."""
 
     def __init__(self) -> None:
         self.count = 0
