@@ -90,7 +90,9 @@ def explain(
     unused: dict[Path, str] = {}
     with findings.collect() as found:
         try:
-            runs = discover(paths, pattern, step, rename, passed_over=unused)
+            discovery = discover(paths, pattern=pattern, step=step, rename=rename, passed_over=unused)
+            runs = discovery.runs
+            found += discovery.findings
         except ValueError:
             if not unused:
                 raise

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from rollbook.core import findings
-from rollbook.core.model import RunInfo
+from rollbook.core.model import Finding, RunInfo
 from rollbook.query.discovery.copies import distinct
 from rollbook.query.discovery.labels import fill_labels
 from rollbook.query.discovery.s3 import IGNORE, FindInBucket, is_foreign_event_file
@@ -62,36 +63,49 @@ def load(
         ValueError: The pattern is malformed, or there are logs and none can be read.
         OSError: A bucket cannot be reached.
     """
-    return discover(paths, pattern, step, rename, client, progress)
+    found = discover(paths, pattern=pattern, step=step, rename=rename, client=client, progress=progress)
+    findings.warn(found.findings)
+    return found.runs
+
+
+@dataclass(frozen=True)
+class Discovery:
+    runs: Runs
+    findings: tuple[Finding, ...]
+    skipped: tuple[str, ...]  # Why files or folders that seem to hold logs gave no runs.
 
 
 def discover(
     paths: Paths,
-    pattern: str | None,
-    step: str | None,
-    rename: Mapping[str, str] | None,
+    *,
+    pattern: str | None = None,
+    step: str | None = None,
+    rename: Mapping[str, str] | None = None,
     client: Any = None,
     progress: Progress | None = None,
     passed_over: dict[Path, str] | None = None,
-) -> Runs:
-    """As `load`. `passed_over` is given each file that belongs to no run, with the reason."""
+) -> Discovery:
+    """As `load`, but warns of nothing. `passed_over` is given each file of no run, with the reason."""
     listed = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     renaming = Renaming(rename)
-    finds: list[_Find | FindInBucket] = [
-        FindInBucket(path, progress) if is_remote(path) else _Find(path, pattern, step, progress, passed_over)
-        for path in listed
-    ]
-    found = [(find.root, member) for find in finds for member in find.members]
-    kept = set(map(id, distinct(found)))
-    members = fill_labels([(root, member) for root, member in found if id(member) in kept], pattern)
+    with findings.collect() as noted:
+        finds: list[_Find | FindInBucket] = [
+            FindInBucket(path, progress)
+            if is_remote(path)
+            else _Find(path, pattern, step, progress, passed_over)
+            for path in listed
+        ]
+        found = [(find.root, member) for find in finds for member in find.members]
+        kept = set(map(id, distinct(found)))
+        members = fill_labels([(root, member) for root, member in found if id(member) in kept], pattern)
     refusals = [refusal for find in finds for refusal in find.refusals]
     if refusals and not members:
         raise refusals[0]
-    for message in [*map(str, refusals), *(message for find in finds for message in find.messages)]:
-        findings.add("passed-over", message)
+    skipped = (*map(str, refusals), *(message for find in finds for message in find.messages))
+    noted += [findings.finding("passed-over", message) for message in skipped]
     for member in members:
         member.rename = renaming
-    return Runs(members, Executor(client, progress))
+    return Discovery(Runs(members, Executor(client, progress)), tuple(noted), skipped)
 
 
 class _Find:
