@@ -6,7 +6,8 @@ import os
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from rollbook.analysis import selection, sources
+from rollbook.analysis import loading as sources
+from rollbook.analysis import matching as selection
 from rollbook.analysis.study.settings import MetricSettings, Settings
 from rollbook.core import notebook
 from rollbook.query import Runs

@@ -13,7 +13,9 @@ import numpy as np
 import pandas as pd
 
 from rollbook import stats
-from rollbook.analysis import checks, efficiency, palette, selection, sources
+from rollbook.analysis import checks, efficiency, palette
+from rollbook.analysis import loading as sources
+from rollbook.analysis import matching as selection
 from rollbook.analysis.default_metric import default_metric
 from rollbook.analysis.rounding import Interval, shared_decimals
 from rollbook.analysis.scale import Scale, choose_scale

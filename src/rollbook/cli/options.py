@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rollbook.analysis import selection
+from rollbook.analysis import matching as selection
 from rollbook.analysis.question import Study, is_study_file, study_of
 from rollbook.analysis.study.settings import Settings
 from rollbook.cli.output import printable, progress_bar

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from rollbook.analysis import selection
+from rollbook.analysis import matching as selection
 from rollbook.analysis.diagnosis.conclusion import conclude
 from rollbook.analysis.diagnosis.examination import Examination, Objective, examine
 from rollbook.analysis.diagnosis.faults import Fault

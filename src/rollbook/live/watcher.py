@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from rollbook.analysis import sources
+from rollbook.analysis import loading as sources
 from rollbook.analysis.question import Study, study_of
 from rollbook.core import findings
 from rollbook.core.model import OWN_FORMAT

@@ -17,10 +17,10 @@ from rollbook import stats
 from rollbook.analysis import checks
 from rollbook.analysis.fault_check import check_faults
 from rollbook.analysis.figure_curves import for_figure
+from rollbook.analysis.loading import Results
 from rollbook.analysis.question import Study, study_of
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.scale import Normalization
-from rollbook.analysis.sources import Results
 from rollbook.core import findings
 from rollbook.core.findings import Finding
 from rollbook.query.discovery.load import Paths

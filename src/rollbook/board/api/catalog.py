@@ -8,7 +8,8 @@ import time
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from rollbook.analysis import selection, sources
+from rollbook.analysis import loading as sources
+from rollbook.analysis import matching as selection
 from rollbook.board import payloads
 from rollbook.board.api.entry import Entry
 from rollbook.board.api.labelling import Labelling

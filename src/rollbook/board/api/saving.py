@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from rollbook.analysis.selection import chosen_runs
+from rollbook.analysis.matching import chosen_runs
 from rollbook.analysis.study.figure_settings import FigureSettings
 from rollbook.board.api.catalog import Catalog
 from rollbook.board.api.compare import chosen_score

@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rollbook.analysis import palette
+from rollbook.analysis.loading import Opened
+from rollbook.analysis.matching import chosen_rows
 from rollbook.analysis.question import Study
-from rollbook.analysis.selection import chosen_rows
-from rollbook.analysis.sources import Opened
 from rollbook.board import payloads
 from rollbook.board.api.catalog import Catalog
 from rollbook.board.api.entry import TAG, Entry

@@ -8,7 +8,7 @@ from rollbook.cli.output import print_json, print_table
 @options.taking({name: options.RUNS[name] for name in ("by", "until", "where", "pattern", "step")})
 def command(paths: options.Paths, as_json: options.AsJson = False, **given: Any) -> None:
     """Show what is left to run: the finished, running, crashed and missing seeds of each method and env."""
-    from rollbook.analysis import planned_runs
+    from rollbook.analysis import status as planned_runs
 
     with options.reading(given.pop("scheduler")) as loading:
         study = options.study_from(paths, **given)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rollbook.analysis import sources
+from rollbook.analysis import loading as sources
 from rollbook.cli import options
 from rollbook.cli.output import printable
 from rollbook.core import findings

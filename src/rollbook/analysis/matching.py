@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from rollbook.analysis.sources import with_envs_joined
+from rollbook.analysis.loading import with_envs_joined
 from rollbook.analysis.study.settings import MethodSettings, Settings
 from rollbook.core import findings
 from rollbook.core.configs import config_text

@@ -10,7 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from rollbook.analysis import palette, selection, sources
+from rollbook.analysis import loading as sources
+from rollbook.analysis import matching as selection
+from rollbook.analysis import palette
 from rollbook.analysis.default_metric import default_metric
 from rollbook.analysis.study.settings import MethodSettings, Settings
 from rollbook.analysis.sweeps.sweep_scores import spaces_of
