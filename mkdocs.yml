@@ -82,6 +82,7 @@ nav:
       - reference/limits.md
       - reference/file-format.md
       - reference/benchmarks.md
+  - CHANGELOG.md
   - Design:
       - design/architecture.md
       - design/durability.md

@@ -1,4 +1,4 @@
-"""The pages of the site that are made from other files: the README, the examples and the commands."""
+"""The pages of the site that are made from other files: the README, changelog, examples and commands."""
 
 import re
 from html import escape
@@ -20,7 +20,8 @@ def on_files(files, config):
         for text in [readme, *(page.content_string for page in files.documentation_pages())]
         for _, path in _EXAMPLE_LINK.findall(text)
     }
-    made = {"index.md": readme.replace("](docs/", "](")}
+    changelog = (PROJECT / "CHANGELOG.md").read_text()
+    made = {"index.md": readme.replace("](docs/", "]("), "CHANGELOG.md": changelog.replace("](docs/", "](")}
     for path in linked:
         source = PROJECT / path
         made[f"{path}.md"] = f"# {path}\n\n````{source.suffix[1:]}\n{source.read_text()}````\n"
@@ -30,7 +31,8 @@ def on_files(files, config):
 
 
 def on_page_markdown(markdown, **_):
-    # The examples lie beside docs/ in the repository, and inside it on the site.
+    # The examples and the changelog lie beside docs/ in the repository, and inside it on the site.
+    markdown = markdown.replace("../CHANGELOG.md", "CHANGELOG.md")
     markdown = _EXAMPLE_LINK.sub(lambda link: f"]({link[1][3:]}{link[2]}.md)", markdown)
     return re.sub(r"<!-- commands.*-->", lambda _: _commands(), markdown)
 

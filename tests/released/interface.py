@@ -1,26 +1,20 @@
-"""Lists what a program may rely on.
+"""Lists what the manual shows, and so what a program may rely on.
 
-At a release: `python -m tests.released.interface > tests/released/VERSION.json`.
+At a release: `python -m tests.released.interface > tests/released/interface.json`.
 """
 
 import dataclasses
 import inspect
 import json
+import pkgutil
 import tempfile
-from importlib import import_module
 
 import typer
 
 import rollbook
 from rollbook.cli.app import build_app
+from tests.manual.reference import listed_names
 from tests.support import cli
-
-PACKAGES = ["", ".cli", ".query", ".record", ".report", ".sinks", ".stats"]
-MODULES = [
-    ".record.events",
-    *(f".compat.{name}" for name in ("colosseum", "dqn", "memorax", "tianshou")),
-    *(f".integrations.{name}" for name in ("acme", "gymnasium", "jax", "sb3", "tianshou")),
-]
 
 
 def parameters(function):
@@ -32,30 +26,19 @@ def parameters(function):
     )
 
 
-def is_ours(value):
-    return str(getattr(value, "__module__", "")).startswith("rollbook")
+def shape(name, is_called):
+    """A function's parameters, or a record's fields."""
+    value = pkgutil.resolve_name(name)
+    if dataclasses.is_dataclass(value):
+        return " ".join(f"*{field.name}=" for field in dataclasses.fields(value) if field.repr)
+    if hasattr(value, "__struct_fields__"):
+        return " ".join(f"*{field}=" for field in value.__struct_fields__)
+    function = vars(value).get("__init__") if inspect.isclass(value) else value
+    return parameters(function) if is_called and callable(function) else ""
 
 
 def names():
-    found = {}
-    for path in PACKAGES + MODULES:
-        module = import_module(f"rollbook{path}")
-        own = [
-            name
-            for name, value in vars(module).items()
-            if getattr(value, "__module__", "") == module.__name__
-        ]
-        for name in getattr(module, "__all__", None) or [name for name in own if name[0] != "_"]:
-            value, key = getattr(module, name), f"{module.__name__}.{name}"
-            found[key] = parameters(value) if inspect.isfunction(value) else ""
-            for member, part in inspect.getmembers_static(value) if inspect.isclass(value) else ():
-                part = getattr(part, "__func__", part)
-                is_built_by_users = member == "__init__" and not dataclasses.is_dataclass(value)
-                if (member[0] != "_" or is_built_by_users) and is_ours(getattr(part, "fget", part)):
-                    found[f"{key}.{member}"] = parameters(part) if inspect.isfunction(part) else ""
-            if dataclasses.is_dataclass(value):
-                found[f"{key} fields"] = " ".join(field.name for field in dataclasses.fields(value))
-    return found
+    return {name: shape(name, is_called) for name, is_called in listed_names()}
 
 
 def flags():

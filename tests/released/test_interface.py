@@ -1,4 +1,7 @@
-"""Whatever a release offered is still there. tests/board pins the routes."""
+"""What the last release's manual showed is still there.
+
+A break that users gain from is edited into interface.json, and its upgrade step goes in CHANGELOG.md.
+"""
 
 import json
 from pathlib import Path
@@ -7,7 +10,7 @@ import pytest
 
 from tests.released import interface
 
-RELEASES = [json.loads(path.read_text()) for path in sorted(Path(__file__).parent.glob("*.json"))]
+RELEASED = json.loads(Path(__file__).with_name("interface.json").read_text())
 
 
 def takes_the_same_calls(old, new):
@@ -21,23 +24,19 @@ def takes_the_same_calls(old, new):
         return {word.strip("*") for word in text.split() if word[-1] != "=" and word[:2] not in ("**", "..")}
 
     same_places = by_place(new)[: len(by_place(old))] == by_place(old)
-    return same_places and named(old) <= named(new) and required(new) <= required(old)
+    takes_the_names = named(old) <= named(new) or "**" in new
+    return same_places and takes_the_names and required(new) <= required(old)
 
 
 def test_names_and_arguments():
     now = interface.names()
-    for name, old in (pair for release in RELEASES for pair in release["names"].items()):
+    for name, old in RELEASED["names"].items():
         assert name in now
-        kept = (
-            set(old.split()) <= set(now[name].split())
-            if name.endswith(" fields")
-            else takes_the_same_calls(old, now[name])
-        )
-        assert kept, (name, old, now[name])
+        assert takes_the_same_calls(old, now[name]), (name, old, now[name])
 
 
 @pytest.mark.parametrize("kind", ["flags", "results"])
 def test_flags_columns_and_json_fields(kind):
     now = getattr(interface, kind)()
-    for name, old in (pair for release in RELEASES for pair in release[kind].items()):
+    for name, old in RELEASED[kind].items():
         assert set(old.split()) <= set(now[name].split()), name
