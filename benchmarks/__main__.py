@@ -4,23 +4,20 @@ import os
 import pkgutil
 import platform
 import sys
-import tempfile
-from importlib import import_module
 from pathlib import Path
 
 from benchmarks import topics
+from benchmarks.runner import run_topics
 
-# A repeat must not be answered from the disk cache. The rows about that name a folder of their own.
-os.environ["ROLLBOOK_CACHE"] = "off"
-
+PROJECT = Path(__file__).parent.parent
 # It takes longer than all the others together, and 20 GB of disk.
 ONLY_BY_NAME = {"scale_billion"}
 
-every = (module.name for module in pkgutil.iter_modules(topics.__path__))
+every = [module.name for module in pkgutil.iter_modules(topics.__path__)]
 names = sys.argv[1:] or [name for name in every if name not in ONLY_BY_NAME]
+if unknown := [name for name in names if name not in every]:
+    sys.exit(f"There is no topic {unknown[0]!r}. The topics are {', '.join(every)}.")
 print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
-for name in names:
-    print(f"\n## {name}\n\n| Work | Measured | Result | Target |\n|---|---|---|---|", flush=True)
-    with tempfile.TemporaryDirectory(prefix="rollbook-bench-") as scratch:
-        for result in import_module(f"benchmarks.topics.{name}").measure(Path(scratch)):
-            print(result.row(), flush=True)
+modules = [f"{topics.__name__}.{name}" for name in names]
+failed = run_topics(modules, PROJECT / "build" / "bench", [PROJECT / "src", PROJECT / "benchmarks"])
+sys.exit(f"\nNot finished: {', '.join(failed)}. The same command goes on from there." if failed else 0)
