@@ -98,7 +98,7 @@ def test_one_seed_of_a_vectorised_run_and_another_clock(tmp_path):
             run.log({"loss": [1, np.inf if update == 6 else 1]}, update, clock="gradient_step")
             if update % 2:
                 run.checkpoint(100 * update)
-    (fault,) = diagnosis.diagnose(rollbook.load(tmp_path))
+    (fault,) = diagnosis.diagnose(rollbook.load(tmp_path)).faults
     assert (fault.seed, fault.step, fault.clock, fault.checkpoint) == (8, 6, "gradient_step", 500)
 
 
@@ -134,7 +134,7 @@ def test_a_long_run_is_thinned_and_keeps_the_step_of_its_nan(tmp_path):
         run.log_many({"loss": loss}, np.arange(len(loss)))
     runs = rollbook.load(tmp_path)
     assert len(read_traces(runs.members[0])[0][0].finite.step) <= 4096
-    assert [fault.step for fault in diagnosis.diagnose(runs)] == [83_001]
+    assert [fault.step for fault in diagnosis.diagnose(runs).faults] == [83_001]
 
 
 def test_ls_and_show_tell_a_nan_seed(store):
@@ -192,3 +192,17 @@ def test_watch_fits_the_terminal(store, width, height):
     lines = console.file.getvalue().splitlines()
     assert len(lines) == height and "explosion 12k +2" in lines[2]
     assert any("⠀" < mark <= "⣿" for line in lines for mark in line) == (height >= 24)
+
+
+def test_a_later_diagnosis_reads_only_the_runs_that_changed(tmp_path):
+    with rollbook.start(tmp_path, name="still") as run:
+        run.log({"loss": 1}, 1)
+    with rollbook.start(tmp_path, name="growing") as run:
+        run.log({"loss": 1}, 1)
+        first = diagnosis.diagnose(runs := rollbook.load(tmp_path))
+        run.log({"loss": np.nan}, 2)
+        hurried = diagnosis.diagnose(runs, earlier=first, seconds=0)
+        second = diagnosis.diagnose(runs, earlier=hurried, seconds=60)
+    assert (hurried.faults, hurried.waiting, second.waiting) == ((), 1, 0)
+    assert [(fault.run, fault.kind) for fault in second.faults] == [("growing", "nan")]
+    assert second.examinations["still"] is first.examinations["still"]

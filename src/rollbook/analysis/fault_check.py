@@ -25,7 +25,7 @@ def check_faults(runs: Runs, study: Settings) -> None:
         findings.add("fault-unchecked", message)
         return
     running = {info.id for info in runs.infos() if info.status == "running"}
-    for fault in diagnose(runs, objective=Objective.of(study)):
+    for fault in diagnose(runs, objective=Objective.of(study)).faults:
         is_later = study.until and fault.clock == ENV_STEP and (fault.step or 0) > study.until
         if not (fault.kind == "crashed" or is_later or (fault.kind == "stalled" and fault.run in running)):
             seed = "" if fault.seed is None else f", seed {fault.seed}"

@@ -7,17 +7,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from rollbook.analysis.diagnosis.examination import Examination, Objective, ReturnCurve, Symptom, examine
+from rollbook.analysis.diagnosis.examination import Examination, ReturnCurve, Symptom
 from rollbook.analysis.diagnosis.faults import Fault, Kind, Move, at_step
 from rollbook.core.configs import config_text, flatten_config
 from rollbook.core.model import RunInfo
-from rollbook.query import Runs, groups
-from rollbook.query.recall import Recall
+from rollbook.query import groups
 from rollbook.query.reduce.seeds import SHORT_SHARE
 from rollbook.stats import anomalies
 
@@ -37,38 +35,10 @@ class _Case:
     usual_end: int | None = None
 
 
-def diagnose(
-    runs: Runs, *, metric: str | None = None, objective: Objective | None = None, patience: float = PATIENCE
-) -> list[Fault]:
-    """Finds what went wrong in the runs that are not excluded.
-
-    Args:
-        runs: The runs. Those of one algo and env are compared with each other.
-        metric: The return. By default the evaluation and the training return, under any usual name.
-        objective: A study's, which amends that default.
-        patience: The fewest seconds without a new point after which a running job has stalled.
-
-    Returns:
-        The faults, run by run, each run's earliest first.
-
-    Raises:
-        KeyError: If no run has `metric`.
-    """
-    infos = runs.infos()
-    # An examination depends on these too, which can change while the points do not.
-    details = [(info.status, info.env, info.eval_returns, info.train_returns) for info in infos]
-    work = partial(examine, metric=metric, objective=objective)
-    found = Recall(runs.members, runs.executor).map("Diagnosing", work, details)
-    examined = list(zip(infos, found, strict=True))
-    if metric and not any(seed.returns for own in found for seed in own.seeds.values()):
-        runs.scores(metric)  # It names the metrics that there are.
-    return conclude(examined, patience=patience)
-
-
 def conclude(
     examined: Iterable[tuple[RunInfo, Examination]], *, patience: float = PATIENCE, now: float | None = None
 ) -> list[Fault]:
-    """The second half of `diagnose`, which reads nothing, for a live view that keeps its examinations."""
+    """Gives the faults of runs that have been examined, and reads nothing."""
     now = time.time() if now is None else now
     cases = [_Case(info, examination) for info, examination in examined if not info.excluded]
     families = defaultdict(list)

@@ -104,6 +104,7 @@ class Examination:
     longest_pause: float = 0.0
     # Steps of the main clock a second, over the last tenth of the run.
     speed: float | None = None
+    problems: list[str] = field(default_factory=list)  # What could not be read.
 
     @property
     def last_step(self) -> int | None:
@@ -138,6 +139,7 @@ def examine(run: RunView, metric: str | None = None, objective: Objective | None
     if len(known := known[np.isfinite(known)]):
         found.last_point, found.longest_pause = float(known[-1]), float(np.diff(known).max(initial=0))
     found.checkpoints = [mark["step"] for mark in run.details().checkpoints]
+    found.problems = list(run.source.problems)
     return found
 
 

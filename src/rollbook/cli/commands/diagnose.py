@@ -5,6 +5,7 @@ import typer
 
 from rollbook.cli import options
 from rollbook.cli.output import print_json, printable
+from rollbook.core import findings
 
 # An error exits with 1 and a wrong flag with 2.
 _FOUND_FAULTS = 3
@@ -36,7 +37,9 @@ def command(
     with options.open_runs(
         paths, pattern=pattern, step=step, rename=rename, where=where, scheduler=scheduler
     ) as runs:
-        faults = diagnose(runs, metric=metric, objective=objective, patience=60 * stalled_after)
+        diagnosis = diagnose(runs, metric=metric, objective=objective, patience=60 * stalled_after)
+        findings.warn(diagnosis.findings)
+    faults = diagnosis.faults
     if as_json:
         print_json([fault.as_dict() for fault in faults])
     else:
