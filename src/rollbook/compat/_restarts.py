@@ -7,7 +7,7 @@ from pathlib import Path
 from rollbook.readers.formats.tensorboard.clocks import clocks_of
 from rollbook.readers.formats.tensorboard.file import EventFile
 from rollbook.readers.formats.tensorboard.resumes import abandoned
-from rollbook.record import Run
+from rollbook.record import Run, hooks
 
 # A writer that still lives may be a worker beside this one, which shows only once both have gone on.
 _STEPS_BESIDE_A_LIVE_WRITER = 64
@@ -50,5 +50,5 @@ class Restart:
                         name, first = metric or tag, int(earlier.tags[tag].step[hidden].min())
                         cuts[name] = min(first, cuts.get(name, first))
         if cuts.items() - self._cuts.items():
-            self._run.supersede_earlier(cuts)
+            hooks.supersede_earlier(self._run, cuts)
             self._cuts = cuts

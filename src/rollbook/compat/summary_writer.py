@@ -23,6 +23,7 @@ from rollbook.core.masking import mask_text
 from rollbook.record import Run, start_in
 from rollbook.record.config import plain_config
 from rollbook.record.exits import ends_badly
+from rollbook.record.hooks import log_float, supersede_earlier
 from rollbook.record.limits import check_name, shorten
 from rollbook.record.media_codecs import png
 from rollbook.record.values import as_step
@@ -161,7 +162,8 @@ class SummaryWriter(NotOffered):
         step = global_step if type(global_step) is int else _step(global_step)
         now = time.time()
         walltime = now if walltime is None else float(walltime)
-        (self._run if self._events is not None else self.run).log_float(tag, value, step, now)
+        if self._on_disk:
+            log_float(self._run if self._events is not None else self.run, tag, value, step, now)
         if new_style:
             self._add(_summaries.tensor_scalar(tag, value, double_precision), step, walltime)
         else:
@@ -230,7 +232,7 @@ class SummaryWriter(NotOffered):
         run.update_config(settings)
         self._hparams |= settings
         if self._restart is not None and folder != ".":
-            run.supersede_earlier(dict.fromkeys(metrics, step))
+            supersede_earlier(run, dict.fromkeys(metrics, step))
         file = self._events if folder == "." else self._side_file(folder)
         file.write(b"".join(records))
         for tag, value in metrics.items():

@@ -15,7 +15,7 @@ from rollbook.core.conventions import RUN_POINTER
 from rollbook.core.extras import require
 from rollbook.integrations._common import single_seed, sort_values
 from rollbook.integrations._trl_completions import Completions
-from rollbook.record import Run, events, start
+from rollbook.record import Run, events, hooks, start
 from rollbook.record.config import plain_config
 from rollbook.store.io.local import LocalFolder
 from rollbook.store.reader import StoredRun
@@ -151,7 +151,7 @@ class RollbookCallback(TrainerCallback):
         # It is an older checkpoint, or the kill came between saving one and marking it.
         names = {count.metric for count in stored.metrics()} | {one.name for one in stored.attachments()}
         first = step + 1 if step or self._has_logged else 0
-        run.supersede({name: {CLOCK: first} for name in names})
+        hooks.supersede(run, {name: {CLOCK: first} for name in names})
         run.announce(events.Rewound(run.env_step))
         _checkpoint(run, step)
 

@@ -133,7 +133,7 @@ class Recorder:
         event = batches.row_event(clock, step, metrics, self._seed_count or 1, time.time())
         fanout.send(self._sinks, event)
 
-    def log_float(self, name: str, value: float, step: int, now: float) -> None:
+    def _log_float(self, name: str, value: float, step: int, now: float) -> None:
         """`log({name: value}, step)` for SummaryWriter, which makes a call for each value."""
         try:
             self._lock.acquire()

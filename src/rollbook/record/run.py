@@ -17,7 +17,7 @@ from rollbook.record.events import Checkpoint, Sink
 from rollbook.record.recorder import Recorder
 from rollbook.record.values import as_step
 from rollbook.store import attachments, history, marks
-from rollbook.store.format.layouts import NO_STEP, SCALARS
+from rollbook.store.format.layouts import NO_STEP
 from rollbook.store.jobs import Member
 from rollbook.store.lifecycle import Lifecycle
 from rollbook.store.sealing import seal_run
@@ -249,11 +249,6 @@ class Run(Recorder):
             fanout.send(self._sinks, events.Rewound(step))
             self._tell_if_superseded()
 
-    def supersede_earlier(self, steps: dict[str, int]) -> None:
-        """Supersede what earlier jobs logged of these scalars, each from its env step on."""
-        with self._lock:
-            self._marker.supersede_before(self._writer_in_place(), self._first_writer, steps)
-
     def update_config(self, config: Any) -> None:
         """Adds settings that are known only after `start`.
 
@@ -270,31 +265,6 @@ class Run(Recorder):
                 self._life.amend(self._writer_in_place(), "config", added)
             else:
                 self._life.add_config_to_ended(added)
-
-    def relabel(self, algo: str | None, env: str | None, seed: int | None, tracker: dict[str, str]) -> None:
-        """Replace the labels of a run with one seed, for a drop-in that learns them after `start`.
-
-        `tracker` has the name, group and so on that the script gave its tracker.
-        """
-        labels = {"algo": algo, "env": env, "seed": seed, "tracker": tracker}
-        with self._lock:
-            self._life.amend(self._writer_in_place(), "labels", labels)
-            self.algo, self.env, self.seed = algo, env, seed
-
-    def last_record(self) -> tuple[str, int]:
-        """Names what this process recorded last, for `retract`."""
-        assert self._writer is not None
-        return self._writer.id, self._writer.size
-
-    def retract(self, records: Iterable[tuple[str, int]]) -> None:
-        """Supersede single calls, for a drop-in whose original lets a later call amend an earlier one."""
-        with self._lock:
-            marks.retract(self._current_writer(), records)
-
-    def supersede(self, first_steps: dict[str, dict[str, int]]) -> None:
-        """Supersede the scalars and attachments so far from `first_steps[name][clock]` on."""
-        with self._lock:
-            self._marker.supersede(self._writer_in_place(), {SCALARS: first_steps})
 
     def announce(self, event: events.Event) -> None:
         """Passes an event to this run's sinks, without recording it.

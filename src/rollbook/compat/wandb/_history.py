@@ -19,7 +19,7 @@ from rollbook.compat.wandb._inert import say_once
 from rollbook.core import conventions
 from rollbook.core.conventions import WANDB_STEP, Axis
 from rollbook.core.model import ENV_STEP
-from rollbook.record import Run, limits
+from rollbook.record import Run, hooks, limits
 from rollbook.record.values import PLAIN_NUMBERS
 from rollbook.store.io.local import LocalFolder
 from rollbook.store.reader import StoredRun
@@ -38,7 +38,7 @@ Place = tuple[int, str]  # A step and its clock.
 
 
 class _Record(NamedTuple):
-    id: tuple[str, int]
+    id: hooks.RecordId
     place: Place
     values: Row
 
@@ -218,7 +218,7 @@ class History:
             self.step, self._env_step = self.step + 1, env_step
         else:
             self._row, self._row_env_step = numbers, env_step
-            self._records = [_Record(self._run.last_record(), place, numbers)]
+            self._records = [_Record(hooks.last_record(self._run), place, numbers)]
         self._save_step()
 
     def _save_step(self) -> None:
@@ -257,7 +257,7 @@ class History:
             else:
                 self._add(call.values, call.step, call.commit)
         if stale:
-            self._run.retract(record.id for record in stale)
+            hooks.retract(self._run, (record.id for record in stale))
 
     def _add(self, values: Row, step: int | None, commit: bool | None) -> None:
         if step is not None:
@@ -330,7 +330,7 @@ class History:
             standing += self._write(place, missing)
         self._records = standing
         if stale:
-            self._run.retract(stale)
+            hooks.retract(self._run, stale)
 
     def _write(self, place: Place, values: Row) -> list[_Record]:
         step, clock = place
@@ -341,10 +341,10 @@ class History:
             numbers = {name: value for name, value in values.items() if type(value) in PLAIN_NUMBERS}
         if numbers:
             self._run.log(numbers, step, clock=clock)
-            records.append(_Record(self._run.last_record(), place, numbers))
+            records.append(_Record(hooks.last_record(self._run), place, numbers))
         for name, value in values.items() if numbers is not values else ():
             if name not in numbers and _values.attach(self._run, name, value, step, clock):
-                records.append(_Record(self._run.last_record(), place, {name: value}))
+                records.append(_Record(hooks.last_record(self._run), place, {name: value}))
         if self._first_calls is not None:
             self._first_records += records
         return records
@@ -356,7 +356,7 @@ class History:
         """
         step, clock = place
         if again := [name for name in values if self._earlier.pop((name, clock), -1) >= step]:
-            self._run.supersede({name: {clock: step} for name in again})
+            hooks.supersede(self._run, {name: {clock: step} for name in again})
             say_once(
                 "resume",
                 f"the resumed run logs {again[0]!r} from step {step} again; what the earlier attempt "

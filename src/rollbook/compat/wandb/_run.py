@@ -21,6 +21,7 @@ from rollbook.compat.wandb._inert import Error, Inert
 from rollbook.compat.wandb._settings import Recorded, Summary
 from rollbook.core import conventions
 from rollbook.core.model import Histogram
+from rollbook.record import hooks
 from rollbook.record.config import plain_config
 from rollbook.record.exits import ends_badly
 from rollbook.record.values import as_step
@@ -189,7 +190,7 @@ class Run:
                 run.update_config(new)
                 known |= new
             if (labels := (*conventions.stated_labels(known)[:3], self._tracker)) != self._labels:
-                run.relabel(*labels)
+                hooks.relabel(run, *labels)
                 self._labels = labels
 
     @property

@@ -1,0 +1,46 @@
+"""What the drop-ins and integrations may do to an open run, beyond its public calls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from rollbook.record.recorder import Recorder
+from rollbook.record.run import Run
+from rollbook.store import marks
+from rollbook.store.format.layouts import SCALARS
+
+# A record is named by its writer and its position in that writer's journal.
+RecordId = tuple[str, int]
+
+log_float = Recorder._log_float  # A wrapper would add a tenth to the cost of `add_scalar`.
+
+
+def relabel(run: Run, algo: str | None, env: str | None, seed: int | None, tracker: dict[str, str]) -> None:
+    """Replaces the labels of a run with one seed. `tracker` has the name, group and so on given to W&B."""
+    labels = {"algo": algo, "env": env, "seed": seed, "tracker": tracker}
+    with run._lock:
+        run._life.amend(run._writer_in_place(), "labels", labels)
+        run.algo, run.env, run.seed = algo, env, seed
+
+
+def last_record(run: Run) -> RecordId:
+    assert run._writer is not None
+    return run._writer.id, run._writer.size
+
+
+def retract(run: Run, records: Iterable[RecordId]) -> None:
+    """Supersedes single calls, for a drop-in whose original lets a later call amend an earlier one."""
+    with run._lock:
+        marks.retract(run._current_writer(), records)
+
+
+def supersede(run: Run, first_steps: dict[str, dict[str, int]]) -> None:
+    """Supersedes the scalars and attachments so far from `first_steps[name][clock]` on."""
+    with run._lock:
+        run._marker.supersede(run._writer_in_place(), {SCALARS: first_steps})
+
+
+def supersede_earlier(run: Run, steps: Mapping[str, int]) -> None:
+    """Supersedes what earlier jobs logged of these scalars, each from its env step on."""
+    with run._lock:
+        run._marker.supersede_before(run._writer_in_place(), run._first_writer, dict(steps))
