@@ -14,7 +14,6 @@ class FindingKind(NamedTuple):
 _DOUBTS = {
     "assumed-seeds": "Runs are averaged as seeds on weak evidence.",
     "unreadable": "A file is damaged or cannot be read. The rest of the run counts.",
-    "broken-plugin": "Another package's format cannot be loaded.",
     "missing-metric": "Runs lack the metric, and are left out.",
     "other-clock": "Runs have the metric on another clock, and are left out.",
     "diverged": "Runs diverged, and count with their env's worst score.",

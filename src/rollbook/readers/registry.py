@@ -6,7 +6,6 @@ from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
 
-from rollbook.core import findings
 from rollbook.readers.plugin import Format, FoundRun, Listing
 
 ENTRY_POINT = "rollbook.formats"
@@ -62,7 +61,7 @@ def register(format: type[Format]) -> type[Format]:
 
 
 def formats() -> list[Format]:
-    return [*_registered.values(), *(each for each in _installed() if each.name not in _registered)]
+    return [*_registered.values(), *(each for each in _installed()[0] if each.name not in _registered)]
 
 
 def claimed_runs(files: Listing) -> list[FoundRun]:
@@ -80,6 +79,7 @@ def claimed_runs(files: Listing) -> list[FoundRun]:
         for run in found:
             files.take([*run.data_files, *run.configs])
         runs += found
+    files.refusals |= {files.base / name: fault for name, fault in _installed()[1].items()}
     return runs
 
 
@@ -90,13 +90,14 @@ def _instance(format: object) -> Format:
 
 
 @cache
-def _installed() -> list[Format]:
-    found = []
+def _installed() -> tuple[list[Format], dict[str, str]]:
+    """Returns the formats that load, and the fault of each that does not."""
+    found, faults = [], {}
     for point in entry_points(group=ENTRY_POINT):
         try:
             found.append(_instance(point.load()))
         except Exception as error:  # Another package's import may raise anything.
-            findings.add("broken-plugin", f"the format {point.name!r} cannot be loaded: {error!r}")
+            faults[point.name] = f"the format {point.name!r} cannot be loaded: {error!r}"
     for module, _, name in (entry.partition(":") for entry in _BUILT_IN):
         found.append(getattr(import_module(f"rollbook.readers.formats.{module}"), name)())
-    return found
+    return found, faults

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rollbook.core import findings
+from rollbook.core.model import Finding
 from rollbook.readers.score_columns import is_key, score_columns, seed_number
 from rollbook.readers.tabular import TABLE_SUFFIXES, blocks, faults_of
 from rollbook.readers.tabular.cells import key, label, near_twins, not_a_number, numbers
@@ -27,6 +28,11 @@ class _Score(NamedTuple):
     env: str
     seed: int | None
     score: float
+
+
+class ScoreTables(NamedTuple):
+    frame: pd.DataFrame
+    findings: tuple[Finding, ...]
 
 
 def load_scores(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> pd.DataFrame:
@@ -54,6 +60,12 @@ def load_scores(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
         ValueError: A table has none of these forms, or has several scores for one seed, at different steps or
             of different metrics. `rollbook.load` reads those.
     """
+    tables = read_scores(paths)
+    findings.warn(tables.findings)
+    return tables.frame
+
+
+def read_scores(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> ScoreTables:
     import pandas as pd
 
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
@@ -88,9 +100,7 @@ def load_scores(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
         problems.append(
             f"{algo} on {env} has seed {seed} more than once; all {len(repeats)} repeats are kept"
         )
-    for message in problems + refusals:
-        findings.add("score-table", message)
-    return frame
+    return ScoreTables(frame, tuple(findings.finding("score-table", each) for each in problems + refusals))
 
 
 def _files(path: Path) -> list[Path]:

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rollbook.core import findings
-from rollbook.core.model import ENV_STEP, OWN_FORMAT
+from rollbook.core.model import ENV_STEP, OWN_FORMAT, Finding
 from rollbook.query import Runs
 from rollbook.query.run_view import RunView
 from rollbook.store.format import manifest
@@ -51,7 +51,7 @@ class _Target(NamedTuple):
     uid: str
 
 
-def import_runs(runs: Runs, store: str | os.PathLike[str]) -> Imported:
+def import_runs(runs: Runs, store: str | os.PathLike[str]) -> tuple[Imported, list[Finding]]:
     """Runs that are rollbook's own are passed over."""
     foreign = [member for member in runs.members if member.info.format != OWN_FORMAT]
     if not foreign:
@@ -60,15 +60,15 @@ def import_runs(runs: Runs, store: str | os.PathLike[str]) -> Imported:
         raise ValueError(f"import into a folder first, then copy that with `rollbook sync FOLDER {store}`")
     targets = list(_targets(foreign, Path(store).expanduser().absolute()))
     total: Counter[str] = Counter()
+    found = []
     # Helper processes would go on writing for a moment after an interruption.
     executor = replace(runs.executor, uses_all_cores=False)
     for target, done in zip(targets, executor.map("Importing", _import_run, foreign, targets), strict=True):
         if done is None:
-            findings.add(
-                "import", f"{target.folder} is being written by another process, and is left as it is"
-            )
+            message = f"{target.folder} is being written by another process, and is left as it is"
+            found.append(findings.finding("import", message))
         total.update(asdict(done or Imported(unchanged_runs=1)))
-    return Imported(**total)
+    return Imported(**total), found
 
 
 def _targets(members: list[RunView], store: Path) -> Iterator[_Target]:

@@ -5,6 +5,7 @@ import typer
 
 from rollbook.cli import options
 from rollbook.cli.output import print_json
+from rollbook.core import findings
 
 
 def command(
@@ -20,7 +21,8 @@ def command(
     from rollbook.transfer.importing import import_runs
 
     with options.open_runs(sources, pattern=pattern, step=step, rename=rename, scheduler=scheduler) as runs:
-        done = import_runs(runs, store)
+        done, found = import_runs(runs, store)
+    findings.warn(found)
     if as_json:
         print_json(asdict(done))
         return
