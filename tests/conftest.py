@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from rollbook.core import masking
 from tests.support import needs
 
 SHARED = Path(__file__).parents[2] / "shared"
@@ -23,6 +24,12 @@ os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", HF_HUB_OF
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_known_secrets(monkeypatch):
+    monkeypatch.setattr(masking, "_known", [])
+    monkeypatch.setattr(masking, "_known_whole", set())
 
 
 @pytest.fixture(scope="session")

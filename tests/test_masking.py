@@ -1,11 +1,15 @@
 import json
+import random
+import string
 import sys
 from dataclasses import dataclass
 
+import pyarrow.parquet as pq
 import pytest
 
 import rollbook
-from rollbook.core.masking import mask, mask_text
+from rollbook.core import masking
+from rollbook.core.masking import mask, mask_source, mask_text
 from tests.support import cli
 
 SECRET = "s3cr3tValue"
@@ -66,11 +70,18 @@ def test_a_secret_is_known_by_its_form(form, secret):
 def test_code_keeps_its_expressions():
     code = 'token = next(words)\nos.environ["HF_TOKEN"] = "{0}"\napi_key: str = "{0}"\ntoken == "a"\n'
     code += 'add_argument("--hub-token", type=str, default="{0}")\nadd_argument("--api-key", "-k")'
-    assert mask_text(code.format(SECRET), is_code=True) == code.format("***")
+    assert mask_source(code.format(SECRET), is_code=True) == code.format("***")
 
 
 def holds_secret(folder):
-    return any(SECRET.encode() in path.read_bytes() for path in folder.rglob("*") if path.is_file())
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    cells = [str(pq.read_table(path).to_pylist()) for path in files if path.suffix == ".parquet"]
+    return SECRET in str([files, cells]) or any(SECRET.encode() in path.read_bytes() for path in files)
+
+
+def store_in_clear(patch):
+    patch.setattr(masking, "_by_patterns", lambda value, name: value)
+    patch.setattr(masking.patterns, "without_named", lambda text, **_: text)
 
 
 def test_no_secret_is_written_or_sent_and_a_new_one_resumes_the_run(tmp_path, monkeypatch):
@@ -100,8 +111,7 @@ def test_a_secret_that_was_stored_is_not_shown_and_its_run_resumes(tmp_path, mon
     monkeypatch.setattr(sys, "argv", ["train.py", "--hub_token", SECRET])
     arguments = {"algo": "a", "env": "e", "seed": 0, "config": {"api_key": SECRET}}
     with monkeypatch.context() as unmasked:
-        for module in ("config", "provenance"):
-            unmasked.setattr(f"rollbook.record.{module}.mask", lambda value, name="": value)
+        store_in_clear(unmasked)
         with rollbook.start(tmp_path / "runs", **arguments) as old:
             old.log_episodes(1, 1, 1, split="eval")
     assert holds_secret(tmp_path)
@@ -151,3 +161,110 @@ def test_json_within_json_is_masked_and_stays_json(depth):
     for _ in range(depth):
         text = json.loads(text)["options"]
     assert json.loads(text) == {"api_key": "***", "max_tokens": "512"}
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("pool_token", ["cls", "mean"]),
+        ("readout_token", ["layer_12_mean", "lastHiddenState"]),
+        ("token", ["cls", "mean_pooling_last"]),
+        ("secret", ["red door", "blue"]),
+        ("cookies", ["chocolate", "oatmeal"]),
+        ("revision", ["0a1b" * 10, "1b2c" * 10]),
+        ("reward", [{"goal_token": "left"}, {"goal_token": "right"}]),
+    ],
+)
+def test_ordinary_values_make_different_runs_whatever_their_name(tmp_path, name, values):
+    for value in values:
+        with rollbook.start(tmp_path, config={name: value}, resume=True) as run:
+            assert run.previous_status is None
+        assert json.loads((run.path / "run.json").read_text())["config"] == {name: value}
+
+
+def test_a_run_whose_setting_an_earlier_release_masked_goes_to_its_first_claimant(tmp_path):
+    with rollbook.start(tmp_path, config={"pool_token": "***"}, resume=True) as old:
+        old.close(failed=True)
+    ids = []
+    for value in ("cls", "mean", "cls"):
+        with rollbook.start(tmp_path, config={"pool_token": value}, resume=True) as run:
+            ids.append(run.id)
+    assert ids[0] == ids[2] == old.id != ids[1]
+
+
+@pytest.mark.parametrize(
+    ("form", "is_code"),
+    [
+        ("+os.environ.setdefault('WANDB_API_KEY', '{}')", True),
+        ('+key = os.getenv("DB_PASSWORD", "{}")', True),
+        ("+parser.add_argument(\n+ '--wandb-key',\n+ help='key',\n+ default='{}')", True),
+        ("+os.system('HF_TOKEN={} python x.py')", True),
+        ('+ "%env WANDB_API_KEY={}\\n",', True),
+        ("+ENV WANDB_API_KEY {}", False),
+        ("+- name: WANDB_API_KEY\n+  value: {}", False),
+    ],
+)
+def test_even_a_weak_key_is_masked_in_the_usual_ways_of_setting_one(form, is_code):
+    assert mask_source(form.format("hunter2"), is_code=is_code) == form.format("***")
+
+
+@pytest.mark.parametrize("alphabet", ["0123456789abcdef", string.ascii_letters + string.digits])
+def test_random_literals_are_masked_in_source(alphabet):
+    draw = random.Random(0)
+    for _ in range(200):
+        key = "".join(draw.choices(alphabet, k=40))
+        assert mask_source(f'connect("{key}")', is_code=True) == 'connect("***")'
+
+
+def test_names_and_hashes_stay_in_source():
+    text = f"""key, env = make("Walker2dBulletEnv-v0"), Conv2dNormActivation(AutoModelForSeq2SeqLM)
+    load("meta-llama/Llama-3.1-8B-Instruct", "runs/ppo_lr3e-4_bs64_s1_g0_99", "20240101_123456_seed1")
+    load(revision="{"0a1b" * 10}")
+    git+https://example.com/a.git@{"0a1b" * 10}"""
+    assert mask_source(text, is_code=True) == text
+
+
+def record_everywhere(root, secret, **options):
+    config = {"endpoint": f"https://example.com/{secret}/v1", **options.pop("config", {})}
+    with rollbook.start(root, algo=f"a-{secret}", env="e", config=config, resume=True, **options) as run:
+        run.log({"loss": 1}, 1)
+        run.update_config({"again": secret})
+        run.attach("said", f"I was given {secret}.", 1)
+        run.attach("rows", [{"text": f"use {secret}", "score": float("nan")}], 1)
+        run.checkpoint(1)
+    rollbook.annotate(run, f"started with {secret}")
+    return run
+
+
+@pytest.mark.parametrize("source", ["config", "environment", "command"])
+def test_a_known_secret_is_masked_in_every_text_and_its_successor_resumes(tmp_path, monkeypatch, source):
+    ids = set()
+    for secret in (SECRET + "0fAGoodLength1", SECRET + "0fAGoodLength2"):
+        monkeypatch.setenv("LAB_KEY", secret * (source == "environment"))
+        monkeypatch.setattr(sys, "argv", ["train.py", *["--hub-token", secret] * (source == "command")])
+        config = {"api_key": secret * (source == "config")}
+        ids.add(record_everywhere(tmp_path, secret, config=config).id)
+        with rollbook.start(tmp_path, name=f"try-{secret}", resume=True) as run:
+            run.log_episodes(1, 1, 1, task=f"call {secret}")
+    assert len(ids) == 1 and not holds_secret(tmp_path)
+
+
+def test_a_models_words_are_no_secret():
+    story = "The password: swordfish. Its secret: kindness. Bearer responsibilities apply."
+    assert mask_text(story, is_prose=True) == story
+
+
+def test_check_masks_what_was_stored_in_clear(tmp_path, monkeypatch):
+    with monkeypatch.context() as unmasked:
+        store_in_clear(unmasked)
+        old = record_everywhere(tmp_path, SECRET, config={"api_key": SECRET}, name="old")
+    (old.path / "uncommitted-0123456789ab.diff").write_text(f"diff --git a/a b/a\n+login {SECRET}\n")
+    (old.path / "mine.txt").write_text(SECRET)
+    done = cli("check", tmp_path, "--mask")
+    assert done.status == 1 and "mine.txt still holds a secret" in done.out
+    (old.path / "mine.txt").unlink()
+    assert not holds_secret(tmp_path)
+    assert "masked" not in (done := cli("check", tmp_path, "--mask")).out and done.status == 0
+    assert rollbook.load(tmp_path).tables()["text"].tolist() == ["use ***"]
+    with rollbook.start(tmp_path, name="old", resume=True) as run:
+        assert run.restore().step == 1

@@ -60,3 +60,9 @@ def test_there_is_none_if_nothing_changed_or_it_is_turned_off(monkeypatch):
     assert kept(git_diff=False) is None
     monkeypatch.setenv("ROLLBOOK_GIT_DIFF", "0")
     assert kept() is None
+
+
+def test_a_key_in_the_diff_is_masked_in_the_config_too():
+    Path("train.py").write_text('API_KEY = "Dummy1Value2xyz"\n')
+    with rollbook.start(config={"url": "https://example.com/Dummy1Value2xyz"}) as run:
+        assert "Dummy1" not in (run.path / "run.json").read_text()

@@ -32,7 +32,7 @@ from rollbook.store.io.local import LocalFolder
 from rollbook.store.reader import StoredRun
 from rollbook.tfevents.encode import EventFile, purge_records, summary_record
 
-# Text under such a tag is a printed config or command. Other text, such as a model's output, is kept whole.
+# Text under such a tag is a printed config or command. Other text may be a model's output.
 _SETTINGS_TAG = re.compile(r"param|arg|config|cfg|setting|option|command|cmd", re.IGNORECASE)
 
 
@@ -246,8 +246,7 @@ class SummaryWriter(NotOffered):
         with _naming(tag):
             if not isinstance(text_string, str):
                 raise TypeError(f"expected text, not {type(text_string).__name__}")
-            if _SETTINGS_TAG.search(tag):
-                text_string = mask_text(text_string)
+            text_string = mask_text(text_string, is_prose=not _SETTINGS_TAG.search(tag))
             encoded = _summaries.text(tag, text_string)
         self._add_media(tag, text_string, encoded, global_step, walltime, kind="text")
 

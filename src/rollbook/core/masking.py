@@ -1,98 +1,27 @@
 """Masks secrets, both before a run is written and when any run is read.
 
-A secret is known by the name of its setting, such as `hub_token`, or by its form, such as the password
-in a URL. Masking twice changes nothing, so a config compares equal whether or not it was stored masked.
+Patterns find a secret once. The process then knows its value, and masks that wherever else it turns up.
+Masking twice changes nothing, so a config compares equal whether or not it was stored masked.
 """
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
-MASK = "***"
+from rollbook.core import secret_patterns as patterns
+from rollbook.core.secret_patterns import MASK as MASK
+from rollbook.core.secret_patterns import is_secret, kind_of
+
 # Most settings are of these types, in which only the name can show a secret.
 _NO_TEXT = {int, float, bool, type(None)}
-
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_PASSWORD = re.compile(r"(password|passwd|passphrase|(db|smtp|user|proxy|redis)_(pass|pwd))s?$")
-_SERVICE = (
-    "anthropic|aws|azure|cohere|comet|deepseek|gemini|git_?hub|gitlab|google|groq|hf|hugging_?face|kaggle"
-    "|mistral|neptune|open_?ai|open_?router|together|wandb"
-)
-# Only the end of a name counts: `token_budget` and `password_file` hold no secret.
-_CREDENTIAL = re.compile(
-    r"(^|_)((client)?secrets?|credentials?|authorization|bearer|jwt|cookies?|webhook(_url)?"
-    rf"|(api|access|auth|hub|{_SERVICE})_?tokens?|({_SERVICE})_(pat|auth)|token_({_SERVICE})"
-    r"|(api|access|account|secret|private|auth|client|licen[cs]e|signing|encryption|subscription|ssh"
-    rf"|{_SERVICE})_?keys?(_(id|{_SERVICE}))?)$"
-)
-# These names are ordinary settings too, as in `obs_key`, so only a value that looks random is masked.
-_DOUBTFUL = re.compile(
-    r"^(key|tokens)$|(^|_)(auth|pw|pwd|pass|(app|master|service|user)_key|token_(value|str))$"
-    r"|(^|_)((api|secret)_?key|password|secret)_(?!(file|path|dir|env|var|name|hash))"
-)
-_RANDOM = re.compile(r"(?=.*\d)(?:(?=.*[a-z])(?=.*[A-Z])[A-Za-z0-9+=]{10,}|[\w-]*?[A-Za-z0-9]{20}[\w=-]*)")
-_TOKEN = re.compile(r"(^|_)token$")
-# In work on language models, most tokens are words of a vocabulary.
-_VOCABULARY = re.compile(
-    r"(^|_)(pad|padding|[bes]os|eo[dt]|unk|unknown|sep|cls|class|mask|stop|start|end|begin|special|per|by|max"
-    r"|min|num|n|first|last|next|new|image|video|audio|action|state|reward|think|answer|step|good|bad|yes|no"
-    r"|prefix|suffix|split|placeholder|target|positive|negative)_token$"
-)
-_OPAQUE = re.compile(r"[\w.+/=:~-][^\s<>]*")
-
-_KNOWN_FORMS = re.compile(
-    r"(?<![A-Za-z0-9])(?:hf_[A-Za-z0-9]{30,}|gh[pousr]_[A-Za-z0-9]{30,}|(?:github_pat|wandb_v1)_\w{30,}"
-    r"|sk-(?=[\w-]{0,60}[A-Za-z0-9]{20})[\w-]+|(?:glpat|xox[abprs])-[\w-]{20,}|A[KS]IA[A-Z0-9]{16}\b"
-    r"|AIza[\w-]{35}|(?<![_-])eyJ[\w-]{8,}\.eyJ[\w-]+\.[\w-]+)"
-    r"|(?<=Bearer )[\w.~+/=-]{8,}|(?<=hooks\.slack\.com/services/)[\w/]+"
-    r"|(?:(?<=[?&]sig=)|(?<=[?&]key=)|(?<=[?&-]Signature=))[\w%+/=-]{16,}"
-)
-_PRIVATE_KEY = re.compile(r"(-----BEGIN [A-Z ]*PRIVATE KEY-----)(.*?)(?=-----END|\Z)", re.DOTALL)
-_KEY_LINE = re.compile(r"(?<!\\)\w[\w+/=]{3,}")
-# A web address with a user and no password has a token for its user.
-_URL_LOGIN = re.compile(
-    r"(://[^\s/:@]*:)[^\s/\"']+(?=@)|(https?://)[^\s/:@\"'{$]+(?=@[^\s/@]*(?![^\s/]))",
-)
-# `name=`, `"name": `, `["name"] = `, `name: str = `, `--name `, and `|name|` in a Markdown table.
-_NAMED = re.compile(
-    r"(?<![\w.-])(?:(--[\w.-]+)(?:[ \t]+(?![-=])|[\"'],[ \t]*(?:type=str, )?(?:default=)?(?=[\"'][^-]))"
-    r"|([\w.-]+)(?:\\*[\"']?\]?(?:: ?(?:str|Optional\[str\])(?: \| None)?)?[ \t]*[:=](?![=/])"
-    r"|[ \t]*\|)[ \t]*)"
-)
-_QUOTED = re.compile(r"""(["'])((?:\\.|(?!\1)[^\\\n])*)\1""")
-# JSON within a text of JSON has a backslash before each quote.
-_ESCAPED = re.compile(r"""(\\+")([^"\n]*?)\1""")
-_BARE = re.compile(r"""(?:(?:Bearer|Basic|Token) )?[^\s"'|&,;)}\]]+""")
-_NO_VALUE = re.compile(r"none|null|true|false|~|\?\?\?|\$[{(].*|(?-i:\$[A-Z_]+)|[{\[].*|", re.IGNORECASE)
-_NUMBER = re.compile(r"[-+]?\d{1,9}(\.\d+)?([eE][-+]?\d+)?")
-
-
-@lru_cache(maxsize=4096)
-def _kind(name: str) -> re.Pattern[str] | None:
-    words = "_".join(_WORD.findall(name[-100:])).lower()
-    kinds = [_PASSWORD, _CREDENTIAL, *([] if _VOCABULARY.search(words) else [_TOKEN]), _DOUBTFUL]
-    return next((kind for kind in kinds if kind.search(words)), None)
-
-
-def _is_secret(name: str, value: Any) -> bool:
-    """Switches, absent values and references such as `${oc.env:KEY}` are settings, and stay."""
-    kind = _kind(name)
-    if kind is None or not isinstance(value, str | int | float) or _NO_VALUE.fullmatch(text := str(value)):
-        return False
-    if kind is _PASSWORD:
-        return True
-    if kind is _DOUBTFUL:
-        # A short `key` is mostly a name, as PyMARL's for its env.
-        return _looks_random(value) and (name.lstrip("-+").lower() != "key" or len(text) >= 24)
-    is_text = isinstance(value, str) and not _NUMBER.fullmatch(text)
-    return is_text and (kind is _CREDENTIAL or bool(_OPAQUE.fullmatch(text)))
-
-
-def _looks_random(value: Any) -> bool:
-    return isinstance(value, str) and len(value) < 500 and bool(_RANDOM.fullmatch(value))
+# Longest first, as one may contain another. It is replaced and never changed, for the sake of threads.
+_known: list[str] = []
+# Also those too short to be sought within a text.
+_known_whole: set[str] = set()
 
 
 def mask(value: Any, name: str = "") -> Any:
@@ -102,71 +31,151 @@ def mask(value: Any, name: str = "") -> Any:
         value: Nested dicts, lists, text and numbers. Anything else is returned as it is.
         name: The name of the setting that holds `value`.
     """
+    masked = _by_patterns(value, name)
+    own = _distinctive(_replaced(value, masked)) if isinstance(value, dict | list) and masked != value else []
+    return hide(hide(masked, own))
+
+
+def mask_command(words: Iterable[str]) -> list[str]:
+    learn_environment()
+    return mask([MASK if word in _known_whole else word for word in words])
+
+
+def mask_text(text: str, *, is_prose: bool = False) -> str:
+    """Text with each secret replaced by `***`, and as many lines as before.
+
+    Args:
+        text: A command, a URL, a printed config, an error or the like.
+        is_prose: Whether it may be a model's output, in which ordinary words after `password:` stay.
+    """
+    learn_environment()
+    return hide(patterns.without_named(patterns.without_known_forms(text), is_prose=is_prose))
+
+
+def mask_source(text: str, *, is_code: bool = False) -> str:
+    """As `mask_text`, and long random literals too. It is for diffs and jobs' output, and never for settings,
+    where such a literal may be all that tells two runs apart."""
+    masked = patterns.without_named(patterns.without_known_forms(text), is_code=is_code)
+    remember(_replaced(text, masked))
+    learn_environment()
+    return hide(hide(masked), _distinctive(patterns.random_literals(masked)))
+
+
+def hide(value: Any, secrets: Collection[str] | None = None) -> Any:
+    """Text or plain data without these values, by default the known secrets. It uses no patterns."""
+    secrets = _known if secrets is None else secrets
+    if not secrets:
+        return value
+    if isinstance(value, str):
+        for secret in secrets:
+            value = value.replace(secret, MASK)
+    elif isinstance(value, dict):
+        return {hide(key, secrets): hide(item, secrets) for key, item in value.items()}
+    elif type(value) in (list, tuple):
+        return type(value)(hide(item, secrets) for item in value)
+    return value
+
+
+def remember(secrets: Iterable[str]) -> None:
+    """From now on, this process masks these values in every text."""
+    global _known
+    if new := {secret for secret in secrets if len(secret) >= 4} - _known_whole:
+        _known_whole.update(new)
+        _known = _distinctive(_known_whole.copy())
+
+
+def known_secrets() -> list[str]:
+    return _known
+
+
+def learn(value: Any) -> None:
+    """Remembers the secrets that patterns find in plain data, such as a config or a command line."""
+    remember(_replaced(value, _by_patterns(value, "")))
+
+
+def learn_environment() -> None:
+    remember(_in_environment(tuple(os.environ.items())))
+
+
+def could_be(stored: Any, given: Any) -> bool:
+    """Whether two masked values are equal, or differ only where an earlier release masked more."""
+    if isinstance(stored, dict) and isinstance(given, dict):
+        return stored.keys() == given.keys() and all(could_be(stored[key], given[key]) for key in stored)
+    if isinstance(stored, list) and isinstance(given, list):
+        return len(stored) == len(given) and all(map(could_be, stored, given))
+    return bool(stored == given or any(_replaced(given, stored)))
+
+
+@lru_cache(maxsize=1)
+def _in_environment(variables: tuple[tuple[str, str], ...]) -> list[str]:
+    whole = [value for name, value in variables if patterns.is_secret_variable(name, value)]
+    parts = (part for _, value in variables for part in _replaced(value, patterns.without_known_forms(value)))
+    return [*whole, *parts]
+
+
+def _distinctive(secrets: Iterable[str]) -> list[str]:
+    """One such as the password "postgres" is likely to occur in other senses, and is left out."""
+    long = {one for one in secrets if len(one) >= 8 and MASK not in one}
+    kept = [one for one in long if len(one) >= 12 or not re.fullmatch(r"[A-Za-z_ -]+|[\d.]+", one)]
+    return sorted(kept, key=lambda one: (-len(one), one))
+
+
+def _replaced(plain: Any, masked: Any) -> Iterator[str]:
+    """The texts of `plain` in whose places `masked` has `***`."""
+    if isinstance(plain, dict) and isinstance(masked, dict):
+        for key, item in plain.items():
+            yield from _replaced(item, masked.get(key))
+    elif isinstance(plain, list | tuple) and isinstance(masked, list | tuple):
+        for pair in zip(plain, masked, strict=False):
+            yield from _replaced(*pair)
+    elif isinstance(plain, str) and isinstance(masked, str) and MASK in masked:
+        first, *middle, last = masked.split(MASK)
+        if not plain.startswith(first) or not plain.endswith(last):
+            return
+        found, at, end = [], len(first), len(plain) - len(last)
+        for piece in middle:
+            if (start := plain.find(piece, at + 1, end)) < 0:
+                return
+            found.append(plain[at:start])
+            at = start + len(piece)
+        yield from [*found, plain[at:end]]
+
+
+def _by_patterns(value: Any, name: str) -> Any:
     if isinstance(value, dict):
-        # All that is filed under `credentials` or `api_keys` is secret, whatever its own name.
-        inherits = _kind(name) in (_PASSWORD, _CREDENTIAL)
+        inherits = patterns.holds_secrets(name)
         # Kubernetes and its like list variables as `{"name": "HF_TOKEN", "value": ...}`.
-        if isinstance(label := value.get("name"), str) and _is_secret(label, value.get("value")):
+        if isinstance(label := value.get("name"), str) and is_secret(label, value.get("value")):
             value = value | {"value": MASK}
         return {
             key: item
-            if type(item) in _NO_TEXT and not inherits and not _kind(str(key))
-            else mask(item, name if inherits and not _kind(str(key)) else str(key))
+            if type(item) in _NO_TEXT and not inherits and not kind_of(str(key))
+            else _by_patterns(item, name if inherits and not kind_of(str(key)) else str(key))
             for key, item in value.items()
         }
     if isinstance(value, list | tuple):
-        items = [mask(item, flag or name) for flag, item in zip(_flags_before(value), value, strict=False)]
+        pairs = zip([None, *value], value, strict=False)
+        items = [_by_patterns(item, _flag(before, item) or name) for before, item in pairs]
         return items if isinstance(value, list) else tuple(items)
-    if _is_secret(name, value):
+    if is_secret(name, value):
         return MASK
     if not isinstance(value, str):
         return value
-    return _mask_word(value) if len(value) < 1000 else mask_text(value)
-
-
-def _flags_before(items: Sequence[Any]) -> list[str]:
-    """For each item of what may be a command line, the flag whose value it is."""
-    return [_flag(before, item) for before, item in zip([None, *items], items, strict=False)]
+    return _mask_word(value) if len(value) < 1000 else _mask_word.__wrapped__(value)
 
 
 def _flag(before: Any, item: Any) -> str:
+    """In what may be a command line, the flag whose value the item is."""
     if not isinstance(before, str) or "=" in before or (isinstance(item, str) and item.startswith("-")):
         return ""
     # A name without dashes, as in a list of pairs or of overrides, may as well be one of a list of names.
-    return before if before.startswith("-") or (_kind(before) and _looks_random(item)) else ""
+    return before if before.startswith("-") or (kind_of(before) and patterns.looks_random(item)) else ""
 
 
 @lru_cache(maxsize=4096)
 def _mask_word(text: str) -> str:
     # The shell has taken the quotes off an argument, so its value runs to its end.
     name, equals, value = text.partition("=")
-    if equals and re.fullmatch(r"[-+][\w.+-]+", name) and _is_secret(name, value):
+    if equals and re.fullmatch(r"[-+][\w.+-]+", name) and is_secret(name, value):
         return f"{name}={MASK}"
-    return mask_text(text)
-
-
-def mask_text(text: str, *, is_code: bool = False) -> str:
-    """Text with each secret replaced by `***`, and as many lines as before.
-
-    Args:
-        text: A command, a URL, a printed config or the like.
-        is_code: Whether it is a program, where a value without quotes is an expression and no secret.
-    """
-    text = _PRIVATE_KEY.sub(lambda found: found[1] + _KEY_LINE.sub(MASK, found[2]), text)
-    text = _URL_LOGIN.sub(lambda found: (found[1] or found[2]) + MASK, text)
-    text = _KNOWN_FORMS.sub(MASK, text)
-    kept, done = [], 0
-    for named in _NAMED.finditer(text):
-        name, at = named[1] or named[2], named.end()
-        if at < done or not _kind(name):
-            continue
-        if quoted := _QUOTED.match(text, at) or _ESCAPED.match(text, at):
-            start, end = quoted.span(2)
-        elif (named[1] or not is_code) and (bare := _BARE.match(text, at)):
-            start, end = bare.span()
-        else:
-            continue
-        if _is_secret(name, text[start:end]):
-            kept += [text[done:start], MASK]
-            done = end
-    return "".join([*kept, text[done:]])
+    return patterns.without_named(patterns.without_known_forms(text))

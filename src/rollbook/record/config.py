@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from rollbook.core.masking import mask
-from rollbook.record import known_secrets, limits
+from rollbook.record import limits, provenance
 from rollbook.record.config_objects import describe, printed
 
 
@@ -186,8 +186,8 @@ def plain_config(config: Any) -> dict[str, Any]:
         ValueError: It passes the limit of size or depth.
     """
     plain = _Converter("config").mapping(config)
-    known_secrets.learn(plain, masked := mask(plain))
-    return masked
+    provenance.learn_secrets(plain)
+    return mask(plain)
 
 
 def first_release_config(config: Any) -> dict[str, Any]:

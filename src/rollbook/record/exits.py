@@ -18,7 +18,6 @@ from typing import Any, Protocol
 
 from rollbook.core.masking import mask_text
 from rollbook.core.model import RollbookWarning
-from rollbook.record import known_secrets
 
 _ERROR_CHARACTERS = 2_000
 
@@ -81,7 +80,7 @@ def describe(error: BaseException | str) -> str:
     if isinstance(error, SystemExit) and isinstance(error.__context__, Exception):
         # Hydra, for one, catches what went wrong and exits with 1.
         lines = [*traceback.format_exception_only(error.__context__), *lines]
-    text = mask_text(known_secrets.hide("".join(lines).strip())[: 4 * _ERROR_CHARACTERS])
+    text = mask_text("".join(lines).strip())
     text = text.encode(errors="backslashreplace").decode()
     return text if len(text) <= _ERROR_CHARACTERS else text[: _ERROR_CHARACTERS - 3] + "..."
 

@@ -6,11 +6,8 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import chain
 from typing import IO, Any, NamedTuple
-
-from rollbook.core.masking import mask_text
 
 DIFF_BYTES = 256 * 2**10
 _MOST_NAMED = 100
@@ -20,7 +17,6 @@ _DIFF = (
     *("--no-ext-diff", "--no-textconv", "--ignore-submodules", "HEAD", "--"),
 )
 _HEADER = b"diff --git "
-_CODE = re.compile(r"\.(pyi?|ipynb|jl|js|ts|cc?|cpp|cu|h|rs|go|lua)$")
 _KEY_FILE = re.compile(r"(^|/)(\.env(\.[^/]*)?|\.netrc|credentials[^/]*|secrets?\.[^/]*|[^/]*\.(pem|key))$")
 
 
@@ -53,7 +49,7 @@ def status(directory: str) -> dict[str, Any] | None:
 
 
 def uncommitted(directory: str) -> Diff | None:
-    """The changes to tracked files, with secrets masked, or `None` if git cannot tell.
+    """The changes to tracked files, or `None` if git cannot tell.
 
     A file is in the patch whole or not at all, so that `git apply` takes it. Left out are binary files,
     files that exist to hold keys, and the largest changes where all would pass `DIFF_BYTES`.
@@ -70,7 +66,7 @@ def uncommitted(directory: str) -> Diff | None:
         if patch is None or len(patch) > room or b"\nBinary files " in patch or _KEY_FILE.search(name):
             left_out.append(name)
         else:
-            kept.append(_masked(name, patch))
+            kept.append(patch)
             room -= len(patch)
     return Diff(b"".join(sorted(kept)), sorted(left_out)[:_MOST_NAMED])
 
@@ -86,9 +82,3 @@ def _by_file(output: IO[bytes]) -> Iterator[tuple[str, bytes | None]]:
             patch.clear()
         if len(patch) <= DIFF_BYTES:
             patch += line
-
-
-@lru_cache(maxsize=256)  # A sweep starts many runs from one working tree.
-def _masked(name: str, patch: bytes) -> bytes:
-    text = mask_text(patch.decode(errors="surrogateescape"), is_code=bool(_CODE.search(name)))
-    return text.encode(errors="surrogateescape")

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rollbook.core.masking import hide, mask_text
 from rollbook.core.model import Histogram
 from rollbook.record import limits, media_codecs, tables
 from rollbook.record.values import as_array
@@ -73,7 +74,11 @@ def prepare(
     except (TypeError, ValueError) as error:
         problem = TypeError if isinstance(error, TypeError) else ValueError
         raise problem(f"cannot attach {limits.shorten(name)}: {error}") from error
-    return fields | {"name": name, "kind": kind, "seed_index": None if seed is None else seeds.index(seed)}
+    return fields | {
+        "name": hide(name),
+        "kind": kind,
+        "seed_index": None if seed is None else seeds.index(seed),
+    }
 
 
 def _save(folder: Path, file: _File) -> str:
@@ -165,8 +170,9 @@ def _bytes(suffix: str, data: bytes) -> _File:
 
 
 def _text(text: str) -> _File:
+    _check_length(len(text.encode(errors="backslashreplace")))
+    text = mask_text(text, is_prose=True)
     data = text.encode(errors="backslashreplace")
-    _check_length(len(data))
     return _bytes(".txt", data)._replace(short_text=text if len(data) <= limits.NAME_CHARACTERS else None)
 
 

@@ -6,11 +6,12 @@ import os
 import platform
 import sys
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
-from rollbook.core.masking import mask
+from rollbook.core import masking, secret_patterns
 from rollbook.core.version import VERSION
-from rollbook.record import git, known_secrets
+from rollbook.record import git
 from rollbook.store import attachments
 
 
@@ -33,25 +34,44 @@ def _directories() -> list[str]:
     return [".", *([os.path.dirname(script)] if os.path.isfile(script) else [])]
 
 
+@lru_cache(maxsize=4)  # A sweep starts many runs from one working tree.
+def _masked(patch: bytes, *known_secrets: str) -> bytes:
+    return attachments.masked_diff(patch)
+
+
+def _diff() -> git.Diff | None:
+    diff = next(filter(None, map(git.uncommitted, _directories())), None)
+    return diff and diff._replace(patch=_masked(diff.patch, *masking.known_secrets()))
+
+
+def learn_secrets(config: dict[str, Any]) -> None:
+    """Those of the config, and those that it may repeat under an innocent name."""
+    masking.learn([config, sys.argv])
+    masking.learn_environment()
+    # Asking git takes longer than all the rest of a start.
+    if os.environ.get("ROLLBOOK_GIT_DIFF") != "0" and secret_patterns.may_hold_key(
+        repr(masking.mask(config))
+    ):
+        _diff()
+
+
 def with_diff(provenance: dict[str, Any], folder: str | os.PathLike[str]) -> dict[str, Any]:
     """Writes any uncommitted changes to a file in the run's folder, and names it under `diff`."""
     if os.environ.get("ROLLBOOK_GIT_DIFF") == "0" or not (provenance.get("git") or {}).get("dirty"):
         return provenance
-    diff = next(filter(None, map(git.uncommitted, _directories())), None)
-    if diff is None:
+    if (diff := _diff()) is None:
         return provenance
-    patch = known_secrets.hide(diff.patch.decode(errors="surrogateescape"))
-    file = attachments.save_diff(folder, patch.encode(errors="surrogateescape")) if patch else None
+    file = attachments.save_diff(folder, diff.patch) if diff.patch else None
     return provenance | {"diff": {"file": file, "left_out": diff.left_out}}
 
 
 def gather() -> dict[str, Any]:
-    return {
+    found = {
         "git": next(filter(None, map(git.status, _directories())), None),
-        "command": [known_secrets.hide(word) for word in mask(list(sys.argv))],
+        "command": masking.mask_command(sys.argv),
         "directory": os.getcwd(),
         "python": platform.python_version(),
         "host": platform.node(),
         "system": f"{platform.system()} {platform.release()} {platform.machine()}",
-        "packages": _packages(),
     }
+    return masking.hide(found) | {"packages": _packages()}

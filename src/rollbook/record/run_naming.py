@@ -14,7 +14,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from rollbook.core.configs import differing_keys
-from rollbook.core.masking import mask
+from rollbook.core.masking import could_be, mask
 from rollbook.core.model import RollbookWarning
 from rollbook.record import limits
 from rollbook.store.format.manifest import NewerFormat
@@ -49,8 +49,10 @@ def fresh_folder(labels: dict[str, Any]) -> str:
     return f"{_stem(labels)}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}"
 
 
-def _may_claim(run: StoredRun, config: dict[str, Any], earlier: dict[str, Any]) -> bool:
-    """The first release stored closures by name alone. The first job to resume such a run states the rest."""
+def _may_claim(run: StoredRun, config: dict[str, Any]) -> bool:
+    """Earlier releases stored closures by name alone, and masked some ordinary values. The first job to
+    resume such a run states the rest."""
+    earlier = mask(run.given_config)
     stated = [mask(resume["config"]) for resume in run.details().resumes if "config" in resume]
     if config in stated:
         return True
@@ -96,7 +98,7 @@ def resumable_folder(
             run = StoredRun(LocalFolder(root / name))
         except (OSError, NewerFormat):
             continue
-        if run.labels == labels:
+        if mask(run.labels) == labels:
             alike.append(run)
     alike.sort(key=lambda run: (run.info.started or 0, run.originality()), reverse=True)
 
@@ -104,7 +106,8 @@ def resumable_folder(
         if mask(run.given_config) == config:
             return _among_copies(run, alike)
     for run in alike:
-        if mask(run.given_config) == earlier and _may_claim(run, config, earlier):
+        stored = mask(run.given_config)
+        if (could_be(stored, earlier) or could_be(stored, config)) and _may_claim(run, config):
             return _among_copies(run, alike)
     for run in alike:
         if run.info.status != "finished":

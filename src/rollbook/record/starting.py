@@ -46,10 +46,8 @@ def start(
     Python and all installed packages. It keeps no environment variables, unless an OmegaConf config
     interpolates one.
 
-    Secrets in the config, the command line and the diff are written as `***`. They are known by name
-    (`api_key`, `hub_token`, `password`, but not `max_tokens` or `pad_token`) or by form, such as a password
-    in a URL. A new key resumes the same run. Secrets in older runs and other tools' logs are masked when
-    shown, but stay in those files.
+    Secrets are written as `***`, in the config, the command line, the diff and every other text of the run.
+    A new key resumes the same run.
 
     Args:
         root: The store, a local folder.
@@ -84,7 +82,8 @@ def start(
         OSError: The folder cannot be written.
     """
     earlier = first_release_config(config) if resume else {}
-    labels, config, sinks = _labels(algo, env, seed, seeds), plain_config(config), fanout.check_sinks(sinks)
+    config, labels, sinks = plain_config(config), _labels(algo, env, seed, seeds), fanout.check_sinks(sinks)
+    name = mask(name)
     folder = None if name is None else run_naming.folder_for(name)
     store = _directory(root)
     if folder is None:
@@ -138,7 +137,7 @@ def start_in(
         FileExistsError: The folder has another program's `run.json`.
         ValueError: The folder's run has another algo, env or seed.
     """
-    labels, config, sinks = _labels(algo, env, seed, None), plain_config(config), fanout.check_sinks(sinks)
+    config, labels, sinks = plain_config(config), _labels(algo, env, seed, None), fanout.check_sinks(sinks)
     return _open(_directory(folder), labels, config, sinks, shares_folder=True)
 
 
@@ -186,8 +185,8 @@ def _labels(algo: Any, env: Any, seed: Any, seeds: Any) -> dict[str, Any]:
         if len(set(seeds)) < len(seeds):
             raise ValueError(f"seeds lists a seed twice: {limits.shorten(seeds)}")
     return {
-        "algo": None if algo is None else limits.check_name(algo, "algo"),
-        "env": None if env is None else limits.check_name(env, "env"),
+        "algo": None if algo is None else mask(limits.check_name(algo, "algo")),
+        "env": None if env is None else mask(limits.check_name(env, "env")),
         "seed": None if seed is None else _seed(seed, "seed"),
         "seeds": seeds,
     }
@@ -269,7 +268,7 @@ def _just_began(path: Path) -> bool:
 
 
 def _agreed_labels(found: StoredRun, given: dict[str, Any]) -> dict[str, Any]:
-    stored: dict[str, Any] = dict(found.labels)
+    stored: dict[str, Any] = mask(dict(found.labels))
     for label, value in given.items():
         # A label that was left out may be filled in, but stored rows depend on the seeds.
         may_fill = stored[label] is None and label != "seeds" and not (label == "seed" and stored["seeds"])

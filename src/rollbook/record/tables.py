@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rollbook.core import masking
 from rollbook.record import limits
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ def typed_columns(value: Any, names: Sequence[str] | None = None) -> dict[str, C
     """`names` are for rows that are lists. A column that is not all numbers or all bools becomes text."""
     typed = {}
     room = CHARACTERS
+    masking.learn_environment()
     for name, cells in _columns(value, names).items():
         typed[name] = _typed(cells)
         if isinstance(texts := typed[name].values, list) and (room := room - sum(map(len, texts))) < 0:
@@ -151,4 +153,5 @@ def _typed(cells: list[Any]) -> Column:
     if kinds <= {bool, int, float} and largest < (2**53 if float in kinds else 2**63):
         dtype = np.float64 if float in kinds else np.int64 if int in kinds else bool
         return Column(np.array([0 if cell is None else cell for cell in cells], dtype), present)
-    return Column(cells if kinds == {str} and present.all() else [_text(cell) for cell in cells], present)
+    texts = cells if kinds == {str} and present.all() else [_text(cell) for cell in cells]
+    return Column(masking.hide(texts), present)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from rollbook.core.masking import hide
 from rollbook.record import limits
 from rollbook.store.format.packers import PLAIN_INTEGERS, PLAIN_NUMBERS
 
@@ -118,7 +119,7 @@ def as_texts(value: Any) -> np.ndarray | None:
         return None
     if all(cell is None for cell in cells) and first is not None:
         return None
-    plain = [cell and cell.encode(errors="backslashreplace").decode() for cell in cells]
+    plain = [cell and hide(cell.encode(errors="backslashreplace").decode()) for cell in cells]
     return np.array(plain, object).reshape(array.shape)
 
 

@@ -11,6 +11,7 @@ import secrets
 import time
 from typing import TYPE_CHECKING, Any
 
+from rollbook.core.masking import mask_text
 from rollbook.store.io.local import REMARK, Folder
 from rollbook.store.io.s3 import raise_outage
 
@@ -26,6 +27,7 @@ def _number(name: str) -> int | None:
 def add(run: Place, kind: str, texts: list[str]) -> None:
     """`kind` is tag, untag, note, exclude or include."""
     number = 1 + max((_number(name) or 0 for name in run.entries()), default=0)
+    texts = [mask_text(text, is_prose=True) for text in texts]
     body = json.dumps({"type": kind, "texts": texts, "time": time.time()}) + "\n"
     run.write(f"{number:06d}-{secrets.token_hex(4)}{REMARK}", body.encode())
 

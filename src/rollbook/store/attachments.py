@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from rollbook.core import masking
 from rollbook.core.model import Attachment, Histogram
 from rollbook.store.io.local import ATTACHMENTS, Folder, LocalFolder, replacing, sync_directory
 
@@ -28,6 +29,7 @@ MEDIA_TYPES = {
 }
 _FILE_NAME = re.compile(r"[0-9a-f]{24}(\.[a-z0-9]+)")
 DIFF_NAME = re.compile(r"uncommitted-[0-9a-f]{12}\.diff")
+_CODE = re.compile(r'\.(pyi?|ipynb|jl|js|ts|cc?|cpp|cu|h|rs|go|lua)"?$')
 
 
 def save(run_folder: str | os.PathLike[str], suffix: str, write: Callable[[str], object]) -> str:
@@ -49,6 +51,13 @@ def save_diff(run_folder: str | os.PathLike[str], patch: bytes) -> str:
         with replacing(path) as draft, open(draft, "wb") as file:
             file.write(patch)
     return name
+
+
+def masked_diff(patch: bytes) -> bytes:
+    files = re.split(r"(?m)^(?=diff --git )", patch.decode(errors="surrogateescape"))
+    masked = [masking.mask_source(one, is_code=bool(_CODE.search(one.partition("\n")[0]))) for one in files]
+    # A later file can show that something in an earlier one is secret.
+    return masking.hide("".join(masked)).encode(errors="surrogateescape")
 
 
 def place_of(name: Any) -> str | None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from rollbook.core.masking import mask
 from rollbook.store.format import manifest as manifests
 from rollbook.store.format.layouts import NO_STEP
 from rollbook.store.format.manifest import Manifest
@@ -79,7 +80,7 @@ class Lifecycle:
 
     def amend(self, writer: Writer, kind: str, fields: Mapping[str, Any]) -> None:
         """Add to the `config`, or replace `labels`."""
-        writer.note(kind, order=self.book.catch_up().next_order(), **{kind: fields})
+        writer.note(kind, order=self.book.catch_up().next_order(), **{kind: mask(dict(fields))})
         self.update_manifest()
 
     def add_config_to_ended(self, config: Mapping[str, Any]) -> None:

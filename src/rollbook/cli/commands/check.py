@@ -8,8 +8,10 @@ from rollbook.cache import disk as disk_cache
 from rollbook.cli import options
 from rollbook.cli.output import print_json, printable
 from rollbook.core import findings
+from rollbook.core.masking import hide
 from rollbook.core.model import OWN_FORMAT, Histogram, Source
 from rollbook.query.run_view import RunView
+from rollbook.store.cleaning import clean_run
 from rollbook.store.io.s3 import is_remote
 from rollbook.store.sealing import seal_run
 
@@ -25,8 +27,20 @@ def _missing_attachments(source: Source) -> list[str]:
     return problems
 
 
+def _mask(source: Source) -> tuple[int, list[str]]:
+    """The number of files that were rewritten, and the problems."""
+    if source.info.format != OWN_FORMAT:
+        return 0, ["is another tool's log, and is not masked; `rollbook import` makes a masked copy"]
+    if is_remote(source.path):
+        return 0, ["is in a bucket, and is not masked; mask a local copy, and put that in its place"]
+    if source.info.status == "running" or source.problems:
+        return 0, ["is running or damaged, and is not masked"]
+    cleaned = clean_run(source.path)
+    return cleaned.files, [f"{path} still holds a secret; rename or remove it" for path in cleaned.left]
+
+
 @disk_cache.bypassed()
-def _check(member: RunView, seal: bool, assume_dead: bool) -> dict[str, Any]:
+def _check(member: RunView, seal: bool, assume_dead: bool, mask: bool) -> dict[str, Any]:
     source = member.source
     points = sum(len(series.step) for series in source.scalars())
     episodes = sum(len(stretch.step) for stretch in source.episodes())
@@ -35,8 +49,11 @@ def _check(member: RunView, seal: bool, assume_dead: bool) -> dict[str, Any]:
     sealed = len(seal_run(source.path, assume_dead=assume_dead)) if sealable else 0
     unsealed = source.unsealed()
     counts = {"points": points, "episodes": episodes, "sealed": sealed, "unsealed": unsealed}
+    if mask:
+        counts["masked"], unmasked = _mask(source)
+        problems += unmasked
     return {
-        "run": member.id,
+        "run": hide(member.id),
         "status": member.info.status,
         **counts,
         "problems": [*source.problems, *problems],
@@ -55,6 +72,9 @@ def command(
             help="Also seal those silent for 10 minutes on other hosts, once their jobs have ended.",
         ),
     ] = False,
+    mask: Annotated[
+        bool, typer.Option("--mask", help="Mask the secrets that runs hold, in place. Do so in every copy.")
+    ] = False,
     where: options.Where = None,
     pattern: options.Pattern = None,
     step: options.Step = None,
@@ -63,8 +83,8 @@ def command(
     """Read every record and report damage. Exits with 1 if there is any."""
     with options.open_runs(paths, pattern=pattern, step=step, where=where) as runs, findings.collect():
         # An interruption must stop all sealing at once.
-        executor = replace(runs.executor, uses_all_cores=not (seal or assume_dead))
-        work = partial(_check, seal=seal or assume_dead, assume_dead=assume_dead)
+        executor = replace(runs.executor, uses_all_cores=not (seal or assume_dead or mask))
+        work = partial(_check, seal=seal or assume_dead, assume_dead=assume_dead, mask=mask)
         results = list(executor.map("Checking", work, runs.members))
     damaged = [result for result in results if result["problems"]]
     if as_json:
@@ -75,6 +95,8 @@ def command(
                 print(printable(f"{result['run']}: {problem}"))
             if result["sealed"]:
                 print(printable(f"{result['run']}: sealed {result['sealed']} of its journals"))
+            if result.get("masked"):
+                print(printable(f"{result['run']}: masked secrets in {result['masked']} of its files"))
             if result["unsealed"] and result["status"] != "running" and not result["problems"]:
                 advice = (
                     "their writers may be alive on another host" if seal else "--seal turns them into Parquet"

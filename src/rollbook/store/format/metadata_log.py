@@ -70,8 +70,9 @@ class Note(TypedDict, total=False):
     texts: list[str]
 
 
-def encode(kind: int, body: Mapping[str, Any], reached: int = NO_STEP) -> bytes:
+def encode(kind: int, body: Mapping[str, Any], reached: int = NO_STEP, *, least_bytes: int = 0) -> bytes:
     text = json.dumps(body, separators=(",", ":"), allow_nan=False).encode()
+    text = text.ljust(least_bytes - records.OVERHEAD)
     padded = text + b" " * (-len(text) % records.WORD)
     return b"".join(records.frame(kind, 0, reached, time.time(), [padded]))
 

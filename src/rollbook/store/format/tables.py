@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +42,18 @@ def write(columns: Mapping[str, Column], path: str) -> None:
 def read(data: bytes) -> pa.Table:
     """Damage raises one of `segments.READ_ERRORS`."""
     return pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True).read(use_threads=False)
+
+
+def with_texts(data: bytes, change: Callable[[list[str]], list[str]]) -> bytes:
+    """The file with each column of text changed, or the same bytes if that changes nothing."""
+    table = original = read(data)
+    for index, field in enumerate(table.schema):
+        if field.type == pa.large_string():
+            table = table.set_column(index, field, pa.array(change(table[index].to_pylist()), field.type))
+    if all(new == old for new, old in zip(table, original, strict=True) if new.type == pa.large_string()):
+        return data
+    pq.write_table(table, file := pa.BufferOutputStream(), compression="zstd", write_page_checksum=True)
+    return file.getvalue().to_pybytes()
 
 
 def schema_of(data: bytes) -> pa.Schema:
