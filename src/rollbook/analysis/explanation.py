@@ -13,10 +13,10 @@ from rollbook.core import findings
 from rollbook.core.findings import Finding
 from rollbook.core.model import OWN_FORMAT, MetricCount, RunInfo
 from rollbook.core.text import some_of
+from rollbook.labels.patterns import suggest
 from rollbook.query.discovery.load import discover
 from rollbook.query.runs import Runs
 from rollbook.readers.formats.tables.schema import NO_STEP_COLUMN, ROW, rising_column
-from rollbook.readers.labels.patterns import suggest
 
 ROLES = ("algo", "variant", "env", "seed", "step", "return")
 

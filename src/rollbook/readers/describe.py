@@ -17,10 +17,10 @@ from rollbook.readers.formats.tables.schema import read_head
 from rollbook.readers.formats.tensorboard import is_event_file
 from rollbook.readers.formats.tensorboard.config import event_config
 from rollbook.readers.formats.tensorboard.file import created, first_tags
-from rollbook.readers.labels.search import Search
-from rollbook.readers.labels.sources import ranked_facts
 from rollbook.readers.plugin import Clues, FoundRun
+from rollbook.readers.ranking import ranked_facts
 from rollbook.readers.registry import formats
+from rollbook.readers.search import Search
 from rollbook.readers.tabular.cells import label
 
 _HEAD_BYTES = 1 << 14

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from rollbook.core.conventions import stated_labels
 from rollbook.readers.tabular.cells import whole
 
 _SINGLE = (
@@ -79,6 +80,13 @@ class Facts:
         rest = {name: value for name, value in fields.items() if value is not None}
         algo, env, seed = (rest.pop(name, None) for name in ("algo", "env", "seed"))
         return cls(algo, env, as_seed(seed), rest, origin=origin)
+
+
+def from_config(config: dict[str, Any]) -> Facts:
+    algo, env, seed, keys = stated_labels(config)
+    origins = {role: f"the config's {name}" for role, name in keys.items()}
+    # A negative seed asks for a random one.
+    return Facts(algo, env, None if seed is None or seed < 0 else seed, origins=origins)
 
 
 def as_seed(value: Any) -> int | None:

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from rollbook.core import findings
 from rollbook.core.model import Source
+from rollbook.labels.patterns import Pattern
 from rollbook.readers.configs import is_config
 from rollbook.readers.describe import matched_labels
 from rollbook.readers.discovery.grouping import Grouping
-from rollbook.readers.labels.patterns import Pattern
-from rollbook.readers.labels.search import Search
 from rollbook.readers.registry import claimed_runs
 from rollbook.readers.run import ForeignRun
+from rollbook.readers.search import Search
 
 _SHOWN = 10
 

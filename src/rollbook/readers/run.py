@@ -22,10 +22,10 @@ from rollbook.readers.discovery.grouping import GENERAL_FORMATS, Grouping, may_j
 from rollbook.readers.formats.sb3 import Sb3Episodes
 from rollbook.readers.formats.tables import Table, UnopenedTable
 from rollbook.readers.kept_data import KeptData, find_kept, keep, recipe_of
-from rollbook.readers.labels.search import Search
 from rollbook.readers.part import Data, Part, stamp
 from rollbook.readers.plugin import FoundRun
 from rollbook.readers.registry import claimed_runs, formats
+from rollbook.readers.search import Search
 from rollbook.readers.step_counters import on_logged_env_steps
 from rollbook.readers.tabular.cells import find, whole
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from rollbook.labels.vocabulary import ENV_ID, names_algorithm
 from rollbook.readers import names
-from rollbook.readers.labels.infer import ENV_ID, names_algorithm
 from rollbook.readers.tabular.cells import (
     Block,
     Faults,

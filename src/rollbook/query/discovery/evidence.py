@@ -16,13 +16,14 @@ from pathlib import PurePath
 from rollbook.core import findings
 from rollbook.core.configs import config_text, flatten_config
 from rollbook.core.text import some_of
+from rollbook.labels.leftover import leftover, without_number
+from rollbook.labels.vocabulary import SB3_EVENTS, seed_in
 from rollbook.query.discovery.shared_folders import shared_folders
 from rollbook.query.discovery.variants import Candidate, give_variants, grouped, not_in_all, report_variants
 from rollbook.query.groups import pooled_keys, without_own_marks
 from rollbook.query.run_view import RunView
-from rollbook.readers.labels.from_paths import BESIDE, are_run_numbers
-from rollbook.readers.labels.infer import LEFTOVER, PATH, SB3_EVENTS, seed_in
-from rollbook.readers.labels.leftover import leftover, without_number
+from rollbook.readers.from_paths import BESIDE, are_run_numbers
+from rollbook.readers.words import LEFTOVER, PATH
 
 _REPEAT = re.compile(r"(.*[^a-z])?(run|trial|try|rep|repeat|repetition|replicate|log)", re.IGNORECASE)
 # Tools and people number their attempts in these ways, whatever they changed between them.

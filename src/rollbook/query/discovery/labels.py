@@ -30,7 +30,7 @@ def fill_labels(found: list[tuple[str, RunView]], pattern: str | None) -> list[R
     if not inferred:  # Stores alone need none of the readers, which keeps `rollbook ls` quick.
         return [member for _, member in found]
     from rollbook.query.discovery.evidence import keep_apart
-    from rollbook.readers.labels.from_paths import completed
+    from rollbook.readers.from_paths import completed
 
     for members in inferred.values():
         infos = [replace(member.info, id=member.source.info.id) for member in members]
@@ -50,11 +50,11 @@ def fill_labels(found: list[tuple[str, RunView]], pattern: str | None) -> list[R
 def _label_stored(
     member: RunView, root: str, pattern: str | None, shares_folder: bool, tracker: dict[str, str] | None
 ) -> None:
+    from rollbook.labels.patterns import Pattern
     from rollbook.readers.facts import Facts
     from rollbook.readers.formats.trackers import named
-    from rollbook.readers.labels.patterns import Pattern
-    from rollbook.readers.labels.search import Search
-    from rollbook.readers.labels.sources import ranked_facts
+    from rollbook.readers.ranking import ranked_facts
+    from rollbook.readers.search import Search
 
     info, place = member.source.info, Path(member.source.path)
     search = Search(Path(root), False, None if pattern is None else Pattern(pattern), None)

@@ -11,10 +11,10 @@ from rollbook.core import findings
 from rollbook.core.configs import flatten_config
 from rollbook.core.model import RunInfo
 from rollbook.core.text import some_of
+from rollbook.labels.leftover import short_names
+from rollbook.labels.patterns import PATTERN, suggest
 from rollbook.query.groups import pooled_keys
 from rollbook.query.run_view import RunView
-from rollbook.readers.labels.leftover import short_names
-from rollbook.readers.labels.patterns import PATTERN, suggest
 
 
 @dataclass

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
+from rollbook.labels.patterns import typed
+from rollbook.labels.vocabulary import seed_in
 from rollbook.readers.configs import is_config
 from rollbook.readers.discovery.run_folders import EVALUATION, Homes, evaluates
 from rollbook.readers.facts import Facts
@@ -19,12 +21,10 @@ from rollbook.readers.formats.tables import Table, UnopenedTable, tables_in
 from rollbook.readers.formats.tables.schema import ROW, downloaded, infer_schema, no_step_column, read_head
 from rollbook.readers.formats.tables.settings import SETTING
 from rollbook.readers.formats.tensorboard import Branch, Events, is_event_file
-from rollbook.readers.labels.infer import seed_in
-from rollbook.readers.labels.patterns import typed
-from rollbook.readers.labels.search import Search, bare_name
 from rollbook.readers.names import SPLITS
 from rollbook.readers.part import Part
 from rollbook.readers.plugin import FoundRun
+from rollbook.readers.search import Search, bare_name
 from rollbook.readers.tabular import TABLE_SUFFIXES
 from rollbook.readers.tabular.cells import find, key
 from rollbook.readers.tabular.files import suffix_of, unpacked

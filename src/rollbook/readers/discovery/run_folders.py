@@ -8,12 +8,12 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+from rollbook.labels.vocabulary import ENV_ID, SB3_EVENTS, seed_in
 from rollbook.readers.formats.common_files import COMPANIONS, is_log
 from rollbook.readers.formats.sb3.evaluations import is_evaluations
 from rollbook.readers.formats.sb3.monitors import is_monitor
 from rollbook.readers.formats.tensorboard import Branch, is_event_file
 from rollbook.readers.formats.tensorboard.file import first_tags
-from rollbook.readers.labels.infer import ENV_ID, SB3_EVENTS, seed_in
 from rollbook.readers.names import SPLITS
 
 EVALUATION = re.compile(r"(?<![a-z])(eval(s|uations?|uator)?|test)(?![a-z])", re.IGNORECASE)

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from rollbook.labels.vocabulary import ENV_ID
 from rollbook.readers.configs import is_config
 from rollbook.readers.facts import Facts
 from rollbook.readers.formats.tables import Table
 from rollbook.readers.formats.tables.schema import Schema
-from rollbook.readers.labels.infer import ENV_ID
 from rollbook.readers.plugin import Format, FoundRun, Listing
 
 _TIME = re.compile(r"\d{8}-\d{6}(\D.*)?")

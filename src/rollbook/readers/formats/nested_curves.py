@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from rollbook.core.model import ENV_STEP
+from rollbook.labels.vocabulary import KNOWN_ENV, names_algorithm, seed_in
 from rollbook.readers.configs import is_config
 from rollbook.readers.facts import Facts
 from rollbook.readers.formats.tables.schema import clock_of
-from rollbook.readers.labels.infer import seed_in
-from rollbook.readers.labels.vocabulary import KNOWN_ENV, names_algorithm
 from rollbook.readers.names import SPLITS
 from rollbook.readers.part import Data, Reader, curve, parsed_once
 from rollbook.readers.plugin import Format, FoundRun, Listing

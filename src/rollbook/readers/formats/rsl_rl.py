@@ -6,8 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from rollbook.core.configs import flatten_config
-from rollbook.readers.facts import Facts
-from rollbook.readers.labels.infer import from_config
+from rollbook.readers.facts import Facts, from_config
 from rollbook.readers.plugin import Clues, Format
 
 _DATED = re.compile(r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d.*|\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d.*")

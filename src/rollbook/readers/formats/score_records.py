@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from rollbook.core.model import ENV_STEP
+from rollbook.labels.vocabulary import spellings
 from rollbook.readers.facts import Facts, as_seed
-from rollbook.readers.labels.vocabulary import spellings
 from rollbook.readers.part import Data, Reader, curve, parsed_once
 from rollbook.readers.plugin import Format, FoundRun, Listing
 from rollbook.readers.tabular.files import open_text, size_of, unpacked

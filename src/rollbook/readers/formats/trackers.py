@@ -13,11 +13,12 @@ import numpy as np
 
 from rollbook.core.conventions import LOG_CALL, axis_of, is_counter, stated_labels
 from rollbook.core.model import ENV_STEP, Series
+from rollbook.labels.vocabulary import names_algorithm
 from rollbook.readers.facts import Facts
-from rollbook.readers.labels.infer import from_words, names_algorithm
 from rollbook.readers.part import curve
 from rollbook.readers.tabular.cells import Faults
 from rollbook.readers.tabular.lines import numbered_lines
+from rollbook.readers.words import from_words
 
 MAX_JSON = 128 << 20
 _LAST_LINE = 200

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from rollbook.core.model import ENV_STEP, EpisodeSeries
-from rollbook.readers.facts import Facts
+from rollbook.labels.vocabulary import SB3_EVENTS
+from rollbook.readers.facts import Facts, from_config
 from rollbook.readers.formats.sb3.evaluations import read_evaluations
 from rollbook.readers.formats.sb3.monitors import Monitored, monitor_header, read_monitors
-from rollbook.readers.labels.infer import SB3_EVENTS, from_config
 from rollbook.readers.part import Data
 from rollbook.readers.plugin import Clues, Format
 from rollbook.readers.tabular.cells import is_number

@@ -7,8 +7,9 @@ from collections import defaultdict
 from dataclasses import replace
 
 from rollbook.core.model import RunInfo
+from rollbook.labels.vocabulary import seed_in
 from rollbook.readers.facts import as_seed
-from rollbook.readers.labels.infer import LEFTOVER, PATH, seed_in
+from rollbook.readers.words import LEFTOVER, PATH
 
 BESIDE = "its place in the path, as for the runs beside it"
 _NUMBERED = re.compile(r"(.+?)(?:[_-](?:run|trial|rep)?[_-]?)(\d{1,4})")

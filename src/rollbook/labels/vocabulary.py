@@ -40,6 +40,15 @@ _MULTI_AGENT = (
 _CLASS = "(?-i:[A-Z][A-Za-z0-9]*[a-z]Env)"
 _NAMES = "|".join([_CLASS, _MULTI_AGENT, _CONTROL, _GAMES.replace("_", "[_-]?")])
 KNOWN_ENV = re.compile(rf"(?<![a-z0-9])(?:(?:{_SUITES})[_-])?(?:{_NAMES})(?![a-z0-9])", re.IGNORECASE)
+ENV_ID = re.compile(r"[A-Za-z][A-Za-z0-9]*(?:-[A-Za-z0-9]+)*?-(?:v\d+|bsuite|misc|MinAtar)(?![A-Za-z0-9])")
+SB3_EVENTS = re.compile(r"[A-Z][A-Za-z0-9]*_\d+")  # Stable-Baselines3 numbers its folders: PPO_1, PPO_2.
+_SEED = re.compile(r"(?<![a-z])seed[ _=-]?(\d{1,18})(?!\d)", re.IGNORECASE)
+_SHORT_SEED = re.compile(r"(?P<algo>.+)_s(?P<seed>\d{1,18})")  # Spinning Up
+
+
+def seed_in(name: str) -> int | None:
+    found = _SEED.search(name)
+    return int(found[1]) if found else int(short["seed"]) if (short := _SHORT_SEED.fullmatch(name)) else None
 
 
 def names_algorithm(name: str) -> bool:

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
-from rollbook.core.conventions import stated_labels
+from rollbook.labels.vocabulary import (
+    _SEED,
+    _SHORT_SEED,
+    ENV_ID,
+    KNOWN_ALGO,
+    KNOWN_ENV,
+    SB3_EVENTS,
+    names_algorithm,
+    seed_in,
+    spellings,
+)
 from rollbook.readers.facts import Facts, as_seed
-from rollbook.readers.labels.vocabulary import KNOWN_ALGO, KNOWN_ENV, names_algorithm, spellings
 from rollbook.readers.names import SPLITS
 
 PATH = "the path"
 LEFTOVER = "the only other name in the path"
-ENV_ID = re.compile(r"[A-Za-z][A-Za-z0-9]*(?:-[A-Za-z0-9]+)*?-(?:v\d+|bsuite|misc|MinAtar)(?![A-Za-z0-9])")
-SB3_EVENTS = re.compile(r"[A-Z][A-Za-z0-9]*_\d+")  # Stable-Baselines3 numbers its folders: PPO_1, PPO_2.
-_SEED = re.compile(r"(?<![a-z])seed[ _=-]?(\d{1,18})(?!\d)", re.IGNORECASE)
 _NAMED_ENV = re.compile(r"(?<![A-Za-z])env(?:_id|_name)?[=_](?P<env>[^,]+?)(?=,|_seed|_number|_\d{4}-\d\d|$)")
 _DATE = r"\d{4}-\d\d-\d\d|\d\d-\d\d-\d{4}|\d{6,8}[-_]\d{6}|\d{4}-\d{6}|\d{10}"
 _NOISE = re.compile(
@@ -36,19 +41,6 @@ _LAYOUTS = [
         r"(?P<algo>[A-Za-z0-9]+)_(?:.*_)?\d+_.*\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d\w*",  # Ray Tune
     )
 ]
-_SHORT_SEED = re.compile(r"(?P<algo>.+)_s(?P<seed>\d{1,18})")  # Spinning Up
-
-
-def seed_in(name: str) -> int | None:
-    found = _SEED.search(name)
-    return int(found[1]) if found else int(short["seed"]) if (short := _SHORT_SEED.fullmatch(name)) else None
-
-
-def from_config(config: dict[str, Any]) -> Facts:
-    algo, env, seed, keys = stated_labels(config)
-    origins = {role: f"the config's {name}" for role, name in keys.items()}
-    # A negative seed asks for a random one.
-    return Facts(algo, env, None if seed is None or seed < 0 else seed, origins=origins)
 
 
 def from_layout(parts: Sequence[str]) -> Facts:

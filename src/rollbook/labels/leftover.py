@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from rollbook.core.model import RunInfo
-from rollbook.readers.labels.vocabulary import spellings
+from rollbook.labels.vocabulary import spellings
 
 _CLOCK = r"\d\d?(?:[-_:.hm]\d\d){1,2}s?(?:[._]\d{3,6})?"
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"

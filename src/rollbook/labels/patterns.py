@@ -5,10 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from rollbook.readers.facts import Facts
-from rollbook.readers.labels.leftover import STAMP
-from rollbook.readers.labels.vocabulary import KNOWN_ENV, names_algorithm
-from rollbook.readers.tabular.cells import is_number, whole
+from rollbook.labels.leftover import STAMP
+from rollbook.labels.vocabulary import KNOWN_ENV, names_algorithm
 
 PATTERN = "--pattern"
 _NUMBERED = re.compile(
@@ -49,7 +47,7 @@ class Pattern:
         seen.add(name)
         return r"(?P<seed>-?\d+)" if name == "seed" else f"(?P<{name}>[^/]+?)"
 
-    def match(self, parts: Sequence[str], above: Sequence[str]) -> Facts | None:
+    def match(self, parts: Sequence[str], above: Sequence[str]) -> dict[str, str | float] | None:
         """From the start of the relative path, else from further down; a short path borrows from `above`."""
         borrowed = max(1, self._depth - len(parts))
         starts = [parts[index:] for index in range(len(parts))]
@@ -57,17 +55,14 @@ class Pattern:
         for start in starts:
             if found := self._regex.match("/".join(start)):
                 fields = found.groupdict()
-                return Facts.of(
-                    {k: v if k in ("algo", "env") else typed(v) for k, v in fields.items()}, PATTERN
-                )
+                return {k: v if k in ("algo", "env") else typed(v) for k, v in fields.items()}
         return None
 
 
 def typed(word: str) -> str | int | float:
-    if not re.fullmatch(r"[-+\d.e]+", word) or not is_number(word):
-        return word
-    number = whole(word)
-    return number if number is not None and word.lstrip("-").isdecimal() else float(word)
+    if re.fullmatch(r"-?\d{1,18}", word):
+        return int(word)
+    return float(word) if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", word) else word
 
 
 def _ends_in_stamp(word: str) -> bool:

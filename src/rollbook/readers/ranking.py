@@ -9,9 +9,10 @@ from operator import or_
 from pathlib import Path
 from typing import Any
 
-from rollbook.readers.facts import Facts
-from rollbook.readers.labels.infer import PATH, from_config, from_layout, from_words, seed_in
-from rollbook.readers.labels.search import Search
+from rollbook.labels.vocabulary import seed_in
+from rollbook.readers.facts import Facts, from_config
+from rollbook.readers.search import Search
+from rollbook.readers.words import PATH, from_layout, from_words
 
 
 def ranked_facts(

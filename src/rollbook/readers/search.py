@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from rollbook.labels.patterns import PATTERN, Pattern
 from rollbook.readers.facts import Facts
-from rollbook.readers.labels.patterns import Pattern
 from rollbook.readers.plugin import Listing
 from rollbook.readers.tabular.files import unpacked
 
@@ -34,7 +34,8 @@ class Search:
         return path.parts[depth:], path.parts[1:depth]
 
     def match_folder(self, folder: Path) -> Facts | None:
-        return self.pattern.match(*self.split(folder)) if self.pattern else None
+        fields = self.pattern and self.pattern.match(*self.split(folder))
+        return None if fields is None else Facts.of(fields, PATTERN)
 
     def match_file(self, path: Path) -> Facts | None:
         """With its extension or without."""
