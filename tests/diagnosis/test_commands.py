@@ -206,3 +206,32 @@ def test_a_later_diagnosis_reads_only_the_runs_that_changed(tmp_path):
     assert (hurried.faults, hurried.waiting, second.waiting) == ((), 1, 0)
     assert [(fault.run, fault.kind) for fault in second.faults] == [("growing", "nan")]
     assert second.examinations["still"] is first.examinations["still"]
+
+
+GRID = [{"lr": lr, "gamma": gamma} for lr in (1, 2) for gamma in (0.9, 0.99) for _ in range(3)]
+RATES = [{"lr": lr} for lr in (1, 2, 3, 4) for _ in range(3)]
+
+
+@pytest.mark.parametrize(
+    ("configs", "broken", "error", "named"),
+    [
+        (RATES, [4], MemoryError, [{}]),
+        (RATES, [0, 4, 5, 11], MemoryError, [{}] * 4),
+        (RATES, [9, 10, 11], MemoryError, [{"lr": 4}] * 3),
+        (RATES[:4], [3], MemoryError, [{}]),
+        (RATES, [4], None, [{}]),
+        (RATES[::3], [3], None, [{}]),
+        (RATES, [0, 6, 7, 8, 9, 10, 11], None, [{}, *[{"lr": 3}] * 3, *[{"lr": 4}] * 3]),
+        (GRID, range(6, 12), None, [{"lr": 2}] * 6),
+        (GRID, range(9, 12), None, [{"lr": 2, "gamma": 0.99}] * 3),
+        (GRID, range(12), None, [{}] * 12),
+    ],
+)
+def test_a_setting_is_named_only_where_faults_go_with_it(tmp_path, configs, broken, error, named):
+    for number, config in enumerate(configs):
+        labels = {"name": f"{number:02}", "algo": "a", "env": "e", "seed": number % 3}
+        with suppress(MemoryError), rollbook.start(tmp_path, config=config, **labels) as run:
+            run.log_many({"loss": [1, np.nan if number in broken and not error else 1]}, [1, 2])
+            if number in broken and error:
+                raise error
+    assert [fault["config"] for fault in as_json("diagnose", tmp_path)] == named

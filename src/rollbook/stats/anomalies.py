@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -238,3 +239,24 @@ def shift(values: np.ndarray, start: int) -> int | None:
             if out.any():
                 return begin + int(out.argmax())
     return None
+
+
+def concentrated(levels: Sequence[int], marked: Set[int], significance: float) -> list[int]:
+    """The marked places in levels that are mostly marked, if marks depend on the level by Pearson's test.
+
+    Args:
+        levels: The level of each place, counted from 0 without gaps.
+        marked: Some of the places.
+        significance: The largest p-value that counts.
+    """
+    sizes = np.bincount(levels)
+    if len(sizes) < 2 or len(marked) == len(levels):
+        return []
+    from scipy.special import chdtrc
+
+    shares = np.bincount([levels[place] for place in marked], minlength=len(sizes)) / sizes
+    overall = len(marked) / len(levels)
+    statistic = (sizes * (shares - overall) ** 2).sum() / (overall * (1 - overall))
+    if chdtrc(len(sizes) - 1, statistic) > significance:
+        return []
+    return [place for place in marked if shares[levels[place]] > max(overall, 0.5)]

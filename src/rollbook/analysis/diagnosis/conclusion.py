@@ -7,12 +7,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import Any
 
 import numpy as np
 
 from rollbook.analysis.diagnosis.examination import Examination, ReturnCurve, Symptom
 from rollbook.analysis.diagnosis.faults import Fault, Kind, Move, at_step
+from rollbook.analysis.diagnosis.suspects import suspect_settings
 from rollbook.core.configs import config_text, flatten_config
 from rollbook.core.model import RunInfo
 from rollbook.query import groups
@@ -29,7 +29,7 @@ _GRID_POINTS = 40
 class _Case:
     info: RunInfo
     examination: Examination
-    settings: dict[str, Any] = field(default_factory=dict)
+    faults: list[Fault] = field(default_factory=list)
     departures: dict[int, Symptom] = field(default_factory=dict)
     # The step at which its siblings end, if it stops well before.
     usual_end: int | None = None
@@ -45,16 +45,22 @@ def conclude(
     for case in cases:
         families[case.info.algo, case.info.env, case.info.variant].append(case)
     for (_, env, _), family in families.items():
-        for siblings, judged in _sibling_groups(family):
+        keys = groups.pooled_keys([case.info for case in family])
+        configs = [flatten_config(case.info.config) if keys else {} for case in family]
+        settings = [config_text([config.get(key) for key in keys]) for config in configs]
+        for siblings, judged in _sibling_groups(family, settings):
             seeds = [seed for case in siblings for seed in case.info.seeds]
             if env is not None or _are_one_task(siblings[0].info.algo, seeds):
                 _compare_returns(siblings, judged)
                 _compare_ends(siblings, judged)
-    faults = []
-    for case in cases:
-        stop = _stop(case, patience, now)
-        faults += [replace(fault, config=case.settings) for fault in _faults(case, stop)]
-    return faults
+        for case in family:
+            case.faults = list(_faults(case, _stop(case, patience, now)))
+        for kind in {fault.kind for case in family for fault in case.faults}:
+            faulty = {at for at, case in enumerate(family) if kind in (one.kind for one in case.faults)}
+            for at, named in suspect_settings(configs, keys, faulty, kind).items():
+                own = family[at].faults
+                own[:] = [replace(fault, config=named) if fault.kind == kind else fault for fault in own]
+    return [fault for case in cases for fault in case.faults]
 
 
 def _are_one_task(algo: str | None, seeds: list[int | None]) -> bool:
@@ -63,24 +69,15 @@ def _are_one_task(algo: str | None, seeds: list[int | None]) -> bool:
     return len(set(known)) == len(known) and (algo is not None or len(known) == len(seeds))
 
 
-def _sibling_groups(family: list[_Case]) -> Iterator[tuple[list[_Case], list[_Case]]]:
-    """Pairs of some runs and those of them to judge. It also notes the settings that set each run apart.
+def _sibling_groups(family: list[_Case], settings: list[str]) -> Iterator[tuple[list[_Case], list[_Case]]]:
+    """Pairs of some runs and those of them to judge.
 
     A config with enough seeds is a group of its own, so that a poor setting in a sweep is no fault. The
     other runs are held against the commonest config, or against all where none has enough seeds.
     """
-    keys = groups.pooled_keys([case.info for case in family])
-    configs = [flatten_config(case.info.config) if keys else {} for case in family]
-    texts = [tuple(config_text(config.get(key)) for key in keys) for config in configs]
-    commonest = [Counter(column).most_common(2) for column in zip(*texts, strict=True)]
     alike = defaultdict(list)
-    for case, config, own in zip(family, configs, texts, strict=True):
+    for case, own in zip(family, settings, strict=True):
         alike[own].append(case)
-        case.settings = {
-            key: config.get(key)
-            for key, text, ((usual, count), *others) in zip(keys, own, commonest, strict=True)
-            if text != usual or (key in config and any(rival == count for _, rival in others))
-        }
 
     def seeds(cases: list[_Case]) -> int:
         return sum(len(case.examination.seeds) for case in cases)

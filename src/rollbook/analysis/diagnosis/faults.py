@@ -39,7 +39,7 @@ class Fault:
         summary: A sentence that says what happened.
         moved: The metrics that moved around then, the earliest first.
         checkpoint: The env step of the last checkpoint before it.
-        config: The settings in which the run differs from most runs of its algo and env.
+        config: The run's settings that this kind of fault goes with, among the runs of its algo and env.
     """
 
     run: str
