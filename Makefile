@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 TSC := .tools/typescript/node_modules/.bin/tsc
+AXE := .tools/axe/node_modules/axe-core/axe.min.js
 # Modules are compiled once, when first imported, which is quicker than pip compiling them all.
 unexport PYTHONDONTWRITEBYTECODE
 export PIP_DISABLE_PIP_VERSION_CHECK = 1
@@ -11,7 +12,7 @@ export PIP_DISABLE_PIP_VERSION_CHECK = 1
 demo: $(VENV)/.demo  ## Train three agents, print their table, and write a study file and its report
 	$(BIN)/python examples/demo.py demo
 
-test: $(VENV)/.test  ## Run the tests
+test: $(VENV)/.test $(AXE)  ## Run the tests
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.test $(TSC)  ## Check style, types and the direction of imports
@@ -41,6 +42,9 @@ faults: $(VENV)/.test  ## Run the long fault campaign and the fuzzers; SEED=1 pi
 
 $(TSC):
 	npm install --silent --no-audit --no-fund --prefix .tools/typescript typescript@7.1.2
+
+$(AXE):
+	npm install --silent --no-audit --no-fund --prefix .tools/axe axe-core@4.14.1
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

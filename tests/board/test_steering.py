@@ -93,10 +93,37 @@ def test_keys_go_to_the_plot_that_was_clicked_and_not_to_the_last_control(show):
     panel.locator(".plot").click()
     page.keyboard.press("ArrowRight")
     eventually(lambda: axis(panel)["range"][0] == pytest.approx(low + 0.2 * (high - low), abs=0.01))
-    for control, choice, lines in (("Group by", "gamma", "Both"), ("Band", "sem", "Seeds")):
-        page.get_by_label(control, exact=True).focus()
-        page.get_by_label(control, exact=True).select_option(choice)
-        page.keyboard.press("s")
-        expect(page.get_by_label(lines, exact=True)).to_be_checked()
-    expect(page.locator("aside .chip")).to_have_text(["algo", "gamma"])
     expect(page.get_by_label("Step", exact=True)).to_be_checked()
+
+
+def test_keys_in_a_dropdown_move_through_it_and_only_enter_picks(show):
+    page = show()
+    (box := page.get_by_label("Group by", exact=True)).focus()
+    for key in ("ArrowDown", "s", "t"):
+        page.keyboard.press(key)
+    expect(box).to_have_value("status")
+    assert page.url.endswith("/")
+    page.keyboard.press("Enter")
+    expect(page.locator("aside .chip")).to_have_text(["algo", "status"])
+    expect(box).to_be_focused()
+    page.keyboard.press("Escape")
+    page.keyboard.press("s")
+    expect(page.get_by_label("Both", exact=True)).to_be_checked()
+
+
+def test_the_focus_stays_through_a_sort_and_follows_into_a_run(show):
+    page = show(tab="runs")
+    (heading := page.locator("thead").get_by_role("button", name="Seed")).press("Enter")
+    expect(page.locator("tbody a").nth(1)).to_have_text("ppo2-0")
+    expect(heading).to_be_focused()
+    page.get_by_role("link", name="ppo2-0").press("Enter")
+    expect(page.locator("main")).to_be_focused()
+
+
+@pytest.mark.parametrize("size", [(740, 360), (390, 760)])
+def test_a_small_screen_has_room_for_the_runs_and_their_status(show, size):
+    page = show(tab="runs")
+    page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
+    (badge := page.locator("tbody .badge").first).wait_for()
+    assert page.locator(".sheet").bounding_box()["height"] > size[1]
+    assert badge.bounding_box()["x"] + badge.bounding_box()["width"] < size[0]

@@ -326,3 +326,7 @@ class Table(Paged):
     matching: int
     total: int
     rows: list[TableRow]
+
+
+class Cell(TypedDict):
+    text: str

@@ -24,6 +24,7 @@ from rollbook.store.format.segments import READ_ERRORS
 Decoded = TypeVar("Decoded")
 
 _TEXT = pa.large_string()
+_NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|inf)$"
 # What says where a row is from. A table's own column of such a name becomes `table.<name>`.
 _PLACE = {
     **dict.fromkeys(["run", "algo", "env"], pa.string()),
@@ -154,13 +155,11 @@ def table_page(
         tables: Attachments of the kind "table". Unsorted rows come in their order.
         search: Keeps the rows with this text in any cell, whatever its case. It is no pattern.
         equal: Keeps the rows whose cells in these columns have exactly these values.
-        sort: The column to sort by. Empty cells and NaN come last, and ties keep their order.
+        sort: The column to sort by, if there is such a one. Ties keep their order. Empty cells and NaN come
+            last, and before them the texts of a column that is mostly numbers.
         descending: Whether the largest comes first.
         offset: The rows to pass over.
         limit: The most rows on the page.
-
-    Raises:
-        KeyError: No table has a column that `sort` or `equal` names.
     """
     kept, owners, numbers, total = [], [], [], 0
     for index, table in enumerate(tables):
@@ -173,24 +172,33 @@ def table_page(
     if not kept:
         return TablePage([], [], [], 0, 0)
     types = _common_types(rows.schema for rows in kept)
-    for name in [*(equal or {}), *([] if sort is None else [sort])]:
-        if name not in types:
-            raise KeyError(f"no column {name!r}; {suggest(name, types)}")
     joined = pa.concat_tables(pa.table(_conformed(rows, types), names=list(types)) for rows in kept)
     order = np.arange(len(joined))
-    if sort is not None:
+    values = {name: _as_numbers(joined[name]) for name in types}
+    if sort in types:
         direction = "descending" if descending else "ascending"
-        order = pc.array_sort_indices(joined[sort].combine_chunks(), order=direction).to_numpy()
+        keys = {"number": joined[sort] if values[sort] is None else values[sort], "cell": joined[sort]}
+        order = pc.sort_indices(pa.table(keys), [(key, direction) for key in keys]).to_numpy()
     shown = order[max(offset, 0) :][:limit]
     places = (np.concatenate(part)[shown].tolist() for part in (owners, numbers))
     page = zip(*places, joined.take(shown).to_pylist(), strict=True)
     return TablePage(
         list(types),
-        [kind in (pa.int64(), pa.float64()) for kind in types.values()],
+        [own is not None for own in values.values()],
         [TableRow(tables[owner], number, list(row.values())) for owner, number, row in page],
         len(joined),
         total,
     )
+
+
+def _as_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """None unless most cells are numbers. A single "n/a" makes a column text, and is empty here."""
+    if column.type != _TEXT:
+        return None if column.type == pa.bool_() else column
+    is_number = pc.match_substring_regex(column, _NUMBER)
+    if 2 * _flags(is_number).sum() <= len(column) - column.null_count:
+        return None
+    return pc.if_else(is_number, column, None).cast(pa.float64())
 
 
 def _matching(rows: pa.Table, search: str, equal: Mapping[str, Any]) -> np.ndarray:

@@ -13,18 +13,21 @@ from rollbook.core.model import Attachment, Histogram
 from rollbook.query.tables import TablePage, table_page
 
 ROWS_PER_PAGE = 25
-SHOWN_CHARACTERS = 20_000
+SHOWN_CHARACTERS = 2_000
 _LARGEST_EXACT = 2**53
 
 
 def table(catalog: Catalog, params: Params) -> payloads.Table:
-    """The rows of one step. With `follow`, those of all steps that have a given row's cell in that column."""
+    """The rows of one step. Given a cell, those of all steps that have its value in its column."""
     found = {f"{one.entry.key}:{one.position}": one for one in owners(catalog, params, "table")}
     name = params.optional("owner") if params.optional("owner") in found else next(iter(found), None)
-    tables, equal = [], _followed(catalog, params)
+    tables, column = [], params.optional("column")
+    equal = {} if column is None else {column: _cell(catalog, params)}
     if name is not None:
         every_step = sorted(found[name].attached, key=lambda one: one.step)
-        tables = every_step if equal else found[name].at(params.number("step", math.inf))
+        # The step may have been chosen for a run that began to attach earlier.
+        step = max(params.number("step", math.inf), every_step[0].step)
+        tables = every_step if equal else found[name].at(step)
     options: dict[str, Any] = {
         "search": params.optional("search") or "",
         "equal": equal,
@@ -66,16 +69,18 @@ def _file(table: Attachment) -> str:
     return table.content.name
 
 
-def _followed(catalog: Catalog, params: Params) -> dict[str, Any]:
+def cell(catalog: Catalog, params: Params) -> payloads.Cell:
+    return {"text": str(_cell(catalog, params))}
+
+
+def _cell(catalog: Catalog, params: Params) -> Any:
     """A prompt can be too long for a URL, so the request says where it stands."""
-    if (column := params.optional("follow")) is None:
-        return {}
-    attached, file = catalog.entry(params.text("follow_run")).run.attached, params.text("follow_file")
-    tables = [one for one in attached if one.kind == "table" and _file(one) == file]
-    page = table_page(tables, offset=int(params.number("follow_row", 0, 0, 1e15)), limit=1)
+    attached, column = catalog.entry(params.text("run")).run.attached, params.text("column")
+    tables = [one for one in attached if one.kind == "table" and _file(one) == params.text("file")]
+    page = table_page(tables, offset=int(params.number("row", 0, 0, 1e15)), limit=1)
     if not page.rows or column not in page.columns:
-        raise KeyError("the row that was followed is no longer there")
-    return {column: page.rows[0].cells[page.columns.index(column)]}
+        raise KeyError("that row is no longer there")
+    return page.rows[0].cells[page.columns.index(column)]
 
 
 def _words(owner: Owner) -> str:

@@ -92,7 +92,7 @@ class _Revalidated(StaticFiles):
 _ROUTES: list[dict[str, Work]] = [
     {"runs": lambda catalog, params: catalog.changes(params.optional("since")), "legend": handlers.legend},
     {"run": handlers.run_page, "media": attachments.media, "file": _file, "study.toml": _study_file},
-    {"faults": handlers.faults, "table": tables.table},
+    {"faults": handlers.faults, "table": tables.table, "cell": tables.cell},
     {"curves": lambda catalog, params: Panel(catalog, params).answer(), "episodes": handlers.episodes},
     {
         "compare": compare.compare,

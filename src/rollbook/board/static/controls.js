@@ -21,15 +21,45 @@ export function checkbox(field, label, onchange = (checked) => change({ [field]:
   return { element: h("label.check", {}, input, label), input, update: () => (input.checked = view[field]) };
 }
 
+/**
+ * Keys only move through the choices, and Enter picks. Leaving it picks too, unless `isAction`.
+ * `update(pairs, current)` gives the values and their names.
+ */
+export function selectBox(label, pick, isAction = false) {
+  let [isKeyDown, isPending] = [false, false];
+  const settle = (isPicked) => {
+    const { value } = element;
+    isPending = false;
+    if (isAction) element.value = "";
+    if (isPicked && (value || !isAction)) pick(value);
+  };
+  const element = h("select", {
+    "aria-label": label,
+    onkeydown: (event) => {
+      isKeyDown = !event.altKey && !["Enter", "Tab", " "].includes(event.key);
+      if (event.key !== "Enter" || !isPending) return;
+      event.preventDefault();
+      settle(true);
+    },
+    onkeyup: () => (isKeyDown = false),
+    onchange: () => (isKeyDown ? (isPending = true) : settle(true)),
+    onblur: () => settle(isPending && !isAction),
+  });
+  const update = (pairs, current) => {
+    refill(element, pairs, () => pairs.map(([value, name]) => h("option", { value }, name)));
+    if (!isPending && element.value !== current) element.value = current;
+  };
+  return { element, update };
+}
+
+export const labelled = (label, control) => h("label.field", {}, h("span", {}, label), control);
+
 /** `update(pairs, current)` can give the values and their names anew. */
 export function dropdown(field, label, fixed = {}) {
-  const select = h("select", { "aria-label": label, onchange: () => change({ [field]: select.value }) });
+  const box = selectBox(label, (value) => change({ [field]: value }));
   /** @param {string[][]} pairs */
-  const update = (pairs = Object.entries(fixed), current = view[field]) => {
-    refill(select, pairs, () => pairs.map(([value, name]) => h("option", { value }, name)));
-    if (select.value !== current) select.value = current;
-  };
-  return { element: h("label.field", {}, h("span", {}, label), select), update };
+  const update = (pairs = Object.entries(fixed), current = view[field]) => box.update(pairs, current);
+  return { element: labelled(label, box.element), update };
 }
 
 /** `update(metrics)` gives the name that is chosen, which is empty for the return under all its names. */
@@ -50,11 +80,8 @@ export function metricPicker(field, label) {
 
 /** Offers sets of names under their headings, and is ready for the next as soon as one is picked. */
 export function adder(label, face, pick) {
-  const onchange = () => {
-    select.blur(); // Or the next letter that is typed would pick another.
-    pick(select.value);
-  };
-  const select = h("select.adder", { "aria-label": label, onchange });
+  const select = selectBox(label, pick, true).element;
+  select.classList.add("adder");
   const options = (names) => names.map((name) => h("option", { value: name }, name));
   const update = (sets) =>
     refill(select, sets, () => [

@@ -26,6 +26,19 @@ export function fill(element, ...children) {
 export const wrappable = (text) =>
   text.split(/(?<=[=/_]|\D\.)/).map((part, index) => [index > 0 && h("wbr"), part]);
 
+const FOCUSABLE = "a[href], button, input, select, summary, [tabindex]";
+
+/** Where `rebuild` moves or replaces the element in focus, the focus goes to what then stands in its place. */
+function keepingFocus(parent, rebuild) {
+  const active = document.activeElement;
+  if (!parent.contains(active)) return rebuild();
+  const place = [...parent.querySelectorAll(FOCUSABLE)].indexOf(active);
+  rebuild();
+  if (document.activeElement !== document.body) return;
+  const heir = parent.matches("main") ? parent : parent.querySelectorAll(FOCUSABLE)[place];
+  (active.isConnected ? active : (heir ?? parent.closest("[tabindex]")))?.focus({ preventScroll: true });
+}
+
 const shown = new WeakMap();
 
 /** Rebuilds only when `basis` changed, so that a live update costs no focus, selection or open menu. */
@@ -33,7 +46,7 @@ export function refill(element, basis, build) {
   const signature = JSON.stringify(basis);
   if (shown.get(element) === signature) return;
   shown.set(element, signature);
-  fill(element, build());
+  keepingFocus(element, () => fill(element, build()));
 }
 
 /** Keeps a part, `{element, update?, dispose?}`, for each item, and reuses it while its key stays. */
@@ -46,7 +59,10 @@ export class Parts {
   }
 
   show(items, keyOf = (item) => item.key) {
-    const wanted = new Map(items.map((item) => [keyOf(item), item]));
+    keepingFocus(this.parent, () => this.#arrange(new Map(items.map((item) => [keyOf(item), item]))));
+  }
+
+  #arrange(wanted) {
     for (const [key, part] of this.#parts) {
       if (wanted.has(key)) continue;
       part.dispose?.();
@@ -118,6 +134,7 @@ export function warningsMenu() {
   element.hidden = true;
   const update = (messages) => {
     element.hidden = !messages.length;
+    element.firstChild.setAttribute("aria-label", `Warnings: ${messages.length}`);
     refill(count, messages.length, () => String(messages.length));
     refill(list, messages, () => messages.map((message) => h("li", {}, message)));
   };

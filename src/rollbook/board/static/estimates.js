@@ -64,8 +64,8 @@ export function card(title, remark, names, rows) {
   return h(
     "section.card",
     { "aria-label": title },
-    h("header", {}, h("h3", {}, h("span", {}, wrappable(title)))),
-    h(".body", {}, h("p.muted", {}, remark), table("table.list.estimates", names, rows)),
+    h("header", {}, h("h3", { "aria-level": 2 }, h("span", {}, wrappable(title)))),
+    h(".body", { tabIndex: 0 }, h("p.muted", {}, remark), table("table.list.estimates", names, rows)),
   );
 }
 

@@ -139,8 +139,8 @@ function render() {
 }
 
 function onKey(event) {
-  const isTyping = event.target.matches("input[type=search]");
-  if (event.key === "Escape") return isTyping ? main.focus() : closeMenus();
+  const isTyping = event.target.matches("input[type=search], select, dialog *");
+  if (event.key === "Escape") return isTyping && !event.target.closest(".menu") ? main.focus() : closeMenus();
   if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
   const tab = tabLinks[Number(event.key) - 1];
   if (!tab && !Object.hasOwn(SHORTCUTS, event.key)) return;

@@ -1,6 +1,6 @@
 // The menu of a panel in which further metrics are added to it, or one becomes its x axis.
 
-import { removableChip } from "./controls.js";
+import { labelled, removableChip, selectBox } from "./controls.js";
 import { h, icon, menu, refill } from "./dom.js";
 import { changeEntry, entry, toggled } from "./view.js";
 
@@ -16,11 +16,9 @@ export function mixer(key, offered) {
     changeEntry("also", key, names.length ? names : undefined);
   };
   const picker = (label, none, names, value, pick) => {
-    const options = ["", ...names].map((name) =>
-      h("option", { value: name, selected: name === value }, name || none),
-    );
-    const select = h("select", { "aria-label": label, onchange: () => pick(select.value) }, options);
-    return h("label.field", {}, h("span", {}, label), select);
+    const box = selectBox(label, pick, value === null);
+    box.update([["", none], ...names.map((name) => [name, name])], value ?? "");
+    return labelled(label, box.element);
   };
   // Only while it is open, as a hundred panels with a hundred metrics each would slow the page.
   const update = () => {
@@ -30,7 +28,7 @@ export function mixer(key, offered) {
     const free = names.filter((name) => !also.includes(name));
     refill(body, [names, also, against], () => [
       also.length > 0 && h(".chips", {}, also.map(chip)),
-      also.length < MOST_METRICS - 1 && picker("Add a metric", "Choose…", free, "", toggle),
+      also.length < MOST_METRICS - 1 && picker("Add a metric", "Choose…", free, null, toggle),
       picker("Metric as x", "None", [...new Set([...names, against])].filter(Boolean), against, (name) =>
         changeEntry("against", key, name || undefined),
       ),

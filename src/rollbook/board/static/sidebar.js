@@ -192,5 +192,5 @@ export function sidebar() {
   const onclick = () => opener.setAttribute("aria-expanded", opener.getAttribute("aria-expanded") !== "true");
   const opener = h("button.link.opener", { "aria-expanded": false, onclick }, "Group, filter and display");
   const blocks = [...parts.map((part) => part.element), display];
-  return { element: h("aside", { "aria-label": "Selection and display" }, opener, blocks), update };
+  return { element: h("aside", { "aria-label": "Selection and display", tabIndex: -1 }, opener, blocks), update };
 }

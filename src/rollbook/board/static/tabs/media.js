@@ -49,7 +49,7 @@ function content(card, { kind, name }) {
   if (kind === "text")
     return h(
       "pre",
-      { tabIndex: 0 },
+      { tabIndex: 0, dir: "auto" },
       card.text,
       card.cut && h("a", { href: src, target: "_blank" }, "\n… the whole text"),
     );
@@ -100,8 +100,8 @@ function mediaCard(subject) {
   return { element: h("article.card.panel", {}, h("header", {}, heading), stage, caption), update };
 }
 
-/** The cards of a section. `stepsKnown` feeds its slider. */
-function cardGrid(subject, stepsKnown) {
+/** The cards of a section. They steer its `slider`. */
+function cardGrid(subject, slider) {
   const { key, name, kind } = subject;
   const cards = new Parts(h(".grid.small.reserved"), () => mediaCard(subject));
   const [message, pages] = [h("p.danger"), pager((page) => changeEntry("page", key, page))];
@@ -115,7 +115,7 @@ function cardGrid(subject, stepsKnown) {
       : answer.error;
     if (answer.error) return;
     shown = answer.cards.map((card) => ({ ...card, scale: answer.scale }));
-    stepsKnown(answer.steps, false);
+    slider.show(answer.steps, false);
     pages.update(answer);
     show();
   });
@@ -135,11 +135,15 @@ function mediaSection(subject) {
     changeEntry("at", key, slider.value === slider.max ? undefined : steps[slider.value], true);
   const slider = h("input", { type: "range", min: 0, "aria-label": `Step of ${name}`, oninput });
   const output = h("output");
-  const body = (kind === "table" ? attachedTable : cardGrid)(subject, (known, showsAll) => {
+  const show = (known, showsAll) => {
     steps = known;
     slider.hidden = output.hidden = showsAll;
     showStep();
-  });
+  };
+  // Whoever has begun to read is not taken along to a newer step.
+  const hold = () => entry("at", key) ?? changeEntry("at", key, steps.at(-1), true);
+  const body = (kind === "table" ? attachedTable : cardGrid)(subject, { show, hold });
+  body.element.addEventListener("scroll", ({ target }) => target.scrollTop > 0 && hold(), true);
   const heading = h("h2.titled", {}, h("span", {}, name), h("span.muted", {}, kind));
   const scrubber = h(".scrubber", {}, heading, slider, output, body.beside);
   const element = h("section.metrics", { "data-name": name }, scrubber, body.element);

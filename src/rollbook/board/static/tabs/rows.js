@@ -1,33 +1,51 @@
 // An attached table: one run's rows at a step, or the rows with one cell's text at every step.
 
-import { Feed } from "../api.js";
-import { pager } from "../controls.js";
-import { h, icon, refill, table, warningsMenu, wrappable } from "../dom.js";
+import { Feed, address, ask } from "../api.js";
+import { pager, selectBox } from "../controls.js";
+import { Parts, h, icon, iconButton, refill, warningsMenu, wrappable } from "../dom.js";
 import { counted, number, whole } from "../format.js";
 import { selection } from "../runs.js";
 import { changeEntry, entry, view } from "../view.js";
 
-/** It stands in a section of the Media tab in place of the cards, and `stepsKnown` feeds that one's slider. */
-export function attachedTable({ key, name }, stepsKnown) {
+const cellQuestion = ([run, file, row, column] = []) => ({ run, file, row, column });
+
+/** Shows the whole of a cell, of which the table has only the start. */
+async function enlarge(place) {
+  const [column, text] = [place.at(-1), h("pre", { dir: "auto", tabIndex: 0 })];
+  const header = h(
+    "header",
+    {},
+    h("h3", {}, column),
+    iconButton("close", "Close", () => dialog.close()),
+  );
+  const dialog = h("dialog.card", { "aria-label": column, onclose: () => dialog.remove() }, header, text);
+  document.body.appendChild(dialog).showModal();
+  const answer = await ask(address("cell", cellQuestion(place))).catch((error) => ({ text: error.message }));
+  text.textContent = answer.text;
+}
+
+/** It stands in a section of the Media tab in place of the cards, and steers that one's `slider`. */
+export function attachedTable({ key, name }, slider) {
   const state = () => entry("table", key) ?? {};
   const alter = (changes, isTyped = false) =>
     changeEntry("table", key, { ...state(), page: undefined, ...changes }, isTyped);
-  const owner = h("select", {
-    "aria-label": `Run of ${name}`,
-    onchange: () => alter({ owner: owner.value }),
-  });
+  const owner = selectBox(`Run of ${name}`, (chosen) => alter({ owner: chosen }));
   const input = h("input", {
     type: "search",
     placeholder: "Search the rows",
     "aria-label": `Search ${name}`,
     oninput: () => alter({ search: input.value || undefined }, true),
   });
-  const pages = pager((page) => alter({ page }));
-  const [summary, sheet, warnings] = [h("span.muted"), h(".card.rows.reserved"), warningsMenu()];
+  const pages = pager((page) => [slider.hold(), alter({ page })]);
+  const [summary, message, warnings] = [h("span.muted"), h("p.muted"), warningsMenu()];
+  const [names, rows] = [h("tr"), new Parts(h("tbody"), tableRow)];
+  const table = h("table.runs", {}, h("thead", {}, names), rows.parent);
+  const sheet = h(".card.rows.reserved", {}, table, message);
+  let place = null;
   const controls = h(
     ".scrubber",
     {},
-    owner,
+    owner.element,
     h("label.search", {}, icon("search"), input),
     summary,
     warnings.element,
@@ -35,78 +53,72 @@ export function attachedTable({ key, name }, stepsKnown) {
   const element = h("div", {}, controls, sheet);
 
   /** @param {Answer<"table">} answer */
-  function heading(answer, column) {
+  function heading(answer, column, index) {
     const { sort, descending } = state();
     const onclick = () => alter({ sort: column, descending: (sort === column && !descending) || undefined });
     const order = sort !== column ? "none" : descending ? "descending" : "ascending";
     const button = h("button", { onclick }, wrappable(column));
     return h(
-      answer.numeric[answer.columns.indexOf(column)] ? "th.numeric" : "th",
+      answer.numeric[index] ? "th.numeric" : "th",
       { scope: "col", "aria-sort": order },
       button,
     );
   }
 
-  /** @param {Answer<"table">} answer @param {Api.TableRow} row */
-  function cells(answer, row) {
-    return row.cells.map((cell, index) => {
-      const column = answer.columns[index];
-      const onclick = () => alter({ follow: [...row.place, column], search: undefined, sort: undefined });
-      const follow = h(
-        "button.link.follow",
-        { onclick, title: `Every step's rows with this ${column}` },
-        "Follow",
-      );
-      if (typeof cell === "number") return h("td.numeric", { title: String(cell) }, number(cell, 5));
-      return h(
-        answer.numeric[index] ? "td.numeric" : "td",
-        {},
-        h(".text", {}, cell),
-        cell !== null && !answer.following && follow,
-      );
+  /** @param {{answer: Answer<"table">, row: Api.TableRow}} item */
+  function tableRow({ answer, row }) {
+    const cells = row.cells.map((cell, index) => {
+      const [column, isNumeric] = [answer.columns[index], answer.numeric[index]];
+      const follow = () => alter({ follow: [...row.place, column], search: undefined, sort: undefined });
+      // A whole number may be an id.
+      const isMeasure = typeof cell === "number" && !Number.isInteger(cell);
+      const text = isMeasure ? number(cell, 5) : cell;
+      const tools = cell !== null && [
+        !isMeasure && !answer.following && iconButton("pin", `Follow this ${column} through all steps`, follow),
+        !isNumeric && iconButton("wide", `Enlarge this ${column}`, () => enlarge([...row.place, column])),
+      ];
+      const content = h(".text", { dir: "auto", title: isMeasure ? cell : "" }, text);
+      return h(isNumeric ? "td.numeric" : "td", {}, h(".with-tools", {}, content, h(".tools", {}, tools)));
     });
+    const step = h("td.numeric.muted", {}, whole(row.step), row.superseded && " (superseded)");
+    return { element: h("tr", {}, step, cells) };
   }
 
   const feed = new Feed("table", element, (answer) => {
     warnings.update(answer.warnings ?? []);
     const reset = h("button.link", { onclick: () => changeEntry("table", key, undefined) }, "Start again");
-    if (answer.error) return refill(sheet, answer, () => h("p.danger", {}, answer.error, " ", reset));
-    stepsKnown(answer.steps, Boolean(answer.following));
-    refill(owner, answer.owners, () => answer.owners.map(([value, words]) => h("option", { value }, words)));
-    owner.value = answer.owner;
+    table.hidden = !answer.rows?.length;
+    message.hidden = !table.hidden;
+    refill(message, [answer.error, answer.total], () =>
+      answer.error ? [answer.error, " ", reset] : answer.total ? "No row matches." : "No rows to show.",
+    );
+    if (answer.error) return;
+    slider.show(answer.steps, Boolean(answer.following));
+    owner.update(answer.owners, answer.owner);
     pages.update(answer);
     const stop = h("button.link", { onclick: () => alter({ follow: undefined }) }, "Stop following");
     refill(summary, [answer.matching, answer.total, answer.following], () => [
       `${answer.matching < answer.total ? `${whole(answer.matching)} of ` : ""}${counted(answer.total, "row")}`,
-      answer.following
-        ? [`, with one ${answer.following} at every step · `, stop]
-        : " · point at a text to follow it",
+      answer.following && [`, with one ${answer.following} at every step · `, stop],
     ]);
-    refill(sheet, [answer.columns, answer.rows, answer.following, state()], () => {
-      if (!answer.rows.length)
-        return h("p.muted", {}, answer.total ? "No row matches." : "Nothing yet at this step.");
-      const names = [h("th.numeric", {}, "step"), ...answer.columns.map((column) => heading(answer, column))];
-      const rows = answer.rows.map((row) => [
-        h("td.numeric.muted", {}, whole(row.step), row.superseded && " (superseded)"),
-        cells(answer, row),
-      ]);
-      return table("table.runs", names, rows);
-    });
+    refill(names, [answer.columns, answer.numeric, state()], () => [
+      h("th.numeric", { scope: "col" }, "step"),
+      answer.columns.map((column, index) => heading(answer, column, index)),
+    ]);
+    rows.show(
+      answer.rows.map((row) => ({ answer, row })),
+      ({ row }) => JSON.stringify([row.place, row.superseded, answer.columns, answer.following]),
+    );
+    // Other rows are read from the top, and rows that only join these leave the reader in place.
+    const now = JSON.stringify([state(), answer.following ?? answer.rows[0]?.step]);
+    if (now !== place) sheet.scrollTop = 0;
+    place = now;
   });
 
   function update(freshness) {
     const { follow, ...rest } = state();
     if (input.value !== (rest.search ?? "")) input.value = rest.search ?? "";
-    const [follow_run, follow_file, follow_row, column] = follow ?? [];
-    const question = {
-      name,
-      step: entry("at", key),
-      superseded: view.superseded,
-      follow: column,
-      follow_run,
-      follow_file,
-      follow_row,
-    };
+    const question = { name, step: entry("at", key), superseded: view.superseded, ...cellQuestion(follow) };
     feed.want({ ...rest, ...question, ...selection() }, freshness);
   }
   return { element, beside: pages.element, update, dispose: () => feed.stop() };

@@ -67,7 +67,7 @@ function resume(one) {
 }
 
 function card(title, absence) {
-  const body = h(".body");
+  const body = h(".body", { tabIndex: 0 });
   const element = h("section.card", {}, h("header", {}, h("h3", {}, title)), body);
   const update = (basis, build) =>
     refill(body, basis, () => {
