@@ -1,6 +1,7 @@
 """The disk cache may save time, and must never change an answer."""
 
 import errno
+import json
 import os
 import shutil
 import subprocess
@@ -20,6 +21,7 @@ from rollbook.query import Runs
 from rollbook.query.rescaling import with_step_scale
 from rollbook.query.run_view import RunView
 from rollbook.readers.formats.tables import Table
+from rollbook.store.reader import StoredRun
 from tests.support import python
 
 
@@ -258,3 +260,48 @@ for _ in range(200):
         one.stdout.readline(), other.stdout.readline()
         one.stdin.close(), other.stdin.close()
     assert (one.returncode, other.returncode) == (0, 0)
+
+
+def test_only_the_runs_that_changed_are_opened_again(tmp_path, monkeypatch):
+    store = tmp_path / "store"
+    for seed in range(3):
+        with rollbook.start(store, name=f"run{seed}", seed=seed, config={"lr": 0.1}) as run:
+            run.log({"x": seed}, 1)
+    assert last(store) == [0, 1, 2]
+    opened = counting(monkeypatch, StoredRun, "_keep")
+    assert last(store) == [0, 1, 2]
+    assert not opened
+    manifest = store / "run1" / "run.json"
+    before = manifest.stat()
+    manifest.write_text(manifest.read_text().replace('"lr": 0.1', '"lr": 0.7'))
+    os.utime(manifest, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert settled(store).runs()["config.lr"].tolist() == [0.1, 0.7, 0.1]
+    assert len(opened) == 1
+    (store / "run2").rename(store / "renamed")
+    assert settled(store).runs()["run"].tolist() == ["renamed", "run0", "run1"]
+
+
+def test_remembered_runs_follow_what_happens_after_the_load(tmp_path):
+    for seed in range(3):
+        with rollbook.start(tmp_path, name=f"run{seed}", seed=seed) as run:
+            run.log({"x": seed}, 1)
+    last(tmp_path)
+    runs = settled(tmp_path)
+    rollbook.exclude(tmp_path / "run0", "A wrong wrapper.")
+    with rollbook.start(tmp_path, name="run1", seed=1, resume=True) as run:
+        run.log({"x": 5}, 2)
+    shutil.rmtree(tmp_path / "run2")
+    with pytest.warns(rollbook.RollbookWarning) as caught:
+        assert runs.scores("x", how="last")["score"].tolist() == [5]
+    assert any("run2 cannot be read" in str(one.message) for one in caught)
+
+
+def test_the_cache_holds_no_secret_that_an_old_release_stored(tmp_path, cache):
+    with rollbook.start(tmp_path, config={"api_key": "placeholder"}) as run:
+        run.log({"x": 1}, 1)
+    manifest = json.loads((run.path / "run.json").read_text())
+    secret = "hf_" + "Ab3dEf6h" * 5
+    (run.path / "run.json").write_text(json.dumps(manifest | {"config": {"api_key": secret}}))
+    assert last(tmp_path) == last(tmp_path) == [1]
+    assert secret not in repr(settled(tmp_path).infos())
+    assert not any(secret.encode() in file.read_bytes() for file in cache.iterdir())

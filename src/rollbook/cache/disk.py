@@ -7,6 +7,7 @@ Whatever goes wrong with one, it counts as absent, so the cache can cost time bu
 from __future__ import annotations
 
 import hashlib
+import marshal
 import os
 import pickle
 import re
@@ -57,23 +58,39 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 CODE = digest(sorted(_source_files(_PACKAGE)), np.__version__, sys.version)
 
 
-def file_stamps(paths: Iterable[str | os.PathLike[str]]) -> list[tuple[Any, ...]] | None:
-    """What any later change to the files alters, or None if one has changed too lately to tell."""
-    found, now = [], time.time_ns()
+def _stamp(name: str, status: os.stat_result, now: int) -> tuple[Any, ...] | None:
+    """What any later change to a file alters, or None if it has changed too lately to tell."""
+    # No program can set the time of the last change of status back, as `cp -p` does the other.
+    modified, changed = status.st_mtime_ns, status.st_ctime_ns
+    tick = _FINE_TICK_NS if changed % 10**9 else _COARSE_TICK_NS
+    if abs(now - modified) < tick or abs(now - changed) < tick:
+        return None
+    return name, status.st_ino, status.st_size, modified, changed
+
+
+def file_stamps(paths: Iterable[str | os.PathLike[str]]) -> list[Any] | None:
+    """Of the files that exist, or None if one cannot be stamped."""
+    stamps, now = [], time.time_ns()
     for path in paths:
         try:
-            status = os.stat(path)
+            stamps.append(_stamp(os.fspath(path), os.stat(path), now))
         except FileNotFoundError:
             continue
         except OSError:
             return None
-        # No program can set the time of the last change of status back, as `cp -p` does the other.
-        times = status.st_mtime_ns, status.st_ctime_ns
-        tick = _FINE_TICK_NS if times[1] % 10**9 else _COARSE_TICK_NS
-        if abs(now - times[0]) < tick or abs(now - times[1]) < tick:
-            return None
-        found.append((os.fspath(path), status.st_ino, status.st_size, *times))
-    return found
+    return None if None in stamps else stamps
+
+
+def folder_stamp(path: str) -> str | None:
+    """A digest of the stamps of a folder and of what lies directly in it."""
+    now = time.time_ns()
+    try:
+        stamps = [_stamp(name, os.stat(f"{path}/{name}"), now) for name in sorted(os.listdir(path))]
+        stamps.append(_stamp(path, os.stat(path), now))
+    except OSError:
+        return None
+    # Later versions of marshal write equal values differently, by who else refers to them.
+    return None if None in stamps else hashlib.blake2b(marshal.dumps(stamps, 2), digest_size=16).hexdigest()
 
 
 def folder() -> str | None:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 import secrets
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from rollbook.cache import disk as disk_cache
 from rollbook.cache.memory import decoded
 from rollbook.core.masking import mask
 from rollbook.core.model import EpisodeSeries, MetricCount, RunDetails, RunInfo, Series, Source
@@ -51,6 +50,9 @@ class Renaming:
         return next((new for glob, new in self._globs if glob.fullmatch(name)), name)
 
 
+_NO_RENAMING = Renaming()
+
+
 class Origin(NamedTuple):
     """Where a run holds a metric: under which scalar names, and in which episode columns."""
 
@@ -87,14 +89,12 @@ def taken(stretch: Stretch, keep: np.ndarray | slice) -> Stretch:
 class RunView:
     source: Source
     id: str
-    rename: Renaming = field(default_factory=Renaming)
+    rename: Renaming = _NO_RENAMING
     seed_indices: frozenset[int] | None = None  # None means all.
     # Labels from `pattern=` for a run that was recorded without them.
     labels: dict[str, Any] = field(default_factory=dict)
     # The config as it was last read, and masked.
-    _masked_config: tuple[dict[str, Any], dict[str, Any]] = field(
-        default_factory=lambda: ({}, {}), init=False, repr=False, compare=False
-    )
+    masked_config: tuple[dict[str, Any], dict[str, Any]] = field(default=({}, {}), repr=False, compare=False)
     # Other views of this run inherit it, and so share the points that they have in common.
     cache_key: str = field(default_factory=lambda: secrets.token_hex(8), repr=False)
 
@@ -104,16 +104,19 @@ class RunView:
         info = self.source.info
         if info.id != self.id or self.labels:
             info = replace(info, id=self.id, **self.labels)
-        if info.config != self._masked_config[0]:
-            self._masked_config = info.config, mask(info.config)
-        config, variant = self._masked_config[1], info.variant and mask(info.variant)
+        if info.config != self.masked_config[0]:
+            self.masked_config = info.config, mask(info.config)
+        config, variant = self.masked_config[1], info.variant and mask(info.variant)
+        if config is info.config and variant == info.variant:
+            return info
         return replace(info, config=config, variant=variant)
 
-    def fingerprint(self) -> bytes | None:
+    def fingerprint(self) -> Hashable | None:
         """That of its source, with all that this view changes about the points."""
         own = self.source.fingerprint()
-        seeds = None if self.seed_indices is None else sorted(self.seed_indices)
-        return None if own is None else disk_cache.digest(own, self.rename.key, seeds)
+        if own is None or (not self.rename.key and self.seed_indices is None):
+            return own
+        return own, self.rename.key, self.seed_indices
 
     def details(self) -> RunDetails:
         return RunDetails(**mask(vars(self.source.details())))

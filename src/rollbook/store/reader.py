@@ -206,12 +206,8 @@ class StoredRun(Source):
 
         if not isinstance(self.folder, LocalFolder):
             return None
-        try:
-            paths = [f"{self.path}/{name}" for name in sorted(self.folder.names())]
-        except OSError:
-            return None
-        stamps = disk_cache.file_stamps([self.path, *paths])
-        found = stamps and disk_cache.digest(self._summary["uid"], self._summary["seeds"], stamps).hex()
+        stamp = disk_cache.folder_stamp(self.path)
+        found = stamp and disk_cache.digest(self._summary["uid"], self._summary["seeds"], stamp).hex()
         # After a change it has none: what it holds in memory is checked by size and time alone.
         self._first_fingerprint = self._first_fingerprint or found or None
         return self._first_fingerprint if found == self._first_fingerprint else None

@@ -12,15 +12,15 @@ from rollbook.core import findings
 from rollbook.core.model import Finding, RunInfo
 from rollbook.query.discovery.copies import distinct
 from rollbook.query.discovery.labels import fill_labels
+from rollbook.query.discovery.listing import Listing
 from rollbook.query.discovery.s3 import IGNORE, FindInBucket, is_foreign_event_file
 from rollbook.query.executor import Executor, Progress
 from rollbook.query.run_view import Renaming, RunView
 from rollbook.query.runs import Runs
 from rollbook.store.format.manifest import NewerFormat, NotARun
 from rollbook.store.io.destinations import leads_back
-from rollbook.store.io.local import ATTACHMENTS, MANIFEST, LocalFolder, writer_of
+from rollbook.store.io.local import ATTACHMENTS, MANIFEST, writer_of
 from rollbook.store.io.s3 import is_remote
-from rollbook.store.reader import StoredRun
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 # A folder with no more than this is searched with no progress shown.
@@ -84,20 +84,25 @@ def discover(
     client: Any = None,
     progress: Progress | None = None,
     passed_over: dict[Path, str] | None = None,
+    follow: bool = True,
 ) -> Discovery:
-    """As `load`, but warns of nothing. `passed_over` is given each file of no run, with the reason."""
+    """As `load`, but warns of nothing. `passed_over` is given each file of no run, with the reason.
+
+    Without `follow`, a stored run that had ended is not looked at again, which saves a pass for each query.
+    """
     listed = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-    renaming = Renaming(rename)
+    renaming, listing = Renaming(rename), Listing(listed)
     with findings.collect() as noted:
         finds: list[_Find | FindInBucket] = [
             FindInBucket(path, progress)
             if is_remote(path)
-            else _Find(path, pattern, step, progress, passed_over)
+            else _Find(path, pattern, step, progress, passed_over, listing)
             for path in listed
         ]
         found = [(find.root, member) for find in finds for member in find.members]
         kept = set(map(id, distinct(found)))
         members = fill_labels([(root, member) for root, member in found if id(member) in kept], pattern)
+    listing.close(follow)
     refusals = [refusal for find in finds for refusal in find.refusals]
     if refusals and not members:
         raise refusals[0]
@@ -118,12 +123,13 @@ class _Find:
         step: str | None,
         progress: Progress | None,
         passed_over: dict[Path, str] | None,
+        listing: Listing,
     ) -> None:
         self.members: list[RunView] = []
         self.refusals: list[ValueError] = []
         self.messages: list[str] = []
         self.root = os.path.abspath(os.path.expanduser(path))
-        self._progress, self._passed_over = progress, passed_over
+        self._progress, self._passed_over, self._listing = progress, passed_over, listing
         self._files: list[Path] = []
         self._visited = {os.path.realpath(self.root)}
         if not os.path.exists(self.root):
@@ -138,14 +144,14 @@ class _Find:
 
     def _open(self, folder: str, relative: str) -> bool:
         try:
-            run = StoredRun(LocalFolder(folder), relative or None)
+            view, shares_folder = self._listing.open(folder, relative or None)
         except NotARun:
             return False
         except NewerFormat as refusal:
             self.refusals.append(refusal)
             return True
-        self.members.append(RunView(run, run.id))
-        if run.shares_folder:
+        self.members.append(view)
+        if shares_folder:
             self._walk_entries(folder, relative, self._list(folder), inside_run=True)
         return True
 
