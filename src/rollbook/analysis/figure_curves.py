@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from rollbook.analysis.results import Analysis
-from rollbook.analysis.study.figure_settings import BANDS_OF_THE_MEAN, FigureSettings
+from rollbook.analysis.study.figure_settings import FigureSettings
 from rollbook.core import findings
+from rollbook.core.choices import BANDS_OF_THE_MEAN
 from rollbook.core.text import suggest
 from rollbook.query.groups import X_AXES
 from rollbook.query.reduce.curves import BANDS, MOST_BINS, Binned, summarise

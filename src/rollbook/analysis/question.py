@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from rollbook.analysis import loading as sources
 from rollbook.analysis import matching as selection
+from rollbook.analysis.study.schema import Section, keys_of
 from rollbook.analysis.study.settings import MetricSettings, Settings
 from rollbook.core import notebook
+from rollbook.core.text import suggest
 from rollbook.query import Runs
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ class Study(Settings):
 
     The commands, the report and the board each fill one in and show its `analyze()`, so they agree. It is
     frozen. Its arguments are the keys of a study file, with a list of dicts for `[[methods]]` and the like,
-    as in `Study(paths="runs", methods=[{"label": "ppo"}])`.
+    as in `Study(paths="runs", methods=[{"label": "ppo"}])`. A wrong value raises `ValueError`.
     """
 
     @classmethod
@@ -40,7 +42,7 @@ class Study(Settings):
         """
         from rollbook.analysis.study import study_file
 
-        return cls(**study_file.read(path))
+        return study_file.read(cls, path)
 
     def to_toml(self) -> str:
         """Writes the study down.
@@ -61,7 +63,13 @@ class Study(Settings):
 
         Returns:
             A copy with those choices.
+
+        Raises:
+            TypeError: For a key that does not exist.
+            ValueError: For a wrong value.
         """
+        for name in options.keys() - keys_of(Settings).keys():
+            raise TypeError(f"a study has no key {name!r}; {suggest(name, keys_of(Settings))}")
         given = {name: value for name, value in options.items() if value is not None}
         places = {key: place for key, place in self.places.items() if key.partition(".")[0] not in given}
         given |= {
@@ -115,26 +123,15 @@ class Study(Settings):
 
     def _repr_html_(self) -> str:
         rows = []
-        for key, value in _choices(self).items():
-            entries = value if isinstance(value, tuple) and is_dataclass(value[0]) else [value]
+        for key, value in self.given().items():
+            entries = value if isinstance(value, tuple) and keys_of(Settings)[key].section else [value]
             rows += [(key, _shown(entry)) for entry in entries]
         return notebook.table("A study, whose analyze() gives the results", ["key", "value"], rows)
 
 
-def _choices(settings: Any) -> dict[str, Any]:
-    """The fields that are neither empty nor at their defaults."""
-    values = {one: getattr(settings, one.name) for one in fields(settings) if one.repr}
-    # A frame, such as a reference for `normalize`, cannot be compared with a default.
-    return {
-        one.name: value
-        for one, value in values.items()
-        if hasattr(value, "columns") or value not in (one.default, (), [], {})
-    }
-
-
 def _shown(value: Any) -> str:
-    if is_dataclass(value):
-        return "; ".join(f"{key} = {_shown(own)}" for key, own in _choices(value).items())
+    if isinstance(value, Section):
+        return "; ".join(f"{key} = {_shown(own)}" for key, own in value.given().items())
     return ", ".join(map(_shown, value)) if isinstance(value, list | tuple) else str(value)
 
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from rollbook.analysis.results import Analysis
+from rollbook.analysis.study.schema import keys_of
 from rollbook.analysis.study.settings import Settings
 from rollbook.analysis.study.study_file import line
 from rollbook.core.text import some_of
@@ -24,32 +26,21 @@ def first_study(analysis: Analysis, file: Path) -> str:
         study.metric or not any(view.rename for view in analysis.runs.members)
     )
     budget = int(scores.groupby(["algo", "env"])["last_step"].max().min()) if infos else 1_000_000
-    given = {
-        name: getattr(study, name)
-        for name in ("pattern", "step", "rename", "where", "as_scores", "clock", "smooth")
-    }
-    given |= {
-        name: getattr(study, name)
-        for name in ("share", "level")
-        if getattr(study, name) != getattr(Settings, name)
-    }
-    by = [key for key in study.by if key not in ("algo", "env")]
+    given = replace(study, paths=paths, envs=analysis.in_env_order(scores["env"])).to_dict()
+    given |= {"metric": analysis.name} if is_named else {}
+    examples = {name: key.example for name, key in keys_of(Settings).items() if key.example is not None}
+    examples |= {"metric": analysis.name, "until": budget, "seeds": int(analysis.per_env["n"].max())}
     lines = [
         "# A study: every figure, table and number of a paper follows from this file.",
         f"# `rollbook report {file.name}` writes them. A flag overrides a key.".encode(
             "unicode_escape"
         ).decode(),
         "",
-        _key("paths", paths, "relative to this file"),
-        *(line(name, value) for name, value in given.items() if value),
-        *[line("by", list(study.by))] * bool(by),
-        _key("metric", analysis.name, "a field, as in eval/{env}/success, makes each task an env", is_named),
-        _key("how", study.how, "a run's score: final, last, best or auc"),
-        _key("until", study.until or budget, "score every run at this budget", study.until),
-        _key("better", study.better or "higher", 'or "lower"', study.better),
-        _key("normalize", "minmax", 'or "atari-human", "none", or a file of env, low and high', False),
-        _key("envs", analysis.in_env_order(scores["env"]), "these, in this order"),
-        _key("seeds", int(analysis.per_env["n"].max()), "how many are planned, for `rollbook status`", False),
+        *(
+            _key(name, given.get(name, examples.get(name)), name in given)
+            for name in keys_of(Settings)
+            if name in given or name in examples
+        ),
         "",
         "# [[sources]]  # a path with options of its own: published logs, or a table of scores",
         '# path = "published/tdmpc2"',
@@ -64,7 +55,7 @@ def first_study(analysis: Analysis, file: Path) -> str:
     for algo in sorted(shown):
         lines += ["[[methods]]", line("label", algo), line("where", {"algo": algo})]
         own = [info for info in infos if groups.SeedRun(info, None, 0).value("algo") == algo]
-        if keys := [key for key in groups.pooled_keys(own) if key not in by]:
+        if keys := [key for key in groups.pooled_keys(own) if key not in study.by]:
             lines.append(
                 f"# Its runs differ in {some_of(list(map(repr, keys)))}: choose with `where`, or with `tune`."
             )
@@ -76,11 +67,11 @@ def first_study(analysis: Analysis, file: Path) -> str:
         lines += ["# highlight = true", ""]
     figure = [
         "[[figures]]",
-        _key("name", "main", "report/figures/main.pdf, .png and .csv"),
+        line("name", "main") + "  # report/figures/main.pdf, .png and .csv",
         line("width", "5.5in"),
     ]
     return "\n".join([*lines, *figure * bool(infos)]) + "\n"
 
 
-def _key(name: str, value: object, comment: str, is_set: object = True) -> str:
-    return f"{'' if is_set else '# '}{line(name, value)}  # {comment}"
+def _key(name: str, value: object, is_set: bool) -> str:
+    return f"{'' if is_set else '# '}{line(name, value)}  # {keys_of(Settings)[name].description}"

@@ -1,11 +1,12 @@
 """Gathers the commands, and turns errors and warnings into single lines."""
 
+import inspect
 import io
 import os
 import pkgutil
 import sys
-import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, wraps
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -13,8 +14,7 @@ import typer
 from typer.core import TyperGroup
 
 from rollbook.cli import commands, repeats
-from rollbook.cli.output import printable
-from rollbook.core.model import RollbookWarning
+from rollbook.cli.output import say, warnings_as_lines
 from rollbook.core.version import VERSION
 
 JOBS = {
@@ -25,18 +25,62 @@ JOBS = {
 }
 
 
+_MODULES = {module.name.rstrip("_"): module.name for module in pkgutil.iter_modules(commands.__path__)}
+_Verbose = Annotated[bool, typer.Option("--verbose", help="List each warning's findings and their runs.")]
+
+
+def _function(name: str) -> Callable[..., None]:
+    return import_module(f"{commands.__name__}.{_MODULES[name]}").command
+
+
+@cache
+def _command(name: str) -> Any:
+    """The command, with --verbose."""
+    function = _function(name)
+
+    @wraps(function)
+    def whole(verbose: bool, **arguments: Any) -> None:
+        with warnings_as_lines(verbose):
+            function(**arguments)
+
+    flag = inspect.Parameter("verbose", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=_Verbose)
+    parameters = [*inspect.signature(function).parameters.values(), flag]
+    whole.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    whole.__annotations__ = {one.name: one.annotation for one in parameters}
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command(name, cls=repeats.Command)(whole)
+    return typer.main.get_command(app)
+
+
+class _Commands(Mapping[str, Any]):
+    """Imports a command only when it is asked for."""
+
+    def __getitem__(self, name: str) -> Any:
+        return _command(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_MODULES)
+
+    def __len__(self) -> int:
+        return len(_MODULES)
+
+
 class _CommandsByJob(TyperGroup):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.commands = _Commands()  # type: ignore[assignment]
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        shown = {name: command for name, command in self.commands.items() if not command.hidden}
-        others = sorted(set(shown).difference(*JOBS.values()))
-        width = max(map(len, shown))
+        others = sorted(set(_MODULES).difference(*JOBS.values()))
+        width = max(map(len, _MODULES))
         for job, names in (JOBS | {"Other commands": others}).items():
-            rows = [
-                (name.ljust(width), shown[name].get_short_help_str(200)) for name in names if name in shown
-            ]
-            if rows:
+            if rows := [(name.ljust(width), _first_sentence(_function(name))) for name in names]:
                 with formatter.section(job):
                     formatter.write_dl(rows)
+
+
+def _first_sentence(function: Callable[..., None]) -> str:
+    return (function.__doc__ or "").split("\n")[0].split(". ")[0].rstrip(".") + "."
 
 
 def _show_version(wanted: bool) -> None:
@@ -58,14 +102,7 @@ def build_app() -> typer.Typer:
         cls=_CommandsByJob, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
     )
     app.callback()(_root)
-    for module in pkgutil.iter_modules(commands.__path__):
-        command = import_module(f"{commands.__name__}.{module.name}").command
-        app.command(module.name.rstrip("_"), cls=repeats.Command)(command)
     return app
-
-
-def _say(kind: str, message: object) -> None:
-    print(f"{kind}: {printable(' '.join(str(message).split()))}", file=sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -80,22 +117,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output on Windows is cp1252, which lacks most characters that a name may hold.
         sys.stdout.reconfigure(errors="backslashreplace")
-    said: set[str] = set()
-
-    def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-        if str(message) not in said:
-            said.add(str(message))
-            _say("warning", message)
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", RollbookWarning)
-        warnings.showwarning = show_warning
-        try:
-            build_app()(arguments, prog_name="rollbook")
-        except SystemExit as end:
-            return int(end.code or 0)
-        except (OSError, ValueError, KeyError, ImportError) as error:
-            if os.environ.get("ROLLBOOK_TRACEBACK"):
-                raise
-            _say("error", error.args[0] if isinstance(error, KeyError) else error)
+    try:
+        build_app()(arguments, prog_name="rollbook")
+    except SystemExit as end:
+        return int(end.code or 0)
+    except (OSError, ValueError, KeyError, ImportError) as error:
+        if os.environ.get("ROLLBOOK_TRACEBACK"):
+            raise
+        say("error", error.args[0] if isinstance(error, KeyError) else error)
     return 1

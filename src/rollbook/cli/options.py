@@ -2,116 +2,58 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import wraps
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_origin
 
 import typer
 
-from rollbook.analysis import matching as selection
-from rollbook.analysis.question import Study, is_study_file, study_of
+from rollbook.analysis.study.figure_settings import FigureSettings
+from rollbook.analysis.study.schema import Key, keys_of
 from rollbook.analysis.study.settings import Settings
-from rollbook.cli.output import printable, progress_bar
+from rollbook.cli.output import findings_together, printable, progress_bar
 from rollbook.core.extras import require
 from rollbook.core.text import some_of
-from rollbook.query import Runs, groups
 
 if TYPE_CHECKING:
+    from rollbook.analysis.question import Study
     from rollbook.analysis.results import Analysis
+    from rollbook.query import Runs
 
+
+def _flag(key: Key) -> Any:
+    """Its default is `None`, so that a study can tell whether it was given. The help shows the study's."""
+    kind = list[str] if key.is_list or get_origin(key.bare_kind) is Mapping else key.bare_kind
+    shown = str(key.default) if type(key.default) in (str, int, float) else False
+    flags = key.flags or ["--" + key.name.replace("_", "-")]
+    option = typer.Option(*flags, help=key.description, metavar=key.metavar, show_default=shown)
+    return Annotated[kind | None, option]
+
+
+def topic(name: str) -> dict[str, Any]:
+    """The flags of the keys that are declared with this topic."""
+    keys = [*keys_of(Settings).values(), *keys_of(FigureSettings).values()]
+    return {key.name: _flag(key) for key in keys if key.topic == name}
+
+
+RUNS, SCORES, CURVES = topic("runs"), topic("scores"), topic("curves")
+FIGURE, COMPARISON = topic("figure"), topic("comparison")
+
+if TYPE_CHECKING:
+    Pattern = Step = Metric = str | None
+    Rename = Where = list[str] | None
+else:
+    Pattern, Step, Metric = RUNS["pattern"], RUNS["step"], RUNS["metric"]
+    Rename, Where = RUNS["rename"], RUNS["where"]
 Paths = Annotated[
     list[str],
     typer.Argument(
         metavar="PATH...", help="A study file, or stores, runs, and other tools' folders and files."
     ),
 ]
-Pattern = Annotated[
-    str | None, typer.Option(help="Labels from other tools' paths, as in '{algo}/{env}/seed{seed}'.")
-]
-Step = Annotated[str | None, typer.Option(help="A table's step column, or 'row' to number the rows.")]
-Rename = Annotated[
-    list[str] | None,
-    typer.Option(metavar="OLD=NEW", help="Map a metric name onto another; OLD may contain *."),
-]
-_WHERE = "Keep runs with this label, tag or config value; A,B allows both."
-Where = Annotated[list[str] | None, typer.Option("--where", "-w", metavar="KEY=VALUE", help=_WHERE)]
-Metric = Annotated[
-    str | None,
-    typer.Option("--metric", "-m", help="By default the evaluation return, else the training return."),
-]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Read on this Dask scheduler's workers.")
-]
-
-
-def _option(name: str, kind: Any, help: str, *flags: str, **more: Any) -> dict[str, Any]:
-    """Its default is `None`, so that a study can tell whether it was given. The help shows the study's."""
-    default = getattr(Settings, name, None)
-    shown = str(default) if isinstance(default, str | float) or type(default) is int else False
-    return {name: Annotated[kind | None, typer.Option(*flags, help=help, show_default=shown, **more)]}
-
-
-RUNS = {
-    "metric": Metric,
-    **_option("clock", str, "For a metric that is on several clocks."),
-    **_option("by", list[str], "Group by this label or config key, beside algo and env.", metavar="KEY"),
-    **_option("until", float, "Cut every run at this step; one that did not get there has no score."),
-    **_option("smooth", float, "Smooth each run exponentially, with a weight such as 0.9."),
-    **_option("level", float, "The intervals' confidence level."),
-    "where": Where,
-    "pattern": Pattern,
-    "step": Step,
-    "rename": Rename,
-}
-SCORES = {
-    **_option("how", str, "The score: final, last, best or auc."),
-    **_option("better", str, "Whether higher or lower scores are better."),
-    **_option("share", float, "The last share of steps that 'final' averages."),
-    **_option("as_scores", bool, "Read score tables, even if they look like logs.", "--scores"),
-}
-CURVES = {
-    **_option("x", str, "The x axis: step, time, episode or a metric.", "--x"),
-    **_option("bins", int, "Points on each curve, at most."),
-    **_option("band", str, "ci (Student t), std, sem, minmax, quartiles or none, over seeds."),
-}
-FIGURE = {
-    **_option("width", str, "Such as 3.25in, 8cm, or a venue's: icml-column, icml-page, neurips."),
-    **_option("height", str, "By default what suits the panels."),
-    **_option("font_size", float, "In points, at that width."),
-    **_option("columns", int, "Panels in a row."),
-    **_option("center", str, "mean, median or iqm, over seeds."),
-    **_option("show_seeds", bool, "Draw each seed behind its curve.", "--show-seeds"),
-    **_option("x_multiplier", float, "Multiply the x values, as by 4 for Atari frames."),
-    **_option("xscale", str, "linear, log or symlog."),
-    **_option("yscale", str, "linear, log or symlog."),
-    **_option("xlim", tuple[float, float], "The ends of the x axis.", metavar="LOW HIGH"),
-    **_option("ylim", tuple[float, float], "The ends of the y axis.", metavar="LOW HIGH"),
-    **_option("sharex", bool, "Give all panels one x axis.", "--sharex"),
-    **_option("sharey", bool, "Give all panels one y axis.", "--sharey"),
-    **_option("xlabel", str, "By default what the x axis counts."),
-    **_option("ylabel", str, "By default the metric and the band."),
-}
-COMPARISON = {
-    **_option(
-        "normalize",
-        str,
-        "atari-human, minmax, none, or a file with env, low and high. By default human scores for Atari, and "
-        "otherwise minmax over several envs.",
-        metavar="REFERENCE",
-    ),
-    **_option("baseline", str, "Compare with this one only, not in all pairs.", metavar="ALGO"),
-    **_option("statistic", str, "What is compared: iqm, mean, median or optimality_gap."),
-    **_option("detect", float, "Estimate the seeds for this difference, not the observed one."),
-    **_option(
-        "seeds", int, "The seeds planned. The verdict then holds however often one looks.", "--max-seeds"
-    ),
-    **_option("interval", str, "calibrated, or percentile as in rliable."),
-    **_option("reps", int, "Bootstrap resamples."),
-    **_option("seed", int, "The bootstrap's random seed."),
-    **_option("task_bootstrap", bool, "Resample the envs as well as the seeds.", "--task-bootstrap"),
-}
+Scheduler = Annotated[str | None, typer.Option(hidden=True)]  # The address of a Dask scheduler to read on.
 
 
 def taking(*tables: dict[str, Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -149,6 +91,8 @@ def _pairs(
 
 def conditions(where: list[str] | None) -> dict[str, list[Any]]:
     """The values that `--where` allows for each key."""
+    from rollbook.query import groups
+
     wanted: dict[str, list[Any]] = {}
     for key, text in _pairs(where, "--where", "KEY=VALUE"):
         for part in dict.fromkeys([text, *text.split(",")]):
@@ -164,15 +108,26 @@ def renames(rename: list[str] | None) -> dict[str, str]:
     return names
 
 
-def study_from(paths: list[str], **given: Any) -> Study:
-    parsers = {"where": conditions, "rename": renames, "by": group_keys}
-    return study_of(
-        paths, **given | {name: parse(given[name]) for name, parse in parsers.items() if given.get(name)}
-    )[0]
+def _table(items: list[str], key: Key) -> dict[str, str]:
+    return dict(_pairs(items, "--" + key.name.replace("_", "-"), key.metavar or "KEY=VALUE"))
+
+
+def study_from(paths: list[str], **given: Any) -> "Study":
+    from rollbook.analysis.question import study_of
+
+    parsers: dict[str, Any] = {"where": conditions, "rename": renames, "by": group_keys}
+    for name, key in keys_of(Settings).items():
+        if given.get(name) and name in parsers:
+            given[name] = parsers[name](given[name])
+        elif isinstance(given.get(name), list) and get_origin(key.bare_kind) is Mapping:
+            given[name] = _table(given[name], key)
+    return study_of(paths, **given)[0]
 
 
 def refuse_study_file(paths: list[str], reason: str) -> None:
     """For the commands that work on folders as they are."""
+    from rollbook.analysis.question import Study, is_study_file
+
     for path in filter(is_study_file, paths):
         study = Study.load(path)
         named = some_of([*study.paths, *(source.path for source in study.sources)])
@@ -181,7 +136,7 @@ def refuse_study_file(paths: list[str], reason: str) -> None:
 
 @contextmanager
 def reading(scheduler: str | None) -> Iterator[dict[str, Any]]:
-    with ExitStack() as stack:
+    with findings_together(), ExitStack() as stack:
         client = scheduler and stack.enter_context(
             require("distributed", "dask").Client(scheduler, timeout=15)
         )
@@ -189,13 +144,15 @@ def reading(scheduler: str | None) -> Iterator[dict[str, Any]]:
 
 
 @contextmanager
-def open_runs(paths: list[str], *, scheduler: str | None = None, **given: Any) -> Iterator[Runs]:
+def open_runs(paths: list[str], *, scheduler: str | None = None, **given: Any) -> Iterator["Runs"]:
     """The selected runs, with a progress bar while the block lasts. Print results after it."""
+    from rollbook.analysis.matching import nothing_matches
+
     study = study_from(paths, **given)
     with reading(scheduler) as loading:
         runs = study.runs(**loading)
         if not runs:
-            raise selection.nothing_matches(study, len(runs.whole))
+            raise nothing_matches(study, len(runs.whole))
         yield runs
 
 
@@ -206,7 +163,7 @@ def analyzing(
 
 
 @contextmanager
-def analyzed(study: Study, scheduler: str | None) -> Iterator["Analysis"]:
+def analyzed(study: "Study", scheduler: str | None) -> Iterator["Analysis"]:
     """The study's answer, with a progress bar while the block lasts. Print results after it."""
     with reading(scheduler) as loading:
         analysis = study.analyze(**loading)

@@ -1,12 +1,16 @@
-"""Tables, JSON and progress bars for the terminal."""
+"""Tables, JSON, findings and progress bars for the terminal."""
 
 import json
 import math
 import re
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rollbook.core.model import Finding
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -41,6 +45,64 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], digits: in
     if sys.stdout.isatty():
         lines[0] = f"\x1b[1m{lines[0]}\x1b[0m"
     print("\n".join(lines))
+
+
+def say(kind: str, message: object) -> None:
+    print(f"{kind}: {printable(' '.join(str(message).split()))}", file=sys.stderr)
+
+
+@contextmanager
+def warnings_as_lines(verbose: bool) -> Iterator[None]:
+    """Prints a line for each warning, once. If `verbose`, it prints each finding behind it, with its runs."""
+    from rollbook.core import findings
+    from rollbook.core.model import RollbookWarning
+
+    said: set[object] = set()
+
+    def show(warning: Warning | str, *_: Any, **__: Any) -> None:
+        found = _findings_in(warning)
+        fresh = [one for one in found if one not in said]
+        if verbose:
+            for one in fresh:
+                say("warning", f"[{one.code}] {one.message}")
+                sys.stderr.writelines(f"  {printable(run)}\n" for run in one.runs)
+        elif fresh:
+            say("warning", findings.summary(fresh).message)
+        if not found and str(warning) not in said:
+            say("warning", warning)
+        said.update(found or [str(warning)])
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", RollbookWarning)
+        warnings.showwarning = show
+        yield
+
+
+@contextmanager
+def findings_together() -> Iterator[None]:
+    """Holds back the block's findings, so that each kind gets one line, the weightiest first."""
+    from rollbook.core import findings
+
+    held: list[Finding] = []
+    show = warnings.showwarning
+
+    def hold(warning: Warning | str, *place: Any) -> None:
+        if found := _findings_in(warning):
+            held.extend(found)
+        else:
+            show(warning, *place)
+
+    warnings.showwarning = hold  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        warnings.showwarning = show
+        findings.warn(held)
+
+
+def _findings_in(warning: Warning | str) -> Sequence["Finding"]:
+    whole = getattr(warning, "finding", None)
+    return getattr(warning, "findings", ()) or ([whole] if whole else [])
 
 
 def _strict(value: Any) -> Any:

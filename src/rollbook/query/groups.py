@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from rollbook.core.choices import X_AXES as X_AXES
+from rollbook.core.choices import as_keys as as_keys
 from rollbook.core.configs import config_text, differing_keys, flatten_config
 from rollbook.core.model import RunInfo
 from rollbook.core.text import suggest
@@ -17,8 +19,6 @@ from rollbook.query.run_view import RunView
 LABELS = ("run", "algo", "env", "seed", "status")
 UNKNOWN = "unknown"
 ABSENT = "(none)"
-X_AXES = {"step": "step", "time": "time", "wall_time": "time", "episode": "episode", "episodes": "episode"}
-_CURVE_COLUMNS = {*X_AXES, "value", "low", "high", "n", "measured", "nonfinite"}
 # Config keys that tell runs apart without making them different experiments.
 _INCIDENTAL = re.compile(
     r"seed|(^|[._-])(id|uuid|name|dir|logdir|folder|path|file|date|time|timestamp|host|hostname|pid|port|rank|"
@@ -33,12 +33,6 @@ _COMPONENT = re.compile(
 )
 _EXPERIMENT = re.compile(r"((exp|experiment)[._-]?)?name")
 _SIZES = re.compile(r"[(\[]?\d+([ ,x]+\d+)+[)\]]?")  # As in "1024,512", which is no date.
-
-
-def as_keys(by: str | Iterable[str]) -> tuple[str, ...]:
-    """A config key such as the `n` of n-step methods becomes `config.n`, so that both columns fit."""
-    keys = [by] if isinstance(by, str) else by
-    return tuple(dict.fromkeys(f"config.{key}" if key in _CURVE_COLUMNS else key for key in keys))
 
 
 def lookup(info: RunInfo, seed: int | None, key: str) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,29 +12,23 @@ from matplotlib.figure import Figure
 
 from rollbook.analysis.question import Study, study_of
 from rollbook.analysis.results import Analysis
-from rollbook.analysis.study.figure_settings import BANDS_OF_THE_MEAN, FigureSettings
+from rollbook.analysis.study.figure_settings import FigureSettings
+from rollbook.analysis.study.schema import keys_of
 from rollbook.analysis.study.settings import Settings
+from rollbook.core.choices import BANDS_OF_THE_MEAN
 from rollbook.core.text import some_of, suggest
 from rollbook.query import Runs
 from rollbook.query.discovery.load import Paths
 from rollbook.report.figures.charts import curves_drawing, required_chart
 
 MOST_PANELS = 120
-FIGURE_KEYS = frozenset(one.name for one in fields(FigureSettings)) - {"name"}
+FIGURE_KEYS = frozenset(keys_of(FigureSettings)) - {"name"}
 
 
 def plot(
     runs_or_paths: Runs | Paths | Study,
     metric: str | None = None,
     *,
-    by: str | Iterable[str] | None = None,
-    x: str | None = None,
-    bins: int | None = None,
-    band: str | None = None,
-    level: float | None = None,
-    clock: str | None = None,
-    columns: int | None = None,
-    ylabel: str | None = None,
     ax: Axes | Iterable[Axes] | None = None,
     figure: str | None = None,
     **options: Any,
@@ -44,18 +38,10 @@ def plot(
     Args:
         runs_or_paths: `Runs`, paths, a study or its file.
         metric: By default the study's, else the evaluation return, else the training return.
-        by: The keys that name the curves. Envs always get a panel each.
-        x: "step", "time", "episode" or a metric.
-        bins: The most points on a curve.
-        band: "ci", "std", "sem", "minmax", "quartiles" or "none".
-        level: The confidence level of "ci".
-        clock: For a metric that is on several clocks.
-        columns: Panels in a row.
-        ylabel: By default the metric and the band.
         ax: Your own axes to draw on, one for each env.
         figure: The name of one of the study's figures. By default its first of curves, unless `metric` is
             another than the study's.
-        **options: Any other key of a figure or a study, such as `width`, `yscale` or `until`.
+        **options: Any key of a figure or a study, such as `by`, `x`, `band`, `width` or `until`.
 
     Returns:
         A matplotlib figure. Save it with `.savefig(path)`.
@@ -65,14 +51,12 @@ def plot(
         ValueError: For a wrong option, or fewer axes than envs.
         TypeError: For an option that does not exist.
     """
-    options |= {"x": x, "bins": bins, "band": band, "columns": columns, "ylabel": ylabel}
-    if unknown := [key for key in options if key not in FIGURE_KEYS | set(Study.__dataclass_fields__)]:
-        near = suggest(unknown[0], FIGURE_KEYS | set(Study.__dataclass_fields__))
-        raise TypeError(f"plot() has no option {unknown[0]!r}; {near}")
-    others = {key: value for key, value in options.items() if key not in FIGURE_KEYS}
-    study, runs = study_of(runs_or_paths, by=by, level=level, clock=clock, **others)
-    wanted = wanted_figure(study, figure, metric, {key: options[key] for key in options.keys() - others})
-    wanted = replace(wanted, clock=None) if clock else wanted
+    known = FIGURE_KEYS | set(keys_of(Settings))
+    for name in options.keys() - known:
+        raise TypeError(f"plot() has no option {name!r}; {suggest(name, known)}")
+    keys = {name: options.pop(name) for name in FIGURE_KEYS & options.keys()}
+    study, runs = study_of(runs_or_paths, clock=keys.get("clock"), **options)
+    wanted = wanted_figure(study, figure, metric, keys)
     return drawn(study_for(study, wanted, metric).analyze(runs), wanted, ax)
 
 

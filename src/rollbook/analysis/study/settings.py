@@ -1,44 +1,70 @@
-"""The choices that make up a study. They stand apart from `Study` so that its parts can read them."""
-
-from __future__ import annotations
+"""The keys of a study. Their checks, flags, request parameters, template and reference come from here."""
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import MISSING, dataclass, field
+from typing import Annotated, Any
 
-from rollbook.analysis.study.figure_settings import FigureSettings
-from rollbook.query import groups
+import msgspec
+from msgspec import Meta
+
+from rollbook.analysis.study.figure_settings import Bins, FigureSettings, Weight, colour
+from rollbook.analysis.study.schema import Count, Positive, Section, is_frame, key
+from rollbook.core import choices
+from rollbook.core.configs import flatten_config
+from rollbook.core.text import suggest
+
+_ENDS = dict[str, tuple[float, float]]
+
+
+class _UsualKeys(tuple[str, ...]):
+    """The default of `by`, which differs by its type from the same keys when they are asked for."""
+
+
+def dotted(table: Any) -> Any:
+    """TOML reads `optimizer.lr = 0.1` as a table within a table."""
+    return flatten_config(table) if isinstance(table, Mapping) else table
+
+
+def _label(label: str) -> str:
+    if not label.strip():
+        raise ValueError("it names the method in every result, so it cannot be empty")
+    return label
+
+
+def _reference(given: Any) -> Any:
+    if is_frame(given):
+        return given
+    if isinstance(given, Mapping):
+        return msgspec.convert(msgspec.to_builtins(given, enc_hook=lambda array: array.tolist()), _ENDS)
+    name = msgspec.convert(given, str)
+    if name not in choices.NAMED_REFERENCES and not os.path.isfile(os.path.expanduser(name)):
+        raise ValueError(
+            f"it is no file or scale; {suggest(os.path.basename(name), choices.NAMED_REFERENCES)}"
+        )
+    return name
 
 
 @dataclass(frozen=True)
-class SourceSettings:
-    """A path with options of its own: logs, or a table of final scores."""
-
-    path: str
-    pattern: str | None = None
-    step: str | None = None
-    rename: Mapping[str, str] = field(default_factory=dict)
-    step_scale: float | None = None  # Its steps times this are env steps; 0.25 for Atari frames.
-    algo: str | None = None  # The name of all that it holds.
-    as_scores: bool = False
+class SourceSettings(Section):
+    path: str = key(MISSING, "Logs, or a table of final scores.")
+    pattern: str | None = key(None, "Its own pattern.")
+    step: str | None = key(None, "Its own step column.")
+    rename: Mapping[str, str] = key({}, "Its own new names for metrics.", prepare=dotted)
+    step_scale: Positive | None = key(None, "Its steps times this are env steps; 0.25 for Atari frames.")
+    algo: str | None = key(None, "The algo of all that it holds.")
+    as_scores: bool = key(False, "Read it as a score table.")
 
 
 @dataclass(frozen=True)
-class MethodSettings:
-    """The runs that match `where`, by default those of the algo `label`, under the name `label`."""
-
-    label: str
-    where: Mapping[str, Any] = field(default_factory=dict)
-    color: str | None = None
-    highlight: bool = False
-    tune: Sequence[str] = ()  # Config keys whose best setting is chosen.
-    tune_per_env: bool = False
-    fresh_seeds: Sequence[int] = ()  # Seeds that took no part in that choice.
-
-    def __post_init__(self) -> None:
-        if not self.label.strip():
-            raise ValueError("label cannot be empty: it names the method in every result")
+class MethodSettings(Section):
+    label: str = key(MISSING, "The method's name in every result.", check=_label)
+    where: Mapping[str, Any] = key({}, "Its runs. By default those whose algo is the label.", prepare=dotted)
+    color: str | None = key(None, "A name, or #rrggbb.", check=colour)
+    highlight: bool = key(False, "Draw it thicker, and on top.")
+    tune: Sequence[str] = key((), "Config keys whose best setting is chosen.")
+    tune_per_env: bool = key(False, "Choose a setting for each env.")
+    fresh_seeds: Sequence[int] = key((), "Seeds that take no part in that choice, and give the score.")
 
     @property
     def conditions(self) -> dict[str, Any]:
@@ -46,73 +72,137 @@ class MethodSettings:
 
 
 @dataclass(frozen=True)
-class MetricSettings:
-    """A further metric, which tables show beside the study's own."""
-
-    name: str
-    better: str | None = None
-    how: str | None = None
-    label: str | None = None
+class MetricSettings(Section):
+    name: str = key(MISSING, "The metric.")
+    better: str | None = key(None, "Its own direction.", choices=choices.DIRECTIONS)
+    how: str | None = key(None, "Its own score.", choices=choices.HOWS)
+    label: str | None = key(None, "Its heading.")
 
 
 @dataclass(frozen=True)
-class Settings:
-    """Each has the meaning of the argument of that name in `load`, `Runs` and `rollbook.stats`."""
+class Settings(Section):
+    """These stand apart from `Study`, so that its parts and `--help` can read them."""
 
     # Which runs.
-    paths: Sequence[str] = ()
-    pattern: str | None = None
-    step: str | None = None
-    rename: Mapping[str, str] = field(default_factory=dict)
-    as_scores: bool = False  # Read the paths as score tables, even if they look like logs.
-    sources: Sequence[SourceSettings] = ()
-    where: Mapping[str, Any] = field(default_factory=dict)
-    without: Sequence[str] = ()  # The ids of runs to leave out.
-    envs: Sequence[str] = ()  # These, in this order; by default all.
-    seeds: int | None = None  # How many are planned. Verdicts then hold however often one looks.
+    paths: Sequence[str] = key((), "Stores, runs, logs and score tables, relative to the file.", private=True)
+    pattern: str | None = key(
+        None, "Labels from other tools' paths, as in '{algo}/{env}/seed{seed}'.", topic="runs", private=True
+    )
+    step: str | None = key(
+        None, "A table's step column, or 'row' to number the rows.", topic="runs", private=True
+    )
+    rename: Mapping[str, str] = key(
+        {},
+        "Map a metric's name onto another. The old name may contain *.",
+        prepare=dotted,
+        topic="runs",
+        metavar="OLD=NEW",
+        private=True,
+    )
+    as_scores: bool = key(
+        False,
+        "Read score tables, even if they look like logs.",
+        topic="scores",
+        flags=["--scores"],
+        private=True,
+    )
+    sources: Sequence[SourceSettings] = key((), "Paths with options of their own.", private=True)
+    where: Mapping[str, Any] = key(
+        {},
+        "Keep runs with this label, tag or config value; A,B allows both.",
+        prepare=dotted,
+        topic="runs",
+        flags=["--where", "-w"],
+        metavar="KEY=VALUE",
+    )
+    without: Sequence[str] = key((), "The ids of runs to leave out.")
+    envs: Sequence[str] = key((), "These envs, in this order. By default all.")
+    seeds: Count | None = key(
+        None,
+        "How many seeds are planned. Verdicts then hold however often one looks.",
+        topic="comparison",
+        flags=["--max-seeds"],
+    )
     # How they are grouped and scored.
-    methods: Sequence[MethodSettings] = ()
-    by: Sequence[str] = ("algo", "env")
-    metric: str | None = None
-    published_metric: str | None = None  # What the score tables hold, where that is not `metric`.
-    metrics: Sequence[MetricSettings] = ()
-    clock: str | None = None
-    until: float | None = None
-    better: str | None = None
-    how: str = "final"
-    share: float = 0.1
-    smooth: float = 0.0
+    methods: Sequence[MethodSettings] = key((), "These methods, in this order.", unique="label")
+    by: Sequence[str] = key(
+        _UsualKeys(["algo", "env"]),
+        "The labels and config keys that make a group. The flag adds to algo and env.",
+        check=lambda by: choices.as_keys([*by, "env"]),
+        topic="runs",
+        metavar="KEY",
+    )
+    metric: str | None = key(
+        None,
+        "By default the evaluation return, else the training return.",
+        topic="runs",
+        flags=["--metric", "-m"],
+    )
+    published_metric: str | None = key(
+        None, "What the score tables hold, if not the metric. Under another they are left out."
+    )
+    metrics: Sequence[MetricSettings] = key((), "Further metrics, which tables show beside the study's own.")
+    clock: str | None = key(None, "Which steps count, for a metric that is on several clocks.", topic="runs")
+    until: Positive | None = key(
+        None, "Cut every run at this step. One that did not get there has no score.", topic="runs"
+    )
+    better: str | None = key(
+        None, "Which scores are better.", choices=choices.DIRECTIONS, topic="scores", example="higher"
+    )
+    how: str = key("final", "A run's score.", choices=choices.HOWS, topic="scores", example="final")
+    share: Annotated[float, Meta(gt=0, le=1)] = key(
+        0.1, "The last share of steps that 'final' averages.", topic="scores"
+    )
+    smooth: Weight = key(0.0, "Smooth each run exponentially, with a weight such as 0.9.", topic="runs")
     # Curves.
-    x: str = "step"
-    bins: int = 100
-    band: str = "ci"
+    x: str = key("step", "The x axis: step, time, episode or a metric.", topic="curves")
+    bins: Bins = key(100, "The most points on a curve.", topic="curves")
+    band: str = key("ci", "The band over seeds; ci is Student's t.", choices=choices.BANDS, topic="curves")
     # The scale and the comparison.
-    normalize: Any = None
-    algos: Sequence[str] = ()  # Those to compare; by default all.
-    baseline: str | None = None
-    statistic: str = "iqm"
-    detect: float | None = None
-    level: float = 0.95
-    interval: str = "calibrated"
-    reps: int = 10_000
-    seed: int = 0
-    task_bootstrap: bool = False
+    normalize: Any = key(
+        None,
+        "atari-human, minmax, none, or a file of env, low and high. By default the first that suits the envs.",
+        check=_reference,
+        topic="comparison",
+        metavar="REFERENCE",
+        example="minmax",
+    )
+    algos: Sequence[str] = key((), "The methods to compare. By default all.")
+    baseline: str | None = key(
+        None, "Compare with this method only, not in all pairs.", topic="comparison", metavar="ALGO"
+    )
+    statistic: str = key("iqm", "What is compared.", choices=choices.STATISTICS, topic="comparison")
+    detect: Positive | None = key(
+        None, "Estimate the seeds for this difference, not the observed one.", topic="comparison"
+    )
+    level: Annotated[float, Meta(gt=0, lt=1)] = key(
+        0.95, "The intervals' confidence level, such as 0.95.", topic="runs"
+    )
+    interval: str = key(
+        "calibrated",
+        "The bootstrap's interval; rliable's is percentile.",
+        choices=choices.INTERVALS,
+        topic="comparison",
+    )
+    reps: Annotated[int, Meta(ge=2, le=choices.MOST_REPS)] = key(
+        10_000, "Bootstrap resamples.", topic="comparison"
+    )
+    seed: Annotated[int, Meta(ge=0)] = key(0, "The bootstrap's random seed.", topic="comparison")
+    task_bootstrap: bool = key(False, "Resample the envs as well as the seeds.", topic="comparison")
     # What is shown.
-    title: str = "Results"
-    env_titles: Mapping[str, str] = field(default_factory=dict)
-    macro_prefix: str = "rb"  # The start of each LaTeX macro's name.
-    figures: Sequence[FigureSettings] = ()
+    title: str = key("Results", "The report's heading.", topic="report")
+    env_titles: Mapping[str, str] = key({}, "What figures and tables call each env.", prepare=dotted)
+    macro_prefix: Annotated[str, Meta(pattern=r"^[A-Za-z]+\Z")] = key(
+        "rb", "The letters with which each LaTeX macro's name starts."
+    )
+    figures: Sequence[FigureSettings] = key((), "The figures of the paper.", unique="name")
     # For a study from a file: where each key stands, as in {"methods.0.where": "study.toml, line 9"}.
     places: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
 
-    def __post_init__(self) -> None:
-        paths = [self.paths] if isinstance(self.paths, str | os.PathLike) else self.paths
-        object.__setattr__(self, "paths", tuple(map(os.fspath, paths)))
-        object.__setattr__(self, "by", groups.as_keys([*groups.as_keys(self.by), "env"]))
-        parts = {"sources": SourceSettings, "methods": MethodSettings, "metrics": MetricSettings}
-        for name, kind in (parts | {"figures": FigureSettings}).items():
-            entries = (kind(**one) if isinstance(one, Mapping) else one for one in getattr(self, name))
-            object.__setattr__(self, name, tuple(entries))
+    @property
+    def pools_settings(self) -> bool:
+        """Whether `by` was given. Runs that differ in other keys are then averaged on purpose."""
+        return not isinstance(self.by, _UsualKeys)
 
     @property
     def scoring(self) -> dict[str, Any]:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Sequence
+from typing import Annotated, Any
 
+import msgspec
 from starlette.requests import Request
 
-
-def _refusal(name: str, wanted: str, given: str) -> ValueError:
-    return ValueError(f"{name} must be {wanted}, not {given[:60]!r}")
+from rollbook.analysis.study.schema import keys_of
+from rollbook.analysis.study.settings import Settings
+from rollbook.core.choices import NAMED_REFERENCES
 
 
 class Params:
@@ -30,25 +31,43 @@ class Params:
         given = self._parameters.getlist(name)
         return [text for text in dict.fromkeys(given) if text] if given else None
 
+    def value(self, name: str, kind: Any, default: Any = None) -> Any:
+        """Numbers and flags are given as they are, and lists and tables as JSON."""
+        if (given := self._parameters.get(name)) is None:
+            return default
+        try:
+            if given.startswith(("{", "[")) and kind is not str:
+                return msgspec.json.decode(given, type=kind)
+            return msgspec.convert(given, kind, strict=False)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise ValueError(f"{name} cannot be {given[:60]!r}: {error}".replace("`", "")) from None
+
+    def study_keys(self) -> dict[str, Any]:
+        """The arguments of `Study.changed`: each parameter that is named after a key, and is not private."""
+        given: dict[str, Any] = {}
+        for name, key in keys_of(Settings).items():
+            if key.private or name not in self._parameters:
+                continue
+            if key.is_list and not key.section:
+                given[name] = self.texts(name)
+            elif self._parameters[name]:
+                given[name] = self.value(name, list[Any] if key.is_list else key.bare_kind)
+        if "normalize" in given:
+            self.choice("normalize", NAMED_REFERENCES)  # Any other would name a file.
+        return given
+
     def choice(self, name: str, choices: Sequence[str]) -> str:
         """The first is the default."""
         given = self._parameters.get(name, choices[0])
         if given not in choices:
-            raise _refusal(name, f"one of {', '.join(filter(None, choices))}", given)
+            raise ValueError(f"{name} must be one of {', '.join(filter(None, choices))}, not {given[:60]!r}")
         return given
 
     def flag(self, name: str, default: bool = False) -> bool:
-        return self.choice(name, ("1", "0") if default else ("0", "1")) == "1"
+        return self.value(name, bool, default)
 
     def number(self, name: str, default: float, low: float = -1e300, high: float = 1e300) -> float:
-        given = self._parameters.get(name)
-        try:
-            value = default if given is None else float(given)
-        except ValueError:
-            value = math.nan
-        if given is not None and not low <= value <= high:
-            raise _refusal(name, f"a number from {low:g} to {high:g}", given)
-        return value
+        return self.value(name, Annotated[float, msgspec.Meta(ge=low, le=high)], default)
 
     def span(self) -> tuple[float, float] | None:
         if "from" not in self._parameters and "to" not in self._parameters:
@@ -59,14 +78,4 @@ class Params:
         return low, high
 
     def filters(self) -> dict[str, list[str]]:
-        given = self._parameters.get("where", "{}")
-        try:
-            found = json.loads(given)
-        except (ValueError, RecursionError):
-            found = None
-        if not isinstance(found, dict) or not all(
-            isinstance(texts, list) and all(isinstance(text, str) for text in texts)
-            for texts in found.values()
-        ):
-            raise _refusal("where", 'JSON that gives each key its texts, as in {"algo": ["ppo"]}', given)
-        return found
+        return self.value("where", dict[str, list[str]], {})

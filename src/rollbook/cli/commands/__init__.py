@@ -1,4 +1,4 @@
 """One module per command, named after it, each with a function `command`.
 
-Heavy packages are imported inside that function, so that `--help` and `ls` stay quick.
+`--help` and shell completion import them all, so whatever loads numpy is imported inside a function.
 """
