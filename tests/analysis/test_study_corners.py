@@ -135,7 +135,7 @@ def test_commands_on_folders_know_a_study_file(root, tmp_path):
 def test_slips_in_a_file_are_named(root):
     assert "line 3: no run has the id 'lost'" in cli("table", study(root, 'without = ["lost"]')).err
     file = study(root, '[[methods]]\nlabel = " "\nwhere = { algo = "ppo" }')
-    assert "line 4: label cannot be empty" in cli("table", file).err
+    assert "line 4: label cannot be ' '" in cli("table", file).err
 
 
 def test_watch_draws_the_studys_curves_before_all_its_methods_have_begun(root):

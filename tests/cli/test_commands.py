@@ -124,7 +124,7 @@ def test_check_names_a_missing_segment(tmp_path):
     ("arguments", "cause"),
     [
         (["table", "-m", "los"], "did you mean 'loss'"),
-        (["table", "-m", "loss", "--how", "mean"], "how must be one of"),
+        (["table", "-m", "loss", "--how", "mean"], "how cannot be 'mean'"),
         (["table", "-w", "algo=sac"], "none of the 9 runs"),
         (["table", "-w", "algo"], "KEY=VALUE"),
         (["ls", "no-such-folder"], "does not exist"),

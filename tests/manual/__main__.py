@@ -8,8 +8,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.manual import notebook, pages
+from tests.manual import notebook, pages, study_keys
 
+study_keys.PAGE.write_text(study_keys.refreshed(study_keys.PAGE.read_text()))
 for page in map(Path, sys.argv[1:] or pages.PAGES):
     text = page.read_text()
     if any(block.is_output for block in pages.blocks(text)) or pages.PICTURE.search(text):

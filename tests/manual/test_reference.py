@@ -9,8 +9,8 @@ import textwrap
 
 import pytest
 
+from tests.manual import study_keys
 from tests.manual.reference import listed_names
-from tests.support import PROJECT
 
 NAMES = dict(listed_names())
 
@@ -58,12 +58,9 @@ def test_every_export_is_listed(package):
 
 
 def test_every_key_of_a_study_file_is_explained():
-    from rollbook.analysis.study import figure_settings, settings
-
-    page = (PROJECT / "docs" / "reference" / "study-file.md").read_text()
-    kinds = [kind for module in (settings, figure_settings) for kind in vars(module).values()]
-    keys = {one.name for kind in filter(dataclasses.is_dataclass, kinds) for one in dataclasses.fields(kind)}
-    assert [key for key in sorted(keys - {"places"}) if not re.search(rf"[`\[]{key}[`\] ]", page)] == []
+    text = study_keys.PAGE.read_text()
+    assert "| `fresh_seeds` |" in text
+    assert study_keys.refreshed(text) == text, "run python -m tests.manual docs/reference/study-file.md"
 
 
 def test_gaps_are_found():

@@ -122,7 +122,7 @@ def test_the_command_writes_each_format(store, tmp_path):
     [
         (["-o", "a.gif"], ".png, .pdf or .svg"),
         (["-m", "eval/retrun"], "did you mean 'eval/return'"),
-        (["--columns", "0"], "columns must be"),
+        (["--columns", "0"], "columns cannot be 0"),
     ],
 )
 def test_the_command_refuses_in_one_line(store, tmp_path, monkeypatch, arguments, message):

@@ -1,14 +1,16 @@
 """What `tag`, `annotate`, `exclude` and `include` share: choosing the runs, and saying which they were."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rollbook.cli import options
 from rollbook.cli.output import printable
 from rollbook.core.text import counted, some_of
-from rollbook.query import Runs
+
+if TYPE_CHECKING:
+    from rollbook.query import Runs
 
 Path = Annotated[str, typer.Argument(help="A run, or a store with --run, --where or --all.")]
 Run = Annotated[str | None, typer.Option(metavar="ID", help="The run's id in the store, or part of it.")]
@@ -16,7 +18,7 @@ Everything = Annotated[bool, typer.Option("--all", help="Every run in the store.
 
 
 def remark(
-    change: Callable[[Runs], None],
+    change: Callable[["Runs"], None],
     verb: str,
     path: str,
     run: str | None,
@@ -24,7 +26,7 @@ def remark(
     everything: bool,
 ) -> None:
     with options.open_runs([path], where=where) as found:
-        runs = found if run is None else Runs([found.one(run)])
+        runs = found if run is None else found.of([found.one(run)])
         if len(runs) > 1 and not (where or everything):
             raise ValueError(f"{path} holds {len(runs):,} runs; choose with --run or --where, or pass --all")
         change(runs)

@@ -74,7 +74,9 @@ class _CommandsByJob(TyperGroup):
         others = sorted(set(_MODULES).difference(*JOBS.values()))
         width = max(map(len, _MODULES))
         for job, names in (JOBS | {"Other commands": others}).items():
-            if rows := [(name.ljust(width), _first_sentence(_function(name))) for name in names]:
+            if rows := [
+                (name.ljust(width), _first_sentence(_function(name))) for name in names if name in _MODULES
+            ]:
                 with formatter.section(job):
                     formatter.write_dl(rows)
 

@@ -7,10 +7,10 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from rollbook.core.model import Finding
+from rollbook.core import findings
+from rollbook.core.model import Finding, RollbookWarning
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -54,9 +54,6 @@ def say(kind: str, message: object) -> None:
 @contextmanager
 def warnings_as_lines(verbose: bool) -> Iterator[None]:
     """Prints a line for each warning, once. If `verbose`, it prints each finding behind it, with its runs."""
-    from rollbook.core import findings
-    from rollbook.core.model import RollbookWarning
-
     said: set[object] = set()
 
     def show(warning: Warning | str, *_: Any, **__: Any) -> None:
@@ -81,8 +78,6 @@ def warnings_as_lines(verbose: bool) -> Iterator[None]:
 @contextmanager
 def findings_together() -> Iterator[None]:
     """Holds back the block's findings, so that each kind gets one line, the weightiest first."""
-    from rollbook.core import findings
-
     held: list[Finding] = []
     show = warnings.showwarning
 
@@ -100,7 +95,7 @@ def findings_together() -> Iterator[None]:
         findings.warn(held)
 
 
-def _findings_in(warning: Warning | str) -> Sequence["Finding"]:
+def _findings_in(warning: Warning | str) -> Sequence[Finding]:
     whole = getattr(warning, "finding", None)
     return getattr(warning, "findings", ()) or ([whole] if whole else [])
 

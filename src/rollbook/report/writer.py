@@ -20,7 +20,6 @@ from rollbook.analysis.figure_curves import for_figure
 from rollbook.analysis.loading import Results
 from rollbook.analysis.question import Study, study_of
 from rollbook.analysis.results import Analysis
-from rollbook.analysis.scale import Normalization
 from rollbook.core import findings
 from rollbook.core.findings import Finding
 from rollbook.query.discovery.load import Paths
@@ -63,44 +62,16 @@ def write_report(
     runs_or_scores: Study | Results | Paths,
     directory: str | os.PathLike[str],
     *,
-    metric: str | None = None,
-    how: str | None = None,
-    share: float | None = None,
-    by: str | Iterable[str] | None = None,
-    normalize: Normalization = None,
-    baseline: str | None = None,
-    bins: int | None = None,
-    reps: int | None = None,
-    level: float | None = None,
-    interval: str | None = None,
-    seed: int | None = None,
-    task_bootstrap: bool | None = None,
-    title: str | None = None,
     notes: Iterable[str] = (),
     **options: Any,
 ) -> Report:
     """Writes all that a paper's results need: `index.html`, figures, tables, macros and a methods text.
 
-    Each option has the meaning and default of that key of a study, and overrides a study's own.
-
     Args:
         runs_or_scores: A study or its file, `Runs`, a frame of scores, or paths.
         directory: A local folder. An earlier report in it is replaced once the new one is whole.
-        metric: By default the evaluation return, else the training return.
-        how: The score: "final", "last", "best" or "auc".
-        share: The last share of steps that "final" averages.
-        by: The labels and config keys that make a group.
-        normalize: "atari-human", "minmax", "none", or a table of env, low and high.
-        baseline: Compare the others with this method only.
-        bins: The most points on a curve.
-        reps: How many resamples to draw.
-        level: The level of the intervals.
-        interval: "calibrated" or "percentile".
-        seed: Seeds the resampling.
-        task_bootstrap: Whether to resample the envs too.
-        title: The page's heading.
         notes: Sentences to add to the page's checks and the result's `findings`.
-        **options: Any other key of a study, such as `until` or `better`.
+        **options: Any key of a study, such as `metric`, `how` or `baseline`. It overrides a study's own.
 
     Returns:
         The page's path, the methods text and the findings. These give no warnings.
@@ -109,8 +80,7 @@ def write_report(
         KeyError: No run has the metric.
         ValueError: There are no runs, an option is wrong, or `directory` is a URL.
     """
-    named = {name: value for name, value in locals().items() if name in Study.__dataclass_fields__}
-    study, results = study_of(runs_or_scores, **named, **options)
+    study, results = study_of(runs_or_scores, **options)
     with findings.collect():
         return write_analysis(study.analyze(results), directory, notes)
 

@@ -28,7 +28,7 @@ def dotted(table: Any) -> Any:
 
 def _label(label: str) -> str:
     if not label.strip():
-        raise ValueError("it names the method in every result, so it cannot be empty")
+        raise ValueError("the method needs a name, which every result shows")
     return label
 
 
@@ -161,7 +161,8 @@ class Settings(Section):
     # The scale and the comparison.
     normalize: Any = key(
         None,
-        "atari-human, minmax, none, or a file of env, low and high. By default the first that suits the envs.",
+        "atari-human, minmax, none, or a file of env, low and high. By default "
+        "atari-human for Atari, and minmax for several other envs.",
         check=_reference,
         topic="comparison",
         metavar="REFERENCE",

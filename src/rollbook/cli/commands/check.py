@@ -1,6 +1,6 @@
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,10 +10,10 @@ from rollbook.cli.output import print_json, printable
 from rollbook.core import findings
 from rollbook.core.masking import hide
 from rollbook.core.model import OWN_FORMAT, Histogram, Source
-from rollbook.query.run_view import RunView
-from rollbook.store.cleaning import clean_run
 from rollbook.store.io.s3 import is_remote
-from rollbook.store.sealing import seal_run
+
+if TYPE_CHECKING:
+    from rollbook.query.run_view import RunView
 
 
 def _missing_attachments(source: Source) -> list[str]:
@@ -40,7 +40,9 @@ def _mask(source: Source) -> tuple[int, list[str]]:
 
 
 @disk_cache.bypassed()
-def _check(member: RunView, seal: bool, assume_dead: bool, mask: bool) -> dict[str, Any]:
+def _check(member: "RunView", seal: bool, assume_dead: bool, mask: bool) -> dict[str, Any]:
+    from rollbook.store.sealing import seal_run
+
     source = member.source
     points = sum(len(series.step) for series in source.scalars())
     episodes = sum(len(stretch.step) for stretch in source.episodes())

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rollbook.analysis.rounding import Interval
-from rollbook.analysis.tuning_words import tuning_sentences
 from rollbook.cli import options
 from rollbook.cli.output import print_json, print_table, printable
 from rollbook.core.text import some_of
@@ -24,6 +23,8 @@ def command(
     **given: Any,
 ) -> None:
     """Say whether A is better than B: by how much, how often, and how many seeds would tell."""
+    from rollbook.analysis.tuning_words import tuning_sentences
+
     with options.analyzing([path, *(also or [])], algos=algos or None, **given) as analysis:
         analysis.check()
         comparisons = analysis.compare()

@@ -1,16 +1,17 @@
 import sys
 from itertools import chain
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import numpy as np
 import typer
 
 from rollbook.cli import options
 from rollbook.cli.output import print_json, print_table
 from rollbook.core.model import OWN_FORMAT, RunInfo
-from rollbook.query import Runs, groups
-from rollbook.query.run_view import RunView
 from rollbook.store.io.s3 import is_remote
+
+if TYPE_CHECKING:
+    from rollbook.query import Runs
+    from rollbook.query.run_view import RunView
 
 # Finding NaN takes a pass over the points, and a listing must stay quick.
 _MOST_RUNS_SEARCHED, _MOST_POINTS_SEARCHED = 200, 5_000_000
@@ -23,7 +24,7 @@ def _seeds(seeds: list[int | None]) -> int | str | None:
     return f"{seeds[0]}..{seeds[-1]}" if consecutive else ",".join(map(str, seeds))
 
 
-def _nonfinite(runs: Runs, infos: list[RunInfo]) -> dict[str, set[int]]:
+def _nonfinite(runs: "Runs", infos: list[RunInfo]) -> dict[str, set[int]]:
     """The seed indices with NaN or infinity in each local run of rollbook's own, if there are few."""
     pairs = zip(runs.members, infos, strict=True)
     own = [run for run, info in pairs if info.format == OWN_FORMAT and not is_remote(info.path)]
@@ -36,8 +37,10 @@ def _nonfinite(runs: Runs, infos: list[RunInfo]) -> dict[str, set[int]]:
     return dict(zip((run.id for run in own), found, strict=True))
 
 
-def _seeds_with_nan(run: RunView) -> set[int]:
+def _seeds_with_nan(run: "RunView") -> set[int]:
     """The rule for NaN loads pandas, which takes longer than a listing, so it waits until there is one."""
+    import numpy as np
+
     if all(np.isfinite(series.value).all() for series in chain(run.scalars(), run.episode_columns())):
         return set()
     from rollbook.analysis.diagnosis.summaries import seeds_with_nan
@@ -52,6 +55,8 @@ def _mean(scores: list[float | None]) -> float | None:
 
 def _sorted(rows: list[int], values: list[Any], *, descending: bool) -> list[int]:
     """Runs without a value come last in either direction."""
+    from rollbook.query import groups
+
     lacking = {row for row in rows if values[row] is None or values[row] != values[row]}
     known = [row for row in rows if row not in lacking]
     known.sort(key=lambda row: groups.sort_key([values[row]]), reverse=descending)
@@ -78,6 +83,8 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """List runs with their labels, status and last step."""
+    from rollbook.query import groups
+
     keys, metrics = list(options.group_keys(by)[2:]), list(metric or [])
     study = options.study_from(paths or ["runs"], pattern=pattern, step=step, where=where)
     with options.reading(None) as loading:

@@ -8,7 +8,6 @@ import typer
 from rollbook.cli import options
 from rollbook.cli.output import print_json, print_table, printable
 from rollbook.core.configs import config_text, flatten_config
-from rollbook.query.details import details
 
 
 def _moment(seconds: float | None) -> str | None:
@@ -46,6 +45,7 @@ def command(
     """Show one run: its faults, config, provenance, checkpoints and latest values."""
     from rollbook.analysis.diagnosis import Objective, conclude, examine
     from rollbook.analysis.diagnosis.summaries import latest_values
+    from rollbook.query.details import details
 
     objective = Objective.of(options.study_from([path]))
     with options.open_runs([path], pattern=pattern, step=step, where=where) as runs:

@@ -5,11 +5,9 @@ from typing import Annotated
 
 import typer
 
-from rollbook.analysis import loading as sources
 from rollbook.cli import options
 from rollbook.cli.output import printable
 from rollbook.core import findings
-from rollbook.query import Runs
 
 # However many runs there are, watching takes at most a fifth of a core, which may be a login node's.
 _REST_PER_WORK = 4
@@ -31,10 +29,12 @@ def command(
     from rich.console import Console
     from rich.live import Live
 
+    from rollbook.analysis import loading as sources
     from rollbook.analysis.diagnosis import Objective
     from rollbook.cli.watch_screen import screen
     from rollbook.live.overview import Monitor
     from rollbook.live.watcher import Watcher
+    from rollbook.query import Runs
 
     study = options.study_from(paths, metric=metric, pattern=pattern, step=step, rename=rename, where=where)
     console, monitor = Console(), Monitor(study, Objective.of(options.study_from(paths)))
