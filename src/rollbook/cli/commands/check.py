@@ -35,6 +35,8 @@ def _mask(source: Source) -> tuple[int, list[str]]:
         return 0, ["is in a bucket, and is not masked; mask a local copy, and put that in its place"]
     if source.info.status == "running" or source.problems:
         return 0, ["is running or damaged, and is not masked"]
+    from rollbook.store.cleaning import clean_run
+
     cleaned = clean_run(source.path)
     return cleaned.files, [f"{path} still holds a secret; rename or remove it" for path in cleaned.left]
 
