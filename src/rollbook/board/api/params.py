@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -36,10 +37,10 @@ class Params:
         if (given := self._parameters.get(name)) is None:
             return default
         try:
-            if given.startswith(("{", "[")) and kind is not str:
-                return msgspec.json.decode(given, type=kind)
-            return msgspec.convert(given, kind, strict=False)
-        except (msgspec.DecodeError, RecursionError) as error:
+            # Unlike msgspec's, this parser reads the names of files that are not UTF-8.
+            is_json = given.startswith(("{", "[")) and kind is not str
+            return msgspec.convert(json.loads(given) if is_json else given, kind, strict=False)
+        except (ValueError, RecursionError) as error:
             raise ValueError(f"{name} cannot be {given[:60]!r}: {error}".replace("`", "")) from None
 
     def study_keys(self) -> dict[str, Any]:

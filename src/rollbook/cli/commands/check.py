@@ -1,67 +1,12 @@
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from rollbook.cache import disk as disk_cache
 from rollbook.cli import options
 from rollbook.cli.output import print_json, printable
 from rollbook.core import findings
-from rollbook.core.masking import hide
-from rollbook.core.model import OWN_FORMAT, Histogram, Source
-from rollbook.store.io.s3 import is_remote
-
-if TYPE_CHECKING:
-    from rollbook.query.run_view import RunView
-
-
-def _missing_attachments(source: Source) -> list[str]:
-    problems = []
-    for attachment in source.attachments():
-        try:
-            if not isinstance(attachment.content, Histogram):
-                attachment.content.size()
-        except (FileNotFoundError, PermissionError) as error:
-            problems.append(f"the attachment {attachment.name!r} at step {attachment.step}: {error}")
-    return problems
-
-
-def _mask(source: Source) -> tuple[int, list[str]]:
-    """The number of files that were rewritten, and the problems."""
-    if source.info.format != OWN_FORMAT:
-        return 0, ["is another tool's log, and is not masked; `rollbook import` makes a masked copy"]
-    if is_remote(source.path):
-        return 0, ["is in a bucket, and is not masked; mask a local copy, and put that in its place"]
-    if source.info.status == "running" or source.problems:
-        return 0, ["is running or damaged, and is not masked"]
-    from rollbook.store.cleaning import clean_run
-
-    cleaned = clean_run(source.path)
-    return cleaned.files, [f"{path} still holds a secret; rename or remove it" for path in cleaned.left]
-
-
-@disk_cache.bypassed()
-def _check(member: "RunView", seal: bool, assume_dead: bool, mask: bool) -> dict[str, Any]:
-    from rollbook.store.sealing import seal_run
-
-    source = member.source
-    points = sum(len(series.step) for series in source.scalars())
-    episodes = sum(len(stretch.step) for stretch in source.episodes())
-    problems = _missing_attachments(source)
-    sealable = seal and source.info.format == OWN_FORMAT and not is_remote(source.path)
-    sealed = len(seal_run(source.path, assume_dead=assume_dead)) if sealable else 0
-    unsealed = source.unsealed()
-    counts = {"points": points, "episodes": episodes, "sealed": sealed, "unsealed": unsealed}
-    if mask:
-        counts["masked"], unmasked = _mask(source)
-        problems += unmasked
-    return {
-        "run": hide(member.id),
-        "status": member.info.status,
-        **counts,
-        "problems": [*source.problems, *problems],
-    }
 
 
 def command(
@@ -85,10 +30,12 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Read every record and report damage. Exits with 1 if there is any."""
+    from rollbook.transfer.checking import check_run
+
     with options.open_runs(paths, pattern=pattern, step=step, where=where) as runs, findings.collect():
         # An interruption must stop all sealing at once.
         executor = replace(runs.executor, uses_all_cores=not (seal or assume_dead or mask))
-        work = partial(_check, seal=seal or assume_dead, assume_dead=assume_dead, mask=mask)
+        work = partial(check_run, seal=seal or assume_dead, assume_dead=assume_dead, mask=mask)
         results = list(executor.map("Checking", work, runs.members))
     damaged = [result for result in results if result["problems"]]
     if as_json:
