@@ -67,6 +67,7 @@ nav:
       - reference/analysis.md
       - reference/study-file.md
       - reference/other-logs.md
+      - reference/findings.md
       - reference/baselines.md
       - reference/board.md
       - reference/storage.md

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.manual import notebook, pages, study_keys
+from tests.manual import findings_page, notebook, pages, study_keys
 
 study_keys.PAGE.write_text(study_keys.refreshed(study_keys.PAGE.read_text()))
 for page in map(Path, sys.argv[1:] or pages.PAGES):
@@ -23,3 +23,4 @@ for page in map(Path, sys.argv[1:] or pages.PAGES):
                 if not (shown.exists() and pages.look_alike(made, shown)):
                     print("new picture", shutil.copy(made, shown))
 notebook.NOTEBOOK.write_text(notebook.notebook_text())
+findings_page.PAGE.write_text(findings_page.page_text())
