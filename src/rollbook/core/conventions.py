@@ -159,8 +159,17 @@ def axis_of(names: Iterable[str], *, step_given: bool, env_steps_known: bool) ->
     return Axis(None, ENV_STEP) if env_steps_known else Axis(WANDB_STEP, LOG_CALL)
 
 
+def best_axis(axes: Iterable[Axis]) -> Axis:
+    """The one axis of a metric whose rows lie on these."""
+    return min(
+        axes, key=lambda axis: (axis.clock != ENV_STEP, axis.clock == LOG_CALL, _rank(axis.key or "") or 0)
+    )
+
+
 def counts(values: np.ndarray) -> bool:
     """Whether a key that is named like a counter is one. "timesteps" may hold each episode's length."""
+    if (values[abs(values) < 1000] % 1).any():  # Such as a Trainer's epoch. Large steps may be computed.
+        return False
     rises, falls = np.count_nonzero(values[1:] > values[:-1]), np.count_nonzero(values[1:] < values[:-1])
     return bool(falls <= 1 + rises / 5 and (rises or len(values) < 10))
 

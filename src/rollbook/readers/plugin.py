@@ -117,7 +117,7 @@ class Listing:
             paths: The files.
             reason: Why, which only `rollbook explain` shows.
         """
-        for path in list(filter(self.__contains__, paths)):
+        for path in dict.fromkeys(filter(self.__contains__, paths)):
             self.passed_over[path] = reason
             del self._free[path]
 

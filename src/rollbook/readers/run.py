@@ -15,7 +15,9 @@ import numpy as np
 
 from rollbook.cache import disk as disk_cache
 from rollbook.cache.memory import decoded
+from rollbook.core.conventions import LOG_CALL
 from rollbook.core.model import ENV_STEP, EpisodeSeries, MetricCount, RunInfo, Series, Source
+from rollbook.readers.axes import UNDECIDED, on_logged_env_steps, on_their_counters
 from rollbook.readers.describe import facts_of, info_of
 from rollbook.readers.discovery import deduplicate
 from rollbook.readers.discovery.grouping import GENERAL_FORMATS, Grouping, may_join_later
@@ -26,7 +28,6 @@ from rollbook.readers.part import Data, Part, stamp
 from rollbook.readers.plugin import FoundRun
 from rollbook.readers.registry import claimed_runs, formats
 from rollbook.readers.search import Search
-from rollbook.readers.step_counters import on_logged_env_steps
 from rollbook.readers.tabular.cells import find, whole
 
 
@@ -130,11 +131,14 @@ class ForeignRun(Source):
         names = {series.metric for series in scalars}
         clocks = ChainMap(*(dict(format.clocks(names)) for format in self._formats))
         # A step column that the user names is not the one of which the format speaks.
-        usual = (self._search.step is None and self.facts.clock) or ENV_STEP
-        return [
-            replace(series, clock=clocks.get(series.metric, usual)) if series.clock == ENV_STEP else series
-            for series in scalars
-        ]
+        usual = self.facts.clock if self._search.step is None else None
+        placed = []
+        for series in (each for each in scalars if len(each.step)):
+            stated = clocks.get(series.metric, None if series.clock == LOG_CALL else usual)
+            is_open = series.clock in (ENV_STEP, UNDECIDED, LOG_CALL)
+            placed.append(replace(series, clock=stated) if stated and is_open else series)
+        placed = on_their_counters(placed)
+        return on_logged_env_steps(placed) if self._info.format == "tensorboard" else placed
 
     def _data(self) -> Data | KeptData:
         version = self.version()
@@ -159,8 +163,6 @@ class ForeignRun(Source):
                 path = part.files[0]
                 data.problems.append(str(error) if str(path.parent) in str(error) else f"{path}: {error}")
         data.scalars = self._on_their_clocks(data.scalars)
-        if self._info.format == "tensorboard":
-            data.scalars = on_logged_env_steps(data.scalars)
         decoded.put(self._token, (version, data), data.nbytes)
         self._note(data.problems)
         if entry and self.fingerprint():

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any, NamedTuple, TypeGuard
 from weakref import WeakSet
 
@@ -62,9 +62,11 @@ class _Call(NamedTuple):
 class _Judgement(NamedTuple):
     step_given: bool
     no_counters: frozenset[str]  # Names that only look like counters.
+    # Names that keep to one axis, also in the rows that lack its counter.
+    axes: frozenset[tuple[str, Axis]] = frozenset()
 
 
-def _judge(calls: list[_Call]) -> _Judgement:
+def _judge(calls: list[_Call], step_metrics: Mapping[str, str]) -> _Judgement:
     rows: dict[int, Row] = {}
     for call in calls:
         if call.own_step is not None:
@@ -77,7 +79,30 @@ def _judge(calls: list[_Call]) -> _Judgement:
     falling = frozenset(name for name, one in columns.items() if not conventions.counts(one[~np.isnan(one)]))
     if len(rows) < 2:
         return _Judgement(any(call.step is not None for call in calls if not call.from_tensorboard), falling)
-    return _Judgement(conventions.step_was_given(np.array(list(rows), float), columns.values()), falling)
+    given = conventions.step_was_given(np.array(list(rows), float), columns.values())
+    return _Judgement(given, falling, _single_axes(calls, rows, step_metrics, given, falling))
+
+
+def _single_axes(
+    calls: list[_Call], rows: dict[int, Row], step_metrics: Mapping[str, str], given: bool, falling: Set[str]
+) -> frozenset[tuple[str, Axis]]:
+    axes: dict[str, set[Axis]] = {}
+    known = False
+    for call in calls:
+        if call.own_step is not None:
+            axis = conventions.axis_of(
+                rows[call.own_step].keys() - falling, step_given=given, env_steps_known=known
+            )
+            known |= axis.clock == ENV_STEP
+            for name in call.values:
+                axes.setdefault(name, set()).add(axis)
+    single = set()
+    for name, own in axes.items():
+        if (counter := conventions.step_metric_of(name, step_metrics)) and counter in axes:
+            single.add((name, Axis(counter, conventions.clock_of(counter))))
+        elif len({axis.clock for axis in own}) > 1:
+            single.add((name, conventions.best_axis(own)))
+    return frozenset(single)
 
 
 class History:
@@ -188,6 +213,7 @@ class History:
             and begins_row
             and self._first_calls is None
             and not (shape.step_metrics or self._earlier)
+            and not (self._judgement.axes and self._env_step is None)
         ):
             self._begin_row(shape, values, step, commit)
             return
@@ -236,7 +262,10 @@ class History:
 
     def _judge_again(self) -> bool:
         """Whether the judgement changed, and all calls were placed again."""
-        if not self._first_calls or (judgement := _judge(self._first_calls)) == self._judgement:
+        if (
+            not self._first_calls
+            or (judgement := _judge(self._first_calls, self._step_metrics)) == self._judgement
+        ):
             return False
         self._judgement = judgement
         self._place_again(self._first_calls)
@@ -288,7 +317,7 @@ class History:
 
     def _place(self, shape: _Shape, row: Row, own_step: int) -> Place:
         """Where a row lies, but for the names that `define_metric` puts elsewhere."""
-        step_given, no_counters = self._judgement
+        step_given, no_counters, _ = self._judgement
         counters = shape.counters and [n for n in shape.counters if n not in no_counters and _is_step(row[n])]
         known = self._env_step is not None
         if (axis := self._axes.get(key := (step_given, known, *counters))) is None:
@@ -305,6 +334,10 @@ class History:
         step, clock = self._place(shape, row, own_step)
         env_step = step if clock == ENV_STEP else self._env_step
         places = dict.fromkeys(row, (step, clock))
+        for name, axis in self._judgement.axes:
+            if name in row and axis.clock != clock:
+                count = self.latest.get(axis.key or "")
+                places[name] = int(count) if _is_step(count) else 0, axis.clock
         for counter, names in shape.step_metrics.items():
             if _is_step(count := row.get(counter, self.latest.get(counter))):
                 places |= dict.fromkeys(names, (int(count), conventions.clock_of(counter)))

@@ -10,10 +10,10 @@ from tokenize import TokenError
 
 import numpy as np
 
+from rollbook.readers.axes import PLAIN_STEP
 from rollbook.readers.facts import Facts
 from rollbook.readers.formats.common_files import COMPANIONS, is_log
 from rollbook.readers.formats.tables.schema import ROW
-from rollbook.readers.formats.trackers import PLAIN_STEP
 from rollbook.readers.part import Data, Reader, curve
 from rollbook.readers.plugin import Format, FoundRun, Listing
 from rollbook.readers.tabular.cells import MAX_DECOMPRESSED, is_number

@@ -15,6 +15,8 @@ from typing import Any
 
 import numpy as np
 
+from rollbook.core.model import ENV_STEP
+from rollbook.readers.axes import UNDECIDED
 from rollbook.readers.facts import Facts
 from rollbook.readers.formats import trackers
 from rollbook.readers.formats.tensorboard import Events, is_event_file
@@ -152,12 +154,11 @@ def _parse(path: Path) -> Data:
             )
         try:
             seconds = _seconds(times) if isinstance(times, list) else None
-            data.scalars.append(curve(name, _numbers(steps), numbers, times=seconds))
+            clock = UNDECIDED if path.name == "metrics.json" else ENV_STEP
+            data.scalars.append(curve(name, _numbers(steps), numbers, clock, seconds))
         except ValueError as error:
             data.problems.append(f"{path}: {error}, and is left out")
     data.scalars = [series for series in data.scalars if len(series.step)]
-    if path.name == "metrics.json":
-        data.scalars = trackers.on_their_counters(data.scalars)
     return data
 
 

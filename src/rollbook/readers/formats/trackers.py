@@ -1,17 +1,16 @@
-"""What the readers of experiment trackers share: labels, steps, and files of bare numbers."""
+"""What the readers of experiment trackers share: labels, and files of bare numbers."""
 
 from __future__ import annotations
 
 import csv
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from rollbook.core.conventions import LOG_CALL, axis_of, is_counter, stated_labels
+from rollbook.core.conventions import stated_labels
 from rollbook.core.model import ENV_STEP, Series
 from rollbook.labels.vocabulary import names_algorithm
 from rollbook.readers.facts import Facts
@@ -22,8 +21,6 @@ from rollbook.readers.words import from_words
 
 MAX_JSON = 128 << 20
 _LAST_LINE = 200
-# The clock of steps that go up one by one, and so may count episodes or updates as well as env steps.
-PLAIN_STEP = "step"
 
 
 def configured(config: dict[str, Any], source: str) -> Iterator[Facts]:
@@ -39,37 +36,6 @@ def named(name: str) -> Facts:
     seed = words.seed if "seed" in name.lower() else None
     env = words.env if words.env and "-v" in words.env else None
     return Facts(words.algo if known else None, env, seed, origin=f"the run's name, {name}", guessed=True)
-
-
-def on_their_counters(scalars: list[Series]) -> list[Series]:
-    """Finds what each metric's steps count, where a script may pass any number as the step, or none."""
-    counters = {
-        each.metric: each
-        for each in scalars
-        if is_counter(each.metric) and (np.diff(each.step) > 0).all() and (np.diff(each.value) >= 0).all()
-        if ((each.value >= 0) & (each.value < 2.0**63)).all()
-    }
-    scalars = [each for each in scalars if len(each.step)]
-    # A summary that is logged once says nothing of its step, and goes with the longest curve.
-    placed = [_on_its_counter(each, counters) if len(each.step) > 1 else each for each in scalars]
-    usual = max(placed, key=lambda each: len(each.step)).clock if placed else ENV_STEP
-    return [
-        each if len(each.step) > 1 else _on_its_counter(replace(each, clock=usual), counters)
-        for each in placed
-    ]
-
-
-def _on_its_counter(series: Series, counters: dict[str, Series]) -> Series:
-    if len(series.step) > 1 and not series.step.any():
-        return replace(series, step=np.arange(len(series.step)), clock=LOG_CALL)
-    beside = {name: each for name, each in counters.items() if np.isin(series.step, each.step).all()}
-    one_by_one = len(series.step) > 1 and np.median(np.diff(series.step)) == 1
-    is_the_step = any(np.array_equal(each.step, each.value) for each in beside.values())
-    key, clock = axis_of(beside, step_given=not (one_by_one or is_the_step), env_steps_known=False)
-    if counter := beside.get(key or ""):
-        steps = counter.value[np.searchsorted(counter.step, series.step)]
-        return replace(series, step=steps.astype(np.int64), clock=clock)
-    return replace(series, clock=PLAIN_STEP) if one_by_one else series
 
 
 def curves(points: Mapping[str, list[tuple[Any, Any]]], clock: str = ENV_STEP) -> list[Series]:

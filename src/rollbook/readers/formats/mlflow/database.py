@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from rollbook.readers.formats import trackers
+from rollbook.readers.axes import UNDECIDED
 from rollbook.readers.formats.mlflow.facts import run_facts
 from rollbook.readers.part import Data, curve, stamp
 from rollbook.readers.plugin import FoundRun, Listing
@@ -117,6 +117,5 @@ class Metrics:
                 if (negative := steps < 0).any():
                     data.problems.append(f"{self.path}: points of {key!r} with negative steps are left out")
                     steps[negative] = np.nan
-                data.scalars.append(curve(str(key), steps, values, times=times / 1000))
-        data.scalars = trackers.on_their_counters(data.scalars)
+                data.scalars.append(curve(str(key), steps, values, UNDECIDED, times / 1000))
         return data

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from rollbook.readers.axes import UNDECIDED
 from rollbook.readers.configs import read_config
 from rollbook.readers.formats import trackers
 from rollbook.readers.formats.mlflow.facts import run_facts
@@ -81,7 +82,6 @@ class MetricFiles:
                 data.problems.append(str(error))
                 continue
             name = path.relative_to(self.meta.parent / "metrics").as_posix()
-            data.scalars.append(curve(name, steps, values, times=times / 1000))
+            data.scalars.append(curve(name, steps, values, UNDECIDED, times / 1000))
             data.problems += faults.messages()
-        data.scalars = trackers.on_their_counters(data.scalars)
         return data

@@ -1,8 +1,4 @@
-"""The run folders of Weights & Biases, offline or online. Their history is only in the `.wandb` file.
-
-Listing a run reads the ends of that file and `config.yaml`, so in an offline run, which has no such file,
-a setting that was added after the first 128 KB of the log may be missed.
-"""
+"""The run folders of Weights & Biases, offline or online. Their history is only in the `.wandb` file."""
 
 from __future__ import annotations
 
@@ -11,12 +7,10 @@ import re
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
-from rollbook.core.model import ENV_STEP, Series
+from rollbook.core.model import ENV_STEP
 from rollbook.readers.configs import plain
 from rollbook.readers.facts import Facts
 from rollbook.readers.formats import trackers
@@ -24,11 +18,12 @@ from rollbook.readers.formats.tensorboard import Events, is_event_file
 from rollbook.readers.formats.tensorboard.file import created
 from rollbook.readers.formats.wandb.history import History
 from rollbook.readers.formats.wandb.log import Log, glance
-from rollbook.readers.part import Data
+from rollbook.readers.part import Data, parsed_once, stamp
 from rollbook.readers.plugin import Clues, Format, FoundRun, Listing
 
 _FOLDER = re.compile(r"(offline-|dry)?run-\d{8}_\d{6}-.+")
 _STARTED_TOGETHER = 600  # seconds
+_CONFIG_BYTES = 20_000
 
 
 class Wandb(Format):
@@ -43,7 +38,7 @@ class Wandb(Format):
         paths = sorted(files.named("*.wandb"), key=lambda path: path.parent.name.partition("run-")[2])
         for path in paths:
             with files.reading(path, self.name):
-                log = glance(path)
+                log = parsed_once(path, glance, lambda log: log.nbytes + _CONFIG_BYTES)
                 starts[path.parent.parent if _in_run_folder(path) else path, path.name][path] = log
         events = defaultdict(list)  # By their names, and by those of the two folders above them.
         for path in filter(is_event_file, files.named("*tfevents*")) if starts else ():
@@ -52,9 +47,12 @@ class Wandb(Format):
         names = Counter([*logs.values()][-1].name for logs in starts.values())
         for logs in starts.values():
             run = _found(logs, files)
-            if own := _events_of(logs, files, events, names):
-                run.parts.append(Events(own, {}))
+            if synced := _events_of(logs, files, events, names):
+                # A copy may lag behind its original.
+                synced.sort(key=lambda path: (stamp(path) or (0, 0))[1])
+                run.parts.append(Events(tuple({path.name: path for path in synced}.values()), {}))
             files.take([*run.data_files, *run.configs])
+            files.pass_over(synced, "W&B's link to an event file, or its copy")
             yield run
         for path in filter(_in_run_folder, paths):
             files.pass_over(
@@ -75,7 +73,7 @@ def _found(logs: dict[Path, Log], files: Listing) -> FoundRun:
     (path, first), *_ = logs.items()
     last = [*logs.values()][-1]
     config = {key: value for log in logs.values() for key, value in log.config.items() if key != "_wandb"}
-    history = History(last)
+    history = History([*logs.values()])
     curves = sorted(history.curves(), key=lambda each: (each.clock == ENV_STEP, len(each.step)))
     clock = curves[-1].clock if curves else ENV_STEP
     facts = Facts(
@@ -98,9 +96,9 @@ def _found(logs: dict[Path, Log], files: Listing) -> FoundRun:
 
 def _events_of(
     logs: dict[Path, Log], files: Listing, events: dict[str, list[Path]], names: Counter[str]
-) -> tuple[Path, ...]:
+) -> list[Path]:
     """With `sync_tensorboard`, a run is also in event files, and offline perhaps only there."""
-    own: dict[str, Path] = {}
+    own: list[Path] = []
     for path, log in logs.items():
         copies = list(filter(is_event_file, files.below(path.parent / "files")))
         originals = [each for copy in copies for each in events.get(copy.name, ()) if each != copy]
@@ -112,8 +110,8 @@ def _events_of(
             for each in events.get(mark, ())
             if log.started and abs((created(each) or 0) - log.started) < _STARTED_TOGETHER
         ]
-        own |= {each.name: each for each in (*copies, *originals, *named)}
-    return tuple(own.values())
+        own += [*copies, *named, *originals]
+    return own
 
 
 def _refuse_summaries(files: Listing) -> None:
@@ -137,46 +135,30 @@ class _Progress:
     def nbytes(self) -> int:
         return self.log.nbytes
 
-    def read(self, path: Path) -> Data:
-        with self.lock, path.open("rb") as file:
+    def read(self, path: Path) -> Log:
+        with path.open("rb") as file:
             # If reading fails half-way, the next one starts afresh.
             log, self.log = self.log if self.log.continues(file) else Log(), Log()
             log.read_on(file, os.fstat(file.fileno()).st_size)
-            self.log = log
-            return Data(list(History(log).curves()), problems=log.problems(path))
+        self.log = log
+        return log
 
 
 @dataclass(frozen=True)
 class Logs:
-    """The files of one run, the oldest first. A later start supersedes the steps that it does again."""
+    """The files of one run, the oldest first."""
 
     files: tuple[Path, ...]
 
     def read(self, earlier: Data) -> Data:
-        data = Data()
-        curves: dict[tuple[str, str], Series] = {}
-        for path in self.files:
-            data.progress[path] = earlier.progress.get(path) or _Progress()
-            read = data.progress[path].read(path)
-            data.problems += read.problems
-            for later in read.scalars:
-                key = later.metric, later.clock
-                curves[key] = _resumed(curves[key], later) if key in curves else later
-        data.scalars = list(curves.values())
+        data = Data(progress={path: earlier.progress.get(path) or _Progress() for path in self.files})
+        with data.progress[self.files[0]].lock:
+            logs = {path: progress.read(path) for path, progress in data.progress.items()}
+            data.scalars = list(History([*logs.values()]).curves())
+            data.problems = [problem for path, log in logs.items() for problem in log.problems(path)]
         if hidden := sum(int(each.superseded.sum()) for each in data.scalars if each.superseded is not None):
             data.problems.append(
                 f"{self.files[-1]} starts again at an earlier step, so {hidden:,} earlier points are "
                 "superseded; superseded=True shows them"
             )
         return data
-
-
-def _resumed(old: Series, new: Series) -> Series:
-    redone = (old.step >= new.step[0]) | (False if old.superseded is None else old.superseded)
-    return replace(
-        old,
-        step=np.append(old.step, new.step),
-        time=np.append(old.time, new.time),
-        value=np.append(old.value, new.value),
-        superseded=np.append(redone, np.zeros(len(new.step), bool)),
-    )

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,7 +26,10 @@ _RUN_CONFIG, _GROUP, _DISPLAY_NAME, _START_TIME = 4, 6, 8, 17  # RunRecord
 _MAX_NESTING = 32
 _SHOWN = 5
 _FINGERPRINT = 64
-_HEAD, _TAIL = 4 * BLOCK, BLOCK
+_HEAD = 4 * BLOCK
+_FRAGMENT_HEADER = 7
+# Record.config, its first update, and that one's key. A false match only costs time.
+_CONFIG_START = re.compile(rb"\x2a[\x80-\xff]{0,3}[\x01-\x7f]\x0a[\x80-\xff]{0,3}[\x01-\x7f][\x0a\x12]")
 _BEGINS_NUMBER = np.isin(np.arange(256), list(b"-0123456789NI"))
 
 # The rows in which a key has a number, and those numbers.
@@ -188,15 +193,29 @@ class Log:
 
 
 def glance(path: Path) -> Log:
-    """The start of a file, where a script states its config, and the end. The rows between are left out."""
+    """Reads the start of a file, its end, and the changes to the config. Most rows are left out."""
     log = Log()
     with path.open("rb") as file:
         size = os.fstat(file.fileno()).st_size
         log.read_on(file, min(size, _HEAD))
-        if size > _HEAD:
-            log._cursor.offset = max(log._cursor.offset, (size - _TAIL) // BLOCK * BLOCK)
-            log.read_on(file, size)
+        # Online, W&B keeps the whole config in a file, which spares the search.
+        online = (path.parent / "files" / "config.yaml").exists()
+        wanted = [] if online or size <= _HEAD else list(_blocks_with_config(file))
+        for start in [*wanted, (size - 1) // BLOCK * BLOCK] if size > _HEAD else ():
+            log._cursor.offset, end = max(log._cursor.offset, start - BLOCK), start
+            # A record may run on through many blocks.
+            while end < size and log._cursor.offset < start + BLOCK:
+                end += max(end - start, 2 * BLOCK)
+                log.read_on(file, min(size, end))
     return log
+
+
+def _blocks_with_config(file: BinaryIO) -> Iterator[int]:
+    start, before = file.seek(_HEAD - BLOCK), b""
+    while block := file.read(BLOCK):
+        if _CONFIG_START.search(before + block[_FRAGMENT_HEADER:]):
+            yield start
+        start, before = start + BLOCK, block[-16:]
 
 
 def _key_path(data: bytes, item: Span) -> list[str]:
