@@ -33,6 +33,10 @@ def is_key(name: str) -> bool:
     return key(name) in (*names.ALGO_COLUMN, *_ENV, *_SEED, *_SCORE)
 
 
+def is_score(name: str) -> bool:
+    return key(name) in _SCORE or bool(_SCORE_NAME.fullmatch(key(name)))
+
+
 def seed_number(cell: Any) -> int | None:
     """From 3, "3.0", "seed3" or "run 3"."""
     return int(found[1]) if (found := _NUMBERED.fullmatch(key(text(cell)))) else whole(cell)

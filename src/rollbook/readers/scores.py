@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rollbook.core import findings
 from rollbook.core.model import Finding
-from rollbook.readers.score_columns import is_key, score_columns, seed_number
+from rollbook.readers.configs import is_config
+from rollbook.readers.formats.tables.settings import HYPERPARAMETER
+from rollbook.readers.score_columns import is_key, is_score, score_columns, seed_number
 from rollbook.readers.tabular import TABLE_SUFFIXES, blocks, faults_of
-from rollbook.readers.tabular.cells import key, label, near_twins, not_a_number, numbers
+from rollbook.readers.tabular.cells import is_number, key, label, near_twins, not_a_number, numbers
 from rollbook.readers.tabular.json_rows import read_json
 
 if TYPE_CHECKING:
@@ -133,10 +135,27 @@ def _numbered(scores: list[_Score]) -> Iterator[_Score]:
 def _read(path: Path, problems: list[str]) -> Iterator[_Score]:
     if path.suffix.lower() == ".json":
         document = read_json(path)
+        if isinstance(document, dict) and _holds_settings(path, document):
+            raise ValueError(f"{path} is a config, and holds no scores.")
         # An object with keys such as "env" or "columns" is a data frame.
         if isinstance(document, dict) and not any(is_key(name) or name == "columns" for name in document):
             return _read_nested(path, document, problems)
     return _read_table(path, problems)
+
+
+def _holds_settings(path: Path, document: dict[str, Any]) -> bool:
+    """A score table's object holds lists, objects or numbers, or is one row that names its score."""
+    if any(map(is_score, document)) or is_score(path.stem):
+        return False
+    has_words = any(
+        isinstance(value, str | bool) and not is_number(str(value)) for value in document.values()
+    )
+    single = [name for name, value in document.items() if not isinstance(value, list | dict)]
+    return (
+        is_config(path)
+        or (has_words and any(map(is_key, single)))
+        or any(map(HYPERPARAMETER.fullmatch, single))
+    )
 
 
 def _read_nested(path: Path, document: dict[str, Any], problems: list[str]) -> Iterator[_Score]:

@@ -100,7 +100,7 @@ def discover(
             for path in listed
         ]
         found = [(find.root, member) for find in finds for member in find.members]
-        kept = set(map(id, distinct(found)))
+        kept = set(map(id, _without_second_records(distinct(found), passed_over)))
         members = fill_labels([(root, member) for root, member in found if id(member) in kept], pattern)
     listing.close(follow)
     refusals = [refusal for find in finds for refusal in find.refusals]
@@ -111,6 +111,17 @@ def discover(
     for member in members:
         member.rename = renaming
     return Discovery(Runs(members, Executor(client, progress)), tuple(noted), skipped)
+
+
+def _without_second_records(members: list[RunView], passed_over: dict[Path, str] | None) -> list[RunView]:
+    if len({member.info.format for member in members}) < 2:  # Stores alone need none of the readers.
+        return members
+    from rollbook.readers.second_records import second_records
+
+    seconds = dict(second_records([member.source for member in members]))
+    if passed_over is not None:
+        passed_over |= {Path(one.path): f"a second record of {first.path}" for one, first in seconds.items()}
+    return [member for member in members if member.source not in seconds]
 
 
 class _Find:
@@ -157,7 +168,9 @@ class _Find:
 
     def _list(self, folder: str) -> list[os.DirEntry[str]]:
         with os.scandir(folder) as listing:
-            return sorted((entry for entry in listing if entry.name[0] != "."), key=lambda entry: entry.name)
+            # Sample Factory hides its event files.
+            shown = (entry for entry in listing if entry.name[0] != "." or entry.name == ".summary")
+            return sorted(shown, key=lambda entry: entry.name)
 
     def _walk(self, folder: str, relative: str, *, inside_run: bool = False) -> None:
         try:

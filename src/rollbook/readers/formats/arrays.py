@@ -18,15 +18,8 @@ from rollbook.readers.part import Data, Reader, curve
 from rollbook.readers.plugin import Format, FoundRun, Listing
 from rollbook.readers.tabular.cells import MAX_DECOMPRESSED, is_number
 from rollbook.readers.tabular.files import open_text
+from rollbook.readers.tabular.headerless import METRIC_IN_NAME
 
-_QUALIFIER = r"(?:eval(?:uation)?|test|train(?:ing)?|episod(?:e|ic)|ep|avg|average|mean|total|actor|critic)"
-_QUANTITY = (
-    r"(?:returns?|rewards?|scores?|loss(?:es)?|success(?:es)?(?:_rates?)?|win_rates?|lengths?|costs?|entropy|"
-    r"(?:time)?steps|times?|stds?)"
-)
-_METRIC = re.compile(
-    rf"(?<![a-z])(?:{_QUALIFIER}[_-]?)*{_QUANTITY}(?:[_-](?:mean|std|history|list))?(?![a-z])", re.IGNORECASE
-)
 _NO_CURVE = re.compile(
     r"(?<![a-z])(weights?|bias(es)?|params?|obs(ervations?)?|states?|actions?|buffer|q_?table|not_done|dones?)(?![a-z])",
     re.IGNORECASE,
@@ -53,8 +46,8 @@ class Arrays(Format):
                     raise ValueError(
                         f"{path} has the shape {array.shape}, and is no row of values or of step-value pairs"
                     )
-                metric = _METRIC.search(path.stem)
-                rest = _METRIC.sub("", path.stem, count=1).strip("_-. ")
+                metric = METRIC_IN_NAME.search(path.stem)
+                rest = METRIC_IN_NAME.sub("", path.stem, count=1).strip("_-. ")
                 place = path.parent / rest
                 facts = Facts(step="the entry's index", assumptions=(_ROWS,), origin="the array")
                 if array.ndim > 1:

@@ -22,6 +22,7 @@ _NAME = re.compile(
     r"(?:_(?!seed_)(?P<env>.*[A-Za-z].*?)_(?:seed_?)?(?P<seed>\d{1,9}))?(?:_\d{14})?"
 )
 _ONLY_ONLINE = {"rollout_return", "time_environment_step", "time_inference"}
+_OWN_FILES = ("time_algorithm_update.csv", "time_step.csv", "environment.csv", "td_error.csv")
 _ROW = re.compile(r"""[\d.]+[,;\t] ?[\d.]+[,;\t].+""")
 
 
@@ -30,13 +31,12 @@ class D3rlpy(Format):
 
     def claim(self, files: Listing) -> Iterator[FoundRun]:
         folders = set()
-        for folder in dict.fromkeys(
-            path.parent for path in files.named("params.json", "time_algorithm_update.csv")
-        ):
+        telling = {path.parent for path in files.named(*_OWN_FILES) if _is_metric(path)}
+        for folder in sorted(telling.union(path.parent for path in files.named("params.json"))):
             tables = [path for path in files.below(folder) if path.parent == folder and path.suffix == ".csv"]
             params = folder / "params.json"
             algo = _algorithm(params) if tables else None
-            if algo is None and folder / "time_algorithm_update.csv" not in files:
+            if algo is None and folder not in telling:
                 continue
             metrics = list(filter(_is_metric, tables))
             files.pass_over(

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from rollbook.readers.tabular.cells import BLOCK_CELLS, MAX_LINE, Block, Faults, is_number
 from rollbook.readers.tabular.files import size_of
+from rollbook.readers.tabular.headerless import made_up_header
 from rollbook.readers.tabular.lines import numbered_lines
 from rollbook.readers.tabular.number_formats import Marks
 
@@ -82,8 +83,15 @@ def _find_header(
                 best = _Header(rank, number, delimiter, cells)
         if (best and best.rank[0]) or len(seen) == _HEADER_WITHIN:
             break
+    rows = [line for line in seen if line[1].strip()]
+    if rows and not (best and best.rank[0]) and (made_up := made_up_header(path, [row for _, row in rows])):
+        # pandas numbers the columns of a frame that has no names.
+        numbering = rows[0][1].strip() == made_up[0].join(map(str, range(len(made_up[1]))))
+        if numbering and "." in rows[-1][1]:
+            del rows[0]
+        return _Header((True, True, 0), rows[0][0] - 1, *made_up), rows
     if best is None:
-        raise ValueError(f"{path} has no header row" if seen else f"{path} is empty")
+        raise ValueError(f"{path} has no header row" if rows else f"{path} is empty")
     return best, [line for line in seen if line[0] > best.line]
 
 

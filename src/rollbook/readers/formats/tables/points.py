@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rollbook.core.model import Series
+from rollbook.readers.formats.tables.restarts import attempts, part_of
 from rollbook.readers.formats.tables.schema import Schema, run_and_metric
 from rollbook.readers.part import Data
 from rollbook.readers.tabular import blocks, faults_of
@@ -60,7 +61,7 @@ class _Collector:
         schema = self._schema
         step, has_step = self._steps(block)
         time = self._times(block)
-        groups = list(self._groups(block))
+        groups, lines = list(self._groups(block)), np.asarray(block.lines)
         if schema.step is None:
             for identity, rows in groups:
                 step[rows] = self._rows[identity] + np.arange(len(rows))
@@ -74,7 +75,7 @@ class _Collector:
                 if len(kept) and (name := self._series_of(identity, column)):
                     # Full columns share their steps and times until they are joined.
                     which = slice(None) if len(kept) == len(step) else kept
-                    self._pieces[name].append((step[which], time[which], values[which]))
+                    self._pieces[name].append((step[which], time[which], values[which], lines[which]))
         if orphans.any():
             first = block.columns.get(schema.step or "", [None] * len(step))[int(orphans.argmax())]
             message = _bad_step(schema.step or "", first)
@@ -94,19 +95,28 @@ class _Collector:
         for values in zip(*dict.fromkeys(group for group, _, _ in self._pieces), strict=True):
             problems += near_twins(self._schema.path, values)
         found: dict[Group, Data] = {}
+        lines: dict[Group, list[np.ndarray]] = defaultdict(list)
         for group, metric, clock in list(self._pieces):
-            step, time, value = map(
+            step, time, value, line = map(
                 np.concatenate, zip(*self._pieces.pop((group, metric, clock)), strict=True)
             )
             found.setdefault(group, Data(problems=problems)).scalars.append(
                 Series(metric, clock, 0, step, time, value)
             )
-        if restarts := max(
-            (_restarts(series.step) for data in found.values() for series in data.scalars), default=0
-        ):
+            lines[group].append(line)
+        starts = {group: attempts(data.scalars, lines[group]) for group, data in found.items()}
+        if self._schema.appended:
+            found = dict(
+                run for group, data in found.items() for run in _each_start(group, data, starts[group])
+            )
+        elif restarted := {group: own for group, own in starts.items() if own}:
+            for group, own in restarted.items():
+                last = max(numbered[-1] for numbered in own)
+                for series, numbered in zip(found[group].scalars, own, strict=True):
+                    series.superseded = numbered < last
             problems.append(
-                f"{self._schema.path}: its steps start over ({restarts:,} times in one run), and the values "
-                "at one step are averaged; if these are several runs, give them a column named run or seed"
+                f"{self._schema.path}: the steps of one run start over, and its last start supersedes the "
+                "others; if these are several runs, give them a column named run or seed"
             )
         return found or {(): Data(problems=problems)}
 
@@ -118,9 +128,9 @@ class _Collector:
             group = tuple(value or usual for value, usual in zip(name[0], only, strict=True))
             if group != name[0]:
                 pieces = self._pieces[group, name[1], name[2]] + self._pieces.pop(name)
-                step, time, value = map(np.concatenate, zip(*pieces, strict=True))
-                order = np.argsort(step, kind="stable")
-                self._pieces[group, name[1], name[2]] = [(step[order], time[order], value[order])]
+                joined = [np.concatenate(each) for each in zip(*pieces, strict=True)]
+                order = np.argsort(joined[-1], kind="stable")
+                self._pieces[group, name[1], name[2]] = [tuple(each[order] for each in joined)]
 
     def _series_of(self, identity: tuple[str, ...], column: str) -> tuple[Group, str, str] | None:
         *labels, split, metric, clock = identity
@@ -223,9 +233,16 @@ class _Collector:
         return times
 
 
-def _restarts(steps: np.ndarray) -> int:
-    """How often they go back to the first, after a few others."""
-    return int(((steps[3:] == steps[0]) & (steps[2:-1] > steps[1:-2]) & (steps[1:-2] > steps[:-3])).sum())
+def _each_start(group: Group, data: Data, starts: list[np.ndarray] | None) -> Iterator[tuple[Group, Data]]:
+    if starts is None:
+        yield (*group, "run0"), data
+        return
+    for start in range(max(numbered[-1] for numbered in starts) + 1):
+        parts = (part_of(series, own == start) for series, own in zip(data.scalars, starts, strict=True))
+        yield (
+            (*group, f"run{start}"),
+            Data([each for each in parts if len(each.step)], problems=data.problems),
+        )
 
 
 def _bad_step(column: str, cell: Any) -> str:

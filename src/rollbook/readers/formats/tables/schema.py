@@ -12,8 +12,10 @@ import numpy as np
 
 from rollbook.core.model import ENV_STEP
 from rollbook.readers import names
+from rollbook.readers.axes import PLAIN_STEP
 from rollbook.readers.tabular import blocks, faults_of
 from rollbook.readers.tabular.cells import Block, find, is_number, key, numbers, text
+from rollbook.readers.tabular.headerless import UNNAMED, is_counting
 
 ROW = "row"
 NO_STEP_COLUMN = "no step column"
@@ -45,6 +47,8 @@ class Schema:
     only_metric: str | None = None
     # Replaces a header that cannot be trusted.
     header: tuple[str, ...] | None = None
+    # Whether each new start of the steps is a run of its own. Otherwise the last supersedes the others.
+    appended: bool = False
 
     def is_key(self, name: str) -> bool:
         return name == self.step or _is_usual_key(name)
@@ -94,9 +98,11 @@ def _runs_in_columns(metrics: list[str]) -> str | None:
 def infer_schema(path: Path, head: Block, step: str | None) -> Schema:
     """`step` is used if the table has it; otherwise the usual names are."""
     columns = head.columns
+    if not head.lines and not any(map(_step_name, columns)):
+        raise ValueError(f"{path} is empty: it has a header and no rows")
     chosen = None if step is None else step if step in columns else find(columns, [key(step)])
     if chosen is None and step != ROW:
-        chosen = _usual_step(columns)
+        chosen = _usual_step(columns) or _unnamed_step(columns)
         if chosen is None:
             raise ValueError(no_step_column(path, head, step))
     rest = {name: cells for name, cells in columns.items() if name != chosen}
@@ -122,7 +128,9 @@ def infer_schema(path: Path, head: Block, step: str | None) -> Schema:
     return Schema(
         path,
         step=chosen,
-        clock=ROW if chosen is None else clock_of(chosen) or ENV_STEP,
+        clock=ROW
+        if chosen is None
+        else clock_of(chosen) or (PLAIN_STEP if UNNAMED.fullmatch(chosen) else ENV_STEP),
         time=time,
         metric=metric if is_long else None,
         metric_clock=find(words, ["clock"]) if is_long else None,
@@ -201,6 +209,14 @@ def _usual_step(columns: dict[str, Any]) -> str | None:
         candidates = [name for name in candidates if name not in own]
     fitting = (name for name in candidates if _counts_up(columns[name]) and not _is_length(name, columns))
     return next(fitting, next(iter(candidates), None))
+
+
+def _unnamed_step(columns: dict[str, Any]) -> str | None:
+    """In a table without a header, the column that has counted furthest."""
+    counters = {
+        name: cells for name, cells in columns.items() if UNNAMED.fullmatch(name) and is_counting(cells)
+    }
+    return max(counters, key=lambda name: np.nanmax(numbers(counters[name]).values), default=None)
 
 
 def _is_length(name: str, columns: dict[str, Any]) -> bool:

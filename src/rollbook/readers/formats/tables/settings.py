@@ -17,7 +17,7 @@ from rollbook.readers.tabular.cells import Block, numbers, text
 SETTING = "setting:"  # Before its name, this makes a column's role.
 _MOST_TRIED = 6
 # A column that is constant in each run may also be a result, such as its best score. These names are not.
-_HYPERPARAMETER = re.compile(
+HYPERPARAMETER = re.compile(
     r"(.*[_./ ])?(lr|learning.?rate|step.?size|gamma|discount|alpha|beta|tau|lambda|lam|eps|epsilon|clip|"
     r"clip.range|coeff?|(batch|buffer|hidden).?(size|dim)|layers|width|depth|n.?step|utd|optimi[sz]er|"
     r"activation|arch|architecture|network|policy|domain|dataset|difficulty|robot|map)",
@@ -55,7 +55,7 @@ def with_settings(schema: Schema, columns: list[str], read: Callable[[Schema], d
         if not repeats:
             break
     best = schema if repeats else best
-    for column in filter(_HYPERPARAMETER.fullmatch, columns):
+    for column in filter(HYPERPARAMETER.fullmatch, columns):
         if column not in best.identifying() and len(runs := read(best)) > 1:
             wider = replace(best, labels=(*best.labels, (SETTING + column, column)))
             if len(divided := read(wider)) == len(runs) and _differs(best, divided):
