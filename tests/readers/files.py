@@ -48,7 +48,12 @@ def told(work):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", rollbook.RollbookWarning)
         result = work()
-    return result, "\n".join(str(w.message) for w in caught if w.category is rollbook.RollbookWarning)
+    return result, "\n".join(
+        one.message
+        for w in caught
+        if w.category is rollbook.RollbookWarning
+        for one in w.message.findings or [w.message.finding]
+    )
 
 
 def by_metric(frame):

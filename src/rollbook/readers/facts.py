@@ -31,7 +31,7 @@ class Facts:
         started: Seconds since the epoch.
         step: The column or key that holds the step. The run's tables use it if they have it.
         clock: What the steps count where the data says "env_step": "gradient_step", "iteration", ...
-        eval_returns: The names that the evaluation return may have, the best first.
+        eval_returns: The names that the evaluation return may have, the best first. `*` is any text.
         train_returns: The same for the training return.
         assumptions: What was taken to be so although the files do not say it, in sentences for the user.
         origin: Where these facts were found, in a few words, for `rollbook explain`.

@@ -34,6 +34,8 @@ _BUILT_IN = (
     "rl_games:RlGames",
     "rsl_rl:RslRl",
     "rllib:RLlib",
+    "llm_trainers:Verl",
+    "llm_trainers:OpenRlhf",
     "unity:MlAgents",
     "named_files:Dreamer",
     "named_files:Acme",

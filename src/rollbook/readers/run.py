@@ -53,6 +53,10 @@ class ForeignRun(Source):
     def path(self) -> str:
         return self._info.path
 
+    @property
+    def data_files(self) -> list[Path]:
+        return self._files.data_files
+
     def metrics(self) -> list[MetricCount]:
         data = self._data()
         return data.contents.metrics if isinstance(data, KeptData) else _counts(data)

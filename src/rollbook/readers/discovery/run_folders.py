@@ -61,6 +61,10 @@ class Homes:
 
     def _by_name(self, path: Path) -> Path:
         folder, parent = path.parent, path.parent.parent
+        if parent.name == ".summary" and parent.parent.is_relative_to(self._base):
+            # Sample Factory has a folder for each policy.
+            self.branches[path] = Branch(suffix="" if folder.name == "0" else f"/policy{folder.name}")
+            return parent.parent
         if folder == self._base:
             return folder
         above, siblings = self._folders.get(parent, []), self.subfolders[parent]

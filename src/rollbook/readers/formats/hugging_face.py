@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -12,7 +13,7 @@ from typing import NamedTuple
 from rollbook.core.conventions import RUN_POINTER
 from rollbook.readers.facts import Facts
 from rollbook.readers.formats.tensorboard import Events, is_event_file
-from rollbook.readers.formats.trackers import MAX_JSON, curves
+from rollbook.readers.formats.trackers import MAX_JSON, curves, named
 from rollbook.readers.part import Data, Part
 from rollbook.readers.plugin import Clues, Format, FoundRun, Listing
 from rollbook.readers.tabular.cells import is_number
@@ -88,14 +89,24 @@ class HuggingFace(Format):
             files.pass_over([*saved, *beside], "part of a model that the Trainer saved")
 
     def describe(self, clues: Clues) -> Iterator[Facts]:
-        if "per_device_train_batch_size" in clues.config and "logging_steps" in clues.config:
+        if is_trainers(clues.config):
             yield _FACTS
+            yield named(str(clues.config.get("output_dir") or "").rstrip("/").rpartition("/")[2])
 
     def clocks(self, metrics: Collection[str]) -> Mapping[str, str]:
         trained = {"train/epoch", "train/learning_rate"}.issubset(metrics)
         if trained and ("train/grad_norm" in metrics or "train/total_flos" in metrics):
             return dict.fromkeys(metrics, _CLOCK)
         return {}
+
+
+def is_trainers(config: Mapping[str, object]) -> bool:
+    return "per_device_train_batch_size" in config and "logging_steps" in config
+
+
+def first_entry(state: Path) -> dict[str, float]:
+    entry = json.loads(_glance(state).first_entry)
+    return {name: float(value) for name, value in entry.items() if name != "step" and is_number(value)}
 
 
 def _glance(path: Path) -> _State:
