@@ -172,7 +172,7 @@ def test_other_names_with_other_settings_are_no_seeds(tmp_path):
 
 def test_steps_that_start_over_are_pointed_out(tmp_path):
     write(tmp_path / "all.csv", "step,reward\n" + "".join(f"{step % 4},{step}\n" for step in range(12)))
-    assert "start over (2 times" in cli("table", tmp_path).err
+    assert "steps start over" in cli("table", tmp_path).err
 
 
 def test_a_total_row_is_no_algorithm(tmp_path):

@@ -260,7 +260,7 @@ def test_train_and_eval_tables_are_one_run_and_stay_apart(tmp_path):
 def test_rows_added_later_are_seen(tmp_path):
     path = write(tmp_path / "a.csv", "step,x\n")
     runs = rollbook.load(tmp_path)
-    assert runs.scalars().empty
+    assert "a.csv is empty" in told(runs.scalars)[1]
     append(path, "1,5\n")
     assert by_metric(runs.scalars()) == {"x": [(1, 5)]}
 

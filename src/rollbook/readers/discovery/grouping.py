@@ -279,3 +279,5 @@ def _attach(run: RunFiles, table: Table) -> None:
     }
     stated = {role: labels.get(role) for role in ("algo", "env", "seed")}
     run.labels |= Facts.of(settings | stated, "the table's columns")
+    if table.schema.appended:
+        run.labels |= Facts(assumptions=("Where a table's steps start over, a new run is taken to begin.",))

@@ -79,7 +79,12 @@ def _find_header(
             keyed = len(filled) > 1 and any(map(is_key, filled))
             words = not any(is_number(cell.replace(",", ".")) for cell in filled)
             rank = (keyed and words, keyed, len(filled))
-            if filled and (words or keyed) and (best is None or rank > best.rank):
+            if (
+                filled
+                and (words or keyed)
+                and (len(cells) > 1 or delimiter == ",")
+                and (best is None or rank > best.rank)
+            ):
                 best = _Header(rank, number, delimiter, cells)
         if (best and best.rank[0]) or len(seen) == _HEADER_WITHIN:
             break

@@ -35,7 +35,9 @@ def json_blocks(path: Path, faults: Faults, *, rows: int | None = None) -> Gener
         if not head:
             raise ValueError(f"{path} is empty")
         if _is_document(path, [line for _, line in head]):
-            records = _document_records(read_json(path))
+            if (document := read_json(path)) in ([], {}):
+                raise ValueError(f"{path} is empty")
+            records = _document_records(document)
         else:
             records = _line_records(chain(head, filled), faults)
         while batch := list(islice(records, rows or _BLOCK_ROWS)):

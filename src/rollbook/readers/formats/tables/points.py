@@ -55,12 +55,14 @@ class _Collector:
         self._pieces: dict[tuple[Group, str, str], list[tuple[np.ndarray, ...]]] = defaultdict(list)
         self._rows: dict[tuple[str, ...], int] = defaultdict(int)
         self._numeric: set[str] = set()
+        self._has_rows = False
         self._unreadable: dict[str, Faults] = {}
 
     def add(self, block: Block) -> None:
         schema = self._schema
         step, has_step = self._steps(block)
         time = self._times(block)
+        self._has_rows |= len(step) > 0
         groups, lines = list(self._groups(block)), np.asarray(block.lines)
         if schema.step is None:
             for identity, rows in groups:
@@ -118,6 +120,8 @@ class _Collector:
                 f"{self._schema.path}: the steps of one run start over, and its last start supersedes the "
                 "others; if these are several runs, give them a column named run or seed"
             )
+        if not (self._has_rows or problems):
+            problems.append(f"{self._schema.path} is empty: it has a header and no rows")
         return found or {(): Data(problems=problems)}
 
     def _fill_blank_labels(self) -> None:

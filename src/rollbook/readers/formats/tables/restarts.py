@@ -77,8 +77,10 @@ def _starts(steps: np.ndarray) -> np.ndarray:
     if not len(falls := np.flatnonzero(changes < 0) + 1) or not (changes > 0).any():
         return falls[:0]
     # Runs that log at the ends of episodes do not begin at the same step.
-    beginning = steps[0] + 3 * np.median(changes[changes > 0])
-    return falls[(steps[falls] <= beginning) & (2 * steps[falls] <= steps[falls - 1])]
+    beginning = np.minimum(3 * np.median(changes[changes > 0]), (steps[falls - 1] - steps[0]) / 2)
+    starts = falls[steps[falls] - steps[0] <= beginning]
+    # Where several workers write, the steps fall a little all along.
+    return starts if len(falls) <= 2 * len(starts) + 1 else falls[:0]
 
 
 def part_of(series: Series, rows: np.ndarray) -> Series:

@@ -1,0 +1,106 @@
+"""Tables without a header, with several runs one after another, or with nothing in them."""
+
+import json
+
+import pytest
+
+import rollbook
+from tests.readers.files import by_metric, event_file, labels, points, scalar, told, write
+from tests.support import cli
+
+pytestmark = pytest.mark.filterwarnings("ignore::rollbook.RollbookWarning")
+
+
+@pytest.mark.parametrize(
+    "line", ["{},{},{}.125\n", "{};{};{},125\r\n", "{} {} {}.125\n", '"{}","{}","{}.125"\n']
+)
+def test_a_table_without_a_header(tmp_path, line):
+    write(tmp_path / "returns.csv", "".join(line.format(n, 250 * n, 100 * n) for n in (1, 2, 3)))
+    assert points(tmp_path)["returns"] == [(250, 100.125), (500, 200.125), (750, 300.125)]
+    assert set(rollbook.load(tmp_path).scalars().clock) == {"step"}
+
+
+def test_a_comma_between_cells_is_no_thousands_mark(tmp_path):
+    write(tmp_path / "a.csv", "1,,5\n2,500,173.5\n3,750,227.125\n")
+    with pytest.raises(ValueError, match="no header"):
+        rollbook.load(tmp_path, step="row")
+
+
+def curves(path):
+    return [by_metric(rows) for _, rows in rollbook.load(path).scalars().groupby("run", observed=True)]
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.jsonl"])
+@pytest.mark.parametrize("lengths", [(5, 5, 5), (400, 400), (2, 300, 300), (300, 300, 4)])
+def test_runs_that_were_appended(tmp_path, name, lengths):
+    runs = [[(100 * n + run, run) for n in range(1, length + 1)] for run, length in enumerate(lengths)]
+    form, header = ("{},{}\n", "step,x\n") if name == "log.csv" else ('{{"step": {}, "x": {}}}\n', "")
+    write(tmp_path / name, header + "".join(form.format(*point) for run in runs for point in run))
+    assert curves(tmp_path) == [{"x": run} for run in runs]
+
+
+def test_a_rare_column_goes_with_its_own_run(tmp_path):
+    rows = [f"{step},0,{run if step == 4 else ''}\n" for run, n in enumerate((4, 5, 5)) for step in range(n)]
+    write(tmp_path / "log.csv", "step,x,y\n" + "".join(rows))
+    assert [run.get("y") for run in curves(tmp_path)] == [None, [(4, 1)], [(4, 2)]]
+
+
+def test_a_seed_that_starts_over_is_superseded(tmp_path):
+    write(tmp_path / "seed3.csv", "step,x\n" + "".join(f"{n % 4},{n // 4}\n" for n in range(8)))
+    found, said = told(lambda: points(tmp_path))
+    assert found == {"x": [(step, 1) for step in range(4)]} and "start over" in said
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "episode,step,x\n" + "".join(f"{n // 5},{n % 5},1\n" for n in range(20)),
+        "step,x\n" + "".join(f"{n},1\n" for n in (*range(20), *range(15, 30))),
+        "step,x\n" + "".join(f"{10 * (n ^ 1)},1\n" for n in range(30)),
+    ],
+)
+def test_other_falls_begin_no_run(tmp_path, text):
+    write(tmp_path / "log.csv", text)
+    assert len(points(tmp_path)["x"]) == text.count("\n") - 1 and len(labels(tmp_path)) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", ""),
+        ("a.csv", "\n\n"),
+        ("a.csv", "step,reward\n"),
+        ("a.csv", "env,score\n"),
+        ("a.json", "[]"),
+    ],
+)
+def test_an_empty_table_is_called_empty(tmp_path, name, text):
+    done = cli("table", write(tmp_path / name, text).parent)
+    assert done.status and f"{name} is empty" in done.err
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("config.json", {"sizes": [64, 64]}),
+        ("run.json", {"algo": "ppo", "env": "maze", "num_workers": 4}),
+        ("setup.json", {"lr": 0.1, "epochs": 4}),
+    ],
+)
+def test_a_config_is_no_score_table(tmp_path, name, content):
+    with pytest.raises(ValueError, match="is a config"):
+        rollbook.load_scores(write(tmp_path / name, json.dumps(content)))
+
+
+def test_sample_factory_hides_its_events(tmp_path):
+    for policy in (0, 1):
+        event_file(tmp_path / "a/.summary" / str(policy), [scalar("reward/reward", 10, policy)])
+    write(tmp_path / "a/config.json", '{"algo": "APPO", "env": "maze", "seed": 3}')
+    assert labels(tmp_path) == {"a": ("APPO", "maze", 3)}
+    assert points(tmp_path) == {"reward/reward": [(10, 0)], "reward/reward/policy1": [(10, 1)]}
+
+
+def test_rllibs_config_in_its_results(tmp_path):
+    rows = [{"timesteps_total": n, "x": n, "config": {"env": "maze", "seed": 4}} for n in (1, 2)]
+    write(tmp_path / "trial/result.json", "".join(json.dumps(row) + "\n" for row in rows))
+    assert labels(tmp_path)["trial"][1:] == ("maze", 4)
