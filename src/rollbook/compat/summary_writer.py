@@ -22,10 +22,10 @@ from rollbook.core.configs import config_text
 from rollbook.core.masking import mask_text
 from rollbook.record import Run, start_in
 from rollbook.record.config import plain_config
-from rollbook.record.exits import ends_badly
 from rollbook.record.hooks import log_float, supersede_earlier
 from rollbook.record.limits import check_name, shorten
 from rollbook.record.media_codecs import png
+from rollbook.record.outcomes import ends_badly
 from rollbook.record.values import as_step
 from rollbook.sinks._files import relative_path
 from rollbook.store.io.local import LocalFolder
@@ -329,7 +329,7 @@ class SummaryWriter(NotOffered):
         """There is nothing to do: no call leaves anything in a buffer."""
 
     def close(self) -> None:
-        self._close(failed=False)
+        self._close()
 
     def __enter__(self) -> SummaryWriter:
         return self
@@ -337,7 +337,7 @@ class SummaryWriter(NotOffered):
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        self._close(failed=ends_badly(error))
+        self._close(failed=ends_badly(error), error=error)
 
     def _open(self, folder: str | os.PathLike[str], **labels: Any) -> None:
         self._run = start_in(folder, **labels)
@@ -362,13 +362,13 @@ class SummaryWriter(NotOffered):
             return None
         return given | settings
 
-    def _close(self, failed: bool) -> None:
+    def _close(self, **outcome: Any) -> None:
         if self._events is None or not self._on_disk:
             return
         for file in [self._events, *self._side_files.values()]:
             file.close()
         self._events, self._side_files = None, {}
-        self._run.close(failed=failed)
+        self._run.close(**outcome)
 
     def _purge(self, step: int) -> None:
         self._run.rewind(max(step - 1, 0))

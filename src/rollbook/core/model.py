@@ -53,7 +53,7 @@ class RunInfo:
     env: str | None = None
     # One entry for each position on the seed axis; a run with no seed has (None,).
     seeds: tuple[int | None, ...] = (None,)
-    # running, finished, failed or crashed; "unknown" where the format does not say.
+    # running, finished, failed or crashed; "unknown" where its format or its process's end does not say.
     status: str = "unknown"
     config: dict[str, Any] = field(default_factory=dict)
     last_step: int | None = None
@@ -121,6 +121,7 @@ class RunDetails:
     provenance: dict[str, Any] = field(default_factory=dict)
     resumes: list[dict[str, Any]] = field(default_factory=list)
     checkpoints: list[dict[str, Any]] = field(default_factory=list)
+    traceback: str | None = None  # That of the error which failed the run, without secrets.
 
 
 @dataclass(frozen=True)

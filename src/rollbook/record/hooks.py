@@ -23,6 +23,19 @@ def relabel(run: Run, algo: str | None, env: str | None, seed: int | None, track
         run.algo, run.env, run.seed = algo, env, seed
 
 
+def log_aside(run: Run, metrics: Mapping[str, object], step: int, clock: str) -> None:
+    """Logs from the background, so that the notebook cell of that moment is not taken to be training."""
+    with run._lock:
+        before = run._current_writer().size
+        run.log(metrics, step, clock=clock)
+        run._bytes_aside += run._current_writer().size - before
+
+
+def close_left_open(run: Run) -> None:
+    """Closes a run that its program has moved on from, with the status that it would get at exit."""
+    run._close_left_open()
+
+
 def last_record(run: Run) -> RecordId:
     assert run._writer is not None
     return run._writer.id, run._writer.size

@@ -11,7 +11,7 @@ from types import TracebackType
 from typing import Any
 
 from rollbook.core.model import ENV_STEP, RollbookWarning
-from rollbook.record import events, exits, fanout, limits
+from rollbook.record import events, exits, fanout, limits, outcomes
 from rollbook.record.config import plain_config, plain_counters
 from rollbook.record.events import Checkpoint, Sink
 from rollbook.record.recorder import Recorder
@@ -19,7 +19,7 @@ from rollbook.record.values import as_step
 from rollbook.store import attachments, history, marks
 from rollbook.store.format.layouts import NO_STEP
 from rollbook.store.jobs import Member
-from rollbook.store.lifecycle import Lifecycle
+from rollbook.store.lifecycle import Lifecycle, Outcome
 from rollbook.store.sealing import seal_run
 from rollbook.store.writer import Writer
 
@@ -79,8 +79,13 @@ class Run(Recorder):
         self._life, self._is_owner, self._marker = life, is_owner, marks.Marker(life, is_owner=is_owner)
         self._resume_later = None
         self._before_close: list[Callable[[], None]] = []
-        self._errors = exits.ErrorWatch()
+        self._bytes_aside = 0  # Those of the system's metrics, which say nothing of the program.
+        self._watch = outcomes.Watch(self._progress) if is_owner else None
         self._was_told = False
+
+    def _progress(self) -> object:
+        with self._lock:
+            return self._writer and (self._writer.id, self._writer.size - self._bytes_aside)
 
     def _adopt(self, writer: Writer) -> Writer:
         exits.track(self)
@@ -284,22 +289,34 @@ class Run(Recorder):
             self._before_close.append(callback)
 
     def close(self, *, failed: bool | None = None, error: BaseException | str | None = None) -> None:
-        """End the run and seal its journals. Closing twice is harmless.
+        """Ends the run and seals its journals. Closing twice is harmless.
 
-        Prefer `with`. Without it, rollbook cannot see `raise SystemExit(1)`, `sys.exit(main())` or, from
-        Python 3.12, an exception in a `multiprocessing` worker, and marks those runs `finished`.
+        Prefer `with`. A run that is left open is closed when its process ends, and its status is `unknown`
+        where that end does not show how this run fared.
 
         Args:
             failed: Whether the run failed. By default it did if there is an `error`, or if an exception
                 is being handled, as in a `finally` block, or has ended the program.
-            error: What stopped the run. Its text is kept, without secrets.
+            error: What stopped the run. Its text and traceback are kept, without secrets.
 
         Raises:
             OSError: The end could not be recorded, or the run's folder has gone.
         """
-        if error is None and failed is not False:
-            error = self._errors.error()
-        failed = error is not None if failed is None else failed
+        outcome = outcomes.FINISHED
+        if failed is not False:
+            outcome = self._outcome(outcomes.is_exiting()) if error is None else outcomes.failure(error)
+        self._end(outcome._replace(status="failed") if failed else outcome)
+
+    def _close_left_open(self) -> None:
+        self._end(self._outcome(left_open=True))
+
+    def _outcome(self, left_open: bool) -> Outcome:
+        return self._watch.outcome(left_open=left_open) if self._watch else outcomes.FINISHED
+
+    def _end(self, outcome: Outcome) -> None:
+        if self._watch is not None:
+            self._watch.stop()
+            self._watch = None
         while self._before_close:
             self._before_close.pop()()
         with self._lock:
@@ -307,8 +324,7 @@ class Run(Recorder):
                 return
             try:
                 if self._is_owner and (self._resume_later is None or self._life.has_writers()):
-                    text = exits.describe(error) if failed and error is not None else None
-                    self._leave("failed" if failed else "finished", text)
+                    self._leave(outcome)
             finally:
                 # Every unpickled copy in a process is one guest, so its close only ends its journal.
                 self._closed, last = self._is_owner, self._writer
@@ -319,14 +335,14 @@ class Run(Recorder):
                 seal_run(self.path, book=self._life.book, ended=last)
             except OSError as refusal:
                 message = f"{self.path} is whole, but unsealed until `rollbook check --seal`: {refusal}"
-                warnings.warn(message, RollbookWarning, stacklevel=2)
+                warnings.warn(message, RollbookWarning, stacklevel=3)
             self._tell_if_superseded()
 
-    def _leave(self, status: str, error: str | None) -> None:
+    def _leave(self, outcome: Outcome) -> None:
         if self._writer is not None and self._writer.is_homeless():
             with suppress(OSError):
-                self._life.leave_lost_folder(self._writer, status, error, self._reached)
-        self._life.leave(self._writer_in_place(), status, error)
+                self._life.leave_lost_folder(self._writer, outcome, self._reached)
+        self._life.leave(self._writer_in_place(), outcome)
 
     def __enter__(self) -> Run:
         return self
@@ -335,7 +351,7 @@ class Run(Recorder):
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         try:
-            self.close(failed=exits.ends_badly(error), error=error)
+            self.close(failed=outcomes.ends_badly(error), error=error)
         except OSError:
             if error is None:  # Otherwise it would hide what stopped the training.
                 raise

@@ -13,6 +13,7 @@ import psutil
 
 from rollbook.core.extras import require
 from rollbook.core.model import RollbookWarning
+from rollbook.record import hooks
 from rollbook.record.run import Run
 from rollbook.store.io.local import LocalFolder
 from rollbook.store.reader import StoredRun
@@ -97,7 +98,7 @@ def watch_system(run: Run) -> None:
         with suppress(OSError, ValueError, psutil.Error):  # ValueError: the run has just been closed.
             sample = {"system": processes.sample() | gpus.sample()}
             if not stopped.is_set() and not run.only_looking:
-                run.log(sample, round(time.monotonic() - began), clock=CLOCK)
+                hooks.log_aside(run, sample, round(time.monotonic() - began), CLOCK)
 
     def keep_logging() -> None:
         while not stopped.wait(INTERVAL_SECONDS):

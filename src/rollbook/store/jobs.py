@@ -152,7 +152,7 @@ class Jobs:
         awaits_rank_0 = job.entries.keys().isdisjoint({None, 0}) and not is_named
         if awaits_rank_0 and not any(self.book.writers[writer].has_layouts for writer in job.writers):
             return None
-        return next(iter(job.exits.values()))
+        return min(job.exits.values(), key=lambda note: note["status"] == "finished")
 
     def verdict(self, job: Job, is_given_up: Callable[[Job], bool]) -> Note | None:
         """The `leave` note that gives the run its status, now that a member of this job has left."""
@@ -163,7 +163,7 @@ class Jobs:
             return own
         if (leads := self.outcome(lead)) is None:
             return own if is_given_up(lead) else None
-        return leads if lead.age > job.age or leads["status"] == "failed" else own
+        return leads if lead.age > job.age or leads["status"] != "finished" else own
 
     def for_rank(self, launch: str, rank: int, has_died: Callable[[Job], bool]) -> Member:
         """Two launches can look alike. A rank belongs with the first that is sound and still lacks it."""

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from rollbook.core.masking import mask
 from rollbook.store.format import manifest as manifests
@@ -23,6 +23,12 @@ from rollbook.store.writer import Writer
 # Beyond what NFS may add to the age of a heartbeat.
 _MISSED_HEARTBEATS_SECONDS = 6 * HEARTBEAT_SECONDS
 _CHANGES = ("resume", "close", "config", "labels", "reopening")
+
+
+class Outcome(NamedTuple):
+    status: str  # finished, failed or unknown
+    error: str | None = None
+    traceback: str | None = None
 
 
 class Lifecycle:
@@ -114,12 +120,12 @@ class Lifecycle:
         """Whether this process, or one to which it handed the run, has written."""
         return self.member in Jobs.of(self.book.catch_up()).member_of.values()
 
-    def leave(self, writer: Writer, status: str, error: str | None = None) -> None:
+    def leave(self, writer: Writer, outcome: Outcome) -> None:
         """The run takes the status, unless its end is for another rank or job to tell."""
-        writer.note("leave", order=self.book.catch_up().next_order(), status=status, error=error)
+        writer.note("leave", order=self.book.catch_up().next_order(), **outcome._asdict())
         writer.sync()  # Of two ranks that leave at once, at least one then sees the other's note.
         history = History(self.book.catch_up())
-        verdict: Note | None = {"status": status, "error": error}
+        verdict: Mapping[str, Any] | None = outcome._asdict()
         if job := history.jobs.job_of(writer.id):
             verdict = history.jobs.verdict(job, lambda lead: self._went_silent(lead, self._now(writer)))
         if verdict is not None:
@@ -142,13 +148,13 @@ class Lifecycle:
         segments = [segment_name(name, table) for name, own in tables.items() for table in own]
         return {"plain_files": sorted([*segments, *(name + NOTES for name in tables)])}
 
-    def leave_lost_folder(self, writer: Writer, status: str, error: str | None, reached: int) -> None:
+    def leave_lost_folder(self, writer: Writer, outcome: Outcome, reached: int) -> None:
         """The open files follow a folder that was moved, and readers there find the status in the notes."""
         if self._sets_status and not self._is_superseded:
-            self._note_close(writer, {"status": status, "error": error}, reached)
+            self._note_close(writer, outcome._asdict(), reached)
 
-    def _note_close(self, writer: Writer, verdict: Note, reached: int) -> None:
-        outcome = {"status": verdict["status"], "error": verdict.get("error")}
+    def _note_close(self, writer: Writer, verdict: Mapping[str, Any], reached: int) -> None:
+        outcome = {field: verdict.get(field) for field in Outcome._fields}
         writer.note("close", order=self.book.next_order(), last_step=_step_or_none(reached), **outcome)
 
     def update_manifest(self, **changes: Any) -> int:

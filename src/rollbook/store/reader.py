@@ -263,7 +263,9 @@ class StoredRun(Source):
 
     def details(self) -> RunDetails:
         manifest = self.manifest()
-        return RunDetails(manifest["provenance"], manifests.whole_resumes(manifest), self.checkpoints())
+        close = manifests.closing_note(self._look().history.book) or {}
+        resumes = manifests.whole_resumes(manifest)
+        return RunDetails(manifest["provenance"], resumes, self.checkpoints(), close.get("traceback"))
 
     def attachments(self) -> list[Attachment]:
         found = [attachments.from_note(self.folder, note) for note in self.placed_notes(attachments.NOTE)]

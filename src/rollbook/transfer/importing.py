@@ -26,7 +26,7 @@ from rollbook.query.run_view import RunView
 from rollbook.store.format import manifest
 from rollbook.store.format.layouts import NO_STEP, Layout
 from rollbook.store.io.local import LocalFolder
-from rollbook.store.lifecycle import Lifecycle
+from rollbook.store.lifecycle import Lifecycle, Outcome
 from rollbook.store.marks import Marker
 from rollbook.store.reader import StoredRun
 from rollbook.store.sealing import seal_run
@@ -160,7 +160,7 @@ def _write(writer: Writer, changes: dict[Stream, Change], reached: int) -> None:
             Marker(life).supersede(writer, cuts)
         for stream, each in changes.items():
             append(stream, each.in_view)
-        life.leave(writer, "finished")
+        life.leave(writer, Outcome("finished"))
     except BaseException:
         with suppress(OSError):
             writer.end(reached)

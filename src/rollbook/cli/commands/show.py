@@ -65,6 +65,7 @@ def command(
                 "run": info.id,
                 **asdict(info),
                 **rest,
+                "traceback": found.traceback,
                 "metrics": metrics,
                 "faults": [fault.as_dict() for fault in faults],
             }
@@ -91,6 +92,8 @@ def command(
         for fault in faults:
             seed = f"seed {fault.seed}: " if len(info.seeds) > 1 and fault.seed is not None else ""
             print(f"  {seed}{printable(fault.message)}")
+    if found.traceback:
+        print("", *map(printable, found.traceback.splitlines()), sep="\n")
     config = flatten_config(info.config)
     _section("Config", {key: config_text(value) for key, value in config.items()})
     _section("Provenance", _provenance(found.provenance))

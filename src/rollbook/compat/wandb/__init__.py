@@ -18,6 +18,7 @@ from rollbook.compat.wandb._folders import generate_id, open_run
 from rollbook.compat.wandb._inert import Error, Inert
 from rollbook.compat.wandb._run import Metric, Run
 from rollbook.compat.wandb._settings import Recorded, settings_of
+from rollbook.record import hooks
 
 __all__ = [
     "Error",
@@ -116,6 +117,8 @@ def init(
         if reinit not in (True, "finish_previous") and not in_notebook:
             return _active[-1]
         for earlier in reversed(_active[:]):
+            if earlier.rollbook is not None:
+                hooks.close_left_open(earlier.rollbook)
             earlier.finish()
     options = settings if isinstance(settings, Mapping) else vars(settings or Settings())
     rewound = re.fullmatch(r"(.+)\?.*", others.get("resume_from") or "")

@@ -80,7 +80,7 @@ def _to_resume_unasked(root: Path, config: dict[str, Any]) -> list[tuple[str, st
         if any(None not in (value, held[label]) and value != held[label] for label, value in stated):
             continue
         info = run.info
-        if info.status not in ("crashed", "failed"):
+        if info.status not in ("crashed", "failed", "unknown"):
             break
         earlier = {key: value for key, value in mask(info.config).items() if key in config}
         if keys := differing_keys([earlier, {key: config[key] for key in earlier}]):

@@ -23,7 +23,7 @@ from rollbook.core import conventions
 from rollbook.core.model import Histogram
 from rollbook.record import hooks
 from rollbook.record.config import plain_config
-from rollbook.record.exits import ends_badly
+from rollbook.record.outcomes import ends_badly
 from rollbook.record.values import as_step
 from rollbook.store import annotations as stored_annotations
 from rollbook.store.io.destinations import LocalPlace

@@ -50,6 +50,7 @@ class Note(TypedDict, total=False):
     joins: bool
     status: str
     error: str | None
+    traceback: str | None
     last_step: int | None
     # Checkpoints, and the marks that supersede rows.
     step: Any  # None for a restore that found no checkpoint.
