@@ -27,9 +27,11 @@ def test_a_sweep_goes_to_a_report_that_fresh_seeds_bear_out(tmp_path, command, s
         found = analysis.aggregates.set_index("statistic").loc["iqm"]
         if "with_hydra.py" in command:
             assert f"with {settings} settings" in write_analysis(analysis, tmp_path / "report").methods
-    assert analysis.tuning.methods["Q-learning"].tried == settings
+    assert analysis.dataset.tuning.methods["Q-learning"].tried == settings
     chosen = analysis.runs.infos()[0].config["agent"]
     fresh = [
-        list(agent.train(env, seed, **chosen))[-1][1] for env in analysis.envs for seed in range(100, 160)
+        list(agent.train(env, seed, **chosen))[-1][1]
+        for env in analysis.comparison.envs
+        for seed in range(100, 160)
     ]
     assert found.low <= scipy.stats.trim_mean(fresh, 0.25) <= found.high

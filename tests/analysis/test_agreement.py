@@ -180,7 +180,7 @@ def test_every_front_end_gives_the_same_answer(case, tmp_path, monkeypatch):
 
     with findings.collect():
         analysis = Study([root]).analyze()
-        verdicts, found = verdicts_of(map(vars, analysis.compare())), analysis.findings
+        verdicts, found = verdicts_of(map(vars, analysis.comparison.compare())), analysis.findings
         seeds = analysis.runs.scores(analysis.metric).dropna().groupby(["algo", "env"])["score"]
         curves = analysis.runs.binned(analysis.metric)
     assert table_of(analysis.per_env.to_dict("records")) == pytest.approx(expected)
@@ -205,7 +205,7 @@ def test_every_front_end_gives_the_same_answer(case, tmp_path, monkeypatch):
     assert saved.mean().to_dict() == pytest.approx(seeds.mean().to_dict()) and saved.size().equals(
         seeds.size()
     )
-    assert sorted(one.message for one in report.diagnostics if not one.code.startswith("fault")) == messages
+    assert sorted(one.message for one in report.findings if not one.code.startswith("fault")) == messages
     lines = (tmp_path / "report/tables/comparisons.md").read_text(encoding="utf-8").splitlines()[2:-2]
     cells = [line.strip("| ").split(" | ") for line in lines]
     assert {tuple(sorted(row[:2])): {"X": row[0], "Y": row[1]}.get(row[4]) for row in cells} == {

@@ -88,8 +88,8 @@ def test_methods_and_envs_come_in_the_files_order_at_its_budget(made):
     assert scores(made / "study.toml") == EXPECTED
     with findings.collect():
         analysis = Study.load(made / "study.toml").analyze()
-        assert analysis.styles["Ours"] == ("#d55e00", "solid", True)
-        assert len({style.colour.lower() for style in analysis.styles.values()}) == 3
+        assert analysis.dataset.styles["Ours"] == ("#d55e00", "solid", True)
+        assert len({style.colour.lower() for style in analysis.dataset.styles.values()}) == 3
         assert [one.code for one in analysis.findings] == ["published-scores"]
         assert analysis.comparisons[0].max_seeds == 3
 
@@ -164,7 +164,7 @@ def test_lower_is_better(tmp_path):
         done = cli("compare", tmp_path, "--better", "lower", "--normalize", scale, "--reps", 200, "--json")
         assert json.loads(done.out)[0]["better"] == "good" and "warning" not in done.err
         analysis = Study([tmp_path], better="lower", normalize=scale).analyze()
-        assert analysis.algos == ["good", "bad"]
+        assert analysis.comparison.algos == ["good", "bad"]
     best = rollbook.load(tmp_path).where(algo="good", env="x").scores("eval/loss", how="best", better="lower")
     assert best["score"].tolist() == pytest.approx([0.1, 0.2, 0.3])
 

@@ -14,7 +14,7 @@ from rollbook.analysis.sweeps.sweep_keys import short_labels, swept_keys
 from rollbook.cli import main
 from rollbook.core import findings
 from rollbook.core.model import RunInfo
-from rollbook.report.sweep_sections import ablation_sections, sweep_sections
+from rollbook.report.sweep_sections import sweep_sections
 from rollbook.report.text.methods import methods_paragraph
 
 RATES, ENVS, SEEDS = (1e-4, 3e-4, 0.001), ("x", "y"), range(3)
@@ -148,7 +148,7 @@ def test_a_tuned_method_has_the_corrected_figures(grid, per_env):
             grid, normalize="none", methods=[TUNED | {"tune_per_env": per_env}, {"label": "dqn"}]
         )
         ours = analysis.aggregates.set_index(["algo", "statistic"])
-        (comparison,), words = analysis.compare(["ppo", "dqn"]), methods_paragraph(analysis)
+        (comparison,), words = analysis.comparison.compare(["ppo", "dqn"]), methods_paragraph(analysis)
     expected = stats.tuned(FRAME, per_env=per_env, reps=300).iloc[0]
     ppo, dqn = ours.loc["ppo", "iqm"], ours.loc["dqn", "iqm"]
     assert [ppo.value, ppo.low, ppo.high] == pytest.approx([expected.value, expected.low, expected.high])
@@ -164,12 +164,12 @@ def test_fresh_seeds_alone_are_scored(grid):
     analysis = analyze(grid, normalize="none", methods=[TUNED | {"fresh_seeds": [2]}], statistic="mean")
     best = SCORES[:, :, :2].mean(axis=(1, 2)).argmax()
     assert analysis.scores["score"].tolist() == SCORES[best, :, 2].tolist()
-    assert not analysis.selections
+    assert not analysis.comparison.selections
 
 
 def test_fresh_seeds_that_have_not_run_are_asked_for(grid):
     with pytest.warns(rollbook.RollbookWarning, match="no run on a fresh seed yet. Run lr=.* on seeds 7, 8"):
-        assert analyze(grid, methods=[TUNED | {"fresh_seeds": [7, 8]}]).selections
+        assert analyze(grid, methods=[TUNED | {"fresh_seeds": [7, 8]}]).comparison.selections
 
 
 def test_another_metric_keeps_the_choice(grid):
@@ -210,7 +210,8 @@ def test_an_ablation_is_against_the_full_method(switches, as_methods):
     methods = [
         {"label": f"m{k}", "where": {"aux": aux, "no_target": no}} for k, (aux, no) in enumerate(pairs)
     ]
-    (found,) = ablations(analyze(switches, methods=methods))
+    analysis = analyze(switches, methods=methods)
+    (found,) = ablations(analysis, [] if as_methods else analysis.sweeps.all())
     assert found.switches.to_dict("list") == {"aux": [True, False, True], "no_target": [False, False, True]}
     assert found.results["difference"][1:].tolist() == pytest.approx([-3, 0.01])
     assert found.results["better"].notna().tolist() == [False, True, False]
@@ -221,4 +222,4 @@ def test_the_report_shows_means_over_the_other_keys(switches):
     data = {part.chart.name: part.chart.data for part in sweep_sections(analysis) if part.chart}
     assert sorted(data["sweep_ours_heat_map"]["value"]) == pytest.approx([2.1, 5.1, 5.11])
     assert data["sweep_ours_keys"].query("key == 'aux'")["value"].tolist() == pytest.approx([2.1, 5.105])
-    assert "| off | off | 2.10" in next(ablation_sections(analysis)).tables[0].to_markdown()
+    assert "| off | off | 2.10" in next(sweep_sections(analysis)).tables[0].to_markdown()

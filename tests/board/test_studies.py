@@ -102,7 +102,7 @@ def test_filters_labels_and_colours_are_the_analysiss(board, folder):
     groups = board.ask("legend", by=["ent", "algo"], where={"lr": ["1e-3"], "algo": ["ppo"]})["groups"]
     assert [(group["label"], group["seeds"]) for group in groups] == [("ppo ent=0", 3)]
     assert board.ask("runs")["overview"]["constants"]["ent"] == ["0"]
-    styles = rollbook.Study([folder / "runs"]).analyze().styles
+    styles = rollbook.Study([folder / "runs"]).analyze().dataset.styles
     assert {one["label"]: one["colour"] for one in board.ask("legend")["groups"]} == {
         label: style.colour for label, style in styles.items()
     }

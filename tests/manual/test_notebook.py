@@ -45,7 +45,8 @@ def test_results_are_tables_in_which_names_stay_text(tmp_path):
     study = rollbook.Study(paths=tmp_path, methods=[{"label": name}, {"label": "plain"}], reps=200)
     runs, analysis = rollbook.load(tmp_path), study.analyze()
     shown = [
-        one._repr_html_() for one in (runs, study, analysis, analysis.comparisons[0], analysis.compare())
+        one._repr_html_()
+        for one in (runs, study, analysis, analysis.comparisons[0], analysis.comparison.compare())
     ]
 
     assert not any("<img" in html or "<i>" in html for html in shown)

@@ -71,7 +71,7 @@ def test_a_log_with_no_step_column_is_not_taken_for_scores(tmp_path):
     [
         (["ppo", "a2d"], "did you mean 'a2c'"),
         (["ppo"], "needs two algorithms"),
-        (["--normalize", "human"], "atari-human, minmax, none"),
+        (["--normalize", "human"], "did you mean 'atari-human'"),
         (["--normalize", "atari-human"], "no Atari human scores for Cart, Lake"),
         (["--where", "env=Pong"], "nothing matches env=Pong"),
         (["-w", "env=Cart", "--statistic", "optimality_gap"], "needs --normalize"),

@@ -11,9 +11,10 @@ from matplotlib.figure import Figure
 
 import rollbook
 from rollbook import Study
-from rollbook.analysis.figure_curves import center_and_band, figure_curves
+from rollbook.analysis.figure_curves import figure_curves
 from rollbook.analysis.study.figure_settings import FigureSettings
 from rollbook.core import findings
+from rollbook.query.reduce.bands import summarise
 from rollbook.report import plotting
 from rollbook.report.figures import charts
 from tests.report.layout import assert_nothing_overlaps_or_is_cut_off, legend_of, shown_texts
@@ -125,7 +126,7 @@ def test_medians_iqms_and_quartiles_agree_with_numpy_and_scipy(seeds):
     values = np.random.default_rng(seeds).normal(size=(seeds, 4))
     values[2:, -1] = np.nan
     columns = [column[~np.isnan(column)] for column in values.T]
-    median, iqm = (center_and_band(values, center, "quartiles") for center in ("median", "iqm"))
+    median, iqm = (summarise(values, "quartiles", center=center) for center in ("median", "iqm"))
     found = [median["low"], median["value"], median["high"]]
     np.testing.assert_allclose(found, np.nanquantile(values, [0.25, 0.5, 0.75], axis=0))
     np.testing.assert_allclose(iqm["value"], [scipy.stats.trim_mean(column, 0.25) for column in columns])

@@ -30,16 +30,15 @@ class Ablation:
     score_label: str
 
 
-def ablations(analysis: Analysis) -> list[Ablation]:
-    """Of each sweep whose keys are all true or false, and of a study's methods that differ only in such."""
-    with analysis.noting():
-        found = list(_of_methods(analysis))
-        for sweep in analysis.found_sweeps:
-            configs = sweep.ranked["config"].unique()
-            switches = {config: sweep.space.values(config) for config in configs}
-            if len(configs) > 1 and all(_is_switch(v) for own in switches.values() for v in own.values()):
-                found.append(_of_sweep(sweep, switches, analysis))
-        return found
+def ablations(analysis: Analysis, sweeps: list[Sweep]) -> list[Ablation]:
+    """Finds the sweeps whose keys are all true or false, and the study's methods that differ only in such."""
+    found = list(_of_methods(analysis))
+    for sweep in sweeps:
+        configs = sweep.ranked["config"].unique()
+        switches = {config: sweep.space.values(config) for config in configs}
+        if len(configs) > 1 and all(_is_switch(v) for own in switches.values() for v in own.values()):
+            found.append(_of_sweep(sweep, switches, analysis))
+    return found
 
 
 def _is_switch(value: Any) -> bool:
@@ -56,14 +55,20 @@ def _of_methods(analysis: Analysis) -> Iterator[Ablation]:
     families: dict[str, dict[str, dict[str, bool]]] = defaultdict(dict)
     for method in analysis.study.methods:
         switches = {key: value for key, value in method.where.items() if _is_switch(value)}
-        if switches and analysis.shared and method.label in analysis.algos:
+        if switches and analysis.comparison.shared and method.label in analysis.comparison.algos:
             rest = {key: value for key, value in method.where.items() if key not in switches}
             families[repr([sorted(switches), sorted(rest.items())])][method.label] = switches
     for variants in families.values():
         if len(variants) > 1:
             scores = analysis.normalized[analysis.normalized["algo"].isin(variants)]
             yield _ablation(
-                "", variants, scores, analysis.score_label, analysis, analysis.method, analysis.selections
+                "",
+                variants,
+                scores,
+                analysis.comparison.score_label,
+                analysis,
+                analysis.comparison.method,
+                analysis.comparison.selections,
             )
 
 
@@ -80,7 +85,7 @@ def _ablation(
     parts = (switches ^ [bool(_NEGATED.search(key)) for key in switches]).sum(axis=1)
     switches = switches.loc[parts.sort_values(ascending=False, kind="stable").index]
     full, study = switches.index[0], analysis.study
-    options: dict[str, Any] = vars(method) | {"better": study.better, "selections": selections}
+    options: dict[str, Any] = vars(method) | {"better": study.better, "selections": selections, "found": []}
     results = stats.aggregate(scores, statistics=study.statistic, **options).set_index("algo")
     found = stats.compare_all(
         scores, baseline=full, statistic=study.statistic, max_seeds=study.seeds, **options

@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from rollbook.core.model import RunInfo
+from rollbook.core.model import Finding, RunInfo
 from rollbook.core.text import some_of
 from rollbook.query.runs import Runs
 
@@ -100,40 +100,44 @@ def _return_of(
 
 def return_names(info: RunInfo, names: set[str]) -> list[str]:
     """Those of one run's metrics that are its evaluation and its training return, in that order."""
-    found = (
+    chosen = (
         _return_of(info, names, _EVALUATION, info.eval_returns),
         _return_of(info, names, _TRAINING, info.train_returns),
     )
-    return list(dict.fromkeys(filter(None, found)))
+    return list(dict.fromkeys(filter(None, chosen)))
 
 
-def default_metric(runs: Runs) -> Choice:
+def default_metric(runs: Runs, found: list[Finding] | None = None) -> Choice:
     """The evaluation return, unless at least twice as many runs have a training return."""
-    held = [(info, {count.metric for count in counts}) for info, counts in runs.metrics_by_run()]
+    held = [(info, {count.metric for count in counts}) for info, counts in runs.metrics_by_run(found)]
 
     def matches(patterns: tuple[str, ...], stated: str = "") -> list[str | None]:
         return [_return_of(info, names, patterns, getattr(info, stated, ())) for info, names in held]
 
-    def count(found: list[str | None]) -> int:
-        return len(found) - found.count(None)
+    def count(chosen: list[str | None]) -> int:
+        return len(chosen) - chosen.count(None)
 
     evaluation, training = matches(_EVALUATION, "eval_returns"), matches(_TRAINING, "train_returns")
     # A run that died before its first evaluation must not decide for all the others.
     if 2 * count(evaluation) > count(training):
-        found, kind, common = evaluation, "the evaluation return", "eval/return"
+        chosen, kind, common = evaluation, "the evaluation return", "eval/return"
     elif count(training):
-        found, kind, common = training, "the training return", "train/return"
+        chosen, kind, common = training, "the training return", "train/return"
     else:
-        found, kind, common = matches(_LIKE_A_RETURN), "the metric that is named most like a return", "return"
+        chosen, kind, common = (
+            matches(_LIKE_A_RETURN),
+            "the metric that is named most like a return",
+            "return",
+        )
 
-    names = sorted(set(filter(None, found)))
+    names = sorted(set(filter(None, chosen)))
     if not names:
         return _only_metric(runs, sorted({name for _, own in held for name in own}))
     if len(names) == 1:
         return Choice(runs, names[0], f"Using {kind}, {names[0]}.")
-    bare = {_without_env(name, info.env) for name, (info, _) in zip(found, held, strict=True) if name}
+    bare = {_without_env(name, info.env) for name, (info, _) in zip(chosen, held, strict=True) if name}
     metric = bare.pop() if len(bare) == 1 else common
-    renames = [{name: metric} if name else {} for name in found]
+    renames = [{name: metric} if name else {} for name in chosen]
     return Choice(runs.renamed(renames), metric, f"Using {kind}, from {some_of(names)}.")
 
 

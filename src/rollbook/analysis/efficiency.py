@@ -1,13 +1,26 @@
-"""Puts every seed's binned curve on common steps, so that tasks can be aggregated along training."""
+"""Aggregates the tasks along training, with every seed's binned curve on common steps."""
 
 from __future__ import annotations
 
 import numpy as np
 import pandas as pd
 
+from rollbook import stats
+from rollbook.analysis.comparison import BAND_REPS, Comparison
+from rollbook.analysis.curves import Curves
+from rollbook.query.reduce.curves import binned_frame
 from rollbook.query.reduce.seeds import SHORT_SHARE
 
 POINTS = 25
+
+
+def sample_efficiency(curves: Curves, comparison: Comparison) -> pd.DataFrame | None:
+    seeds = pd.concat(binned_frame([one], (), "step").assign(algo=one.label) for one in curves.groups)
+    points = comparison.on_scale(on_common_steps(seeds[seeds["env"].isin(comparison.shared)]))
+    if points.empty:
+        return None
+    x = "step" if "step" in points else "progress"
+    return stats.sample_efficiency(points, x=x, **comparison.options(BAND_REPS))
 
 
 def on_common_steps(binned: pd.DataFrame) -> pd.DataFrame:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 
 from rollbook.analysis.diagnosis import Objective, diagnose
 from rollbook.analysis.study.settings import Settings
-from rollbook.core import findings
+from rollbook.core.findings import Finding, finding
 from rollbook.core.model import ENV_STEP
 from rollbook.query import Runs
 
@@ -14,7 +15,7 @@ from rollbook.query import Runs
 MOST_DIAGNOSED = 500
 
 
-def check_faults(runs: Runs, study: Settings) -> None:
+def check_faults(runs: Runs, study: Settings) -> Iterator[Finding]:
     """What `diagnose` finds within the budget. Other checks tell of crashes and running jobs."""
     # A run that is split into tasks is examined once, as it was loaded.
     uses = Counter(view.id for view in runs.members)
@@ -22,11 +23,11 @@ def check_faults(runs: Runs, study: Settings) -> None:
     runs = runs.of([*(view for view in runs.members if uses[view.id] == 1), *split])
     if (count := len(runs)) > MOST_DIAGNOSED:
         message = f"Not looked for, as there are {count:,} runs. `rollbook diagnose` examines any number."
-        findings.add("fault-unchecked", message)
+        yield finding("fault-unchecked", message)
         return
     running = {info.id for info in runs.infos() if info.status == "running"}
     for fault in diagnose(runs, objective=Objective.of(study)).faults:
         is_later = study.until and fault.clock == ENV_STEP and (fault.step or 0) > study.until
         if not (fault.kind == "crashed" or is_later or (fault.kind == "stalled" and fault.run in running)):
             seed = "" if fault.seed is None else f", seed {fault.seed}"
-            findings.add(f"fault-{fault.kind}", f"{fault.run}{seed}: {fault.message}", [fault.run])
+            yield finding(f"fault-{fault.kind}", f"{fault.run}{seed}: {fault.message}", [fault.run])

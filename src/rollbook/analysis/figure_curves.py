@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rollbook.analysis.dataset import varied
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.study.figure_settings import FigureSettings
-from rollbook.core import findings
 from rollbook.core.choices import BANDS_OF_THE_MEAN
 from rollbook.core.text import suggest
 from rollbook.query.groups import X_AXES
-from rollbook.query.reduce.curves import BANDS, MOST_BINS, Binned, summarise
-from rollbook.query.reduce.scores import transforms_of
+from rollbook.query.reduce.bands import summarise
+from rollbook.query.reduce.curves import MOST_BINS, Binned
 from rollbook.stats.samples import one_per_seed
 
 # Episodes end freely, so whole runs begin and end up to this share of the axis apart. Such an end counts
@@ -98,25 +98,26 @@ def figure_curves(analysis: Analysis, wanted: FigureSettings) -> FigureCurves:
         band = "quartiles"
     panels: dict[str, list[Curve]] = {}
     metrics, window, clocks = list(wanted.metrics or [analysis.name]), _window(wanted), {}
-    with analysis.noting():
-        for metric in metrics:
-            options = {key: getattr(wanted, key) for key in ("x", "clock", "bins", "smooth")}
-            own = for_figure(analysis, metric, **options)
-            binned, clocks[metric] = _with_enough_bins(own, *window).binned
-            for seeds in binned:
-                env = str(seeds.group[list(study.by).index("env")])
-                curve = _curve(seeds, metric, wanted, band, study.level)
-                panels.setdefault(env, []).append(_cropped(curve, *window))
+    for metric in metrics:
+        options = {key: getattr(wanted, key) for key in ("x", "clock", "bins", "smooth")}
+        own = for_figure(analysis, metric, **options)
+        binned = _with_enough_bins(own, *window).binned
+        analysis.note(binned.findings)
+        clocks[metric] = binned.clock
+        for seeds in binned.groups:
+            env = str(seeds.group[list(study.by).index("env")])
+            curve = _curve(seeds, metric, wanted, band, study.level)
+            panels.setdefault(env, []).append(_cropped(curve, *window))
     if X_AXES.get(own.study.x) == "step" and len(set(clocks.values())) > 1:
         each = ", ".join(f"{metric!r} counts {clock}" for metric, clock in clocks.items())
         raise ValueError(f"metrics cannot share an axis of steps: {each}; give a clock, or x = 'time'")
-    envs = chosen("envs", wanted.envs, analysis.in_env_order(panels))
+    envs = chosen("envs", wanted.envs, analysis.dataset.in_env_order(panels))
     chosen("lines", [line.env for line in wanted.lines if line.env], envs)
     published = _published(analysis, envs, wanted.center) if analysis.name in metrics else {}
     present = [curve.algo for env in envs for curve in panels[env]] + [
         algo for scores in published.values() for algo in scores
     ]
-    known = [algo for algo in dict.fromkeys([*analysis.styles, *present]) if algo in set(present)]
+    known = [algo for algo in dict.fromkeys([*analysis.dataset.styles, *present]) if algo in set(present)]
     algos = chosen("methods", wanted.methods, known)
     shown = {env: [curve for algo in algos for curve in panels[env] if curve.algo == algo] for env in envs}
     return FigureCurves(
@@ -136,7 +137,7 @@ def figure_curves(analysis: Analysis, wanted: FigureSettings) -> FigureCurves:
         band,
         study.level,
         own.study.smooth,
-        transforms_of(own.runs.members) if own.runs else [],
+        own.dataset.transforms,
     )
 
 
@@ -151,7 +152,7 @@ def _window(wanted: FigureSettings) -> tuple[float, float]:
 
 def _with_enough_bins(analysis: Analysis, low: float, high: float) -> Analysis:
     """So that the study's number of them lie in the window. Whole runs are binned, to see where seeds end."""
-    binned, bins = [one for one in analysis.binned[0] if len(one.x)], analysis.study.bins
+    binned, bins = [one for one in analysis.binned.groups if len(one.x)], analysis.study.bins
     if not binned:
         return analysis
     first, last = min(one.x[0] for one in binned), max(one.x[-1] for one in binned)
@@ -182,11 +183,7 @@ def for_figure(analysis: Analysis, metric: str, **options: Any) -> Analysis:
         return analysis
     if listed := [one for one in study.metrics if one.name == metric != analysis.name]:
         changed |= {"better": listed[0].better, "how": listed[0].how or study.how}
-    with findings.collect() as found:
-        own = analysis.of_metric(None if metric == analysis.name else metric, **changed)
-    # A figure's smoothing is stated in its caption, and is not that of the study's scores.
-    findings.pass_on(one for one in found if one.code != "transformed")
-    return own
+    return Analysis(varied(analysis.dataset, None if metric == analysis.name else metric, **changed))
 
 
 def chosen(key: str, names: Iterable[str], known: list[str]) -> list[str]:
@@ -198,40 +195,16 @@ def chosen(key: str, names: Iterable[str], known: list[str]) -> list[str]:
 
 def _published(analysis: Analysis, envs: list[str], center: str) -> dict[str, dict[str, tuple[float, int]]]:
     found: dict[str, dict[str, tuple[float, int]]] = {}
-    if (rows := analysis.published) is not None:
+    if (rows := analysis.dataset.published) is not None:
         rows = one_per_seed(rows[np.isfinite(rows["score"]) & rows["env"].isin(envs)])
         for (env, algo), scores in rows.groupby(["env", "algo"], sort=False)["score"]:
-            value = center_and_band(scores.to_numpy(dtype=float)[:, None], center, "none")["value"]
+            value = summarise(scores.to_numpy(dtype=float)[:, None], "none", center=center)["value"]
             found.setdefault(env, {})[algo] = value.item(), len(scores)
     return found
 
 
-def center_and_band(values: np.ndarray, center: str, band: str, level: float = 0.95) -> dict[str, np.ndarray]:
-    """As `summarise`, over axis 0 and without NaN, with the median or IQM, and quartiles or no band."""
-    found = summarise(values, band if band in BANDS else "minmax", level)
-    ordered, n = np.sort(values, axis=0), found["n"]
-
-    def quantile(share: float) -> np.ndarray:
-        place = share * np.maximum(n - 1, 0)
-        below, above = (ordered[end(place).astype(int), np.arange(len(n))] for end in (np.floor, np.ceil))
-        return below + (above - below) * (place % 1)
-
-    if center == "median":
-        found["value"] = quantile(0.5)
-    elif center == "iqm":
-        # Each end loses a whole number of seeds, as in `stats.aggregate`.
-        ranks = np.arange(len(values))[:, None]
-        middle = np.where((ranks >= n // 4) & (ranks < n - n // 4), ordered, np.nan)
-        found["value"] = summarise(middle, "minmax")["value"]
-    if band == "quartiles":
-        found |= {"low": quantile(0.25), "high": quantile(0.75)}
-    elif band == "none":
-        found |= {"low": n * np.nan, "high": n * np.nan}
-    return found
-
-
 def _curve(seeds: Binned, metric: str, wanted: FigureSettings, band: str, level: float) -> Curve:
-    summary = center_and_band(seeds.values, wanted.center, band, level)
+    summary = summarise(seeds.values, band, level, wanted.center)
     x, value = seeds.x, summary["value"]
     is_partial, ends, turns_nan = np.zeros((3, len(x)), bool)
     slack, jump = _SLACK * (x[-1] - x[0]), _JUMP * (np.fmax.reduce(value) - np.fmin.reduce(value))

@@ -14,22 +14,28 @@ from rollbook.stats.comparisons import FEWEST_SEEDS
 def in_aggregate(analysis: Analysis, statistic: str) -> set[str]:
     """By the verdicts of `compare`. As the best is known only afterwards, all pairs are corrected for."""
     table, study = analysis.aggregates, analysis.study
-    if table is None or len(analysis.algos) < 2:
+    if table is None or len(analysis.comparison.algos) < 2:
         return set()
     values = table[table["statistic"] == statistic].set_index("algo")["value"]
-    best = values.idxmin() if analysis.lower_is_better or statistic == "optimality_gap" else values.idxmax()
+    best = (
+        values.idxmin()
+        if analysis.comparison.lower_is_better or statistic == "optimality_gap"
+        else values.idxmax()
+    )
     if statistic == study.statistic and (study.baseline in (None, best) or len(values) == 2):
         verdicts = analysis.comparisons
     else:
         level = 1 - (1 - study.level) * 2 / len(values)
-        verdicts = analysis.compare(analysis.algos, statistic=statistic, baseline=best, level=level)
+        verdicts = analysis.comparison.compare(
+            analysis.comparison.algos, statistic=statistic, baseline=best, level=level
+        )
     beaten = {algo for one in verdicts if one.better == best for algo in (one.a, one.b)} - {best}
     return set(values.index) - beaten
 
 
 def per_env(analysis: Analysis) -> set[tuple[str, str]]:
     """Pairs of algo and env, by Welch's t test on the mean score, corrected for all pairs on that env."""
-    scores = analysis.scores[analysis.scores["algo"].isin(analysis.algos)]
+    scores = analysis.scores[analysis.scores["algo"].isin(analysis.comparison.algos)]
     summary = scores.groupby(["env", "algo"])["score"].agg(["mean", "var", "size"])
     sign, found = -1 if analysis.study.better == "lower" else 1, set()
     for env, own in summary.groupby("env"):

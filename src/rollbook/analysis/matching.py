@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from rollbook.analysis.loading import with_envs_joined
+from rollbook.analysis.loading import Opened, with_envs_joined
 from rollbook.analysis.study.settings import MethodSettings, Settings
-from rollbook.core import findings
 from rollbook.core.configs import config_text
+from rollbook.core.findings import Finding, deliver, finding
 from rollbook.core.text import some_of, suggest
 from rollbook.query import Runs, groups
 from rollbook.query.run_view import RunView
@@ -21,8 +22,8 @@ if TYPE_CHECKING:
 _TABLE_KEYS = ("algo", "env", "seed")
 
 
-def chosen_runs(study: Settings, runs: Runs) -> Runs:
-    """Under their methods' labels. A filter on the algo may name a method or an algo of the logs."""
+def chosen_runs(study: Settings, runs: Runs, found: list[Finding] | None = None) -> Runs:
+    """Filters the runs, and gives them their methods' labels. A filter on the algo may name either."""
     where = _filter(study)
     if study.without:
         runs = runs.of([view for view in runs.members if view.id not in study.without])
@@ -32,17 +33,17 @@ def chosen_runs(study: Settings, runs: Runs) -> Runs:
     if not study.methods:
         return runs
     views = [view for method in wanted_methods(study) for view in _runs_of(method, runs)]
-    for method in wanted_methods(study):
-        _report_joined_variants(method, [*method.tune, *study.by], runs)
+    noted = [one for method in wanted_methods(study) for one in _joined_variants(method, study.by, runs)]
     uses = Counter((view.cache_key, view.rename.key, view.seed_indices) for view in views)
     if shared := [view.id for view in views if uses[view.cache_key, view.rename.key, view.seed_indices] > 1]:
         message = f"Some runs belong to several methods: {some_of(list(dict.fromkeys(shared)))}"
-        findings.add("shared-runs", message, shared)
+        noted.append(finding("shared-runs", message, shared))
+    deliver(noted, found)
     return runs.of(views)
 
 
-def whole_runs(study: Settings, runs: Runs) -> Runs:
-    """For a list of runs. What chooses among the tasks or agents within a run does not apply to it."""
+def whole_runs(study: Settings, runs: Runs, found: list[Finding] | None = None) -> Runs:
+    """Chooses runs for a list, to which a filter on the tasks or agents within a run does not apply."""
     if inner := keys_within_runs(study, runs, study.metric):
         study = replace(
             study,
@@ -50,7 +51,10 @@ def whole_runs(study: Settings, runs: Runs) -> Runs:
             envs=() if "env" in inner else study.envs,
             methods=() if any(inner & set(one.conditions) for one in study.methods) else study.methods,
         )
-    return chosen_runs(study, with_envs_joined(runs, None, study.envs).runs if study.envs else runs)
+    if study.envs:
+        runs, _, joined = with_envs_joined(Opened(runs), study.envs)
+        deliver(joined, found)
+    return chosen_runs(study, runs, found)
 
 
 def keys_within_runs(study: Settings, runs: Runs, metric: str | None) -> set[str]:
@@ -59,7 +63,7 @@ def keys_within_runs(study: Settings, runs: Runs, metric: str | None) -> set[str
         return set()
     keys, whole = filtered_keys(study), {view.id: view for view in runs.members}
     unsplit = set(map(id, runs.members))
-    parts = [view for view in runs.split(metric, keys).members if id(view) not in unsplit]
+    parts = [view for view in runs.split(metric, keys, []).members if id(view) not in unsplit]
     pairs = [(view.info, whole[view.id].info) for view in parts]
     return {
         key
@@ -123,6 +127,15 @@ def unmatched(study: Settings, runs: Runs, scores: pd.DataFrame | None) -> list[
     return messages
 
 
+@contextmanager
+def placing(study: Settings, key: str) -> Iterator[None]:
+    """Starts the message of a `KeyError` with the place of that key in the study's file."""
+    try:
+        yield
+    except KeyError as error:
+        raise KeyError(study.at(key) + error.args[0]) from None
+
+
 def filtered_keys(study: Settings) -> list[str]:
     return [*study.by, *study.where, *(key for method in study.methods for key in method.where)]
 
@@ -157,8 +170,8 @@ def _runs_of(method: MethodSettings, runs: Runs) -> list[RunView]:
     return [replace(view, labels=view.labels | labels) for view in _matching(method, runs)]
 
 
-def _report_joined_variants(method: MethodSettings, keys: list[str], runs: Runs) -> None:
-    by = ["env", *(key for key in keys if key != "algo")]
+def _joined_variants(method: MethodSettings, keys: Iterable[str], runs: Runs) -> Iterator[Finding]:
+    by = ["env", *(key for key in (*method.tune, *keys) if key != "algo")]
     together = defaultdict(list)
     for info in (view.info for view in _matching(method, runs)):
         if not info.excluded:
@@ -169,7 +182,7 @@ def _report_joined_variants(method: MethodSettings, keys: list[str], runs: Runs)
             f"The method {method.label} averages runs that are otherwise kept apart: {some_of(names)}. "
             "Its `where` can name one of them as the algo."
         )
-        findings.add("joined-variants", message, [info.id for info in infos])
+        yield finding("joined-variants", message, [info.id for info in infos])
 
 
 def _matching(method: MethodSettings, runs: Runs) -> list[RunView]:

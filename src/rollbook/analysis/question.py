@@ -117,9 +117,10 @@ class Study(Settings):
         Raises:
             ValueError: If there are no runs, or none for one of its methods or envs.
         """
+        from rollbook.analysis.dataset import dataset_of
         from rollbook.analysis.results import Analysis
 
-        return Analysis(self, lambda: sources.load_results(self, **loading) if results is None else results)
+        return Analysis(dataset_of(self, sources.opened_of(self, results, **loading)), warns=True)
 
     def _repr_html_(self) -> str:
         rows = []

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from rollbook import stats
+from rollbook.core.findings import Finding
 from rollbook.core.text import some_of
 from rollbook.readers import names, tabular
 from rollbook.readers.tabular import cells
@@ -43,7 +44,9 @@ class Scale(NamedTuple):
         }.get(self.kind, "Scores are not normalised.")
 
 
-def choose_scale(scores: pd.DataFrame, normalization: Normalization, better: str | None = None) -> Scale:
+def choose_scale(
+    scores: pd.DataFrame, normalization: Normalization, better: str | None, found: list[Finding]
+) -> Scale:
     """Unless told: human scores for Atari, nothing for a lone env, and otherwise min–max."""
     if normalization is None:
         envs = scores["env"].unique()
@@ -57,8 +60,8 @@ def choose_scale(scores: pd.DataFrame, normalization: Normalization, better: str
         else:
             normalization = "minmax"
     if isinstance(normalization, str) and normalization in NAMED_REFERENCES:
-        return Scale(stats.reference_table(scores, normalization, better=better), normalization)
-    return Scale(stats.reference_table(scores, _table(normalization), better=better), "table")
+        return Scale(stats.reference_table(scores, normalization, better=better, found=found), normalization)
+    return Scale(stats.reference_table(scores, _table(normalization), better=better, found=found), "table")
 
 
 def written_out(normalization: Normalization, envs: Iterable[str]) -> Normalization:

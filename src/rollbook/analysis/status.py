@@ -6,20 +6,21 @@ import itertools
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from rollbook.analysis import loading as sources
-from rollbook.analysis import matching as selection
-from rollbook.analysis import palette
+from rollbook.analysis import matching, palette
+from rollbook.analysis.dataset import labelled
 from rollbook.analysis.default_metric import default_metric
+from rollbook.analysis.loading import Opened, load_results
 from rollbook.analysis.study.settings import MethodSettings, Settings
 from rollbook.analysis.sweeps.sweep_scores import spaces_of
-from rollbook.core import findings
+from rollbook.core.findings import Finding, finding
 from rollbook.core.model import RunInfo
 from rollbook.query import Runs, groups
 from rollbook.query.reduce.axes import MOST_SLACK
+from rollbook.query.reduce.score_kinds import ScoreRule
+from rollbook.query.reduce.scores import ShortOfBudget
 
 # The best first: a seed with several runs has the state of the one that got furthest.
 STATES = ("finished", "running", "short", "crashed")
@@ -45,6 +46,12 @@ class Cell:
 
 
 @dataclass(frozen=True)
+class Status:
+    cells: list[Cell]
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
 class _Row:
     """Runs that are planned alike. `method` is empty in a study that lists none."""
 
@@ -54,24 +61,22 @@ class _Row:
     where: dict[str, Any] = field(default_factory=dict, compare=False)
 
 
-def opened_so_far(study: Settings, **loading: Any) -> sources.Opened:
+def opened_so_far(study: Settings, **loading: Any) -> Opened:
     """Before the first job has begun, a study file's folder of runs does not exist."""
     absent = [path for path in study.paths if study.places and "://" not in path and not os.path.exists(path)]
-    for path in absent:
-        findings.add("not-started", f"{study.at('paths')}{path} does not exist yet")
+    found = [finding("not-started", f"{study.at('paths')}{path} does not exist yet") for path in absent]
     paths = [path for path in study.paths if path not in absent]
-    return sources.load_results(replace(study, paths=paths), runs_to_come=True, **loading)
+    opened = load_results(replace(study, paths=paths), runs_to_come=True, **loading)
+    return opened._replace(findings=(*found, *opened.findings))
 
 
-def cells(study: Settings, opened: sources.Opened) -> list[Cell]:
+def status_of(study: Settings, opened: Opened) -> Status:
     """Each setting of a tuned method has cells of its own, and so have its fresh seeds."""
-    runs = opened.runs.split(study.metric, selection.filtered_keys(study)) if study.metric else opened.runs
-    runs, table = sources.with_envs_joined(runs, opened.scores, study.envs)
-    for message in selection.unmatched(study, runs, table):
-        findings.add("not-started", message)
-    runs = runs.of(selection.chosen_runs(study, runs).included())
+    runs, table, found = labelled(study, opened)
+    found += [finding("not-started", message) for message in matching.unmatched(study, runs, table)]
+    runs = runs.of(matching.chosen_runs(study, runs, found).included(found))
     short = _short_of_budget(study, runs)
-    methods = {method.label: method for method in selection.wanted_methods(study)}
+    methods = {method.label: method for method in matching.wanted_methods(study)}
     seeds: dict[tuple[_Row, str], _States] = defaultdict(dict)
     for row, run in sorted(
         _rows(study, methods, runs), key=lambda pair: STATES.index(_state(pair[1].info, short))
@@ -80,12 +85,12 @@ def cells(study: Settings, opened: sources.Opened) -> list[Cell]:
         own.setdefault(run.info.id if run.seed is None else run.seed, _state(run.info, short))
     plans = {label: _plan(study, methods.get(label), seeds) for label in methods or [""]}
     published = set()
-    for score in () if table is None else selection.chosen_rows(study, table, beside_runs=True).itertuples():
+    for score in () if table is None else matching.chosen_rows(study, table, beside_runs=True).itertuples():
         method = methods.get(score.algo) or MethodSettings(str(score.algo))
         published.add(row := _Row(method.label if methods else "", method.label, where=method.conditions))
         seeds[row, score.env][score.seed] = "finished"
 
-    envs = selection.wanted_envs(study) or sorted({env for _, env in seeds}, key=palette.natural_order)
+    envs = matching.wanted_envs(study) or sorted({env for _, env in seeds}, key=palette.natural_order)
     result = []
     for row, env in _due(methods, list(seeds), envs):
         own = seeds.get((row, env), {})
@@ -96,7 +101,7 @@ def cells(study: Settings, opened: sources.Opened) -> list[Cell]:
             getattr(cell, own[seed]).append(seed if isinstance(seed, int) else None)
         cell.missing = sorted([n for n in numbers if n not in own][: max(cell.planned - len(own), 0)])
         result.append(cell)
-    return result
+    return Status(result, (*found,))
 
 
 def _rows(study: Settings, methods: _Methods, runs: Runs) -> Iterator[tuple[_Row, groups.SeedRun]]:
@@ -159,11 +164,13 @@ def _short_of_budget(study: Settings, runs: Runs) -> set[str]:
     ends = {info.id: info.last_step for info in runs.infos()}
     short = {id for id, end in ends.items() if end is not None and end < (1 - MOST_SLACK) * study.until}
     doubtful = runs.of([v for v in runs.members if v.id not in short and (ends[v.id] or 0) < study.until])
-    # It raises where none of them has the metric, or gets there.
-    with findings.collect() as found, suppress(KeyError, ValueError):
-        named, metric = (doubtful, study.metric) if study.metric else default_metric(doubtful)[:2]
-        named.scores(metric, by="run", clock=study.clock, until=study.until)
-    return short.union(*(one.runs for one in found if one.code == "short-of-budget"))
+    try:
+        named, metric = (doubtful, study.metric) if study.metric else default_metric(doubtful, [])[:2]
+        return short | named.score_seeds(metric, ScoreRule(until=study.until), ["run"], study.clock, []).short
+    except ShortOfBudget:
+        return short | {view.id for view in doubtful.members}
+    except (KeyError, ValueError):  # None of them has the metric.
+        return short
 
 
 def _state(info: RunInfo, short: set[str]) -> str:

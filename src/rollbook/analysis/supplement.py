@@ -50,15 +50,15 @@ def pack(analysis: Analysis, file: IO[bytes]) -> int:
     if runs:
         times = "time" in {X_AXES.get(x or "") for x in [study.x, *(figure.x for figure in study.figures)]}
         points = io.BytesIO()
-        budgets = {analysis.clock: study.until} if study.until else {}
+        budgets = {analysis.dataset.clock: study.until} if study.until else {}
         stretches = (_stretches(run, info, budgets, times) for run, info in zip(runs, infos, strict=True))
         packed.write(points, zip(_renamed(infos, hidden), stretches, strict=True))
         files[_POINTS] = points.getvalue()
     present = {(info.algo, info.env or groups.UNKNOWN) for info in infos}
-    if (rows := analysis.published) is not None:
+    if (rows := analysis.dataset.published) is not None:
         files[_SCORES] = rows[["algo", "env", "seed", "score"]].replace(hidden).to_csv(index=False).encode()
         present |= set(zip(rows["algo"], rows["env"], strict=True))
-    algos, envs = {algo for algo, _ in present}, analysis.in_env_order(env for _, env in present)
+    algos, envs = {algo for algo, _ in present}, analysis.dataset.in_env_order(env for _, env in present)
     # A label that is its algo's name is text, and any other may hold maths; an empty `where` keeps that.
     methods = [
         replace(one, where={"algo": one.label} if one.where.get("algo") == one.label else {})
@@ -98,7 +98,7 @@ def _needed_runs(analysis: Analysis) -> list[_Run]:
     runs: dict[str, _Run] = {}
     for name in dict.fromkeys(names):
         other = analysis.of_metric(name, smooth=0)
-        own = other.searched if name == analysis.name else other.runs
+        own = other.dataset.searched if name == analysis.name else other.runs
         for view in own.split(name, study.by).members if own else ():
             info = view.info
             run = runs.setdefault(repr([info.id, info.algo, info.env, info.config]), _Run(info))

@@ -26,7 +26,7 @@ def first_study(analysis: Analysis, file: Path) -> str:
         study.metric or not any(view.rename for view in analysis.runs.members)
     )
     budget = int(scores.groupby(["algo", "env"])["last_step"].max().min()) if infos else 1_000_000
-    given = replace(study, paths=paths, envs=analysis.in_env_order(scores["env"])).to_dict()
+    given = replace(study, paths=paths, envs=analysis.dataset.in_env_order(scores["env"])).to_dict()
     given |= {"metric": analysis.name} if is_named else {}
     examples = {name: key.example for name, key in keys_of(Settings).items() if key.example is not None}
     examples |= {"metric": analysis.name, "until": budget, "seeds": int(analysis.per_env["n"].max())}
@@ -51,7 +51,7 @@ def first_study(analysis: Analysis, file: Path) -> str:
         "# These methods, in this order. A label may hold maths, as in '$\\beta$-VAE'.",
     ]
     shown = {groups.SeedRun(info, None, 0).value("algo") for info in infos}
-    shown |= set(() if analysis.published is None else analysis.published["algo"])
+    shown |= set(() if analysis.dataset.published is None else analysis.dataset.published["algo"])
     for algo in sorted(shown):
         lines += ["[[methods]]", line("label", algo), line("where", {"algo": algo})]
         own = [info for info in infos if groups.SeedRun(info, None, 0).value("algo") == algo]
@@ -60,8 +60,8 @@ def first_study(analysis: Analysis, file: Path) -> str:
                 f"# Its runs differ in {some_of(list(map(repr, keys)))}: choose with `where`, or with `tune`."
             )
         lines += (
-            [line("color", analysis.styles[algo].colour)]
-            if algo in analysis.styles and len(shown) <= 6
+            [line("color", analysis.dataset.styles[algo].colour)]
+            if algo in analysis.dataset.styles and len(shown) <= 6
             else []
         )
         lines += ["# highlight = true", ""]

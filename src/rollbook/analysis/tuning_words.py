@@ -18,11 +18,11 @@ _MOST_LISTED = 5
 def tuning_sentences(analysis: Analysis) -> list[str]:
     from rollbook.stats.estimators import STATISTICS
 
-    if analysis.tuning is None:
+    if analysis.dataset.tuning is None:
         return []
-    methods = analysis.tuning.methods
+    methods = analysis.dataset.tuning.methods
     sentences = [_search(algo, one, STATISTICS[analysis.study.statistic]) for algo, one in methods.items()]
-    if untuned := [algo for algo in analysis.tuning.sweeps.spaces if algo not in methods]:
+    if untuned := [algo for algo in analysis.dataset.tuning.sweeps.spaces if algo not in methods]:
         sentences.append(f"No search is reported for {some_of(untuned, 12)} (1 setting).")
     if corrected := [algo for algo, one in methods.items() if one.corrected]:
         sentences.append(

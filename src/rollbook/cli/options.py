@@ -165,8 +165,14 @@ def analyzing(
 @contextmanager
 def analyzed(study: "Study", scheduler: str | None) -> Iterator["Analysis"]:
     """The study's answer, with a progress bar while the block lasts. Print results after it."""
+    from rollbook.analysis.results import analysis_of
+    from rollbook.core.findings import warn
+
     with reading(scheduler) as loading:
-        analysis = study.analyze(**loading)
-        if analysis.choice:
-            print(printable(analysis.choice), file=sys.stderr)
-        yield analysis
+        analysis = analysis_of(study, **loading)
+        if analysis.dataset.choice:
+            print(printable(analysis.dataset.choice), file=sys.stderr)
+        try:
+            yield analysis
+        finally:
+            warn(analysis.noted)

@@ -85,7 +85,6 @@ _NOTES = {
     "tall-figure": "A figure is taller than a page.",
     "hidden-paths": "A supplement leaves out settings that hold paths.",
     "unexplained": "A study's sources are not explained.",
-    "more": "Further findings are in the report.",
     "other": "A library warned of something.",
 }
 

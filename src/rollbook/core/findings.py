@@ -66,6 +66,14 @@ def warn(found: Iterable[Finding]) -> None:
         warnings.warn(warning, stacklevel=level)
 
 
+def deliver(noted: Iterable[Finding], found: list[Finding] | None) -> None:
+    """Adds findings to the caller's list, or warns of them if it gave none."""
+    if found is None:
+        warn(noted)
+    else:
+        found += noted
+
+
 def add(code: str, message: str, runs: Iterable[str] = ()) -> None:
     pass_on([finding(code, message, runs)])
 

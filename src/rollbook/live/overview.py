@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from rollbook.analysis import matching as selection
+from rollbook.analysis.dataset import dataset_of
 from rollbook.analysis.diagnosis.conclusion import conclude
 from rollbook.analysis.diagnosis.examination import Examination, Objective, examine
 from rollbook.analysis.diagnosis.faults import Fault
+from rollbook.analysis.loading import Opened
 from rollbook.analysis.progress import planned_steps
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.study.settings import Settings
@@ -91,11 +93,11 @@ class Monitor:
 
     def _curves(self, runs: Runs) -> tuple[str | None, pd.DataFrame | None, dict[str, str]]:
         try:
-            analysis = Analysis(self._study, lambda: runs, runs_to_come=True)
+            analysis = Analysis(dataset_of(self._study, Opened(runs), runs_to_come=True), warns=True)
             curves = analysis.curves
         except (KeyError, ValueError) as error:  # A young run may not have logged it yet.
             findings.add("no-curves", f"no curves: {error.args[0]}")
             return self._study.metric, None, {}
         curves = curves[curves["value"].abs() < 1e300]  # An axis needs a finite range.
-        colours = {algo: style.colour for algo, style in analysis.styles.items()}
+        colours = {algo: style.colour for algo, style in analysis.dataset.styles.items()}
         return analysis.metric, curves if len(curves) else None, colours

@@ -172,7 +172,8 @@ class Watcher:
                 if path not in there:
                     findings.add("unreadable", f"{path} no longer exists")
             try:
-                runs, self.scores = sources.load_results(study, runs_to_come=True)
+                runs, self.scores, noted = sources.load_results(study, runs_to_come=True)
+                findings.pass_on(noted)
                 members = runs.members
             except (ValueError, OSError) as error:
                 # An OSError is most likely the network, so what is known is kept.

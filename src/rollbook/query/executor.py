@@ -29,13 +29,12 @@ def _in_bucket(member: RunView) -> bool:
     return is_remote(member.source.path)
 
 
-def problems_of(member: RunView) -> list[str]:
-    return list(member.source.problems)
+def _problems(member: RunView) -> list[Finding]:
+    return [findings.finding("unreadable", problem, [member.id]) for problem in member.source.problems]
 
 
 def report_problems(member: RunView) -> None:
-    for problem in problems_of(member):
-        findings.add("unreadable", problem, [member.id])
+    findings.warn(_problems(member))
 
 
 @dataclass
@@ -45,17 +44,9 @@ class Outcome(Generic[Result]):
     result: Result
     findings: list[Finding]
 
-    def reported(self) -> Result:
-        if self.findings:
-            findings.pass_on(self.findings)
-        return self.result
-
 
 def _one(work: Callable[..., Result], job: _Job) -> Outcome[Result]:
-    with findings.collect() as found:
-        result = work(*job)
-        report_problems(job[0])
-    return Outcome(result, found)
+    return Outcome(work(*job), _problems(job[0]))
 
 
 def _one_in_bucket(work: Callable[..., Result], job: _Job) -> Outcome[Result]:
@@ -105,14 +96,23 @@ class Executor:
             )
 
     def map(
-        self, label: str, work: Callable[..., Result], members: Sequence[RunView], *more: Sequence[Any]
+        self,
+        label: str,
+        work: Callable[..., Result],
+        members: Sequence[RunView],
+        *more: Sequence[Any],
+        found: list[Finding] | None = None,
     ) -> Iterator[Result]:
-        """`work(member, *others)` for each member, in order, with a finding for each problem met.
+        """`work(member, *others)` for each member, in order, with a finding in `found` for each problem.
 
         It may run in other threads or processes, and twice if a worker dies, so all that it has to
         say goes in its result.
         """
-        return (outcome.reported() for outcome in self.outcomes(label, work, members, *more))
+        problems = []
+        for outcome in self.outcomes(label, work, members, *more):
+            problems += outcome.findings
+            yield outcome.result
+        findings.deliver(problems, found)
 
     def outcomes(
         self, label: str, work: Callable[..., Result], members: Sequence[RunView], *more: Sequence[Any]

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from rollbook.cache import disk as disk_cache
+from rollbook.core.findings import Finding, deliver
 from rollbook.query.executor import Executor, Outcome
 from rollbook.query.run_view import RunView
 
@@ -23,8 +24,10 @@ class Recall:
     """The runs of one query. Their fingerprints are taken first: a run that changes while it is read never
     has its old one again, so what is kept under that is never found."""
 
-    def __init__(self, views: Sequence[RunView], executor: Executor) -> None:
-        self.views, self.executor = views, executor
+    def __init__(
+        self, views: Sequence[RunView], executor: Executor, found: list[Finding] | None = None
+    ) -> None:
+        self.views, self.executor, self._found = views, executor, found
         # Whoever names a cluster gets its answer, and its workers may have other code than this process.
         is_on = executor.client is None and disk_cache.folder() is not None
         self._fingerprints = [view.fingerprint() if is_on else None for view in views]
@@ -60,11 +63,13 @@ class Recall:
                 shelves.append((entry, known, keys, new))
 
         missing = [number for number in details if number not in found]
-        sound = set()
+        sound, problems = set(), []
         for number, outcome in zip(missing, compute(missing) if missing else (), strict=True):
-            found[number] = outcome.reported()
+            found[number] = outcome.result
+            problems += outcome.findings
             if not outcome.findings:
                 sound.add(number)
+        deliver(problems, self._found)
         for entry, known, keys, new in shelves:
             if sound.intersection(new):
                 asked = {

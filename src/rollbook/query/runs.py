@@ -10,22 +10,30 @@ from itertools import compress
 from typing import TYPE_CHECKING, Any, cast
 
 from rollbook.core import findings, notebook
-from rollbook.core.findings import Findings
+from rollbook.core.findings import Finding, Findings, finding
 from rollbook.core.model import MetricCount, RunInfo, Source
 from rollbook.core.text import some_of, suggest
 from rollbook.query import groups, splitting
 from rollbook.query.executor import Executor
 from rollbook.query.recall import Recall
+from rollbook.query.reduce.score_kinds import ScoreRule
 from rollbook.query.run_view import Renaming, RunView
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from rollbook.query.reduce.curves import Binned
+    from rollbook.query.reduce.scores import SeedScores
 
 By = str | Iterable[str]
 # No more than these are listed with no progress shown.
 _QUICK_RUNS = 1000
+
+
+def _delivered(frame: pd.DataFrame, found: list[Finding], **attrs: object) -> pd.DataFrame:
+    findings.warn(found)
+    frame.attrs.update(attrs, findings=Findings(dict.fromkeys(found)))
+    return frame
 
 
 class Runs:
@@ -35,9 +43,9 @@ class Runs:
     loads at the first frame, which keeps `rollbook ls` quick.
     """
 
-    def __init__(self, members: Sequence[RunView], spread: Executor | None = None) -> None:
+    def __init__(self, members: Sequence[RunView], executor: Executor | None = None) -> None:
         self.members = list(members)
-        self.executor = self.spread = spread or Executor()
+        self.executor = executor or Executor()
         self.whole = self.members
 
     def __len__(self) -> int:
@@ -97,16 +105,19 @@ class Runs:
         rows = [(info.id, info.algo, info.env, info.excluded) for info in self.infos() if info.excluded]
         return pd.DataFrame(rows, columns=["run", "algo", "env", "reason"])
 
-    def metrics_by_run(self) -> list[tuple[RunInfo, list[MetricCount]]]:
+    def metrics_by_run(self, found: list[Finding] | None = None) -> list[tuple[RunInfo, list[MetricCount]]]:
         """Lists each run's metrics without pandas.
+
+        Args:
+            found: A list to which the findings are added, in place of warnings.
 
         Returns:
             For each run, its entry in `infos` and the counts of its metrics.
         """
-        return list(zip(self.infos(), self._metric_counts(), strict=True))
+        return list(zip(self.infos(), self._metric_counts(found), strict=True))
 
-    def _metric_counts(self) -> list[list[MetricCount]]:
-        return Recall(self.members, self.executor).map("Listing metrics", partial(RunView.metrics))
+    def _metric_counts(self, found: list[Finding] | None = None) -> list[list[MetricCount]]:
+        return Recall(self.members, self.executor, found).map("Listing metrics", partial(RunView.metrics))
 
     def metrics(self) -> pd.DataFrame:
         """Lists the metrics.
@@ -202,7 +213,7 @@ class Runs:
             bins: The most points on a curve.
             band: "ci" is the Student t interval of the mean. "std" and "sem" are the mean ± the sample
                 standard deviation or its standard error. These are NaN for one seed. "minmax" is the lowest
-                and the highest seed.
+                and the highest seed, "quartiles" the middle half of the seeds, and "none" is NaN.
             level: The level of "ci".
             clock: For a metric on several. By default `env_step`, or else the one that most runs have.
             span: Spends the bins on this range of x.
@@ -221,13 +232,12 @@ class Runs:
         from rollbook.query.reduce.curves import curves_frame
 
         keys = groups.as_keys(by)
-        with findings.collect(passing_on=True) as found:
-            binned, clock = self.bin_seeds(
-                metric, by=keys, x=x, bins=bins, clock=clock, span=span, until=until
-            )
+        found: list[Finding] = []
+        binned, clock = self.bin_seeds(
+            metric, found, by=keys, x=x, bins=bins, clock=clock, span=span, until=until
+        )
         frame = curves_frame(binned, keys, x, band, level)
-        frame.attrs.update(metric=metric, clock=clock, x=x, band=band, level=level, findings=Findings(found))
-        return frame
+        return _delivered(frame, found, metric=metric, clock=clock, x=x, band=band, level=level)
 
     def binned(
         self,
@@ -261,23 +271,21 @@ class Runs:
         from rollbook.query.reduce.curves import binned_frame
 
         keys = groups.as_keys(by)
-        with findings.collect(passing_on=True) as found:
-            binned, clock = self.bin_seeds(
-                metric, by=keys, x=x, bins=bins, clock=clock, span=span, until=until
-            )
-        frame = binned_frame(binned, keys, x)
-        frame.attrs.update(metric=metric, clock=clock, x=x, findings=Findings(found))
-        return frame
+        found: list[Finding] = []
+        binned, clock = self.bin_seeds(
+            metric, found, by=keys, x=x, bins=bins, clock=clock, span=span, until=until
+        )
+        return _delivered(binned_frame(binned, keys, x), found, metric=metric, clock=clock, x=x)
 
-    def bin_seeds(self, metric: str, **options: Any) -> tuple[list[Binned], str | None]:
-        """The arrays behind `curves` and `binned`, and their clock."""
+    def bin_seeds(self, metric: str, found: list[Finding], **options: Any) -> tuple[list[Binned], str | None]:
+        """Returns the arrays behind `curves` and `binned`, and their clock."""
         from rollbook.query.reduce.curves import bin_seeds
 
-        views, infos = self.split(metric, options["by"])._included()
-        found = bin_seeds(views, self.executor, metric, infos=infos, **options)
-        if not found[0]:
-            raise self._unknown(metric)
-        return found
+        views, infos = self.split(metric, options["by"], found)._included(found)
+        binned, clock = bin_seeds(views, self.executor, metric, infos=infos, found=found, **options)
+        if not binned:
+            raise self._unknown(metric, found)
+        return binned, clock
 
     def scores(
         self,
@@ -312,49 +320,54 @@ class Runs:
             KeyError: No run has that metric, clock or key.
             ValueError: An option has no such choice.
         """
-        with findings.collect(passing_on=True) as found:
-            frame = self.score_seeds(
-                metric,
-                hows=[how],
-                by=groups.as_keys(by),
-                share=share,
-                clock=clock,
-                until=until,
-                better=better,
-            )
-        frame.attrs["findings"] = Findings(found)
-        return frame
+        from rollbook.query.reduce.scores import direction_findings, unequal_budgets
 
-    def score_seeds(self, metric: str, **options: Any) -> pd.DataFrame:
-        """What `scores` returns, under several definitions from one reading."""
-        from rollbook.query.reduce.scores import scores_frame
+        found = direction_findings(metric, better) if how == "best" else []
+        rule = ScoreRule((how,), share, until, better)
+        frame = self.score_seeds(metric, rule, groups.as_keys(by), clock, found).frame
+        return _delivered(frame, [*found, *unequal_budgets(frame)])
 
-        views, infos = self.split(metric, options["by"])._included()
-        frame = scores_frame(views, infos, self.executor, metric, **options)
-        if frame.empty:
-            raise self._unknown(metric)
-        return frame
+    def score_seeds(
+        self, metric: str, rule: ScoreRule, by: Sequence[str], clock: str | None, found: list[Finding]
+    ) -> SeedScores:
+        """Scores the seeds under several definitions, from one reading."""
+        from rollbook.query.reduce.scores import score_seeds
 
-    def split(self, metric: str, keys: Sequence[str] = ()) -> Runs:
-        """With a view for each task or agent: each value of a field, as in `eval/{env}/success`, and of
+        views, infos = self.split(metric, by, found)._included(found)
+        scores = score_seeds(views, infos, self.executor, metric, rule, by, clock, found)
+        if scores.frame.empty:
+            raise self._unknown(metric, found)
+        return scores
+
+    def split(self, metric: str, keys: Sequence[str] = (), found: list[Finding] | None = None) -> Runs:
+        """Gives each task or agent a view: each value of a field, as in `eval/{env}/success`, and of
         those `keys` that are extras of the metric's episodes."""
-        return self.of(splitting.split(self.members, self.executor, metric, keys))
+        noted: list[Finding] = []
+        views = splitting.split(self.members, self.executor, metric, keys, noted)
+        findings.deliver(noted, found)
+        return self.of(views)
 
-    def included(self) -> list[RunView]:
+    def included(self, found: list[Finding] | None = None) -> list[RunView]:
         """Leaves out the excluded runs, with a finding for each reason.
+
+        Args:
+            found: A list to which the findings are added, in place of warnings.
 
         Returns:
             The views of the others.
         """
-        return self._included()[0]
+        return self._included(found)[0]
 
-    def _included(self) -> tuple[list[RunView], list[RunInfo]]:
+    def _included(self, found: list[Finding] | None) -> tuple[list[RunView], list[RunInfo]]:
         infos, excluded = self.infos(), defaultdict(list)
         for info in infos:
-            excluded[info.excluded].append(info.id)
-        for reason in filter(None, excluded):
-            message = f"excluded from analysis: {some_of(excluded[reason])} ({reason})"
-            findings.add("excluded", message, excluded[reason])
+            if info.excluded:
+                excluded[info.excluded].append(info.id)
+        noted = [
+            finding("excluded", f"excluded from analysis: {some_of(ids)} ({reason})", ids)
+            for reason, ids in excluded.items()
+        ]
+        findings.deliver(noted, found)
         kept = [not info.excluded for info in infos]
         return list(compress(self.members, kept)), list(compress(infos, kept))
 
@@ -364,13 +377,15 @@ class Runs:
         runs.whole = self.whole
         return runs
 
-    def _unknown(self, metric: str) -> KeyError:
+    def _unknown(self, metric: str, found: Sequence[Finding] = ()) -> KeyError:
         if not self.members:
             return KeyError(f"no metric {metric!r}: there are no runs")
-        with findings.collect():  # The query has reported them.
-            known = {count.metric for counts in self._metric_counts() for count in counts}
+        known = {count.metric for counts in self._metric_counts([]) for count in counts}
         if metric in known:
-            return KeyError(f"{metric!r} has no points on this clock or axis, or only in excluded runs")
+            reasons = f" ({some_of([one.message for one in found], 2)})" if found else ""
+            return KeyError(
+                f"{metric!r} has no points on this clock or axis, or only in excluded runs{reasons}"
+            )
         return KeyError(f"no metric {metric!r}; {suggest(str(metric), known)}")
 
     def where(self, /, **equals: Any) -> Runs:

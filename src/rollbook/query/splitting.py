@@ -13,8 +13,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from rollbook.core import findings
 from rollbook.core.configs import flatten_config
+from rollbook.core.findings import Finding, finding
 from rollbook.core.model import EpisodeSeries, Series, Source
 from rollbook.core.text import some_of
 from rollbook.query import groups
@@ -27,16 +27,24 @@ _SUMMARIES = ("all", "average", "avg", "mean", "overall", "total")
 _MOST_VALUES = 1000
 
 
-def split(views: Sequence[RunView], executor: Executor, metric: str, keys: Sequence[str]) -> list[RunView]:
+def split(
+    views: Sequence[RunView], executor: Executor, metric: str, keys: Sequence[str], found: list[Finding]
+) -> list[RunView]:
     """By the fields of `metric`, and by those of `keys` that are no label and in no config."""
     views = list(views)
     if isinstance(metric, str) and _FIELD.search(metric):
-        found = executor.map("Listing metrics", partial(fields_of, metric=metric), views)
-        views = [one for view, own in zip(views, found, strict=True) for one in _by_fields(view, metric, own)]
+        fields = executor.map("Listing metrics", partial(fields_of, metric=metric), views, found=found)
+        views = [
+            one
+            for view, own in zip(views, fields, strict=True)
+            for one in _by_fields(view, metric, own, found)
+        ]
     for key in dict.fromkeys(keys):
         name = key.removeprefix("config.")
         if key not in groups.LABELS and not any(name in flatten_config(view.info.config) for view in views):
-            values = executor.map("Reading episodes", partial(_values, metric=metric, extra=name), views)
+            values = executor.map(
+                "Reading episodes", partial(_values, metric=metric, extra=name), views, found=found
+            )
             views = [
                 one for view, own in zip(views, values, strict=True) for one in _by_extra(view, name, own)
             ]
@@ -52,11 +60,15 @@ def fields_of(view: RunView, metric: str) -> dict[str, dict[str, str]]:
     return {match[0]: dict(zip(texts[1::2], match.groups(), strict=True)) for match in matches if match}
 
 
-def _by_fields(view: RunView, metric: str, found: dict[str, dict[str, str]]) -> list[RunView]:
-    if summaries := [name for name, fields in found.items() if fields.get("env", "").lower() in _SUMMARIES]:
-        findings.add("summary-metric", f"{some_of(summaries)} sums up the tasks, and is not taken for one")
+def _by_fields(
+    view: RunView, metric: str, names: dict[str, dict[str, str]], found: list[Finding]
+) -> list[RunView]:
+    if summaries := [name for name, fields in names.items() if fields.get("env", "").lower() in _SUMMARIES]:
+        found.append(
+            finding("summary-metric", f"{some_of(summaries)} sums up the tasks, and is not taken for one")
+        )
     views = []
-    for name, fields in found.items():
+    for name, fields in names.items():
         if name not in summaries:
             labels: dict[str, Any] = {key: fields.pop(key) for key in ("algo", "env") if key in fields}
             # Tasks of one name, from runs on different envs, must not pass for repeats of one another.

@@ -27,7 +27,7 @@ def macros(analysis: Analysis, charts: Iterable[Chart]) -> str:
     found |= {("Caption", chart.name): latex(chart.caption) for chart in charts}
     names = macro_names(found)
     lines = [rf"\newcommand{{\{prefix}{names[key]}}}{{{text}}}" for key, text in found.items()]
-    return "\n".join([f"% The score is {visible(analysis.words)}.", *lines, ""])
+    return "\n".join([f"% The score is {visible(analysis.scored.words)}.", *lines, ""])
 
 
 def macro_names(keys: Iterable[Key]) -> dict[Key, str]:
@@ -95,5 +95,5 @@ def _comparisons(analysis: Analysis) -> Iterator[tuple[Key, str]]:
 def _per_env(analysis: Analysis) -> Iterator[tuple[Key, str]]:
     for row in analysis.per_env.itertuples():
         if row.n:
-            yield from _with_ends((row.algo, "On", row.env), analysis.rounded[row.algo, row.env])
+            yield from _with_ends((row.algo, "On", row.env), analysis.scored.rounded[row.algo, row.env])
             yield (row.algo, "On", row.env, "Seeds"), str(row.n)

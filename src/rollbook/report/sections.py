@@ -9,10 +9,9 @@ from rollbook.analysis import leaders
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.rounding import Interval, shared_decimals
 from rollbook.analysis.study.figure_settings import FigureSettings
-from rollbook.query.reduce.scores import describe
 from rollbook.report.figures.charts import chart_of, in_shown_order, study_charts
 from rollbook.report.parts import Section
-from rollbook.report.sweep_sections import ablation_sections, sweep_sections
+from rollbook.report.sweep_sections import sweep_sections
 from rollbook.report.tables.table import Best, Cell, Table
 from rollbook.report.text import wording
 from rollbook.report.text.labels import Names, joined
@@ -44,7 +43,6 @@ def sections(analysis: Analysis) -> list[Section]:
         standard("Sample efficiency", "sample_efficiency"),
         Section("Scores per environment", tables=[*_per_env(analysis, names), *_metrics(analysis, names)]),
         Section("Score definitions", tables=[*_rankings(analysis, names)]),
-        *ablation_sections(analysis),
         *sweep_sections(analysis),
     ]
     found = [replace(one, chart=None) if one.chart and one.chart.name in taken else one for one in found]
@@ -83,7 +81,7 @@ def _comparisons(analysis: Analysis, names: Names) -> Iterator[Table]:
         "rests on the difference, X − Y."
     )
     header = ["X", "Y", f"{capitalized(statistic)} difference", "P(X beats Y)", capitalized(winner)]
-    if not analysis.method.task_bootstrap:
+    if not analysis.comparison.method.task_bootstrap:
         header.append("Seeds")
         explanation += (
             " Where the runs cannot tell, Seeds estimates how many per environment would detect it "
@@ -109,11 +107,14 @@ def _scores(analysis: Analysis) -> dict[tuple[str, str], Cell]:
     """By algo and env."""
     best = leaders.per_env(analysis)
     found = ((row.algo, row.env) for row in analysis.per_env.itertuples() if row.n)
-    return {key: Best(*analysis.rounded[key]) if key in best else analysis.rounded[key] for key in found}
+    return {
+        key: Best(*analysis.scored.rounded[key]) if key in best else analysis.scored.rounded[key]
+        for key in found
+    }
 
 
 def _per_env(analysis: Analysis, names: Names) -> Iterator[Table]:
-    algos, envs = in_shown_order(analysis), analysis.envs
+    algos, envs = in_shown_order(analysis), analysis.comparison.envs
 
     def table(name: str, caption: str, cells: Mapping[tuple[str, str], Cell]) -> Table:
         if len(envs) < len(algos):
@@ -123,8 +124,8 @@ def _per_env(analysis: Analysis, names: Names) -> Iterator[Table]:
         return Table(name, caption, ["Environment", *map(names.method, algos)], rows)
 
     caption = (
-        f"Scores per environment ({analysis.words}): the mean over {seed_words(analysis)}, "
-        f"with {analysis.method.level * 100:g}% Student t intervals."
+        f"Scores per environment ({analysis.scored.words}): the mean over {seed_words(analysis)}, "
+        f"with {analysis.comparison.method.level * 100:g}% Student t intervals."
     )
     caption += " Lower is better." * (analysis.study.better == "lower") + _BY_WELCH * (len(algos) > 1)
     yield table("per_env", caption, _scores(analysis))
@@ -147,7 +148,7 @@ def _metrics(analysis: Analysis, names: Names) -> Iterator[Table]:
     algos = list(dict.fromkeys([*algos, *(algo for own in cells for algo, _ in own if algo not in known)]))
     rows = [
         [names.env(env), names.method(algo), *(own.get((algo, env), "–") for own in cells)]
-        for env in dict.fromkeys(env for one in columns for env in one.envs)
+        for env in dict.fromkeys(env for one in columns for env in one.comparison.envs)
         for algo in algos
         if any((algo, env) in own for own in cells)
     ]
@@ -155,18 +156,17 @@ def _metrics(analysis: Analysis, names: Names) -> Iterator[Table]:
         joined(names.metric(one.name), " ↓" if one.study.better == "lower" else " ↑") for one in columns
     ]
     caption = (
-        f"Scores per environment ({'; '.join(one.words for one in columns)}): the mean over seeds, with "
-        f"{analysis.method.level * 100:g}% Student t intervals. Arrows point to the better side."
+        f"Scores per environment ({'; '.join(one.scored.words for one in columns)}): the mean over seeds, "
+        f"with {analysis.study.level * 100:g}% Student t intervals. Arrows point to the better side."
     )
     caption += _BY_WELCH * (len(algos) > 1)
     yield Table("metrics", caption, ["Environment", "Algorithm", *header], rows, keys=2)
 
 
 def _rankings(analysis: Analysis, names: Names) -> Iterator[Table]:
-    if rankings := analysis.rankings:
-        study = analysis.study
-        meanings = "; ".join(f"{how}: {describe(how, study.share, study.better)}" for how in rankings)
-        scores = f"{analysis.scale.adjective}{analysis.name}"
+    if rankings := analysis.comparison.rankings:
+        meanings = "; ".join(f"{how}: {analysis.scored.rule.describe(how)}" for how in rankings)
+        scores = f"{analysis.comparison.scale.adjective}{analysis.name}"
         caption = f"The IQM of {scores} under each definition of a run's score ({meanings})."
         decimals = shared_decimals(
             Interval(value) for values in rankings.values() for value in values.values()

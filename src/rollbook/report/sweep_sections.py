@@ -9,6 +9,9 @@ from rollbook.analysis.ablations import Ablation, ablations
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.rounding import Interval, shared_decimals
 from rollbook.analysis.sweeps.sweep import Sweep
+from rollbook.analysis.sweeps.sweep_scores import spaces_of
+from rollbook.analysis.sweeps.sweeps import swept
+from rollbook.core.findings import finding
 from rollbook.report.figures import sweep_figures
 from rollbook.report.parts import Chart, Section
 from rollbook.report.tables.table import Cell, Table
@@ -20,16 +23,23 @@ _MOST_RANKED, _MOST_KEYS = 10, 12
 
 
 def sweep_sections(analysis: Analysis) -> Iterator[Section]:
-    if not (sweeps := analysis.found_sweeps):
+    """The ablations come first. The rest of a report stands also where the settings cannot be ranked."""
+    searched, sweeps = analysis.dataset.searched, []
+    if searched and swept(spaces_of(analysis.study, searched.infos())):
+        try:
+            sweeps = analysis.sweeps.all()
+        except ValueError as error:
+            analysis.note([finding("no-sweep", f"The settings are not ranked: {error}")])
+    yield from _ablation_sections(analysis, sweeps)
+    if not sweeps:
         return
+    analysis.note(one for sweep in sweeps for one in sweep.findings)
     statistic = f"{STATISTICS[analysis.study.statistic]} of {analysis.sweeps.score_label}"
-    with analysis.noting():
-        sections = [Section("Best settings", tables=[_winners(sweeps, statistic, analysis)])]
-        names = [re.sub(r"[^a-z0-9]+", "_", sweep.name.lower()).strip("_")[:60] for sweep in sweeps]
-        for number, sweep in enumerate(sweeps if len(sweeps) <= _MOST_SHOWN else ()):
-            stem = f"sweep_{names[number] if all(names) and len(set(names)) == len(names) else number + 1}"
-            sections += _of_sweep(sweep, stem, statistic, analysis)
-    yield from sections
+    yield Section("Best settings", tables=[_winners(sweeps, statistic, analysis)])
+    names = [re.sub(r"[^a-z0-9]+", "_", sweep.name.lower()).strip("_")[:60] for sweep in sweeps]
+    for number, sweep in enumerate(sweeps if len(sweeps) <= _MOST_SHOWN else ()):
+        stem = f"sweep_{names[number] if all(names) and len(set(names)) == len(names) else number + 1}"
+        yield from _of_sweep(sweep, stem, statistic, analysis)
 
 
 def _winners(sweeps: list[Sweep], statistic: str, analysis: Analysis) -> Table:
@@ -54,7 +64,7 @@ def _of_sweep(sweep: Sweep, stem: str, statistic: str, analysis: Analysis) -> It
     if sweep.ranked["config"].nunique() < 2:
         return
     level, lower, names = f"{analysis.study.level * 100:g}%", sweep.criterion.sign < 0, sweep.key_names
-    styles = analysis.styles
+    styles = analysis.dataset.styles
     style = styles.get(sweep.algo) or next(iter(styles.values()))
     keys = sweep.keys_by_effect[:_MOST_KEYS]
     some = f" These are the {_MOST_KEYS} keys that matter most." * (len(sweep.keys) > _MOST_KEYS)
@@ -128,10 +138,10 @@ def _ranking(sweep: Sweep, stem: str, statistic: str, level: str) -> Table:
     return Table(stem, caption, ["Setting", "Score", "Seeds", "Note"][:width], [row[:width] for row in rows])
 
 
-def ablation_sections(analysis: Analysis) -> Iterator[Section]:
+def _ablation_sections(analysis: Analysis, sweeps: list[Sweep]) -> Iterator[Section]:
     tables = [
         _ablation_table(one, "ablation" + f"_{number + 1}" * bool(number), analysis)
-        for number, one in enumerate(ablations(analysis))
+        for number, one in enumerate(ablations(analysis, sweeps))
     ]
     if tables:
         yield Section("Ablations", tables=tables)

@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,14 @@ import jinja2
 import pandas as pd
 
 from rollbook import stats
-from rollbook.analysis import checks
 from rollbook.analysis.fault_check import check_faults
 from rollbook.analysis.figure_curves import for_figure
 from rollbook.analysis.loading import Results
 from rollbook.analysis.question import Study, study_of
-from rollbook.analysis.results import Analysis
-from rollbook.core import findings
+from rollbook.analysis.results import Analysis, analysis_of
 from rollbook.core.findings import Finding
 from rollbook.query.discovery.load import Paths
+from rollbook.report.check_list import under_headings
 from rollbook.report.figures.canvas import require_few
 from rollbook.report.figures.chart_files import save_chart, save_csv
 from rollbook.report.macros import macros
@@ -46,16 +45,14 @@ class Report:
     Attributes:
         page: The path of `index.html`.
         methods: The paragraph on the method.
-        findings: The messages of the checks. It is empty if they all pass.
+        findings: What the checks found, each with its `code`, `runs` and `message`.
         metric_choice: A sentence, if no metric was named.
-        diagnostics: The findings, with their codes and runs.
     """
 
     page: Path
     methods: str
-    findings: list[str]
+    findings: list[Finding]
     metric_choice: str
-    diagnostics: list[Finding] = field(default_factory=list)
 
 
 def write_report(
@@ -81,8 +78,7 @@ def write_report(
         ValueError: There are no runs, an option is wrong, or `directory` is a URL.
     """
     study, results = study_of(runs_or_scores, **options)
-    with findings.collect():
-        return write_analysis(study.analyze(results), directory, notes)
+    return write_analysis(analysis_of(study, results), directory, notes)
 
 
 def write_analysis(
@@ -91,38 +87,34 @@ def write_analysis(
     require_local(directory)
     folder = Path(directory).expanduser()
     earlier = _earlier_files(folder)
-    require_few(len(analysis.algos))
+    require_few(len(analysis.comparison.algos))
     names = Names(analysis.study)
     parts = sections(analysis)
-    if analysis.runs is not None:
-        with analysis.noting():
-            # Smoothing would hide a jump, or move it.
-            check_faults(
-                for_figure(analysis, analysis.name, smooth=0.0).runs or analysis.runs, analysis.study
-            )
+    # Smoothing would hide a jump, or move it.
+    raw = for_figure(analysis, analysis.name, smooth=0.0).runs
+    faults = [] if raw is None else list(check_faults(raw, analysis.study))
     methods = methods_paragraph(analysis)
 
     with tempfile.TemporaryDirectory(prefix="rollbook-report-") as scratch:
         draft = Path(scratch)
-        with analysis.noting():
-            charts = [part.chart for part in parts if part.chart]
-            images = {chart.name: save_chart(chart, draft / "figures") for chart in charts}
-        found = [*(Finding("note", (), note) for note in notes), *analysis.findings]
+        charts = [part.chart for part in parts if part.chart]
+        images = {chart.name: save_chart(chart, draft / "figures") for chart in charts}
+        found = [*(Finding("note", (), note) for note in notes), *analysis.findings, *faults]
         _save_texts(analysis, parts, names.in_prose(methods), draft)
         save_csv(_all_scores(analysis), draft / "scores.csv")
         page = _template().render(
             title=analysis.study.title,
             headline=names.in_prose(headline(analysis)),
-            colours={names.method(algo): style.colour for algo, style in analysis.styles.items()},
+            colours={names.method(algo): style.colour for algo, style in analysis.dataset.styles.items()},
             analysis=analysis,
             sections=parts,
             images=images,
-            checks=checks.under_headings(found, has_logs=analysis.runs is not None),
+            checks=under_headings(found, has_logs=analysis.runs is not None),
             methods=names.in_prose(methods),
         )
         (draft / "index.html").write_text(page, encoding="utf-8")
         _publish(draft, folder, earlier)
-    return Report(folder / "index.html", methods, [one.message for one in found], analysis.choice, found)
+    return Report(folder / "index.html", methods, found, analysis.dataset.choice)
 
 
 def _template() -> jinja2.Template:
@@ -155,10 +147,12 @@ def _save_texts(analysis: Analysis, parts: list[Section], methods: str, folder: 
 def _all_scores(analysis: Analysis) -> pd.DataFrame:
     scores = analysis.scores
     scores = scores[[name for name in ("algo", "env", "seed", "score", "run", "last_step") if name in scores]]
-    if not analysis.scale.adjective or analysis.scale.kind == "given":
+    if not analysis.comparison.scale.adjective or analysis.comparison.scale.kind == "given":
         return scores
-    shared = scores["env"].isin(analysis.shared)
-    scaled = stats.normalize(scores[shared], analysis.scale.reference, better=analysis.study.better)
+    shared = scores["env"].isin(analysis.comparison.shared)
+    scaled = stats.normalize(
+        scores[shared], analysis.comparison.scale.reference, better=analysis.study.better, found=[]
+    )
     return scores.assign(normalized=scaled["score"])
 
 

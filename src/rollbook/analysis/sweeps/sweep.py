@@ -13,6 +13,7 @@ import pandas as pd
 from rollbook.analysis.rounding import Interval
 from rollbook.analysis.sweeps.sweep_keys import short_names, value_text
 from rollbook.analysis.sweeps.sweep_scores import Space
+from rollbook.core.findings import Finding, finding
 from rollbook.core.text import some_of, suggest
 from rollbook.query import groups
 from rollbook.stats.tuning.ranking import Ranking
@@ -23,6 +24,10 @@ from rollbook.stats.tuning.tuned import Search
 _MOST_LEVELS, _RANGES = 8, 5
 # Numbers that span this ratio were searched on a log scale.
 _LOG_RATIO = 20
+_UNRANKED = {
+    "stopped early": "whose runs all stopped early (if not by pruning, choose a budget with --until)",
+    "lacks envs": "that did not run on every env",
+}
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class Sweep:
     scores: pd.DataFrame  # from `checked_settings`, with the columns `stopped` and `diverged`
     criterion: Criterion
     env: str | None = None  # where each env has a sweep of its own
+    is_split: bool = False  # whether that is because no setting ran on all the envs
 
     @property
     def name(self) -> str:
@@ -65,6 +71,26 @@ class Sweep:
         )
 
     @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        found = list(self._searched[1])
+        if self.is_split:
+            message = f"No setting of {self.algo} ran on all its envs, so each is ranked apart."
+            found.append(finding("tuned-per-env", message))
+        for reason, words in _UNRANKED.items():
+            if configs := [config for config, own in self.unranked.items() if own == reason]:
+                message = f"{self.name}: settings {words} count as tried, but are not ranked: "
+                message += f"{some_of(configs, 3)}."
+                runs = self.scores["run"][self.scores["config"].isin(configs)]
+                found.append(finding("unranked-settings", message, runs))
+        if self.unranked and self.ranked["config"].nunique() == 1:
+            message = (
+                f"{self.name}: only one setting ran in full, so its score is not corrected. If it was kept "
+                "for doing best on these seeds, the score is flattering, and only fresh seeds mend that."
+            )
+            found.append(finding("uncorrected", message))
+        return (*found,)
+
+    @cached_property
     def ranked(self) -> pd.DataFrame:
         """The scores of the other settings."""
         return self.scores[~self.scores["config"].isin(self.unranked)]
@@ -74,8 +100,13 @@ class Sweep:
         return Ranking(self.ranked, self.criterion)
 
     @cached_property
+    def _searched(self) -> tuple[Search, list[Finding]]:
+        found: list[Finding] = []
+        return Search.of(self.ranked, self.criterion, per_env=False, found=found), found
+
+    @property
     def search(self) -> Search:
-        return Search.of(self.ranked, self.criterion, per_env=False)
+        return self._searched[0]
 
     @cached_property
     def best(self) -> dict[str, Any]:

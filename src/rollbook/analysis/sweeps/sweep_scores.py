@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rollbook.analysis.matching import placing
 from rollbook.analysis.study.settings import Settings
 from rollbook.analysis.sweeps.sweep_keys import (
     VARIANT,
@@ -20,14 +21,12 @@ from rollbook.analysis.sweeps.sweep_keys import (
     swept_keys,
     with_unexplained_variant,
 )
-from rollbook.core import findings
+from rollbook.core.findings import Finding
 from rollbook.core.model import RunInfo
 from rollbook.query import Runs, groups
+from rollbook.query.reduce.score_kinds import ScoreRule
 from rollbook.query.reduce.seeds import SHORT_SHARE
 from rollbook.query.run_view import RunView
-
-# Of every setting against every other these would say the same many times over. Pruning is reported once.
-_SAID_OTHERWISE = ("unequal-budgets", "nonfinite-values")
 
 
 @dataclass(frozen=True)
@@ -53,10 +52,8 @@ class Space:
 def spaces_of(study: Settings, infos: Sequence[RunInfo]) -> dict[str, Space]:
     """By algorithm. Its keys are those of its `tune`, or else the study's `by`, or else whichever vary."""
     for number, method in enumerate(study.methods):
-        try:
+        with placing(study, f"methods.{number}.tune"):
             groups.check_keys(method.tune, [info for info in infos if info.algo == method.label])
-        except KeyError as error:
-            raise KeyError(study.at(f"methods.{number}.tune") + error.args[0]) from None
     keys = {method.label: method.tune for method in study.methods if method.tune}
     otherwise = [key for key in study.by if key not in groups.LABELS] or None
     by_algo = defaultdict(list)
@@ -66,16 +63,17 @@ def spaces_of(study: Settings, infos: Sequence[RunInfo]) -> dict[str, Space]:
     return {algo: Space.of(own, keys.get(algo, otherwise)) for algo, own in sorted(by_algo.items())}
 
 
-def setting_scores(runs: Runs, spaces: Mapping[str, Space], study: Settings, metric: str) -> pd.DataFrame:
+def setting_scores(
+    runs: Runs, spaces: Mapping[str, Space], study: Settings, metric: str, found: list[Finding]
+) -> pd.DataFrame:
     """Rows of algo, config, env, seed, score, run, last_step and stopped.
 
     A run has `stopped` if it ended well before the longest of its algorithm on its env. One that diverged
     scores NaN: its last value is not finite, or it failed with no score or before its fellows ended.
     """
     keys = sorted({as_config_key(key) for space in spaces.values() for key in space.keys if key != VARIANT})
-    with findings.collect() as found:
-        frame = runs.score_seeds(metric, hows=[study.how, "last"], by=("algo", "env", *keys), **study.scoring)
-    findings.pass_on(one for one in found if one.code not in _SAID_OTHERWISE)
+    rule = ScoreRule((study.how, "last"), study.share, study.until, study.better)
+    frame = runs.score_seeds(metric, rule, ("algo", "env", *keys), study.clock, found).frame
     frame["score"] = frame["score"].where(np.isfinite(frame["last"]))
     frame["algo"] = [
         _algo_of(label, run, spaces) for label, run in zip(frame["algo"], frame["run"], strict=True)

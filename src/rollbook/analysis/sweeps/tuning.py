@@ -10,7 +10,7 @@ import pandas as pd
 from rollbook.analysis.study.settings import MethodSettings, Settings
 from rollbook.analysis.sweeps.sweep import Sweep
 from rollbook.analysis.sweeps.sweeps import Sweeps
-from rollbook.core import findings
+from rollbook.core.findings import Finding, finding
 from rollbook.core.text import some_of
 from rollbook.query import Runs
 from rollbook.stats.frames import RAW_SCORE
@@ -39,50 +39,11 @@ class Tuned:
         return not self.fresh and all(sweep.search.selection is not None for sweep in self.sweeps)
 
 
+@dataclass(frozen=True, eq=False)
 class Tuning:
-    def __init__(self, sweeps: Sweeps) -> None:
-        self.sweeps = sweeps
-        with_runs = (method for label, method in sweeps.tuned.items() if label in sweeps.spaces)
-        self.methods = {method.label: self._tune(method) for method in with_runs}
-        self._report_budgets()
-
-    def _tune(self, method: MethodSettings) -> Tuned:
-        scores = self.sweeps.scores
-        fresh = scores[(scores["algo"] == method.label) & scores["seed"].isin(method.fresh_seeds)]
-        if not (sweeps := self.sweeps.of(method.label)):
-            raise ValueError(f"{method.label} has no scores to choose a setting by, beside its fresh seeds.")
-        best = {sweep.env: str(next(iter(sweep.search.configs.values()))) for sweep in sweeps}
-        if not method.fresh_seeds:
-            return Tuned(method, sweeps, best, fresh=False)
-        rerun = {}
-        for sweep in sweeps:
-            available = set(fresh["config"][fresh["env"].isin(sweep.scores["env"])])
-            ranked = [best[sweep.env], *sweep.table["config"], *sorted(available)]
-            rerun[sweep.env] = next((config for config in ranked if config in available), "")
-            if not rerun[sweep.env]:
-                message = f"{sweep.name} has no run on a fresh seed yet. Run {best[sweep.env]} on seeds "
-                message += (
-                    f"{some_of(list(method.fresh_seeds))}; until then, the search's own seeds score it."
-                )
-                findings.add("fresh-seeds", message)
-            elif rerun[sweep.env] != best[sweep.env]:
-                message = f"{sweep.name} is scored with {rerun[sweep.env]}, which ran on the fresh seeds, "
-                findings.add("fresh-seeds", message + f"though {best[sweep.env]} did best in the search.")
-        return (
-            Tuned(method, sweeps, rerun, fresh=True)
-            if all(rerun.values())
-            else Tuned(method, sweeps, best, False)
-        )
-
-    def _report_budgets(self) -> None:
-        tried = {algo: self.methods[algo].tried if algo in self.methods else 1 for algo in self.sweeps.spaces}
-        if len(set(tried.values())) > 1:
-            counts = some_of([f"{algo} {count}" for algo, count in tried.items()], 12)
-            findings.add(
-                "tuning-budgets",
-                f"The methods have unequal tuning budgets (settings tried: {counts}). The correction removes "
-                "the luck of a wider search, but not its real gain.",
-            )
+    sweeps: Sweeps
+    methods: dict[str, Tuned]
+    findings: tuple[Finding, ...]
 
     def chose_by(self, study: Settings, metric: str) -> bool:
         return (metric, study.how) == (self.sweeps.metric, self.sweeps.study.how)
@@ -131,3 +92,47 @@ class Tuning:
             if winners:
                 found[algo] = Selection(winners, [sample for search in own for sample in search.unopposed])
         return found
+
+
+def tuning_of(sweeps: Sweeps) -> Tuning:
+    found = [*sweeps.run_findings, *sweeps.findings]
+    methods = {
+        method.label: _tuned(sweeps, method, found)
+        for method in sweeps.study.methods
+        if method.tune and method.label in sweeps.spaces
+    }
+    tried = {algo: methods[algo].tried if algo in methods else 1 for algo in sweeps.spaces}
+    if len(set(tried.values())) > 1:
+        counts = some_of([f"{algo} {count}" for algo, count in tried.items()], 12)
+        message = (
+            f"The methods have unequal tuning budgets (settings tried: {counts}). The correction removes "
+            "the luck of a wider search, but not its real gain."
+        )
+        found.append(finding("tuning-budgets", message))
+    return Tuning(sweeps, methods, (*found,))
+
+
+def _tuned(everything: Sweeps, method: MethodSettings, found: list[Finding]) -> Tuned:
+    if not (sweeps := everything.of(method.label)):
+        raise ValueError(f"{method.label} has no scores to choose a setting by, beside its fresh seeds.")
+    found += [one for sweep in sweeps for one in sweep.findings]
+    best = {sweep.env: str(next(iter(sweep.search.configs.values()))) for sweep in sweeps}
+    if not method.fresh_seeds:
+        return Tuned(method, sweeps, best, fresh=False)
+    scores, rerun = everything.scores, {}
+    fresh = scores[(scores["algo"] == method.label) & scores["seed"].isin(method.fresh_seeds)]
+    for sweep in sweeps:
+        available = set(fresh["config"][fresh["env"].isin(sweep.scores["env"])])
+        ranked = [best[sweep.env], *sweep.table["config"], *sorted(available)]
+        rerun[sweep.env] = next((config for config in ranked if config in available), "")
+        if not rerun[sweep.env]:
+            message = f"{sweep.name} has no run on a fresh seed yet. Run {best[sweep.env]} on seeds "
+            message += f"{some_of(list(method.fresh_seeds))}; until then, the search's own seeds score it."
+            found.append(finding("fresh-seeds", message))
+        elif rerun[sweep.env] != best[sweep.env]:
+            message = f"{sweep.name} is scored with {rerun[sweep.env]}, which ran on the fresh seeds, "
+            found.append(
+                finding("fresh-seeds", message + f"though {best[sweep.env]} did best in the search.")
+            )
+    is_fresh = all(rerun.values())
+    return Tuned(method, sweeps, rerun if is_fresh else best, is_fresh)

@@ -79,7 +79,8 @@ class Catalog:
         runs = Runs([run.member for run in self.watch.runs.values()])
         with findings.collect() as self._doubts:
             if study.sources or study.envs:  # Otherwise the search has joined the envs' spellings.
-                runs, scores = sources.with_envs_joined(runs, scores, study.envs)
+                runs, scores, joined = sources.with_envs_joined(sources.Opened(runs, scores), study.envs)
+                findings.pass_on(joined)
             try:
                 self.runs = selection.chosen_runs(study, runs)
             except KeyError as error:

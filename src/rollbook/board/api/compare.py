@@ -11,7 +11,7 @@ from rollbook.board.api.catalog import Catalog
 from rollbook.board.api.params import Params
 from rollbook.board.api.selection import Selection
 from rollbook.core import findings
-from rollbook.query.reduce.scores import HOWS
+from rollbook.query.reduce.score_kinds import SCORE_KINDS
 
 if TYPE_CHECKING:
     from rollbook.analysis.results import Analysis
@@ -24,7 +24,7 @@ def chosen_score(params: Params) -> dict[str, str | None]:
     """The toolbar's choices as a study's options. An empty one leaves the choice to the study."""
     scales = ("", "minmax", "atari-human", "none")
     return {
-        "how": params.choice("how", ("", *HOWS)) or None,
+        "how": params.choice("how", ("", *SCORE_KINDS)) or None,
         "normalize": params.choice("scale", scales) or None,
     }
 
@@ -51,31 +51,36 @@ def compare(catalog: Catalog, params: Params) -> payloads.Comparison:
 
     analysis = against(None)
     scored = set(analysis.scores["algo"])
-    algos = [label for label in analysis.study.algos or analysis.styles if label in scored]
+    algos = [label for label in analysis.study.algos or analysis.dataset.styles if label in scored]
     # A baseline that the filters have removed is no mistake of the user's.
     wanted = next((one for one in (params.optional("baseline"), study.baseline) if one in algos), None)
     analysis = analysis if wanted is None else against(wanted)
-    analysis.check()
-    is_comparable, baseline = bool(analysis.shared) and len(algos) > 1, wanted or next(iter(algos), "")
-    comparisons = against_baseline = analysis.compare() if is_comparable else []
+    findings.warn(analysis.findings)
+    is_comparable, baseline = (
+        bool(analysis.comparison.shared) and len(algos) > 1,
+        wanted or next(iter(algos), ""),
+    )
+    comparisons = against_baseline = analysis.comparison.compare() if is_comparable else []
     if is_comparable and wanted is None:
         with findings.collect():  # They are those of the pairs.
-            against_baseline = against(baseline).compare()
-    aggregates, scale = analysis.aggregates, analysis.scale
+            against_baseline = against(baseline).comparison.compare()
+    aggregates, scale = analysis.aggregates, analysis.comparison.scale
     return {
         "metric": analysis.name,
-        "choice": analysis.choice,
+        "choice": analysis.dataset.choice,
         "how": study.how,
-        "definition": analysis.definition,
+        "definition": analysis.scored.definition,
         "level": study.level,
         "statistic": study.statistic,
         "max_seeds": comparisons[0].max_seeds if comparisons else None,
-        "envs": analysis.shared,
+        "envs": analysis.comparison.shared,
         "scale": "none" if scale.kind == "raw" else scale.kind,
         "scale_sentence": scale.sentence,
         "baseline": baseline,
         "groups": [
-            selection.look(label) for label in analysis.styles if label in set(analysis.per_env["algo"])
+            selection.look(label)
+            for label in analysis.dataset.styles
+            if label in set(analysis.per_env["algo"])
         ],
         "comparisons": [
             worded(asdict(one) | {"sentence": one.sentence, "advice": one.advice}, "difference")
@@ -84,7 +89,7 @@ def compare(catalog: Catalog, params: Params) -> payloads.Comparison:
         "aggregates": [] if aggregates is None else list(map(worded, aggregates.to_dict("records"))),
         "improvements": [worded(asdict(one.improvement), decimals=2) for one in against_baseline],
         "scores": [
-            worded(row, "score", analysis.rounded[row["algo"], row["env"]].decimals)
+            worded(row, "score", analysis.scored.rounded[row["algo"], row["env"]].decimals)
             for row in analysis.per_env.to_dict("records")
         ],
     }

@@ -18,7 +18,8 @@ from rollbook.board.api.seed_lines import Line, counted_seeds, seed_lines, super
 from rollbook.board.api.selection import Selection
 from rollbook.core.model import ENV_STEP
 from rollbook.query import Runs
-from rollbook.query.reduce.curves import BANDS, Binned, bin_seeds, summarise
+from rollbook.query.reduce.bands import BANDS, summarise
+from rollbook.query.reduce.curves import Binned, bin_seeds
 
 X_CHOICES = ("step", "time", "episode")
 # All the lines of a panel share this many columns, but none has fewer than a mean has bins.

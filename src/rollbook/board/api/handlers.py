@@ -67,7 +67,7 @@ def column(catalog: Catalog, params: Params) -> payloads.Column:
         analysis = study.analyze(Runs([entry.run.member for entry in entries.values()]))
         scores = analysis.all_scores.groupby("run")["score"].agg(lambda own: own.to_numpy().mean())
     cells = {entries[id].key: (score, Interval(score).texts()[0]) for id, score in scores.items()}
-    return {"definition": analysis.definition, "cells": cells}
+    return {"definition": analysis.scored.definition, "cells": cells}
 
 
 def faults(catalog: Catalog, params: Params) -> payloads.Faults:

@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from rollbook.core.findings import Finding, warn
 from rollbook.core.model import Series
 from rollbook.query.executor import Executor
 from rollbook.query.groups import SeedRun
@@ -42,7 +43,10 @@ def counted_seeds(
 ) -> tuple[list[Seed], str | None]:
     """The seeds that a curve would count, with its clock and its findings."""
     surveys = Executor().map(f"Reading {metric}", partial(survey, metric=metric, x=x, until=until), views)
-    return choose_seeds([view.info for view in views], list(surveys), metric, by, clock, until)
+    found: list[Finding] = []
+    chosen = choose_seeds([view.info for view in views], list(surveys), metric, by, clock, until, found)
+    warn(found)
+    return chosen
 
 
 def seed_lines(

@@ -28,6 +28,7 @@ def sweep(catalog: Catalog, params: Params) -> payloads.Sweep:
     study = selection.study(selection.metric, **chosen_score(params)).changed(by=catalog.study.by)
     analysis = selection.analysis(study, runs, with_published=True)
     found = {one.name: one for one in analysis.sweeps.all(params.flag("per_env"))}
+    analysis.note([*analysis.sweeps.run_findings, *(one for own in found.values() for one in own.findings)])
     shown = found.get(params.optional("sweep") or "") or next(iter(found.values()))
     ranked = shown.table.dropna(subset="rank").head(MOST_RANKED).to_dict("records")
     decimals = shared_decimals(Interval(row["value"], row["low"], row["high"]) for row in ranked)

@@ -26,17 +26,18 @@ def command(
     from rollbook.analysis.tuning_words import tuning_sentences
 
     with options.analyzing([path, *(also or [])], algos=algos or None, **given) as analysis:
-        analysis.check()
-        comparisons = analysis.compare()
+        comparisons = analysis.comparison.compare()
+        analysis.note(one for each in comparisons for one in each.findings)
+        found = analysis.findings
     study = analysis.study
     if as_json:
         about = {
             "metric": analysis.metric,
-            "definition": analysis.definition,
-            "normalization": analysis.scale.kind,
-            "envs": analysis.shared,
+            "definition": analysis.scored.definition,
+            "normalization": analysis.comparison.scale.kind,
+            "envs": analysis.comparison.shared,
             "task_bootstrap": study.task_bootstrap,
-            "findings": [vars(one) for one in analysis.findings],
+            "findings": [vars(one) for one in found],
         }
         print_json([asdict(each) | _worded(each) | about for each in comparisons])
         return
@@ -44,7 +45,8 @@ def command(
     print(
         "\n"
         + printable(
-            f"Score: {analysis.words}. Envs: {some_of(analysis.shared, 3)}. {analysis.scale.sentence}"
+            f"Score: {analysis.scored.words}. Envs: {some_of(analysis.comparison.shared, 3)}. "
+            f"{analysis.comparison.scale.sentence}"
         )
     )
     corrected = f", Bonferroni-corrected for {len(comparisons)} comparisons" if len(comparisons) > 1 else ""

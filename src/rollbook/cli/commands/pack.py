@@ -27,7 +27,7 @@ def command(
     if output.suffix != ".zip":
         raise ValueError(f"the supplement is a ZIP archive, and {output} does not end in .zip")
     with options.analyzing(paths, **given) as analysis:
-        analysis.check()
+        analysis.note(analysis.findings)
         output.parent.mkdir(parents=True, exist_ok=True)
         with replacing(str(output.absolute())) as draft, open(draft, "wb") as file:
             runs = pack(analysis, file)

@@ -5,9 +5,6 @@ import typer
 
 from rollbook.cli import options
 from rollbook.cli.output import printable
-from rollbook.core import findings
-
-_MOST_FINDINGS_SHOWN = 10
 
 
 @options.taking(options.RUNS, options.SCORES, options.CURVES, options.COMPARISON)
@@ -22,11 +19,6 @@ def command(
     """Write a paper's results from logs or score tables: a web page, figures, tables, methods and checks."""
     from rollbook.report.writer import write_analysis
 
-    with findings.collect(), options.analyzing(paths, title=title, **given) as analysis:
+    with options.analyzing(paths, title=title, **given) as analysis:
         report = write_analysis(analysis, output)
-    # Faults in training are on the page, and `diagnose` prints them.
-    found = [one for one in report.diagnostics if not one.code.startswith("fault-")]
-    findings.pass_on(found[:_MOST_FINDINGS_SHOWN])
-    if unshown := found[_MOST_FINDINGS_SHOWN:]:
-        findings.add("more", f"{len(unshown):,} more findings are in the report's checks.")
     print(f"Wrote {printable(str(report.page))}")

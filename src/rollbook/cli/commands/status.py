@@ -8,17 +8,20 @@ from rollbook.cli.output import print_json, print_table
 @options.taking({name: options.RUNS[name] for name in ("by", "until", "where", "pattern", "step")})
 def command(paths: options.Paths, as_json: options.AsJson = False, **given: Any) -> None:
     """Show what is left to run: the finished, running, crashed and missing seeds of each method and env."""
-    from rollbook.analysis import status as planned_runs
+    from rollbook.analysis.status import STATES, Cell, opened_so_far, status_of
+    from rollbook.core.findings import warn
 
     with options.reading(given.pop("scheduler")) as loading:
         study = options.study_from(paths, **given)
-        cells = planned_runs.cells(study, planned_runs.opened_so_far(study, **loading))
+        status = status_of(study, opened_so_far(study, **loading))
+        warn(status.findings)
+    cells = status.cells
     if as_json:
         print_json([asdict(cell) for cell in cells])
         return
-    states = [state for state in planned_runs.STATES[1:] if state != "short" or study.until] + ["missing"]
+    states = [state for state in STATES[1:] if state != "short" or study.until] + ["missing"]
 
-    def seeds(cell: planned_runs.Cell, state: str) -> str:
+    def seeds(cell: Cell, state: str) -> str:
         return ",".join("?" if seed is None else str(seed) for seed in getattr(cell, state)) or "-"
 
     rows = [

@@ -25,11 +25,10 @@ def command(
 
     The settings are told apart by the config keys that vary, or by those of --by.
     """
-    from rollbook.query.reduce.scores import check_direction
-
-    with options.analyzing(paths, **given) as analysis, analysis.noting():
-        check_direction(analysis.name, analysis.study.better)
+    with options.analyzing(paths, **given) as analysis:
         sweeps = analysis.sweeps.all(per_env)
+        analysis.note(analysis.sweeps.run_findings)
+        analysis.note(one for sweep in sweeps for one in sweep.findings)
         results = [_described(sweep) for sweep in sweeps]
     if as_json:
         about = {

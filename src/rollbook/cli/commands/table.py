@@ -42,7 +42,10 @@ def command(paths: options.Paths, as_json: options.AsJson = False, **given: Any)
         columns += _columns(one, groups, one.name if analysis.others else "score")
     header, *body = zip(*columns, strict=True)
     print_table(header, body)
-    words = [f"{one.study.how} {one.name} ({one.definition})" if one.runs else one.words for one in analyses]
+    words = [
+        f"{one.study.how} {one.name} ({one.scored.definition})" if one.runs else one.scored.words
+        for one in analyses
+    ]
     lower = [", where lower is better" * (one.study.better == "lower") for one in analyses]
     score = "; ".join(map("".join, zip(words, lower, strict=True)))
     print(f"\nScore: {printable(score)}. Interval: Student t over seeds.")
@@ -58,7 +61,10 @@ def _metrics(names: list[str] | None, better: list[str] | None) -> dict[str, Any
 
 
 def _columns(analysis: "Analysis", groups: list[tuple[str, str]], title: str) -> list[list[Any]]:
-    texts = [analysis.rounded[group].texts() if group in analysis.rounded else ["-"] for group in groups]
+    texts = [
+        analysis.scored.rounded[group].texts() if group in analysis.scored.rounded else ["-"]
+        for group in groups
+    ]
     seeds = {(row.algo, row.env): row.n for row in analysis.per_env.itertuples()}
     scores = [title, *(score for score, *_ in texts)]
     return [

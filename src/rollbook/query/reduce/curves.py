@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from rollbook.cache.disk import digest
+from rollbook.core.findings import Finding, deliver
 from rollbook.core.model import RunInfo
 from rollbook.core.text import suggest
 from rollbook.query import groups
@@ -20,11 +21,11 @@ from rollbook.query.executor import Executor, Outcome
 from rollbook.query.export.pandas import whole_numbers
 from rollbook.query.recall import Recall
 from rollbook.query.reduce import axes
+from rollbook.query.reduce.bands import summarise
 from rollbook.query.reduce.binning import Bins, Stretch, bin_run, bin_stretches, survey_run
 from rollbook.query.reduce.seeds import Part, Seed, choose_seeds
 from rollbook.query.run_view import RunView
 
-BANDS = ("ci", "std", "sem", "minmax")
 MOST_BINS = 100_000
 # Of all the runs together, so many points wait in memory until their bins are chosen.
 _HELD_POINTS = 12_000_000
@@ -103,6 +104,7 @@ def bin_seeds(
     to_edges: bool = False,
     until: float | None = None,
     infos: Sequence[RunInfo] | None = None,
+    found: list[Finding] | None = None,
 ) -> tuple[list[Binned], str | None]:
     """The groups, in order, and the clock that was used. `to_edges` runs a curve to the ends of `span`."""
     if x not in axes.X_AXES and not any(count.metric == x for view in members for count in view.metrics()):
@@ -115,13 +117,15 @@ def bin_seeds(
     if span is not None and not span[0] <= span[1]:
         raise ValueError(f"span must be (low, high), not {span!r}")
     infos = [member.info for member in members] if infos is None else infos
-    passes = _Passes(members, infos, executor, metric, x, until)
-    seeds, clock = choose_seeds(infos, passes.survey(bins), metric, by, clock, until)
+    noted: list[Finding] = []
+    passes = _Passes(Recall(members, executor, noted), infos, metric, x, until)
+    seeds, clock = choose_seeds(infos, passes.survey(bins), metric, by, clock, until, noted)
 
     grouped = [list(own) for _, own in groupby(seeds, lambda seed: seed.group)]
     parts = [[part for seed in own for part in seed.parts] for own in grouped]
     chosen = [_choose_bins([part.extent for part in own], bins, span) for own in parts]
     sums = passes.bin(clock, zip(parts, chosen, strict=True))
+    deliver(noted, found)
     return [
         _align(own, its_bins, [sums[part.number][part.seed_index] for part in its_parts], to_edges)
         for own, its_parts, its_bins in zip(grouped, parts, chosen, strict=True)
@@ -132,15 +136,9 @@ class _Passes:
     """Bins depend on all the runs of a group, so each run is first surveyed and then binned."""
 
     def __init__(
-        self,
-        views: Sequence[RunView],
-        infos: Sequence[RunInfo],
-        executor: Executor,
-        metric: str,
-        x: str,
-        until: float | None,
+        self, recall: Recall, infos: Sequence[RunInfo], metric: str, x: str, until: float | None
     ) -> None:
-        self._views, self._executor, self._recall = views, executor, Recall(views, executor)
+        self._views, self._executor, self._recall = recall.views, recall.executor, recall
         self._starts = [info.started for info in infos]  # Wall time is counted from there.
         self._options: dict[str, Any] = {"metric": metric, "x": x, "until": until}
         self._held: dict[int, Outcome[list[Stretch]]] = {}
@@ -188,29 +186,6 @@ class _Passes:
 
         # Last read, first binned: those are the runs that are still in memory.
         return self._recall.results(work, dict(sorted(details.items(), reverse=True)), compute)
-
-
-def summarise(values: np.ndarray, band: str = "ci", level: float = 0.95) -> dict[str, np.ndarray]:
-    """The mean, `low`, `high` and `n` over axis 0, without NaN. One seed alone has no interval."""
-    if band not in BANDS:
-        raise ValueError(f"band must be one of {', '.join(BANDS)}, not {band!r}")
-    if not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, as in 0.95, not {level!r}")
-    n = (~np.isnan(values)).sum(axis=0)
-    with np.errstate(all="ignore"):
-        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-        mean = np.clip(np.nansum(values, axis=0) / n, low, high)  # Seeds that agree keep their exact value.
-        if band == "minmax":
-            return {"value": mean, "low": low, "high": high, "n": n}
-        squares = np.where(np.isnan(values), 0, (values - mean) ** 2)
-        reach = np.sqrt(squares.sum(axis=0) / np.maximum(n - 1, 0))
-        if band != "std":
-            reach = reach / np.sqrt(n)
-        if band == "ci":
-            from scipy.special import stdtrit
-
-            reach = reach * stdtrit(n - 1, (1 + level) / 2)
-        return {"value": mean, "low": mean - reach, "high": mean + reach, "n": n}
 
 
 def _frame(

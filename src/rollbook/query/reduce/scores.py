@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from rollbook.core import findings
+from rollbook.core.findings import Finding, finding
 from rollbook.core.model import RunInfo
 from rollbook.core.text import some_of
 from rollbook.query import groups
 from rollbook.query.executor import Executor
 from rollbook.query.export.pandas import whole_numbers
 from rollbook.query.recall import Recall
+from rollbook.query.reduce.score_kinds import ScoreRule
 from rollbook.query.reduce.scoring import score_run
-from rollbook.query.reduce.seeds import SHORT_SHARE, Seed, choose_seeds
+from rollbook.query.reduce.seeds import SHORT_SHARE, choose_seeds
 from rollbook.query.run_view import RunView
 
-HOWS = ("final", "last", "best", "auc")
 _COSTS = {
     "cost",
     "costs",
@@ -38,48 +38,37 @@ _COSTS = {
 }
 
 
-def describe(how: str, share: float = 0.1, better: str | None = None) -> str:
-    """The definition in words, for a table's caption."""
-    return {
-        "final": f"mean over the last {share * 100:g}% of steps",
-        "last": "mean at the last step",
-        "best": f"{'lowest' if better == 'lower' else 'highest'} mean at any one step",
-        "auc": "area under the curve, divided by its length in steps",
-    }[how]
+class ShortOfBudget(ValueError):
+    """No run reaches the step at which it is to be scored."""
 
 
-def scores_frame(
+@dataclass(frozen=True)
+class SeedScores:
+    frame: pd.DataFrame  # The first of the rule's `hows` is the column `score`. The others have their names.
+    short: frozenset[str]  # The runs that have no score, as they end before the budget.
+
+
+def score_seeds(
     views: Sequence[RunView],
     infos: Sequence[RunInfo],
     executor: Executor,
     metric: str,
-    *,
-    hows: Sequence[str],
-    by: tuple[str, ...],
-    share: float,
+    rule: ScoreRule,
+    by: Sequence[str],
     clock: str | None,
-    until: float | None = None,
-    better: str | None = None,
-) -> pd.DataFrame:
-    """The first of `hows` is the column `score`, and each further one has a column of its name."""
-    if hows[0] not in HOWS:
-        raise ValueError(f"how must be one of {', '.join(HOWS)}, not {hows[0]!r}")
-    if not 0 < share <= 1:
-        raise ValueError(f"share must be above 0 and at most 1, as in 0.1, not {share!r}")
-    if better not in (None, "higher", "lower"):
-        raise ValueError(f"better must be 'higher' or 'lower', not {better!r}")
-    if hows[0] == "best":
-        check_direction(metric, better)
-    work = partial(score_run, metric=metric, hows=tuple(hows), share=share, until=until, better=better)
-    results = Recall(views, executor).map(f"Scoring {metric}", work)
-    seeds, clock = choose_seeds(infos, [survey for survey, _ in results], metric, by, clock, until)
+    found: list[Finding],
+) -> SeedScores:
+    hows, until, better = rule.hows, rule.until, rule.better
+    work = partial(score_run, metric=metric, rule=rule)
+    results = Recall(views, executor, found).map(f"Scoring {metric}", work)
+    seeds, clock = choose_seeds(infos, [survey for survey, _ in results], metric, by, clock, until, found)
     if seeds and all(seed.is_short for seed in seeds):
         longest = max(seed.run.last_step for seed in seeds)
-        raise ValueError(
+        raise ShortOfBudget(
             f"no run reaches step {until:,.0f}; the longest has {metric!r} up to step {longest:,}"
         )
+    short = frozenset(part.run.info.id for seed in seeds if seed.is_short for part in seed.parts)
     seeds = [seed for seed in seeds if not seed.is_short]
-    _report_budgets(seeds)
 
     order = [*groups.label_keys(by), "env", "seed", "run"]
     seeds.sort(key=lambda seed: groups.sort_key(seed.run.group(order)))
@@ -102,10 +91,10 @@ def scores_frame(
         if key not in ("run", "algo", "env", "seed"):
             frame[f"config.{key}" if key in frame else key] = [seed.run.value(key) for seed in seeds]
     budget = "" if until is None else f" up to step {until:,.0f}"
-    definition = ", ".join([describe(hows[0], share, better) + budget, *transforms_of(views)])
+    definition = ", ".join([rule.describe(hows[0]) + budget, *transforms_of(views)])
     frame.attrs.update({} if better is None else {"better": better})
     frame.attrs.update(metric=metric, how=hows[0], definition=definition, clock=clock)
-    return frame
+    return SeedScores(frame, short)
 
 
 def names_a_cost(metric: str) -> bool:
@@ -114,25 +103,20 @@ def names_a_cost(metric: str) -> bool:
     return bool(_COSTS & words) and not words & {"neg", "negative"}
 
 
-def check_direction(metric: str, better: str | None) -> None:
-    if better is None and names_a_cost(metric):
-        message = f"{metric!r} is ranked with higher as better. If lower is, say so: --better lower."
-        findings.add("direction", message)
+def direction_findings(metric: str, better: str | None) -> list[Finding]:
+    message = f"{metric!r} is ranked with higher as better. If lower is, say so: --better lower."
+    return [finding("direction", message)] if better is None and names_a_cost(metric) else []
 
 
 def transforms_of(views: Sequence[RunView]) -> list[str]:
     return list(dict.fromkeys(words for view in views for words in view.source.transforms))
 
 
-def _report_budgets(seeds: list[Seed]) -> None:
-    by_env: dict[str, dict[str, list[Seed]]] = defaultdict(lambda: defaultdict(list))
-    for seed in seeds:
-        by_env[seed.run.value("env")][seed.label].append(seed)
-    for env, algos in by_env.items():
-        reach = {algo: max(seed.run.last_step for seed in own) for algo, own in algos.items()}
-        longest = max(reach, key=reach.__getitem__)
-        if short := [algo for algo, steps in reach.items() if steps < SHORT_SHARE * reach[longest]]:
-            stops = some_of([f"{algo} is scored after {reach[algo]:,} steps" for algo in short])
-            message = f"On {env}, {stops}, and {longest} after {reach[longest]:,}."
-            message += f" --until {min(reach.values())} scores all at one budget."
-            findings.add("unequal-budgets", message, [s.run.info.id for algo in short for s in algos[algo]])
+def unequal_budgets(frame: pd.DataFrame) -> Iterator[Finding]:
+    for env, own in frame.groupby("env", sort=False):
+        reach = own.groupby("algo", sort=False)["last_step"].max()
+        if len(short := reach[reach < SHORT_SHARE * reach.max()]):
+            stops = some_of([f"{algo} is scored after {steps:,} steps" for algo, steps in short.items()])
+            message = f"On {env}, {stops}, and {reach.idxmax()} after {reach.max():,}."
+            message += f" --until {reach.min()} scores all at one budget."
+            yield finding("unequal-budgets", message, own["run"][own["algo"].isin(short.index)])

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from rollbook.core import findings
 from rollbook.core.configs import config_text
+from rollbook.core.findings import Finding, finding
 from rollbook.core.model import ENV_STEP, RunInfo
 from rollbook.core.text import some_of
 from rollbook.query import groups
@@ -55,6 +55,7 @@ def choose_seeds(
     by: Sequence[str],
     wanted: str | None,
     until: float | None,
+    found: list[Finding],
 ) -> tuple[list[Seed], str | None]:
     """The seeds in the order of their groups, and the clock. All that is left out or pooled is a finding."""
     groups.check_keys(by, infos)
@@ -70,7 +71,7 @@ def choose_seeds(
     if until is not None and not until > 0:
         raise ValueError(f"until must be a number of steps above 0, not {until!r}")
     if together or any(survey.remarks for survey in surveys):
-        _report_runs(
+        found += _run_findings(
             [(info.id, own) for info, own in zip(infos, surveys, strict=True)], metric, clock or "", wanted
         )
 
@@ -79,10 +80,14 @@ def choose_seeds(
         tries = [_attempts(parts) for parts in together[values].values()]
         own = [Seed(values[: len(by)], [part for kept, _ in each for part in kept]) for each in tries]
         label = groups.label(keys, values)
-        _report_repeats(label, [one for each in tries for one in each if len(one[0]) + len(one[1]) > 1])
+        found += _repeat_findings(
+            label, [one for each in tries for one in each if len(one[0]) + len(one[1]) > 1]
+        )
         if until is not None:
-            _hold_to_budget(label, own, until, clock)
-        _report_group(label, own, [seed.run.seed for seed, each in zip(own, tries, strict=True) if each[1:]])
+            _hold_to_budget(label, own, until, clock, found)
+        found += _group_findings(
+            label, own, [seed.run.seed for seed, each in zip(own, tries, strict=True) if each[1:]]
+        )
         seeds += own
     labels = groups.labels(by, [seed.run for seed in seeds])
     for seed in seeds:
@@ -90,7 +95,9 @@ def choose_seeds(
     if broken := [part for seed in seeds for part in seed.parts if part.extent.nonfinite]:
         count, ids = sum(part.extent.nonfinite for part in broken), _ids(broken)
         message = f"{count:,} NaN or infinite values of {metric!r} are in {some_of(ids)}"
-        findings.add("nonfinite-values", f"{message}; curves leave them out, and scores the NaN", ids)
+        found.append(
+            finding("nonfinite-values", f"{message}; curves leave them out, and scores the NaN", ids)
+        )
     return seeds, clock
 
 
@@ -98,23 +105,25 @@ def _ids(parts: Sequence[Part]) -> list[str]:
     return list(dict.fromkeys(part.run.info.id for part in parts))
 
 
-def _report_runs(surveys: Sequence[tuple[str, Survey]], metric: str, clock: str, wanted: str | None) -> None:
+def _run_findings(
+    surveys: Sequence[tuple[str, Survey]], metric: str, clock: str, wanted: str | None
+) -> Iterator[Finding]:
     remarked = defaultdict(list)
     for id, survey in surveys:
         for remark in survey.remarks:
             remarked[remark].append(id)
     for remark, ids in remarked.items():
-        findings.add("metric-source", remark, ids)
+        yield finding("metric-source", remark, ids)
     if ids := [id for id, survey in surveys if not survey.extents]:
         message = f"{len(ids)} of {len(surveys)} runs have no {metric!r} and are left out: {some_of(ids)}"
-        findings.add("missing-metric", message, ids)
+        yield finding("missing-metric", message, ids)
     clocks = some_of(sorted({own for _, survey in surveys for own in survey.extents}))
     if ids := [id for id, survey in surveys if survey.extents and clock not in survey.extents]:
         message = f"the runs have {metric!r} on different clocks, {clocks}; using {clock} (see clock=)"
-        findings.add("other-clock", f"{message}, which leaves out {some_of(ids)}", ids)
+        yield finding("other-clock", f"{message}, which leaves out {some_of(ids)}", ids)
     elif wanted is None and (ids := [id for id, survey in surveys if len(survey.extents) > 1]):
         message = f"{metric!r} is on several clocks, {clocks}; using {clock}, and clock= chooses another"
-        findings.add("several-clocks", message, ids)
+        yield finding("several-clocks", message, ids)
 
 
 def _attempts(parts: list[Part]) -> list[tuple[list[Part], list[Part]]]:
@@ -130,7 +139,9 @@ def _attempts(parts: list[Part]) -> list[tuple[list[Part], list[Part]]]:
     return list(found.values())
 
 
-def _hold_to_budget(name: str, seeds: list[Seed], until: float, clock: str | None) -> None:
+def _hold_to_budget(
+    name: str, seeds: list[Seed], until: float, clock: str | None, found: list[Finding]
+) -> None:
     def got_there(part: Part) -> bool:
         info, extent = part.run.info, part.extent
         # A run that trained that far may have had its last evaluation a whole interval earlier, or have
@@ -146,7 +157,7 @@ def _hold_to_budget(name: str, seeds: list[Seed], until: float, clock: str | Non
         seed.parts, seed.is_short = whole or seed.parts, not whole
     if short:
         message = f"{name}: runs that did not reach step {until:,.0f} have no score: {_stops(short)}"
-        findings.add("short-of-budget", message, _ids(short))
+        found.append(finding("short-of-budget", message, _ids(short)))
 
 
 def _stops(parts: Sequence[Part]) -> str:
@@ -155,7 +166,7 @@ def _stops(parts: Sequence[Part]) -> str:
     )
 
 
-def _report_repeats(name: str, repeats: list[tuple[list[Part], list[Part]]]) -> None:
+def _repeat_findings(name: str, repeats: list[tuple[list[Part], list[Part]]]) -> Iterator[Finding]:
     if repeats:
         seeds = some_of(list(dict.fromkeys(kept[0].run.seed for kept, _ in repeats)))
         message = f"{name}: several runs have the same seed ({seeds}), which counts once"
@@ -163,20 +174,24 @@ def _report_repeats(name: str, repeats: list[tuple[list[Part], list[Part]]]) -> 
             message += f"; left out, as they stop before its longest: {_stops(short)}"
         if averaged := _ids([part for kept, _ in repeats if kept[1:] for part in kept]):
             message += f"; averaged: {some_of(averaged)}"
-        findings.add("repeated-seed", message, _ids([part for one in repeats for own in one for part in own]))
+        yield finding(
+            "repeated-seed", message, _ids([part for one in repeats for own in one for part in own])
+        )
 
 
-def _report_group(name: str, seeds: list[Seed], with_several_settings: list[int | None]) -> None:
+def _group_findings(
+    name: str, seeds: list[Seed], with_several_settings: list[int | None]
+) -> Iterator[Finding]:
     parts = [part for seed in seeds for part in seed.parts]
     longest = max(part.run.last_step for part in parts)
     scored = (part for seed in seeds if not seed.is_short for part in seed.parts)
     if short := [part for part in scored if part.run.last_step < SHORT_SHARE * longest]:
         message = f"{name}: short runs stop well before the group's step {longest:,}: {_stops(short)}"
-        findings.add("short-run", message, _ids(short))
+        yield finding("short-run", message, _ids(short))
     if keys := groups.pooled_keys([part.run.info for part in parts]):
         if with_several_settings:
             name += f": several runs have the same seed ({some_of(with_several_settings)}), and are averaged"
         values = ({config_text(part.run.value(f"config.{key}")) for part in parts} for key in keys)
         shown = [f"{key} ({some_of(sorted(own), 4)})" for key, own in zip(keys, values, strict=True)]
         message = f"{name}: the configs of its runs differ in {some_of(keys, 8)}; group or filter by them"
-        findings.add("pooled-settings", f"{message}: {some_of(shown, 8)}", _ids(parts))
+        yield finding("pooled-settings", f"{message}: {some_of(shown, 8)}", _ids(parts))

@@ -14,7 +14,7 @@ from rollbook.analysis.figure_curves import FigureCurves, chosen, figure_curves,
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.study.figure_settings import FigureSettings
 from rollbook.analysis.study.settings import Settings
-from rollbook.core import findings
+from rollbook.core.findings import finding
 from rollbook.core.text import counted
 from rollbook.query.reduce.axes import X_AXES
 from rollbook.report.figures import statistics as figures
@@ -45,17 +45,18 @@ def chart_of(analysis: Analysis, wanted: FigureSettings) -> Chart | None:
     """None if the runs have nothing of this kind to show."""
     if wanted.kind == "curves":
         return None if analysis.runs is None else _curves(analysis, wanted)
-    with analysis.noting():
-        own = for_figure(analysis, (*wanted.metrics, analysis.name)[0])
-        if wanted.envs:
-            own = for_figure(own, own.name, envs=chosen("envs", wanted.envs, own.shared))
-        makers = {
-            "aggregates": _aggregates,
-            "improvement": _improvement,
-            "profiles": _profiles,
-            "sample_efficiency": _efficiency,
-        }
-        return makers[wanted.kind](own, wanted)
+    own = for_figure(analysis, (*wanted.metrics, analysis.name)[0])
+    if wanted.envs:
+        own = for_figure(own, own.name, envs=chosen("envs", wanted.envs, own.comparison.shared))
+    makers = {
+        "aggregates": _aggregates,
+        "improvement": _improvement,
+        "profiles": _profiles,
+        "sample_efficiency": _efficiency,
+    }
+    chart = makers[wanted.kind](own, wanted)
+    analysis.note(own.noted)
+    return chart
 
 
 def required_chart(analysis: Analysis, wanted: FigureSettings) -> Chart:
@@ -89,17 +90,18 @@ def _placing(study: Settings, number: int) -> Iterator[None]:
 def in_shown_order(analysis: Analysis) -> list[str]:
     """The compared methods in the study's order, or else the best first."""
     if analysis.study.methods:
-        return [algo for algo in analysis.styles if algo in analysis.algos]
-    return analysis.algos
+        return [algo for algo in analysis.dataset.styles if algo in analysis.comparison.algos]
+    return analysis.comparison.algos
 
 
 def curves_drawing(analysis: Analysis, wanted: FigureSettings) -> CurvesDrawing:
     data = figure_curves(analysis, wanted)
     require_few(len(data.algos))
     if wanted.yscale == "log" and any((curve.value <= 0).any() for curve in data.curves):
-        with analysis.noting():
-            findings.add("off-axis", f"Values of 0 or less are off the log axis of the figure {wanted.name}.")
-    return CurvesDrawing(data, wanted, analysis.styles, Names(analysis.study))
+        analysis.note(
+            [finding("off-axis", f"Values of 0 or less are off the log axis of the figure {wanted.name}.")]
+        )
+    return CurvesDrawing(data, wanted, analysis.dataset.styles, Names(analysis.study), analysis.note)
 
 
 def _curves(analysis: Analysis, wanted: FigureSettings) -> Chart:
@@ -148,7 +150,7 @@ def _rows(analysis: Analysis, wanted: FigureSettings, table: pd.DataFrame) -> pd
 
 def _score_label(analysis: Analysis) -> str:
     # For the dash of "min–max", each PDF would embed a second font, which takes as long as drawing it.
-    return analysis.score_label.replace("min–max", "min-max")
+    return analysis.comparison.score_label.replace("min–max", "min-max")
 
 
 def _axis_label(analysis: Analysis) -> str:
@@ -163,13 +165,15 @@ def _aggregates(analysis: Analysis, wanted: FigureSettings) -> Chart | None:
     if analysis.aggregates is None:
         return None
     data = _rows(analysis, wanted, analysis.aggregates)
-    label = _axis_label(analysis) + " (lower is better)" * analysis.lower_is_better
-    draw = partial(figures.aggregate_figure, data, analysis.styles, label, wanted, Names(analysis.study))
+    label = _axis_label(analysis) + " (lower is better)" * analysis.comparison.lower_is_better
+    draw = partial(
+        figures.aggregate_figure, data, analysis.dataset.styles, label, wanted, Names(analysis.study)
+    )
     return Chart(wanted.name, wording.aggregates_caption(analysis), data, draw)
 
 
 def _improvement(analysis: Analysis, wanted: FigureSettings) -> Chart | None:
-    algos = chosen("methods", wanted.methods, analysis.algos)
+    algos = chosen("methods", wanted.methods, analysis.comparison.algos)
     bars = [
         (each.a, each.b, each.improvement.value, each.improvement.low, each.improvement.high)
         for each in analysis.comparisons
@@ -185,7 +189,7 @@ def _improvement(analysis: Analysis, wanted: FigureSettings) -> Chart | None:
         f"{wording.comparison_intervals(analysis)}."
     )
     caption += f" The run with the lower {analysis.name} wins." * (analysis.study.better == "lower")
-    draw = partial(figures.improvement_figure, data, analysis.styles, wanted, Names(analysis.study))
+    draw = partial(figures.improvement_figure, data, analysis.dataset.styles, wanted, Names(analysis.study))
     return Chart(wanted.name, caption, data, draw)
 
 
@@ -195,14 +199,14 @@ def _profiles(analysis: Analysis, wanted: FigureSettings) -> Chart | None:
     data, names = _rows(analysis, wanted, analysis.profiles), Names(analysis.study)
     caption = (
         f"Performance profiles of {wording.score_words(analysis)}, with pointwise "
-        f"{interval_words(analysis.method)}."
+        f"{interval_words(analysis.comparison.method)}."
     )
-    if analysis.lower_is_better:
+    if analysis.comparison.lower_is_better:
         caption += " Lower scores are better, so the higher curve is the better one."
     else:
         caption += wording.direction_words(analysis)
-    label, lower = _axis_label(analysis), analysis.lower_is_better
-    draw = partial(figures.profile_figure, data, analysis.styles, label, wanted, names, lower)
+    label, lower = _axis_label(analysis), analysis.comparison.lower_is_better
+    draw = partial(figures.profile_figure, data, analysis.dataset.styles, label, wanted, names, lower)
     return Chart(wanted.name, caption, data, draw)
 
 
@@ -211,17 +215,18 @@ def _efficiency(analysis: Analysis, wanted: FigureSettings) -> Chart | None:
         return None
     data, names = _rows(analysis, wanted, analysis.efficiency), Names(analysis.study)
     caption = (
-        f"The IQM of {analysis.scale.adjective}{analysis.name} {wording.over_envs(analysis)} along training, "
-        f"with pointwise {interval_words(analysis.method)}.{wording.direction_words(analysis)}"
+        f"The IQM of {analysis.comparison.scale.adjective}{analysis.name} {wording.over_envs(analysis)} "
+        f"along training, with pointwise {interval_words(analysis.comparison.method)}."
+        f"{wording.direction_words(analysis)}"
     )
-    if analysis.scale.kind == "minmax":
+    if analysis.comparison.scale.kind == "minmax":
         caption += " Here 0 and 1 are the worst and the best value of any run at any point of training."
     if weight := analysis.study.smooth:
         caption += f" Each run is smoothed exponentially, with weight {weight:g}."
-    along = x_label("step", analysis.binned[1] or "")
+    along = x_label("step", analysis.binned.clock or "")
     if "progress" in data:
         caption += " Training lengths differ, so steps are a share of the longest on each environment."
         along = "Share of training"
     labels = along, f"IQM of {_score_label(analysis)}"
-    draw = partial(figures.efficiency_figure, data, analysis.styles, labels, wanted, names)
+    draw = partial(figures.efficiency_figure, data, analysis.dataset.styles, labels, wanted, names)
     return Chart(wanted.name, caption, data, draw)

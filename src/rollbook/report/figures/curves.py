@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from rollbook.analysis.figure_curves import Curve, FigureCurves
 from rollbook.analysis.palette import DASHES, Style
 from rollbook.analysis.study.figure_settings import FigureSettings
-from rollbook.core import findings
+from rollbook.core.findings import Finding, finding
 from rollbook.core.model import ENV_STEP
 from rollbook.query import groups
 from rollbook.query.reduce.axes import X_AXES
@@ -54,6 +54,7 @@ class CurvesDrawing:
     wanted: FigureSettings
     styles: Mapping[str, Style]
     names: Names
+    note: Callable[[list[Finding]], None]  # It is given what only drawing can find.
 
     def figure(self, envs: Sequence[str]) -> Figure:
         """A figure of its own, with a panel for each of these envs."""
@@ -76,7 +77,9 @@ class CurvesDrawing:
             legend.add_to(figure)
         if wanted.size[0] and not wanted.size[1] and height > PAGE_HEIGHT + 0.5:
             advice = "Choose fewer envs, a wider figure or smaller type."
-            findings.add("tall-figure", f"The figure {wanted.name} is {height:.1f} inches tall. {advice}")
+            self.note(
+                [finding("tall-figure", f"The figure {wanted.name} is {height:.1f} inches tall. {advice}")]
+            )
         return figure
 
     def into(self, all_axes: Sequence[Axes]) -> None:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from pathlib import PurePath
 
-from rollbook.analysis.results import BAND_REPS, Analysis
+import numpy as np
+
+from rollbook.analysis.comparison import BAND_REPS
+from rollbook.analysis.results import Analysis
 from rollbook.analysis.tuning_words import tuning_sentences
 from rollbook.core.text import counted, some_of
 from rollbook.core.version import VERSION
@@ -26,7 +29,7 @@ def headline(analysis: Analysis) -> str:
     found, baseline = analysis.comparisons, analysis.study.baseline
     if len(found) < 2:
         return found[0].sentence if found else ""
-    focus = baseline or analysis.algos[0]
+    focus = baseline or analysis.comparison.algos[0]
     lower = analysis.study.better == "lower" or found[0].statistic == "optimality_gap"
     wins, loses = (
         ("It is better than", "It is worse than")
@@ -39,32 +42,39 @@ def headline(analysis: Analysis) -> str:
             other = each.b if each.a == focus else each.a
             outcome = {focus: wins, other: loses}.get(each.better or "")
             outcomes.setdefault(outcome or "These runs cannot tell it apart from", []).append(other)
-    scores = " of normalised scores" * (analysis.study.better == "lower" and not analysis.lower_is_better)
+    scores = " of normalised scores" * (
+        analysis.study.better == "lower" and not analysis.comparison.lower_is_better
+    )
     opening = (
         f"The baseline is {focus}."
         if baseline
-        else f"{focus} has the {'lowest' if analysis.lower_is_better else 'highest'} IQM{scores}."
+        else f"{focus} has the {'lowest' if analysis.comparison.lower_is_better else 'highest'} IQM{scores}."
     )
     return " ".join([opening, *(f"{outcome} {some_of(others, 12)}." for outcome, others in outcomes.items())])
 
 
 def methods_paragraph(analysis: Analysis) -> str:
-    method = analysis.method
+    method = analysis.comparison.method
     sentences = [
-        f"We evaluate {counted(len(analysis.algos), 'algorithm')} on "
-        f"{counted(len(analysis.envs), 'environment')}, with {seed_words(analysis)} "
+        f"We evaluate {counted(len(analysis.comparison.algos), 'algorithm')} on "
+        f"{counted(len(analysis.comparison.envs), 'environment')}, with {seed_words(analysis)} "
         "for each algorithm and environment."
     ]
-    if analysis.definition:
-        sentences.append(f"The metric is {analysis.name}, and a run's score is its {analysis.definition}.")
+    if analysis.scored.definition:
+        sentences.append(
+            f"The metric is {analysis.name}, and a run's score is its {analysis.scored.definition}."
+        )
     else:
-        sentences.append(f"Each run has one score ({analysis.words}).")
+        sentences.append(f"Each run has one score ({analysis.scored.words}).")
     if analysis.study.better == "lower":
         sentences.append("Lower values of the metric are better.")
     sentences += _budget_sentences(analysis)
     sentences += tuning_sentences(analysis)
     left_out = [] if analysis.runs is None else [(len(analysis.runs.excluded()), "excluded")]
-    for count, why in [*left_out, (len(analysis.unusable), "left out for a NaN or infinite score")]:
+    for count, why in [
+        *left_out,
+        (int((~np.isfinite(analysis.all_scores["score"])).sum()), "left out for a NaN or infinite score"),
+    ]:
         if count:
             sentences.append(f"{counted(count, 'run')} {'is' if count == 1 else 'are'} {why}.")
     usual = analysis.study.band == "ci" and all(
@@ -74,7 +84,7 @@ def methods_paragraph(analysis: Analysis) -> str:
     sentences.append(
         f"{shown} per environment are means over seeds with {method.level * 100:g}% Student t intervals."
     )
-    if analysis.shared:
+    if analysis.comparison.shared:
         sentences += _aggregate_sentences(analysis)
     return " ".join([*sentences, f"The analysis was made with rollbook {VERSION}."])
 
@@ -87,22 +97,22 @@ def _budget_sentences(analysis: Analysis) -> list[str]:
             sentences.append(f"The steps logged in {name} are multiplied by {source.step_scale:g}.")
     if study.until and analysis.runs is not None:
         sentences.append(f"Every run is cut at step {study.until:,.0f}; one that ends earlier has no score.")
-    if analysis.published is not None and analysis.runs is not None:
-        algos = some_of(list(analysis.published["algo"].unique()), 12)
+    if analysis.dataset.published is not None and analysis.runs is not None:
+        algos = some_of(list(analysis.dataset.published["algo"].unique()), 12)
         sentences.append(f"The scores of {algos} are taken from a table, as they were published.")
     return sentences
 
 
 def _aggregate_sentences(analysis: Analysis) -> list[str]:
-    method = analysis.method
+    method = analysis.comparison.method
     over = "weigh the environments equally"
-    if analysis.shared != analysis.envs:
-        shared = counted(len(analysis.shared), "environment")
+    if analysis.comparison.shared != analysis.comparison.envs:
+        shared = counted(len(analysis.comparison.shared), "environment")
         over = f"cover the {shared} that all algorithms share, with equal weight"
     bands = f", or {BAND_REPS:,} for bands and probabilities" if method.reps > BAND_REPS else ""
     drawn = "environments, and then " if method.task_bootstrap else ""
     sentences = [
-        analysis.scale.sentence,
+        analysis.comparison.scale.sentence,
         f"Aggregates follow Agarwal et al. (2021) and {over}; the interquartile mean (IQM) is the mean "
         "of the middle half of all runs.",
         f"They have {interval_words(method)}, from resampling {drawn}seeds within each environment "
@@ -113,7 +123,10 @@ def _aggregate_sentences(analysis: Analysis) -> list[str]:
     if method.interval == "calibrated":
         few, freedom = "seeds", "Welch–Satterthwaite degrees of freedom"
         if method.task_bootstrap:
-            few, freedom = "environments", f"{counted(len(analysis.shared) - 1, 'degree')} of freedom"
+            few, freedom = (
+                "environments",
+                f"{counted(len(analysis.comparison.shared) - 1, 'degree')} of freedom",
+            )
         sentences.append(
             f"Calibration widens the percentile interval for few {few}, by a Student t factor with {freedom}."
         )

@@ -14,7 +14,7 @@ def capitalized(text: str) -> str:
 
 
 def over_envs(analysis: Analysis) -> str:
-    shared, titles = analysis.shared, analysis.study.env_titles
+    shared, titles = analysis.comparison.shared, analysis.study.env_titles
     if len(shared) == 1:
         return f"on {plain(written(titles[shared[0]])) if shared[0] in titles else shared[0]}"
     return f"over {counted(len(shared), 'environment')}"
@@ -22,26 +22,28 @@ def over_envs(analysis: Analysis) -> str:
 
 def score_words(analysis: Analysis) -> str:
     # "As given in the table" would be untrue of scores that were normalised since.
-    words = analysis.words if analysis.definition else analysis.metric
-    return f"{analysis.scale.adjective}scores{f' ({words})' if words else ''} {over_envs(analysis)}"
+    words = analysis.scored.words if analysis.scored.definition else analysis.metric
+    return (
+        f"{analysis.comparison.scale.adjective}scores{f' ({words})' if words else ''} {over_envs(analysis)}"
+    )
 
 
 def direction_words(analysis: Analysis) -> str:
     """A further sentence for a caption of normalised scores, where a lower metric is better."""
-    if analysis.lower_is_better:
+    if analysis.comparison.lower_is_better:
         return " Lower is better."
     return f" Lower {analysis.name} is better, and gives a higher score." * (analysis.study.better == "lower")
 
 
 def aggregates_caption(analysis: Analysis) -> str:
-    caption = f"Aggregates of {score_words(analysis)}, with {interval_words(analysis.method)}."
+    caption = f"Aggregates of {score_words(analysis)}, with {interval_words(analysis.comparison.method)}."
     caption += direction_words(analysis)
-    if analysis.scale.kind != "raw":
-        gap = "excess over" if analysis.lower_is_better else "shortfall from"
+    if analysis.comparison.scale.kind != "raw":
+        gap = "excess over" if analysis.comparison.lower_is_better else "shortfall from"
         caption += f" The optimality gap is the mean {gap} a score of 1, so lower is better."
     return caption
 
 
 def comparison_intervals(analysis: Analysis) -> str:
     count = len(analysis.comparisons)
-    return interval_words(analysis.method) + f", corrected for {count} comparisons" * (count > 1)
+    return interval_words(analysis.comparison.method) + f", corrected for {count} comparisons" * (count > 1)

@@ -1,0 +1,103 @@
+"""The kinds of score: each one's name, words and computation. Every `how` is a key of `SCORE_KINDS`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from rollbook.query.reduce.axes import Extent
+
+
+@dataclass(frozen=True)
+class ScoreRule:
+    """How runs are scored. The first of `hows` is the score, and the others are computed beside it."""
+
+    hows: tuple[str, ...] = ("final",)
+    share: float = 0.1
+    until: float | None = None
+    better: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.hows[0] not in SCORE_KINDS:
+            raise ValueError(f"how must be one of {', '.join(SCORE_KINDS)}, not {self.hows[0]!r}")
+        if not 0 < self.share <= 1:
+            raise ValueError(f"share must be above 0 and at most 1, as in 0.1, not {self.share!r}")
+        if self.better not in (None, "higher", "lower"):
+            raise ValueError(f"better must be 'higher' or 'lower', not {self.better!r}")
+
+    def describe(self, how: str) -> str:
+        best = "lowest" if self.better == "lower" else "highest"
+        return SCORE_KINDS[how].words.format(percent=self.share * 100, best=best)
+
+
+class Scorer(Protocol):
+    """Reduces one seed's points, which come in stretches, in the order of their steps and without NaN."""
+
+    def add(self, step: np.ndarray, value: np.ndarray) -> None: ...
+
+    def score(self) -> float: ...
+
+
+class _Tail:
+    def __init__(self, extent: Extent, share: float) -> None:
+        # Rounding must not drop a step that lies exactly on the boundary.
+        self._start = int(extent.high) - int((extent.high - extent.low) * share + 1e-9)
+        self._total, self._count = 0.0, 0
+
+    def add(self, step: np.ndarray, value: np.ndarray) -> None:
+        inside = value[np.searchsorted(step, self._start) :]
+        self._total += float(inside.sum())
+        self._count += len(inside)
+
+    def score(self) -> float:
+        return self._total / self._count if self._count else np.nan
+
+
+class _Best:
+    def __init__(self, better: str | None) -> None:
+        self._better, self._best = np.fmin if better == "lower" else np.fmax, np.nan
+
+    def add(self, step: np.ndarray, value: np.ndarray) -> None:
+        self._best = self._better.reduce(value, initial=self._best)
+
+    def score(self) -> float:
+        return float(self._best)
+
+
+class _Area:
+    def __init__(self) -> None:
+        self._area, self._length = 0.0, 0
+        self._step, self._value = np.empty(0, np.int64), np.empty(0)  # The last point so far.
+
+    def add(self, step: np.ndarray, value: np.ndarray) -> None:
+        step, value = np.append(self._step, step), np.append(self._value, value)
+        self._area += float(np.sum((value[1:] + value[:-1]) / 2 * np.diff(step)))
+        self._length += int(step[-1] - step[0])
+        self._step, self._value = step[-1:], value[-1:]
+
+    def score(self) -> float:
+        return self._area / self._length if self._length else float(next(iter(self._value), np.nan))
+
+
+class ScoreKind(NamedTuple):
+    title: str
+    words: str  # The definition, for a caption.
+    scorer: Callable[[Extent, ScoreRule], Scorer]
+    takes_step_means: bool = False  # Whether the scorer gets one mean for each step, or every point.
+
+
+SCORE_KINDS = {
+    "final": ScoreKind(
+        "Final steps",
+        "mean over the last {percent:g}% of steps",
+        lambda extent, rule: _Tail(extent, rule.share),
+    ),
+    "last": ScoreKind("Last step", "mean at the last step", lambda extent, _: _Tail(extent, 0)),
+    "best": ScoreKind("Best step", "{best} mean at any one step", lambda _, rule: _Best(rule.better), True),
+    "auc": ScoreKind(
+        "Area under curve", "area under the curve, divided by its length in steps", lambda *_: _Area(), True
+    ),
+}

@@ -1,0 +1,40 @@
+"""The findings of a report, under the headings of its page."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from rollbook.core.findings import Finding
+
+# The headings under which findings are listed, each with its codes and whether it needs logs.
+_HEADINGS = {
+    "Crashed or unfinished runs": (["unfinished"], True),
+    "Faults in training": (["fault"], True),
+    "Short runs": (["short-run", "unequal-budgets", "short-of-budget"], True),
+    "Excluded runs": (["excluded"], True),
+    "Missing environments": (["missing-env"], False),
+    "NaN or infinite scores": (["nonfinite-score", "nonfinite-values"], False),
+    "Uneven or few seeds": (["few-seeds", "single-seed"], False),
+    "Repeated seeds": (["repeated-seed"], False),
+    "Config differences within a group": (["pooled-settings"], True),
+    "Ranking under other score definitions": (["ranking"], True),
+}
+_OTHER = "Other warnings"
+
+
+class Check(NamedTuple):
+    title: str
+    findings: list[str]
+
+
+def under_headings(found: Iterable[Finding], *, has_logs: bool) -> list[Check]:
+    titles = {code: title for title, (codes, _) in _HEADINGS.items() for code in codes}
+    listed: dict[str, list[str]] = {
+        title: [] for title, (_, needs) in _HEADINGS.items() if has_logs or not needs
+    }
+    listed[_OTHER] = []
+    for finding in found:
+        code = "fault" if finding.code.startswith("fault-") else finding.code
+        listed.setdefault(titles.get(code, _OTHER), []).append(finding.message)
+    return [Check(title, list(dict.fromkeys(messages))) for title, messages in listed.items()]
