@@ -47,10 +47,10 @@ def _timed(work: str, store: Path, stack: ExitStack) -> float:
         import_module(module)
     warnings.simplefilter("ignore")
     client = None
-    if work.endswith(" on Dask"):
+    if " on Dask " in work:
         from distributed import Client, LocalCluster
 
-        cluster = LocalCluster(n_workers=os.cpu_count(), threads_per_worker=1, **_ON_THIS_MACHINE)
+        cluster = LocalCluster(n_workers=int(work.split()[-1]), threads_per_worker=1, **_ON_THIS_MACHINE)
         client = stack.enter_context(Client(stack.enter_context(cluster)))
     output = store.with_name("points.parquet" if work == "export" else "report")
     began = time.perf_counter()

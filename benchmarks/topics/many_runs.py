@@ -30,9 +30,9 @@ def measure(scratch: Path) -> Iterator[Result]:
         return Result(words, both, best[work] / best[peer], at_most=at_most)
 
     size = f"{RUNS:,} runs of {METRICS} × {POINTS:,} points"
-    yield row(f"`scores` of one metric of {size}, against DuckDB", "scores", "duckdb", 2)
-    yield row("`curves`, against DuckDB", "curves", "duckdb", 2.5)
-    yield row("`sql` with a filter on one metric, against DuckDB", "sql", "duckdb", 2)
+    yield row(f"`scores` of one metric of {size}, against DuckDB", "scores", "duckdb", 1.5)
+    yield row("`curves`, against DuckDB", "curves", "duckdb", 1.5)
+    yield row("`sql` with a filter on one metric, against DuckDB", "sql", "duckdb", 1.5)
     for work in ("scores", "curves"):
         yield row(f"`{work}` again in a new process, against the first time", f"{work} again", work, 0.5)
         yield row("The same against DuckDB", f"{work} again", "duckdb", None)
