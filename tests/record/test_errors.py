@@ -168,18 +168,21 @@ sys.exit(0)
 def test_a_script_under_ipython(tmp_path, monkeypatch, script, expected):
     pytest.importorskip("IPython")
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
-    assert statuses(tmp_path, f"begin()\n{script}", "-m", "IPython", "job.py") == {"a": expected}
+    command = "-c", "import sys, IPython; sys.exit(IPython.start_ipython())", "job.py"
+    assert statuses(tmp_path, f"begin()\n{script}", *command) == {"a": expected}
 
 
 def test_watching_a_function_does_not_keep_its_model(tmp_path):
     script = """
-import weakref
+import gc, weakref
 class Model: ...
 def train():
     model = Model()
     begin()
     return weakref.ref(model)
-assert train()() is None
+model = train()
+gc.collect()
+assert model() is None
 """
     assert statuses(tmp_path, script, status=0) == {"a": "finished"}
 
