@@ -7,7 +7,7 @@ ATARI_SCORES is a folder with the 100-run Atari 100k scores of Agarwal et al. (2
 
 import itertools
 import sys
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -15,8 +15,9 @@ import numpy as np
 import scipy.stats
 
 import rollbook
-from rollbook.stats.estimators import STATISTICS, estimate
+from rollbook.stats.estimators import STATISTICS, estimate, interval_of
 from rollbook.stats.improvements import improvement_of
+from rollbook.stats.limits import NORMALIZED
 from rollbook.stats.resampling import Method
 from rollbook.stats.samples import Sample
 
@@ -59,11 +60,13 @@ def intervals(
     first: Sample, second: Sample, seed: int, kinds: Sequence[str] = INTERVALS
 ) -> Iterator[tuple[str, str, tuple[float, float]]]:
     methods = [Method(REPS, 0.95, interval, seed) for interval in kinds]
-    found = estimate(first, list(STATISTICS), methods[0], "a")
-    found["difference"] = found["iqm"] - estimate(second, "iqm", methods[0], "b")["iqm"]
+    found = estimate(first, list(STATISTICS), methods[0])
+    difference = found["iqm"] - estimate(second, "iqm", methods[0], stream=1)["iqm"]
     for method in methods:
         for name, each in found.items():
-            yield name, method.interval, each.bounds(method)
+            yield name, method.interval, interval_of(each, first, name, method)
+        low, high = difference.bounds(method)
+        yield "difference", method.interval, (low, high) if low < high else (np.nan, np.nan)
         chance = improvement_of({"a": first, "b": second}, "a", "b", method)
         yield "improvement", method.interval, (chance.low, chance.high)
 
@@ -71,16 +74,20 @@ def intervals(
 def coverage(pools: np.ndarray, tasks: int, seeds: int, rounds: int) -> dict[tuple[str, str], float]:
     """The percentage of hits by statistic and interval. Each algorithm and task leads `rounds` trials."""
     generator = np.random.default_rng([tasks, seeds])
-    hits: Counter[tuple[str, str]] = Counter()
+    hits: dict[tuple[str, str], list[bool]] = defaultdict(list)
     for algo, lead in itertools.product(range(len(pools)), range(TASKS)):
         chosen = [lead, *generator.permutation(np.delete(np.arange(TASKS), lead))[: tasks - 1]]
         pair = pools[algo, chosen], pools[algo - 1, chosen]
         true = truths(*pair)
         for _ in range(rounds):
-            first, second = (Sample.of(generator.choice(runs, seeds) for runs in pool) for pool in pair)
+            first, second = (
+                Sample.of((generator.choice(runs, seeds) for runs in pool), limits=NORMALIZED)
+                for pool in pair
+            )
             for name, interval, (low, high) in intervals(first, second, int(generator.integers(2**31))):
-                hits[name, interval] += bool(low - 1e-12 <= true[name] <= high + 1e-12)
-    return {key: 100 * count / (len(pools) * TASKS * rounds) for key, count in hits.items()}
+                if not np.isnan(low):  # Seeds that agree exactly get no interval.
+                    hits[name, interval].append(low - 1e-12 <= true[name] <= high + 1e-12)
+    return {key: 100 * float(np.mean(own)) for key, own in hits.items()}
 
 
 def print_table(title: str, pools: np.ndarray, rounds: int) -> None:
@@ -92,8 +99,25 @@ def print_table(title: str, pools: np.ndarray, rounds: int) -> None:
         print(f"| {tasks} | {seeds} | " + " | ".join(cells) + " |", flush=True)
 
 
+def print_widths(pools: np.ndarray) -> None:
+    """What the room for unseen runs and for skew costs where scores are normal."""
+    print("\n### Normal scores: the width over that of the stretched bootstrap alone\n")
+    generator, method = np.random.default_rng(0), Method(REPS, 0.95, "calibrated", 0)
+    for tasks, seeds in itertools.product((1, 2, 5), (3, 5, 10)):
+        widths = defaultdict(list)
+        for pool in np.tile(pools, (100, 1, 1)):
+            runs = pool[generator.choice(TASKS, (tasks, 1)), generator.integers(POOL, size=(tasks, seeds))]
+            sample = Sample.of(runs, limits=NORMALIZED)
+            for name, each in estimate(sample, ["mean", "iqm"], method).items():
+                widths[name].append(np.ptp([interval_of(each, sample, name, method), each.bounds(method)], 1))
+        ratios = (f"{name} ×{np.divide(*np.mean(own, axis=0)):.2f}" for name, own in widths.items())
+        print(f"{tasks} tasks, {seeds} seeds:", *ratios)
+
+
 if __name__ == "__main__":
     for folder in sys.argv[1:]:
         print_table("Atari 100k", atari(Path(folder)), rounds=16)
     for title, pools in synthetic(np.random.default_rng(0)):
         print_table(title, pools, rounds=6)
+        if title == "Normal":
+            print_widths(pools)

@@ -2,6 +2,7 @@
 
 The tabular agent of examples/sweep runs 200 seeds of each setting of its grid. A trial takes a few of those
 seeds, the same for all settings, and the truth is the statistic of all the 200.
+Scores are known to lie from 0 to 1.
 """
 
 import itertools
@@ -10,7 +11,7 @@ import numpy as np
 
 from benchmarks.populations import STATISTICS, print_heading, print_row
 from examples.sweep import agent
-from rollbook.stats.estimators import estimate
+from rollbook.stats.limits import UNIT
 from rollbook.stats.resampling import Method
 from rollbook.stats.samples import Sample
 from rollbook.stats.tuning.selection import Selection, Winner
@@ -33,16 +34,14 @@ def trial(pool: np.ndarray, statistic: str, seeds: int, seed: int) -> list[bool]
     truths, method = STATISTICS[statistic](pool), Method(REPS, 0.95, "calibrated", seed)
     criterion, one = Criterion(statistic, method), seed % len(GRID)
     winner = Winner.of(Standings.of(dict(enumerate(map(Sample.of, scores))), criterion))
-    plain, best = (
-        estimate(Sample.of(scores[one]), statistic, method, "a")[statistic],
-        winner.standings.configs[0],
-    )
-    held_out = criterion.estimate(Sample.of(winner.held_out()), "a")
+    sample, held_out = (Sample.of(own, limits=UNIT) for own in (scores[one], winner.held_out()))
+    plain, best = criterion.estimate(sample), winner.standings.configs[0]
+    corrected = Selection([winner]).correct(criterion.estimate(held_out), statistic, 1.0, method)
     intervals = (
-        (one, plain.bounds(method)),
+        (one, criterion.interval(plain, sample)),
         (one, plain.bounds(Method(REPS, 0.95, "percentile", seed))),
-        (best, Selection([winner]).correct(held_out, statistic, 1.0, method).bounds(method)),
-        (best, criterion.estimate(winner.sample, "a").bounds(method)),
+        (best, criterion.interval(corrected, held_out)),
+        (best, criterion.estimate(winner.sample).bounds(method)),
     )
     return [low - 1e-12 <= truths[setting] <= high + 1e-12 for setting, (low, high) in intervals]
 

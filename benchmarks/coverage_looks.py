@@ -46,7 +46,9 @@ def pair(family: Family, statistic: str, tasks: int, apart: bool, seed: int) -> 
 def verdicts(scores: np.ndarray, statistic: str, method: Method) -> tuple[bool, bool]:
     """Whether this look tells them apart, with no plan and with one."""
     samples = dict(zip("ab", map(Sample.of, scores), strict=True))
-    a, b = (estimate(sample, statistic, method, name)[statistic] for name, sample in samples.items())
+    a, b = (
+        estimate(sample, statistic, method, stream=k)[statistic] for k, sample in enumerate(samples.values())
+    )
     planned = replace(method, level=level_of_look(np.tile(samples["a"].sizes, 2), SEEDS, method.level))
     (low, high), (wide_low, wide_high) = (a - b).bounds(method), steadied(a - b).bounds(planned)
     if low == high != 0:  # Ranks decide where all seeds agree.

@@ -37,11 +37,14 @@ def trial(
     criterion = Criterion(statistic, Method(REPS, 0.95, "calibrated", seed))
     winner = Winner.of(Standings.of(dict(enumerate(map(Sample.of, scores))), criterion))
     truth = of(family.scores(pool, gains[winner.standings.configs[0]]))
-    held_out = criterion.estimate(Sample.of(winner.held_out()), "a")
-    corrected = Selection([winner]).correct(held_out, statistic, 1.0, criterion.method)
+    held_out = Sample.of(winner.held_out(), limits=family.limits)
+    corrected = Selection([winner]).correct(criterion.estimate(held_out), statistic, 1.0, criterion.method)
+    naive = criterion.estimate(winner.sample)
     results = []
-    for found in (corrected, criterion.estimate(winner.sample, "a")):
-        low, high = found.bounds(criterion.method)
+    for found, (low, high) in (
+        (corrected, criterion.interval(corrected, held_out)),
+        (naive, naive.bounds(criterion.method)),
+    ):
         results += [100 * (low - 1e-12 <= truth <= high + 1e-12), found.value - truth, high - low]
     return [*results, error]
 
@@ -50,7 +53,7 @@ def cell(family: Family, statistic: str, design: tuple[int, int, int], spread: i
     trials = np.array([trial(family, statistic, design, spread, seed) for seed in range(TRIALS)])
     # Atari's games differ a hundredfold in spread, so each trial is measured in its own standard errors.
     usable = trials[trials[:, -1] > 0]
-    _, bias, width, _, naive_bias, naive_width, _ = (usable / usable[:, -1:]).mean(axis=0)
+    _, bias, width, _, naive_bias, naive_width, _ = np.nanmean(usable / usable[:, -1:], axis=0)
     held, naive_held = trials[:, [0, 3]].mean(axis=0)
     return f"{held:.0f} ({naive_held:.0f}), {bias:+.1f} ({naive_bias:+.1f}), {width / naive_width:.1f}"
 
@@ -72,7 +75,7 @@ def duel(family: Family, tasks: int, per_env: bool, seed: int) -> list[bool]:
             samples, [("tuned", "plain")], "iqm", 1.0, None, criterion.method, None, selections
         )
         verdicts.append(found[0].better == "tuned")
-    corrected = Selection(winners).correct(criterion.estimate(held_out, "a"), "iqm", 1.0, criterion.method)
+    corrected = Selection(winners).correct(criterion.estimate(held_out), "iqm", 1.0, criterion.method)
     low, high = corrected.bounds(criterion.method)
     return [*verdicts, low <= STATISTICS["iqm"](family.scores(pool)) <= high]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.coverage import POOL, atari
+from rollbook.stats.limits import NORMALIZED, UNIT, Limits
 
 
 def _iqm(scores: np.ndarray) -> np.ndarray:
@@ -27,6 +28,10 @@ class Family:
     # From a generator and a number of tasks, a pool of [tasks, runs].
     pool: Callable[[np.random.Generator, int], np.ndarray]
     binary: bool = False
+
+    @property
+    def limits(self) -> Limits:
+        return UNIT if self.binary else NORMALIZED
 
     def scores(self, drawn: np.ndarray, gain: np.ndarray | float = 0.0) -> np.ndarray:
         """Of an algorithm that is better by `gain`. With 0/1 scores it is the success rate that gains."""

@@ -39,7 +39,7 @@ def test_with_many_seeds_the_difference_has_welchs_interval():
     welch = scipy.stats.ttest_ind(b, a, equal_var=False).confidence_interval()
     assert (found.low, found.high) == pytest.approx(tuple(welch), abs=0.025)
     assert found.better == "a"
-    assert found.sentence.startswith("a scores higher than b")
+    assert found.sentence.startswith("a is better than b")
 
 
 def test_a_smaller_optimality_gap_is_better():

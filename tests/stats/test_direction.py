@@ -11,7 +11,7 @@ def test_the_lower_cost_wins_and_the_sentence_says_why():
     found = stats.compare(COSTS, "dear", "cheap", better="lower", statistic="mean", reps=500)
     assert (found.better, found.improvement.value) == ("cheap", 0)
     assert found.difference == pytest.approx(1.2)
-    assert found.sentence.startswith("cheap scores lower than dear, which is better")
+    assert found.sentence.startswith("cheap is better than dear (lower is better)")
 
 
 def test_a_frame_can_carry_its_direction():
@@ -40,3 +40,20 @@ def test_profiles_and_gaps_count_from_the_other_side():
 def test_an_unknown_direction_is_refused():
     with pytest.raises(ValueError, match="'higher' or 'lower'; got 'min'"):
         stats.improvement(COSTS, "cheap", "dear", better="min")
+
+
+@pytest.mark.parametrize(
+    ("metric", "winner"),
+    [
+        *[(name, "cheap") for name in ("eval/cost", "Metrics/EpCost", "val_loss", "td_error", "regret")],
+        *[
+            (name, "dear")
+            for name in ("losses/explained_variance", "neg_loss", "reward_ctrl_cost", "terrors")
+        ],
+    ],
+)
+def test_the_metrics_name_gives_the_direction_unless_told(metric, winner):
+    scores = COSTS.copy()
+    scores.attrs["metric"] = metric
+    assert stats.compare_all(scores, reps=200)[0].better == winner
+    assert stats.compare_all(scores, reps=200, better="higher")[0].better == "dear"

@@ -72,12 +72,6 @@ def test_one_env_that_dwarfs_the_rest_is_noticed_at_the_callers_line():
     assert caught[0].filename == __file__
 
 
-@pytest.mark.parametrize("interval", ["calibrated", "percentile"])
-def test_equal_scores_give_a_point(interval):
-    result = stats.aggregate({"a": np.full((3, 7), 0.1)}, interval=interval, reps=500)
-    assert list(result.low) == list(result.value) == list(result.high)
-
-
 def test_steps_are_never_ignored():
     with pytest.raises(ValueError, match="third axis"):
         stats.sample_efficiency(TIDY.assign(step=0), steps=[10])

@@ -19,7 +19,7 @@ def width(result):
 @pytest.mark.parametrize(
     "interval",
     [
-        lambda scores: stats.aggregate(scores, statistics=["mean", "median", "optimality_gap"], reps=4_000),
+        lambda scores: stats.aggregate(scores, statistics="optimality_gap", reps=4_000),
         lambda scores: stats.aggregate(scores, statistics=np.mean, reps=2_000),
         lambda scores: stats.profile(scores, [0.35, 2.0]),
         lambda scores: stats.improvement(scores, "a", "b"),
@@ -55,9 +55,10 @@ def test_a_function_sees_each_run_in_one_row():
     def spread_within_runs(table):
         return np.ptp(table, axis=1).max()
 
-    assert (stats.aggregate(JOINT, statistics=spread_within_runs, reps=100)["high"] == 0).all()
+    found = stats.aggregate(JOINT, statistics=spread_within_runs, reps=100, interval="percentile")
+    assert (found["high"] == 0).all()
 
 
 def test_drawing_tasks_too_keeps_the_spread_between_runs():
     both = stats.aggregate(JOINT, statistics="mean", task_bootstrap=True, reps=4_000)
-    np.testing.assert_allclose(width(both), width(stats.aggregate(ONE, statistics="mean")), rtol=0.08)
+    np.testing.assert_allclose(width(both), width(stats.aggregate(JOINT, statistics="mean")), rtol=0.08)

@@ -58,3 +58,15 @@ def test_three_successes_against_three_failures_do_not_end_a_long_plan():
     scores = {"a": [1.0, 1.1, 0.95], "b": [0.0, 0.1, -0.05]}
     assert stats.compare(scores, "a", "b", reps=500, max_seeds=3).better == "a"
     assert stats.compare(scores, "a", "b", reps=500, max_seeds=10).stop is False
+
+
+def test_a_baseline_with_fewer_seeds_than_planned_does_not_go_on_for_ever():
+    def against_three(seeds, **options):
+        scores = {"new": NOISE[0, :seeds], "paper": NOISE[1, :3]}
+        return stats.compare(scores, "new", "paper", reps=500, max_seeds=10, **options)
+
+    assert "Bring new to 7" in against_three(6, fixed=["paper"]).advice
+    assert "all 10 planned seeds have run" in against_three(10, fixed=["paper"]).advice
+    assert against_three(10).stop
+    assert "unless paper can get more than its 3 of 10" in against_three(10).advice
+    assert against_three(10, fixed=["paper"]).high < against_three(10).high

@@ -52,16 +52,17 @@ def test_minmax_of_an_env_where_all_runs_tie(score):
 
 
 def test_a_users_table_in_each_form():
-    table = pd.DataFrame({"env": ["x", "cost", "unused"], "low": [10, 8, 0], "high": [20, 0, 0]})
-    for reference in (table, table.set_index("env"), {"x": (10, 20), "cost": (8, 0)}):
-        assert list(stats.normalize(frame(a={"x": [15, 30], "cost": [2]}), reference).score) == [0.5, 2, 0.75]
+    table = pd.DataFrame({"env": ["x", "y", "unused"], "low": [10, 0, 0], "high": [20, 8, 0]})
+    for reference in (table, table.set_index("env"), {"x": (10, 20), "y": (0, 8)}):
+        assert list(stats.normalize(frame(a={"x": [15, 30], "y": [2]}), reference).score) == [0.5, 2, 0.25]
 
 
 @pytest.mark.parametrize(
     ("reference", "message"),
     [
         ("atari-human", "no Atari human scores for CartPole-v1"),
-        ("human", "atari-human, minmax"),
+        ("human", "atari-human, dmc"),
+        ({"CartPole-v1": (500, 0)}, "low is above high for CartPole-v1"),
         ({"Pong": (0, 1)}, "no row for CartPole-v1"),
         ({"CartPole-v1": (1, 1)}, "must be finite and differ"),
         (pd.DataFrame({"env": ["CartPole-v1"], "low": [0]}), "columns env, low and high"),

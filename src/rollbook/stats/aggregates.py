@@ -12,9 +12,9 @@ from rollbook.core.model import Finding
 from rollbook.core.text import some_of
 from rollbook.stats.delivery import Found, with_findings
 from rollbook.stats.direction import lower_is_better
-from rollbook.stats.estimators import STATISTICS, Choice, Choices, estimate, named
+from rollbook.stats.estimators import STATISTICS, Choice, Choices, estimate, interval_of, named
 from rollbook.stats.resampling import Estimate, Method, Resamples, resample
-from rollbook.stats.samples import Sample, Scores, checked, split
+from rollbook.stats.samples import Sample, Scores, checked, limits_in, looks_raw, split
 from rollbook.stats.tuning.selection import Selection
 
 # A profile holds every resample at every threshold until it has taken their quantiles.
@@ -24,7 +24,7 @@ _MOST_PROFILE_VALUES = 50_000_000
 def aggregate(
     scores: Scores,
     *,
-    statistics: Choices = tuple(STATISTICS),
+    statistics: Choices | None = None,
     reps: int = 10_000,
     level: float = 0.95,
     interval: str = "calibrated",
@@ -38,20 +38,22 @@ def aggregate(
     """Each algorithm's aggregates over tasks, which all weigh the same.
 
     Runs are resampled within each task. Where a `run` column shows that one run and seed has scores on
-    several tasks, they are resampled together. A single seed gives a NaN interval.
+    several tasks, they are resampled together. The interval is NaN for a single seed, for two runs in all,
+    and for seeds that agree exactly on a scale with no known limits.
 
     Args:
         scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
         statistics: Names or functions of array[runs, tasks], as a list or by name in a dict. "mean" and
             "median" are of the tasks' mean scores, "iqm" is the mean of the middle half of all runs, and
-            "optimality_gap" is the mean shortfall of a run from `target`.
+            "optimality_gap" is the mean shortfall of a run from `target`. By default all four, but raw
+            scores have no gap unless `target` is changed.
         reps: How many resamples to draw.
         level: The level of the intervals.
         interval: "calibrated", or rliable's "percentile", which is too narrow with few seeds.
         seed: Seeds the resampling.
         task_bootstrap: Whether to resample the tasks too, for an interval about other tasks.
         target: The score from which the optimality gap is measured.
-        better: "higher" or "lower"; by default the frame's `attrs["better"]`, or else higher.
+        better: "higher" or "lower"; by default as the frame's `attrs` say, or its metric's name.
         selections: For a study's tuned methods, `Analysis.selections`, which corrects their intervals.
         found: A list to which the findings are added, in place of warnings.
 
@@ -63,11 +65,13 @@ def aggregate(
     """
     noted: list[Finding] = []
     method = Method(reps, level, interval, seed, task_bootstrap)
-    chosen = named(statistics)
-    rows = []
-    samples = split(checked(scores, noted, over_tasks=task_bootstrap), lower_is_better(scores, better))
-    for algo, sample in samples.items():
-        own = _summaries(sample, chosen, method, algo, target, (selections or {}).get(algo))
+    frame = checked(scores, noted, over_tasks=task_bootstrap)
+    if statistics is None:
+        has_gap = target != 1 or not looks_raw(frame)
+        statistics = [name for name in STATISTICS if has_gap or name != "optimality_gap"]
+    chosen, rows = named(statistics), []
+    for algo, sample in split(frame, lower_is_better(scores, better)).items():
+        own = _summaries(sample, chosen, method, target, (selections or {}).get(algo))
         rows += [{"algo": algo, **row} for row in own]
     return with_findings(pd.DataFrame(rows), noted, found)
 
@@ -102,7 +106,7 @@ def sample_efficiency(
         seed: Seeds the resampling.
         task_bootstrap: Whether to resample the tasks too, for an interval about other tasks.
         target: The score from which the optimality gap is measured.
-        better: "higher" or "lower"; by default the frame's `attrs["better"]`, or else higher.
+        better: "higher" or "lower"; by default as the frame's `attrs` say, or its metric's name.
         found: A list to which the findings are added, in place of warnings.
 
     Returns:
@@ -115,6 +119,9 @@ def sample_efficiency(
     method = Method(reps, level, interval, seed, task_bootstrap)
     frame = checked(scores, noted, along=x, steps=steps, over_tasks=task_bootstrap)
     tasks, lower = frame["env"].nunique(), lower_is_better(scores, better)
+    frame.attrs["limits"] = limits_in(frame, lower)._replace(
+        normalized=False
+    )  # A band only keeps within them.
     rows, partial = [], {}
     for algo, training in frame.groupby("algo", sort=False):
         for position, point in training.groupby(x):
@@ -122,7 +129,7 @@ def sample_efficiency(
             if len(sample.sizes) < tasks:
                 partial[algo] = True
                 continue
-            own = _summaries(sample, named(statistic), method, algo, target)
+            own = _summaries(sample, named(statistic), method, target)
             rows += [{"algo": algo, x: position, **row} for row in own]
     if not rows:
         raise ValueError(
@@ -140,18 +147,17 @@ def _summaries(
     sample: Sample,
     chosen: dict[str, Choice],
     method: Method,
-    algo: str,
     target: float,
     selection: Selection | None = None,
 ) -> Iterator[dict[str, object]]:
-    for name, found in estimate(sample, chosen, method, algo, target).items():
+    for name, found in estimate(sample, chosen, method, target).items():
         if selection is not None:
             found = selection.correct(found, chosen.get(name, name), target, method)
-        low, high = found.bounds(method)
+        low, high = interval_of(found, sample, chosen.get(name), method, target)
         yield {
             "statistic": name,
             "value": found.value,
-            "low": np.maximum(low, 0.0) if chosen.get(name) == "optimality_gap" else low,
+            "low": low,
             "high": high,
             "seeds": sample.seeds,
             "tasks": len(sample.sizes),
@@ -183,7 +189,7 @@ def profile(
         interval: "calibrated", or rliable's "percentile", which is too narrow with few seeds.
         seed: Seeds the resampling.
         task_bootstrap: Whether to resample the tasks too, for an interval about other tasks.
-        better: "higher" or "lower"; by default the frame's `attrs["better"]`, or else higher.
+        better: "higher" or "lower"; by default as the frame's `attrs` say, or its metric's name.
         found: A list to which the findings are added, in place of warnings.
 
     Returns:
@@ -206,14 +212,14 @@ def profile(
     sign = -1 if lower_is_better(scores, better) else 1
     for algo, sample in split(frame.assign(score=sign * frame["score"])).items():
         trials = len(sample.sizes) if task_bootstrap else len(sample.strata) * sample.seeds
-        for cut, share in zip(cuts, _profile(sample, sign * cuts, of, method, algo), strict=True):
+        for cut, share in zip(cuts, _profile(sample, sign * cuts, of, method), strict=True):
             low, high = share.over(sample, method).probability_bounds(method, trials)
             rows.append((algo, cut, share.value, low, high, sample.seeds, interval))
     columns = ["algo", "threshold", "value", "low", "high", "seeds", "interval"]
     return with_findings(pd.DataFrame(rows, columns=columns), noted, found)
 
 
-def _profile(sample: Sample, cuts: np.ndarray, of: str, method: Method, algo: str) -> list[Estimate]:
+def _profile(sample: Sample, cuts: np.ndarray, of: str, method: Method) -> list[Estimate]:
     descending = sample.order[::-1]
     runs_above = len(descending) - np.searchsorted(sample.values[sample.order], cuts, side="right")
 
@@ -224,7 +230,7 @@ def _profile(sample: Sample, cuts: np.ndarray, of: str, method: Method, algo: st
         return np.where(runs_above > 0, weight[:, runs_above - 1] / weight[:, -1:], 0.0)
 
     draws, done = np.empty((len(cuts), method.reps)), 0
-    for shares in map(share_above, resample(sample, method, algo)):
+    for shares in map(share_above, resample(sample, method)):
         draws[:, done : done + len(shares)] = shares.T
         done += len(shares)
     return [

@@ -5,8 +5,9 @@ from __future__ import annotations
 import bisect
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from scipy import special
@@ -19,13 +20,13 @@ from rollbook.stats.delivery import Found, deliver
 from rollbook.stats.direction import lower_is_better
 from rollbook.stats.estimators import STATISTICS, Choice, estimate, name_of
 from rollbook.stats.improvements import Improvement, improvement_of, require_two
-from rollbook.stats.resampling import ROUNDING, Estimate, Method, critical_value
+from rollbook.stats.means import FEWEST_SEEDS
+from rollbook.stats.resampling import ROUNDING, Estimate, Method, critical_value, streams_of
 from rollbook.stats.samples import Sample, Scores, checked, split, unknown_algo
 from rollbook.stats.sequential import level_of_look, require_plan, steadied
 from rollbook.stats.tuning.selection import Selection
 
-# Advice never goes below the fewest seeds at which the intervals are known to hold.
-FEWEST_SEEDS, MOST_SEEDS = 3, 1_000_000
+MOST_SEEDS = 1_000_000
 MOST_COMPARED = 50
 _IMPROVEMENT_REPS = 2_000
 
@@ -39,7 +40,7 @@ class Comparison:
         b: The other.
         statistic: What is compared.
         difference: That of `a` less that of `b`.
-        low: The lower end of its interval.
+        low: The lower end of its interval. It is NaN for a single seed, or if no seed differs from another.
         high: The upper end.
         improvement: The probability that a run of `a` beats one of `b`.
         better: The name of the better one, or `None` where the runs cannot tell.
@@ -50,6 +51,8 @@ class Comparison:
         lower_is_better: Whether the lower score wins.
         max_seeds: The plan up to which one may look, or `None` for a single look.
         findings: What the reader should know of it.
+        progress: The fewest seeds on any task, for each side that can still get more.
+        overturned: Whether there would be a verdict, but for runs that did not finish.
     """
 
     a: str
@@ -66,6 +69,8 @@ class Comparison:
     lower_is_better: bool = False
     max_seeds: int | None = None
     findings: tuple[Finding, ...] = ()
+    progress: tuple[tuple[str, int], ...] = ()
+    overturned: bool = False
 
     @property
     def seeds(self) -> int:
@@ -73,23 +78,38 @@ class Comparison:
         return self.improvement.seeds
 
     @property
+    def _seeds_run(self) -> tuple[int, int]:
+        """Of the side that is behind, and of the one ahead."""
+        counts = [seeds for _, seeds in self.progress] or [self.max_seeds or self.seeds]
+        return min(counts), max(counts)
+
+    @property
     def stop(self) -> bool | None:
         """Whether there is a verdict, or the planned seeds are used up. None without `max_seeds`."""
-        return None if self.max_seeds is None else self.better is not None or self.seeds >= self.max_seeds
+        if self.max_seeds is None:
+            return None
+        behind, ahead = self._seeds_run
+        # A side that lags by more than a round when the other is done is a baseline that no one is running.
+        return self.better is not None or behind >= self.max_seeds or behind + 1 < self.max_seeds <= ahead
 
     @property
     def advice(self) -> str:
         """Whether to stop or how to go on, in plain words."""
         if self.max_seeds is None:
             return "This verdict is for one look: it does not hold if seeds are added until it changes."
-        if self.seeds > self.max_seeds:
-            return f"Stop: {self.seeds} seeds are more than the {self.max_seeds} that were planned."
-        progress = f"{self.seeds} of {self.max_seeds} planned seeds"
+        seeds, _ = self._seeds_run
+        if seeds > self.max_seeds:
+            return f"Stop: {seeds} seeds are more than the {self.max_seeds} that were planned."
+        progress = f"{seeds} of {self.max_seeds} planned seeds"
         if self.better is not None:
             return f"Stop: the verdict holds at {progress}, however often you have looked."
-        if self.stop:
+        if seeds == self.max_seeds:
             return f"Stop: all {self.max_seeds} planned seeds have run, with no verdict."
-        advice = f"Go on: {progress} have run. Bring both to {self.seeds + 1} on every task, and look again."
+        behind = [algo for algo, count in self.progress if count == seeds]
+        if self.stop:
+            return f"Stop, with no verdict, unless {behind[0]} can get more than its {progress}."
+        whom = "both" if len(behind) > 1 else behind[0]
+        advice = f"Go on: {progress} have run. Bring {whom} to {seeds + 1} on every task, and look again."
         if self.seeds_needed is not None and self.seeds_needed > self.max_seeds:
             advice += f" A difference of this size would take about {self.seeds_needed:,} seeds."
         return advice
@@ -104,18 +124,20 @@ class Comparison:
         name = STATISTICS.get(self.statistic, self.statistic)
         difference, low, high = _worded(self.difference, self.low, self.high)
         gap = f"the difference in {name} ({self.a} − {self.b}) is {difference}"
-        if math.isnan(self.low):
+        if self.seeds == 1 and math.isnan(self.low):
             return f"These runs cannot tell them apart: {gap}, but a single seed gives no interval."
         among = f", corrected for {self.comparisons} comparisons" if self.comparisons > 1 else ""
-        gap += f" ({self.level * 100:g}% interval {low} to {high}{among})"
-        if self.low == self.high:
-            gap += ", with no spread between seeds to judge by"
+        if math.isnan(self.low):
+            gap += ", with no interval as the seeds agree, so their ranks decide"
+        else:
+            gap += f" ({self.level * 100:g}% interval {low} to {high}{among})"
+        if self.overturned:
+            return f"These runs cannot tell them apart: {gap}, but the unfinished runs could undo that."
         if self.better is None:
             return f"These runs cannot tell them apart: {gap}."
         worse = self.b if self.better == self.a else self.a
-        if self.lower_is_better:
-            return f"{self.better} scores lower than {worse}, which is better: {gap}."
-        return f"{self.better} scores higher than {worse}: {gap}."
+        direction = " (lower is better)" if self.lower_is_better else ""
+        return f"{self.better} is better than {worse}{direction}: {gap}."
 
     def _repr_html_(self) -> str:
         return Comparisons([self])._repr_html_()
@@ -168,6 +190,7 @@ def compare(
     target: float = 1.0,
     better: str | None = None,
     max_seeds: int | None = None,
+    fixed: Collection[str] = (),
     selections: Mapping[str, Selection] | None = None,
     found: Found = None,
 ) -> Comparison:
@@ -187,9 +210,10 @@ def compare(
         seed: Seeds the resampling.
         task_bootstrap: Whether to resample the tasks too, for an interval about other tasks.
         target: The score from which the optimality gap is measured.
-        better: "higher" or "lower"; by default the frame's `attrs["better"]`, or else higher.
+        better: "higher" or "lower"; by default as the frame's `attrs` say, or its metric's name.
         max_seeds: The seeds planned for each algorithm and task, at most 1,000. The verdict then holds
             however often one looks on the way there, and says whether to stop. It must not be raised later.
+        fixed: Algorithms that will get no more seeds, such as published ones, and so are outside the plan.
         selections: For a study's tuned methods, `Analysis.selections`, which corrects their intervals.
         found: A list to which the findings are added, in place of warnings.
 
@@ -207,7 +231,7 @@ def compare(
         checked(scores, noted, [a, b], over_tasks=task_bootstrap), lower_is_better(scores, better)
     )
     results = compare_samples(
-        samples, [(a, b)], statistic, target, detect, method, max_seeds, selections or {}
+        samples, [(a, b)], statistic, target, detect, method, max_seeds, selections or {}, fixed
     )
     return _delivered(results, noted, found)[0]
 
@@ -227,6 +251,7 @@ def compare_all(
     target: float = 1.0,
     better: str | None = None,
     max_seeds: int | None = None,
+    fixed: Collection[str] = (),
     selections: Mapping[str, Selection] | None = None,
     found: Found = None,
 ) -> list[Comparison]:
@@ -244,9 +269,10 @@ def compare_all(
         seed: Seeds the resampling.
         task_bootstrap: Whether to resample the tasks too, for an interval about other tasks.
         target: The score from which the optimality gap is measured.
-        better: "higher" or "lower"; by default the frame's `attrs["better"]`, or else higher.
+        better: "higher" or "lower"; by default as the frame's `attrs` say, or its metric's name.
         max_seeds: The seeds planned for each algorithm and task, at most 1,000. The verdict then holds
             however often one looks on the way there, and says whether to stop. It must not be raised later.
+        fixed: Algorithms that will get no more seeds, such as published ones, and so are outside the plan.
         selections: For a study's tuned methods, `Analysis.selections`, which corrects their intervals.
         found: A list to which the findings are added, in place of warnings.
 
@@ -281,7 +307,9 @@ def compare_all(
         )
     else:
         pairs = list(itertools.combinations(names, 2))
-    results = compare_samples(samples, pairs, statistic, target, detect, method, max_seeds, selections or {})
+    results = compare_samples(
+        samples, pairs, statistic, target, detect, method, max_seeds, selections or {}, fixed
+    )
     return _delivered(results, noted, found)
 
 
@@ -299,6 +327,7 @@ def compare_samples(
     method: Method,
     max_seeds: int | None,
     selections: Mapping[str, Selection],
+    fixed: Collection[str] = (),
 ) -> list[Comparison]:
     if detect is not None and not 0 < abs(detect) < math.inf:
         raise ValueError(f"The difference to detect must be finite and not 0; got {detect!r}.")
@@ -306,24 +335,35 @@ def compare_samples(
         raise ValueError("Seeds are estimated for these tasks only, so not with a task bootstrap.")
     noted: list[Finding] = []
     if max_seeds is not None:
-        _check_plan(samples, max_seeds, noted)
+        _check_plan([samples[algo] for algo in samples if algo not in fixed], max_seeds, noted)
     name, level = name_of(statistic), 1 - (1 - method.level) / len(pairs)
-    estimates = _estimates(samples, statistic, target, method)
-    for algo in set(selections) & set(estimates):
-        estimates[algo] = selections[algo].correct(estimates[algo], statistic, target, method)
+
+    @cache
+    def side(algo: str, stream: int) -> Estimate:
+        own = _estimate(samples[algo], statistic, target, method, stream)
+        return selections[algo].correct(own, statistic, target, method) if algo in selections else own
+
     results = Comparisons()
     for a, b in pairs:
-        lower, sizes = samples[a].lower_is_better, np.concatenate([samples[a].sizes, samples[b].sizes])
-        each = replace(method, level=level if max_seeds is None else level_of_look(sizes, max_seeds, level))
-        found = _difference(estimates[a], estimates[b]).over(samples[a], method)
-        low, high = (found if max_seeds is None else steadied(found)).bounds(each)
+        lower, each = samples[a].lower_is_better, replace(method, level=level)
+        growing = {algo: samples[algo] for algo in (a, b) if algo not in fixed}
+        first, second = map(side, (a, b), streams_of(samples[a], samples[b]))
+        found = judged = _difference(first, second).over(samples[a], method)
+        if max_seeds is not None and growing:
+            sizes = np.concatenate([sample.sizes for sample in growing.values()])
+            each, judged = replace(method, level=level_of_look(sizes, max_seeds, level)), steadied(found)
+        low, high = judged.bounds(each)
         chance = improvement_of(samples, a, b, replace(each, reps=min(method.reps, _IMPROVEMENT_REPS)))
         a_wins, b_wins = (
             (high < 0, low > 0) if lower or statistic == "optimality_gap" else (low > 0, high < 0)
         )
         if low == high:
-            # Seeds that all agree, as 0/1 successes can, make the interval a point. Their ranks still count.
+            # Seeds that all agree, as 0/1 successes can, show no spread. Their ranks still count.
             a_wins, b_wins = a_wins and chance.low > 0.5, b_wins and chance.high < 0.5
+            low = high = math.nan
+        elif method.interval == "calibrated" and isinstance(statistic, str):
+            span = samples[a].limits.high - samples[a].limits.low
+            low, high = max(low, -span), min(high, span)
         better = a if a_wins else b if b_wins else None
         size = found.value if detect is None else detect
         seeds = None if method.task_bootstrap else _seeds_for(found, size, level, power=0.8)
@@ -343,14 +383,15 @@ def compare_samples(
                 lower,
                 max_seeds,
                 tuple(noted),
+                tuple((algo, sample.seeds) for algo, sample in growing.items()),
             )
         )
     return results
 
 
-def _check_plan(samples: dict[str, Sample], max_seeds: int, noted: list[Finding]) -> None:
+def _check_plan(samples: list[Sample], max_seeds: int, noted: list[Finding]) -> None:
     require_plan(max_seeds)
-    if (seeds := min(sample.seeds for sample in samples.values())) > max_seeds:
+    if (seeds := min((sample.seeds for sample in samples), default=0)) > max_seeds:
         message = (
             f"There are {seeds} seeds, and {max_seeds} were planned. Looks past the plan are not allowed "
             "for, so the verdict does not hold if seeds were added because of an earlier one."
@@ -358,15 +399,19 @@ def _check_plan(samples: dict[str, Sample], max_seeds: int, noted: list[Finding]
         noted.append(finding("past-planned-seeds", message))
 
 
-def _estimates(
-    samples: dict[str, Sample], statistic: Choice, target: float, method: Method
-) -> dict[str, Estimate]:
-    estimates = {}
-    for algo, sample in samples.items():
-        estimates[algo], *others = estimate(sample, [statistic], method, algo, target).values()
-        if others:
-            raise ValueError(f"A comparison needs one number, and the statistic gives {len(others) + 1}.")
-    return estimates
+def _estimate(sample: Sample, statistic: Choice, target: float, method: Method, stream: int) -> Estimate:
+    found, *others = estimate(sample, [statistic], method, target, stream).values()
+    if others:
+        raise ValueError(f"A comparison needs one number, and the statistic gives {len(others) + 1}.")
+    return found
+
+
+def unless_overturned(results: Sequence[Comparison], at_worst: Sequence[Comparison]) -> Comparisons:
+    """Withdraws the verdicts that do not also stand with the unfinished runs at their envs' worst."""
+    return Comparisons(
+        one if one.better in (None, other.better) else replace(one, better=None, overturned=True)
+        for one, other in zip(results, at_worst, strict=True)
+    )
 
 
 def _difference(first: Estimate, second: Estimate) -> Estimate:
@@ -407,7 +452,7 @@ def seeds_needed(
         level: The level of the comparison.
         seed: Seeds the resampling.
         target: The score from which the optimality gap is measured.
-        better: "higher" or "lower"; by default the frame's `attrs["better"]`, or else higher.
+        better: "higher" or "lower"; by default as the frame's `attrs` say, or its metric's name.
         found: A list to which the findings are added, in place of warnings.
 
     Returns:
@@ -421,11 +466,10 @@ def seeds_needed(
     if not 0 < power < 1:
         raise ValueError(f"power must lie between 0 and 1, such as 0.8; got {power!r}.")
     method = Method(reps, level, "calibrated", seed)
-    estimates = _estimates(
-        split(checked(scores, noted, [a, b]), lower_is_better(scores, better)), statistic, target, method
-    )
+    samples = split(checked(scores, noted, [a, b]), lower_is_better(scores, better))
+    sides = zip((samples[a], samples[b]), streams_of(samples[a], samples[b]), strict=True)
+    gap = _difference(*(_estimate(sample, statistic, target, method, stream) for sample, stream in sides))
     deliver(noted, found)
-    gap = _difference(estimates[a], estimates[b])
     if gap.sizes.min() < 2 or not np.ptp(gap.draws):
         raise ValueError(
             "The estimate needs the spread between runs: at least two seeds on every task, which differ."

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import pandas as pd
 
+from rollbook.core.metric_names import direction_of
 from rollbook.stats.frames import RAW_SCORE, Scores, as_frame
 
 DIRECTIONS = ("higher", "lower")
 
 
 def lower_is_better(scores: Scores, better: str | None) -> bool:
-    """Whether a lower `score` is the better one. Without `better`, a frame's `attrs["better"]` decides.
+    """Whether a lower `score` is the better one: by `better`, `attrs["better"]` or the metric's name.
 
     `better` speaks of the metric as it was logged. Once `normalize` has turned a cost round, so that 1 is
     the best, saying "lower" again does not turn it back.
     """
     if better is None:
-        better = scores.attrs.get("better", "higher") if isinstance(scores, pd.DataFrame) else "higher"
+        attrs = scores.attrs if isinstance(scores, pd.DataFrame) else {}
+        better = direction_of(attrs.get("metric"), attrs.get("better"))
     if better not in DIRECTIONS:
         raise ValueError(f"better must be 'higher' or 'lower'; got {better!r}.")
     return better == "lower" and not turned_round(as_frame(scores))

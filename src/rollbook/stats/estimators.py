@@ -13,6 +13,8 @@ from typing import Protocol, TypeAlias
 import numpy as np
 
 from rollbook.stats.functions import Function, estimate_function
+from rollbook.stats.limits import UNKNOWN, Limits
+from rollbook.stats.means import FEWEST_SEEDS, mean_interval, rate_interval
 from rollbook.stats.resampling import Estimate, Method, Resamples, resample
 from rollbook.stats.samples import Sample
 
@@ -131,22 +133,47 @@ def named(choices: Choices) -> dict[str, Choice]:
 
 
 def estimate(
-    sample: Sample, choices: Choices, method: Method, algo: object, target: float = 1.0
+    sample: Sample, choices: Choices, method: Method, target: float = 1.0, stream: int = 0
 ) -> dict[str, Estimate]:
     """The chosen statistics by name, all from the same resamples."""
     chosen = named(choices)
     ours = {name: statistic_of(each, sample, target) for name, each in chosen.items() if not callable(each)}
     draws: dict[str, list[np.ndarray]] = {name: [] for name in ours}
     shares: dict[str, np.ndarray] = {}
-    for block in resample(sample, method, algo) if ours else ():
+    for block in resample(sample, method, stream) if ours else ():
         for name, statistic in ours.items():
             draws[name].append(statistic(block))
         shares = shares or {name: statistic.shares(block) for name, statistic in ours.items()}
     found: dict[str, Estimate] = {}
     for name, choice in chosen.items():
         if callable(choice):
-            found |= estimate_function(sample, name, choice, method, algo)
+            found |= estimate_function(sample, name, choice, method, stream)
         else:
             value = float(ours[name](Resamples.observed(sample))[0])
             found[name] = Estimate(value, np.concatenate(draws[name]), shares[name], sample.strata)
     return {name: each.over(sample, method) for name, each in found.items()}
+
+
+def interval_of(
+    found: Estimate, sample: Sample, choice: Choice | None, method: Method, target: float = 1.0
+) -> tuple[float, float]:
+    """The interval to report: that of the resamples, fitted to what the statistic can be."""
+    limits, (low, high) = sample.limits, found.bounds(method)
+    runs = len(sample.sizes) if method.task_bootstrap else int(sample.strata.sum())
+    if method.interval == "percentile":
+        return low, high
+    if not isinstance(choice, str):
+        limits = UNKNOWN
+    elif choice == "optimality_gap":
+        furthest = limits.high - target if sample.lower_is_better else target - limits.low
+        limits = Limits(0.0, furthest, normalized=False)
+    elif len(sample.sizes) == 1 and choice == "iqm" and np.isin(sample.values, (0, 1)).all():
+        # The true IQM of successes at the rate p is 2p - 1/2, so p's exact interval carries over.
+        least, most = 2 * np.array(rate_interval(int(sample.values.sum()), runs, method.level)) - 0.5
+        low, high = min(low, max(least, 0.0)), max(high, min(most, 1.0))
+    elif len(sample.sizes) == 1 and found.corrected_arms is None and (choice != "iqm" or runs < 4):
+        # On one task these statistics are all the mean.
+        return mean_interval(sample.values, method.level, limits)
+    if len(sample.sizes) == 1 and runs < FEWEST_SEEDS:
+        return math.nan, math.nan
+    return limits.fitted(found.value, low, high, runs, method.level)

@@ -14,18 +14,18 @@ Function: TypeAlias = Callable[[np.ndarray], Any]
 
 
 def estimate_function(
-    sample: Sample, name: str, function: Function, method: Method, algo: object
+    sample: Sample, name: str, function: Function, method: Method, stream: int
 ) -> dict[str, Estimate]:
     """One estimate, or `name[0]`, `name[1]` and so on where the function returns several numbers."""
     if sample.sizes.min() != sample.sizes.max():
         raise ValueError(
-            f"A function takes array[runs, tasks], but {algo} has {sample.sizes.min()} to "
+            f"A function takes array[runs, tasks], but an algorithm has {sample.sizes.min()} to "
             f"{sample.sizes.max()} seeds a task. Keep as many on each, or use a built-in statistic."
         )
 
     if sample.joint is not None and (sample.strata != sample.seeds).any():
         raise ValueError(
-            f"A function takes array[runs, tasks], but some runs of {algo} lack tasks that others trained "
+            "A function takes array[runs, tasks], but some runs lack tasks that others trained "
             "together. Use a built-in statistic."
         )
 
@@ -36,13 +36,13 @@ def estimate_function(
         except (TypeError, ValueError) as error:
             raise ValueError(f"{name} must return a number, or always as many numbers: {error}") from None
         if not numbers.size or not np.isfinite(numbers).all():
-            raise ValueError(f"{name} gives no finite number for the scores of {algo}, or for a resample.")
+            raise ValueError(f"{name} gives no finite number for these scores, or for a resample.")
         return numbers
 
     table = np.column_stack(sample.as_given)
     # The function gets a copy, as it may sort or clip in place.
     (values,) = apply([table.copy()])
-    draws = apply(_resampled(sample, method, algo))
+    draws = apply(_resampled(sample, method, stream))
     influence = (apply(_without_each_run(table)) - values).reshape(*table.shape, -1)
     if sample.joint is not None:
         strata = range(len(sample.strata))
@@ -55,12 +55,12 @@ def estimate_function(
     }
 
 
-def _resampled(sample: Sample, method: Method, algo: object) -> Iterator[np.ndarray]:
-    shuffler = method.generator((algo, "rows"))
+def _resampled(sample: Sample, method: Method, stream: int) -> Iterator[np.ndarray]:
+    shuffler = method.generator(stream + 2)
     order = np.arange(len(sample.values))
     if sample.joint is not None:
         order = np.lexsort((sample.joint.training, order // sample.seeds))
-    for block in resample(sample, method, algo):
+    for block in resample(sample, method, stream):
         rows = len(block.layers[0])
         scores = np.tile(sample.values[order], rows)
         layers = [

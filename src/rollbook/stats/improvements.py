@@ -10,7 +10,7 @@ from scipy import special
 from rollbook.core.model import Finding
 from rollbook.stats.delivery import Found, deliver
 from rollbook.stats.direction import lower_is_better
-from rollbook.stats.resampling import Estimate, Method, Resamples, resample
+from rollbook.stats.resampling import Estimate, Method, Resamples, resample, streams_of
 from rollbook.stats.samples import Sample, Scores, checked, split
 
 
@@ -66,7 +66,7 @@ def improvement(
         interval: "calibrated", or rliable's "percentile", which is too narrow with few seeds.
         seed: Seeds the resampling.
         task_bootstrap: Whether to resample the tasks too, for an interval about other tasks.
-        better: "higher" or "lower"; by default the frame's `attrs["better"]`, or else higher.
+        better: "higher" or "lower"; by default as the frame's `attrs` say, or its metric's name.
         found: A list to which the findings are added, in place of warnings.
 
     Returns:
@@ -95,7 +95,8 @@ def improvement_of(samples: dict[str, Sample], a: str, b: str, method: Method) -
     first, second = samples[a], samples[b]
     duel = _Duel(first, second)
     width = len(first.values) + len(second.values)
-    blocks = zip(resample(first, method, a, width), resample(second, method, b, width), strict=True)
+    ours, theirs = streams_of(first, second)
+    blocks = zip(resample(first, method, ours, width), resample(second, method, theirs, width), strict=True)
     found = Estimate(
         float(duel.wins(Resamples.observed(first), Resamples.observed(second))[0]),
         np.concatenate([duel.wins(*pair) for pair in blocks]),

@@ -15,9 +15,11 @@ from rollbook.stats import atari
 from rollbook.stats.delivery import Found, with_findings
 from rollbook.stats.direction import lower_is_better
 from rollbook.stats.frames import ENV_COLUMNS, RAW_SCORE, Scores, as_frame, column_called
+from rollbook.stats.limits import NORMALIZED, UNIT
+from rollbook.stats.suites import SUITES, Suite
 
 Reference: TypeAlias = "str | pd.DataFrame | Mapping[str, tuple[float, float]]"
-NAMED_REFERENCES = ("atari-human", "minmax", "none")
+NAMED_REFERENCES = (*SUITES, "minmax", "none")
 REFERENCE_COLUMNS = {"env": ENV_COLUMNS, "low": ("low", "random", "min"), "high": ("high", "human", "max")}
 
 
@@ -32,18 +34,20 @@ def normalize(
 
     Args:
         scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
-        reference: Each env's low and high. "atari-human" is random play and the human tester; "minmax" the
-            worst and the best run of any algorithm; "none" is 0 and 1, to declare that the envs share a
-            scale already. It may also be a frame of env, low and high, or {env: (low, high)}.
+        reference: Each env's low and high. "atari-human" is random play and the human tester; "dmc",
+            "procgen-easy" and "procgen-hard" are those suites' own; "minmax" the worst and the best run
+            of any algorithm; "rate" declares scores from 0 to 1, and "none" that the envs share a scale
+            already. It may also be a frame of env, low and high, or {env: (low, high)}.
         better: With "lower", the lesser of the two becomes 1, so that higher is better from here on. Only
             "none" leaves the scores and their direction as they are. By default the frame's `attrs`.
         found: A list to which the findings are added, in place of warnings.
 
     Returns:
         A frame whose `score` is (score - low) / (high - low), with the old one kept as `raw_score`.
+        `attrs["limits"]` says what it can be, and intervals keep within that.
 
     Raises:
-        ValueError: If the reference lacks an env.
+        ValueError: If the reference lacks an env, or its low is above its high where higher is better.
     """
     noted: list[Finding] = []
     frame = as_frame(scores)
@@ -60,6 +64,10 @@ def normalize(
         frame.attrs["better"] = "lower" if (low < high).all() else "higher"
     elif better is not None:
         frame.attrs["better"] = "higher"
+    if isinstance(reference, str) and reference != "none":
+        frame.attrs["limits"] = tuple(SUITES[reference].limits if reference in SUITES else UNIT)
+    elif not ((low == 0) & (high == 1)).all():
+        frame.attrs["limits"] = tuple(NORMALIZED)
     # Adding zero turns the -0.0 of a cost's worst run into 0.0.
     frame["score"] = (frame["score"] - low) / (high - low) + 0.0
     return with_findings(frame, noted, found)
@@ -88,15 +96,21 @@ def reference_table(
         Rows of env, low and high.
 
     Raises:
-        ValueError: If the reference lacks an env.
+        ValueError: If the reference lacks an env, or its low is above its high where higher is better.
     """
     noted: list[Finding] = []
     frame = as_frame(scores)
     envs = list(frame["env"].unique())
     if not isinstance(reference, str):
         ranges = _from_table(envs, reference)
-    elif reference == "atari-human":
-        ranges = _atari(envs)
+        backwards = [env for env, (low, high) in ranges.items() if low > high]
+        if backwards and not lower_is_better(frame, better):
+            raise ValueError(
+                f"In the reference table, low is above high for {some_of(backwards)}, which would rank the "
+                "worst run first. Swap them, or say that lower is better."
+            )
+    elif reference in SUITES:
+        ranges = _of_suite(envs, SUITES[reference])
         _note_if_normalized(frame, ranges, noted)
     elif reference == "minmax":
         ranges = _observed(frame, noted)
@@ -117,14 +131,14 @@ def reference_table(
     return with_findings(table, noted, found)
 
 
-def _atari(envs: list[str]) -> dict[str, tuple[float, float]]:
-    games = {env: atari.game_of(env) for env in envs}
-    if unknown := [env for env, game in games.items() if game is None]:
+def _of_suite(envs: list[str], suite: Suite) -> dict[str, tuple[float, float]]:
+    ranges = {env: ends for env in envs if (ends := suite.ends(env))}
+    if unknown := [env for env in envs if env not in ranges]:
         raise ValueError(
-            f"There are no Atari human scores for {some_of(unknown)}. Leave those envs out, use 'minmax', "
+            f"There are no {suite.name} scores for {some_of(unknown)}. Leave those envs out, use 'minmax', "
             "or give a table of env, low and high."
         )
-    return {env: atari.RANDOM_AND_HUMAN[game] for env, game in games.items() if game}
+    return ranges
 
 
 def _note_if_normalized(

@@ -80,7 +80,7 @@ def pass_at_k(
                 finding("single-prompt", "A single prompt says nothing of others, so there is no interval.")
             )
         for each in wanted:
-            chance = estimate(Sample.of([_chances(tries, passes, each)]), "mean", method, algo)["mean"]
+            chance = estimate(Sample.of([_chances(tries, passes, each)]), "mean", method)["mean"]
             low, high = np.clip(chance.probability_bounds(method, len(tries)), 0, 1)
             rows.append((algo, each, chance.value, low, high, len(tries), tries.min()))
     columns = ["algo", "k", "value", "low", "high", "prompts", "completions"]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -43,9 +42,9 @@ class Method:
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise ValueError(f"seed must be a whole number, 0 or more; got {self.seed!r}.")
 
-    def generator(self, algo: object) -> np.random.Generator:
-        """A stream of the algorithm's own, so that the rest of the table does not change its result."""
-        return np.random.default_rng([self.seed, zlib.crc32(ascii(str(algo)).encode())])
+    def generator(self, stream: int) -> np.random.Generator:
+        """Only the two sides of a comparison differ in `stream`. No result depends on a name."""
+        return np.random.default_rng([self.seed, 1 + stream])
 
 
 @dataclass(frozen=True)
@@ -83,13 +82,15 @@ class Resamples:
         return self.drawn([self.sample.task_means(layer * self.sample.values) for layer in self.layers])
 
 
-def resample(sample: Sample, method: Method, algo: object, width: int | None = None) -> Iterator[Resamples]:
+def resample(
+    sample: Sample, method: Method, stream: int = 0, width: int | None = None
+) -> Iterator[Resamples]:
     """Samples that are given the same `width` come in blocks of the same length.
 
     Every algorithm gets the same draws of tasks, so that differences are paired by task.
     """
     runs, tasks = len(sample.values), len(sample.sizes)
-    generator, task_generator = method.generator(algo), np.random.default_rng(method.seed)
+    generator, task_generator = method.generator(stream), np.random.default_rng(method.seed)
     most = min(method.reps, max(1, _BLOCK // (width or runs)))
     choices = np.repeat(sample.sizes, sample.sizes).astype(float)
     offsets = np.repeat(sample.starts, sample.sizes) + runs * np.arange(most)[:, None]
@@ -105,6 +106,11 @@ def resample(sample: Sample, method: Method, algo: object, width: int | None = N
         else:
             drawn = [_whole_runs(sample, sample.joint, generator, rows)] * layers
         yield Resamples(sample, drawn, copies)
+
+
+def streams_of(first: Sample, second: Sample) -> tuple[int, int]:
+    """The sides of a comparison are resampled independently. Their scores decide which gets which stream."""
+    return (0, 1) if first.values.tolist() <= second.values.tolist() else (1, 0)
 
 
 def _whole_runs(sample: Sample, joint: JointRuns, generator: np.random.Generator, rows: int) -> np.ndarray:

@@ -16,6 +16,8 @@ from rollbook.core.text import some_of, suggest
 from rollbook.stats.delivery import Found, deliver
 from rollbook.stats.frames import RAW_SCORE, Scores, as_frame
 from rollbook.stats.joint_runs import JointRuns, joint_trainings
+from rollbook.stats.limits import NORMALIZED, UNIT, UNKNOWN, Limits
+from rollbook.stats.suites import limits_of
 
 # Typical scores beyond these sizes look raw. Arrays are normalised by convention, so they get more room.
 _NORMALIZED_FRAME, _NORMALIZED_ARRAYS = 3.0, 50.0
@@ -32,10 +34,15 @@ class Sample:
     as_given: list[np.ndarray]  # each task's runs, unsorted
     lower_is_better: bool = False
     joint: JointRuns | None = None  # None where every score comes from a training of its own
+    limits: Limits = UNKNOWN
 
     @classmethod
     def of(
-        cls, tasks: Iterable[np.ndarray], lower_is_better: bool = False, trainings: np.ndarray | None = None
+        cls,
+        tasks: Iterable[np.ndarray],
+        lower_is_better: bool = False,
+        trainings: np.ndarray | None = None,
+        limits: Limits = UNKNOWN,
     ) -> Sample:
         """`trainings` numbers the training that each score came from, in the order given."""
         given = [np.asarray(task, dtype=float) for task in tasks]
@@ -44,7 +51,7 @@ class Sample:
         # Sorting makes the resamples independent of the order of the rows.
         order = np.lexsort((values, task))
         joint = None if trainings is None else JointRuns.of(trainings[order], task)
-        return cls(values[order], sizes, given, lower_is_better, joint)
+        return cls(values[order], sizes, given, lower_is_better, joint, limits)
 
     @property
     def strata(self) -> np.ndarray:
@@ -176,12 +183,33 @@ def split(frame: pd.DataFrame, lower_is_better: bool = False) -> dict[str, Sampl
     values, seeds = frame["score"].to_numpy(), pd.factorize(frame["seed"].astype(object), sort=True)[0]
     order = np.lexsort((values, seeds, tasks, algos))
     some_joint = joint_trainings(frame) is not None
-    samples = {}
+    samples, limits = {}, limits_in(frame, lower_is_better)
     for algo, own in zip(names, np.split(order, np.cumsum(np.bincount(algos))[:-1]), strict=True):
         runs = np.split(values[own], np.flatnonzero(np.diff(tasks[own])) + 1)
         trainings = joint_trainings(frame.iloc[own]) if some_joint else None
-        samples[algo] = Sample.of(runs, lower_is_better, trainings)
+        samples[algo] = Sample.of(runs, lower_is_better, trainings, limits)
     return samples
+
+
+def limits_in(frame: pd.DataFrame, lower_is_better: bool) -> Limits:
+    """As `normalize` or the metric's name says. Small scores with neither are normalised by convention."""
+    values = frame["score"].to_numpy()
+    if "limits" in frame.attrs:
+        limits = Limits(*frame.attrs["limits"])
+    elif "metric" in frame.attrs:
+        limits = limits_of(frame.attrs["metric"])
+    elif np.isin(values, (0, 1)).all():
+        limits = UNIT
+    else:
+        limits = UNKNOWN if lower_is_better or looks_raw(frame) else NORMALIZED
+    return limits.given(values)
+
+
+def looks_raw(frame: pd.DataFrame) -> bool:
+    """Whether the scores were never normalised, and are too large for 1 to be a good one."""
+    if RAW_SCORE in frame and not frame[RAW_SCORE].equals(frame["score"]):
+        return False
+    return bool(np.median(abs(frame["score"].to_numpy())) > _NORMALIZED_FRAME)
 
 
 def _task_order(env: object) -> tuple[float, str]:

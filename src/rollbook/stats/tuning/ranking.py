@@ -30,8 +30,7 @@ class Ranking:
         self.findings = deliver(noted, found)
         self._samples = dict(zip(self._standings.configs, self._standings.samples, strict=True))
         self._estimates: dict[object, Estimate] = {
-            config: criterion.estimate(sample, config, _RANKING_REPS)
-            for config, sample in self._samples.items()
+            config: criterion.estimate(sample, _RANKING_REPS) for config, sample in self._samples.items()
         }
         self._noises = {
             config: Noise.of(each) for config, each in self._estimates.items() if each.sizes.min() > 1
@@ -51,11 +50,14 @@ class Ranking:
         tied = self._tied()
         ranks = pd.Series(-self._standings.merits).rank(method="min").astype(int)
         rows = [
-            (config, rank, found.value, *found.bounds(self._criterion.method), self._samples[config].seeds)
+            (config, rank, found.value, *self._interval(config), self._samples[config].seeds)
             for rank, (config, found) in zip(ranks, self._estimates.items(), strict=True)
         ]
         table = pd.DataFrame(rows, columns=["config", "rank", "value", "low", "high", "seeds"])
         return table.assign(tied=pd.Series([tied.get(config) for config in self._estimates], dtype=object))
+
+    def _interval(self, config: object) -> tuple[float, float]:
+        return self._criterion.interval(self._estimates[config], self._samples[config])
 
     def _tied(self) -> dict[object, bool]:
         own = list(self._noises.values())
@@ -80,7 +82,7 @@ class Ranking:
         configs, method = list(configs), self._criterion.method
         values = np.array([self._estimates[config].value for config in configs])
         if len(configs) == 1:
-            return float(values[0]), *self._estimates[configs[0]].bounds(method)
+            return float(values[0]), *self._interval(configs[0])
         if all(config in self._noises for config in configs):
             errors = np.array([self._noises[config].error for config in configs])
             freedoms = np.array([self._noises[config].freedom for config in configs])
@@ -91,7 +93,11 @@ class Ranking:
         else:
             freedom, error = len(configs) - 1, values.std(ddof=1) / np.sqrt(len(configs))
         mean, arm = float(values.mean()), float(critical_value(freedom, method.level) * error)
-        return mean, mean - arm, mean + arm
+        limits, runs = (
+            self._standings.samples[0].limits,
+            sum(len(self._samples[one].values) for one in configs),
+        )
+        return mean, *limits.fitted(mean, mean - arm, mean + arm, runs, method.level)
 
     def expected_best(self) -> pd.DataFrame:
         """Rows of tried, naive and value, had only so many of these settings been tried, drawn at random.

@@ -87,7 +87,7 @@ class Selection:
         criterion = replace(self.winners[0].standings.criterion, statistic=statistic, target=target)
         chosen, *rivals = self._noises(criterion)
         error = chosen.shrunk(rivals).error
-        plain = [self.winners[0].standings.criterion.estimate(each, 0) for each in self.unopposed]
+        plain = [self.winners[0].standings.criterion.estimate(each) for each in self.unopposed]
         errors = [winner.contest.noise.error for winner in self.winners] + [Noise.of(e).error for e in plain]
         scale = error / (np.linalg.norm(errors) or 1.0)
 

@@ -13,7 +13,7 @@ from rollbook.core.findings import finding
 from rollbook.core.model import Finding
 from rollbook.core.text import some_of
 from rollbook.stats.delivery import Found, deliver
-from rollbook.stats.estimators import STATISTICS, estimate, point_value, statistic_of
+from rollbook.stats.estimators import STATISTICS, estimate, interval_of, point_value, statistic_of
 from rollbook.stats.frames import RAW_SCORE, Scores, as_frame
 from rollbook.stats.resampling import Estimate, Method, Resamples
 from rollbook.stats.samples import Sample, note_if_raw, one_per_seed, split
@@ -108,19 +108,22 @@ class Criterion:
     def merit(self, sample: Sample) -> float:
         return self.sign * point_value(sample, self.statistic, self.target)
 
-    def estimate(self, sample: Sample, name: object, reps: int | None = None) -> Estimate:
+    def estimate(self, sample: Sample, reps: int | None = None) -> Estimate:
         method = replace(self.method, reps=min(self.method.reps, reps or self.method.reps))
-        return estimate(sample, self.statistic, method, name, self.target)[self.statistic]
+        return estimate(sample, self.statistic, method, self.target)[self.statistic]
+
+    def interval(self, found: Estimate, sample: Sample) -> tuple[float, float]:
+        return interval_of(found, sample, self.statistic, self.method, self.target)
 
     def noises(self, samples: Sequence[Sample]) -> list[Noise]:
-        return [self._noise(sample, place) for place, sample in enumerate(samples)]
+        return list(map(self._noise, samples))
 
-    def _noise(self, sample: Sample, name: object) -> Noise:
+    def _noise(self, sample: Sample) -> Noise:
         if self.statistic == "mean":
             shares = sample.variance_shares(sample.values)
             freedom = Estimate(0.0, np.empty(0), shares, sample.strata).degrees_of_freedom()
             return Noise(float(np.sqrt(shares.sum())), freedom)
-        noise, runs = Noise.of(self.estimate(sample, name, VARIANCE_REPS)), len(sample.values)
+        noise, runs = Noise.of(self.estimate(sample, VARIANCE_REPS)), len(sample.values)
         # Resampling overstates the variance of a trimmed mean, by a part of the order of 1/runs.
         trimmed = self.statistic == "iqm" and runs >= 4
         return replace(noise, error=noise.error * np.sqrt(1 - trimmed / runs))

@@ -128,17 +128,17 @@ class Search:
         chosen, held_out = (
             split(rows, criterion.lower_is_better)[algo] for rows in (self.chosen, self.held_out)
         )
-        found = criterion.estimate(held_out, algo)
+        found = criterion.estimate(held_out)
         if self.selection is not None:
             found = self.selection.correct(found, criterion.statistic, criterion.target, criterion.method)
-        low, high = found.bounds(criterion.method)
+        low, high = criterion.interval(found, held_out)
         return {
             "algo": algo,
             "config": self.configs if self.per_env else next(iter(self.configs.values())),
             "configs": self.tried,
             "naive": criterion.sign * criterion.merit(chosen),
             "value": found.value if self.corrected else np.nan,
-            "low": np.maximum(low, 0.0) if criterion.statistic == "optimality_gap" else low,
+            "low": low,
             "high": high,
             "seeds": chosen.seeds,
             "tasks": len(chosen.sizes),

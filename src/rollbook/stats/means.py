@@ -1,0 +1,62 @@
+"""The interval of one env's mean score."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy import special
+
+from rollbook.stats.limits import UNKNOWN, Limits
+
+FEWEST_SEEDS = 3
+# From so many seeds, a kind of run that matters to the mean has seldom gone unseen.
+_AMPLE_SEEDS = 10
+FEW_SEEDS_NOTE = (
+    f"Under {_AMPLE_SEEDS} seeds, an interval on raw scores has no assured level: "
+    "it cannot allow for a kind of run, such as a failure, that no seed showed."
+)
+# The arm on the side of the tail grows by this much for each unit of skewness, and less with many seeds.
+_PER_SKEWNESS, _FADING_FROM = 0.5, 8
+# Scores that have a floor and no ceiling are taken to be at least this skewed.
+_OPEN_ENDED_SKEWNESS = 0.7
+
+
+def mean_interval(scores: np.ndarray, level: float = 0.95, limits: Limits = UNKNOWN) -> tuple[float, float]:
+    """Student's t interval of the seeds' mean, longer on the side of their tail, and within the limits."""
+    seeds, limits = len(scores), limits.given(scores)
+    if seeds < FEWEST_SEEDS:
+        return math.nan, math.nan
+    mean = float(np.clip(scores.mean(), scores.min(), scores.max()))
+    if _agree(scores):
+        return limits.fitted(mean, mean, mean, seeds, level)
+    arm = special.stdtrit(seeds - 1, (1 + level) / 2) * scores.std(ddof=1) / math.sqrt(seeds)
+    skewness = float(np.mean(((scores - mean) / scores.std()) ** 3))
+    if limits.normalized and not limits.closed:
+        skewness = max(skewness, _OPEN_ENDED_SKEWNESS)
+    lean = skewness * _PER_SKEWNESS * min(1.0, math.sqrt(_FADING_FROM / seeds))
+    return limits.fitted(mean, mean - arm * max(1, 1 - lean), mean + arm * max(1, 1 + lean), seeds, level)
+
+
+def rate_interval(successes: int, trials: int, level: float) -> tuple[float, float]:
+    """Clopper and Pearson's."""
+    tail, failures = (1 - level) / 2, trials - successes
+    low = special.betaincinv(successes, failures + 1, tail) if successes else 0.0
+    high = special.betaincinv(successes + 1, failures, 1 - tail) if failures else 1.0
+    return float(low), float(high)
+
+
+def caveat(scores: np.ndarray, limits: Limits = UNKNOWN) -> str:
+    """Why these seeds have no interval. It is empty if they have one."""
+    if len(scores) < FEWEST_SEEDS:
+        return "1 seed" if len(scores) == 1 else f"{len(scores)} seeds"
+    return "all seeds agree" if _agree(scores) and not limits.given(scores).closed else ""
+
+
+def holds(seeds: int, limits: Limits) -> bool:
+    """Whether the coverage study supports the interval's level."""
+    return limits.normalized or seeds >= _AMPLE_SEEDS
+
+
+def _agree(scores: np.ndarray) -> bool:
+    return bool(np.ptp(scores) <= 1e-12 * abs(scores).max())
