@@ -26,7 +26,7 @@ def test_the_notebook_runs(tmp_path):
 
     outputs = [output for cell in book.cells for output in cell.get("outputs", [])]
     printed = "".join(output.get("text", "") for output in outputs)
-    assert re.search(r"^SARSA scores higher.*", notebook.PAGE.read_text(), re.M)[0] in printed
+    assert re.search(r"^SARSA is better.*", notebook.PAGE.read_text(), re.M)[0] in printed
     shown = [output["data"] for output in outputs if "data" in output]
     assert sum("image/png" in data for data in shown) == 1
     runs, study, analysis = (cells(data["text/html"]) for data in shown if "text/html" in data)

@@ -15,7 +15,7 @@ def compared(*arguments):
 def test_two_algorithms(store):
     lines = cli("compare", store, "a2c", "ppo", "--statistic", "mean", "--detect", 0.05).out.splitlines()
     assert lines[0].startswith(
-        "ppo scores higher than a2c: the difference in mean (a2c − ppo) is -0.75 (95% interval"
+        "ppo is better than a2c: the difference in mean (a2c − ppo) is -0.75 (95% interval"
     )
     assert "a run of a2c beats one of ppo: 0.00 [0.00, 0." in lines[3]
     assert lines[4].startswith("Seeds to detect a difference of 0.05")

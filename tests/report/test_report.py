@@ -72,7 +72,7 @@ def test_the_methods_say_what_was_done(folder):
     for fact in ("eval/return", "last 10% of steps", "min–max", "4 seeds", "95% calibrated", "300 resamples"):
         assert fact in methods
     page = (folder / "index.html").read_text()
-    assert "Using the evaluation return" in page and "ppo scores higher than a2c" in page
+    assert "Using the evaluation return" in page and "ppo is better than a2c" in page
 
 
 def test_the_page_works_alone_and_shows_names_as_text(awkward, tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from rollbook.analysis.results import Analysis
-from rollbook.stats.comparisons import FEWEST_SEEDS
+from rollbook.stats.means import FEWEST_SEEDS
 
 
 def in_aggregate(analysis: Analysis, statistic: str) -> set[str]:

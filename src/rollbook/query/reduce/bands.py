@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from rollbook.core.choices import BANDS, BANDS_OF_THE_MEAN
 
 
 def summarise(
-    values: np.ndarray, band: str = "ci", level: float = 0.95, center: str = "mean"
+    values: np.ndarray,
+    band: str = "ci",
+    level: float = 0.95,
+    center: str = "mean",
+    limits: Sequence[float] = (-np.inf, np.inf),
 ) -> dict[str, np.ndarray]:
-    """Returns `value`, `low`, `high` and `n` over axis 0, without NaN. One seed alone has no interval."""
+    """Returns `value`, `low`, `high` and `n` over axis 0, without NaN.
+
+    One seed has no interval, and that of two runs from one to the other. A band stays within `limits`,
+    unless the values themselves do not.
+    """
     if band not in BANDS:
         raise ValueError(f"band must be one of {', '.join(BANDS)}, not {band!r}")
     if not 0 < level < 1:
@@ -21,6 +31,11 @@ def summarise(
         if band in BANDS_OF_THE_MEAN:
             reach = _reach(values, value, n, band, level)
             low, high = value - reach, value + reach
+            least, most = np.fmin.reduce(values), np.fmax.reduce(values)
+            if band == "ci":
+                low, high = np.where(n == 2, least, low), np.where(n == 2, most, high)
+            if not ((least < limits[0]) | (most > limits[1])).any():
+                low, high = np.maximum(low, limits[0]), np.minimum(high, limits[1])
         elif band == "minmax":
             low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         elif band == "quartiles":
