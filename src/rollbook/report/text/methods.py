@@ -30,12 +30,7 @@ def headline(analysis: Analysis) -> str:
     if len(found) < 2:
         return found[0].sentence if found else ""
     focus = baseline or analysis.comparison.algos[0]
-    lower = analysis.study.better == "lower" or found[0].statistic == "optimality_gap"
-    wins, loses = (
-        ("It is better than", "It is worse than")
-        if lower
-        else ("It scores higher than", "It scores lower than")
-    )
+    wins, loses = "It is better than", "It is worse than"
     outcomes: dict[str, list[str]] = {}
     for each in found:
         if focus in (each.a, each.b):
