@@ -280,7 +280,7 @@ def test_a_model_saved_in_a_run_follows_the_run(tmp_path, far):
     for name in ("model", "small"):
         os.utime(stale / "a" / name, (time.time() + 1000,) * 2)
 
-    with pytest.warns(rollbook.RollbookWarning, match="small differs"):
+    with pytest.warns(rollbook.RollbookWarning, match="model differs.*1 more"):
         sync(stale, far)
     sync(far, tmp_path / "back")
     for name in ("model", "small"):
@@ -376,3 +376,22 @@ def test_a_stale_copy_does_not_ask_for_the_later_model_to_be_removed(tmp_path, f
     assert cli("sync", tmp_path / "old", far) == (0, "Up to date: 1 run.\n", "")
     sync(far, tmp_path / "back")
     assert contents(tmp_path / "back")["job/model.pt"] == b"later"
+
+
+@pytest.mark.parametrize("growth", [0, 1000])
+@pytest.mark.parametrize("keeps_its_time", [False, True])
+def test_a_model_that_differs_only_in_its_middle_never_passes_for_copied(
+    tmp_path, far, growth, keeps_its_time
+):
+    model = finished(tmp_path / "runs", "a") / "q.npy"
+    model.write_bytes(bytes(400_000))
+    sync(tmp_path / "runs", far)
+    before = model.stat()
+    time.sleep(0.02)
+    model.write_bytes(bytes(200_000) + b"1" + bytes(199_999 + growth))
+    if keeps_its_time:
+        os.utime(model, ns=(before.st_atime_ns, before.st_mtime_ns))
+    result = Mirror(tmp_path / "runs", far).update()
+    sync(far, tmp_path / "back")
+    copied = (tmp_path / "back" / "a" / "q.npy").read_bytes()
+    assert copied == (bytes(400_000) if result.problems else model.read_bytes())

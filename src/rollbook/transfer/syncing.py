@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from rollbook.core import findings
+from rollbook.core.model import Finding
 from rollbook.core.threads import in_threads
 from rollbook.query.executor import Progress
 from rollbook.store.io.destinations import LocalPlace, Place, place_at
@@ -34,6 +35,13 @@ class Synced:
     # What could not be copied, and why.
     problems: list[str] = field(default_factory=list)
 
+    @property
+    def findings(self) -> list[Finding]:
+        renames = [
+            f"another run has the name of {old}, which is at {new}" for old, new in self.renamed.items()
+        ]
+        return [findings.finding("sync", remark) for remark in renames + self.problems]
+
 
 def sync(source: Path, destination: Path, *, progress: Progress | None = None) -> Synced:
     """Copies what one folder or bucket lacks of the runs and other files in another.
@@ -50,7 +58,7 @@ def sync(source: Path, destination: Path, *, progress: Progress | None = None) -
       hold more. Seal the original and sync again.
     - A destroyed `run.json` or Parquet footer is replaced from a sound copy.
     - Other files, such as models and other tools' logs, are copied if missing and extended if they grew. They
-      count as equal where their sizes and their first and last 64 KiB are.
+      are compared in full, unless their sizes and times show that neither changed since the last copy.
     - One of those that was rewritten in a run's folder is replaced if the source's run is further on and its
       file is more recent. Otherwise it is left, and reported unless the destination has both the later run
       and the more recent file.
@@ -112,14 +120,8 @@ def merge_quietly(sources: Path | Iterable[Path], destination: Path, progress: P
     return total
 
 
-def remarks_on(result: Synced) -> list[str]:
-    renames = [f"another run has the name of {old}, which is at {new}" for old, new in result.renamed.items()]
-    return renames + result.problems
-
-
 def _warned(result: Synced) -> Synced:
-    for remark in remarks_on(result):
-        findings.add("sync", remark)
+    findings.warn(result.findings)
     return result
 
 

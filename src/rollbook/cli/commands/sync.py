@@ -9,18 +9,22 @@ import typer
 from rollbook.cli import options
 from rollbook.cli.output import printable, progress_bar
 from rollbook.core import findings
+from rollbook.core.model import Finding
 from rollbook.core.text import counted
 
 if TYPE_CHECKING:
     from rollbook.transfer.syncing import Mirror, Synced
 
 
+def _show(found: list[Finding]) -> None:
+    """One by one, as each names a file that needs attention."""
+    for one in found:
+        findings.warn([one])
+
+
 def report(result: "Synced") -> None:
     """Exits with 1 if anything is left uncopied."""
-    from rollbook.transfer.syncing import remarks_on
-
-    for remark in remarks_on(result):
-        findings.add("sync", remark)
+    _show(result.findings)
     print(_summary(result))
     if result.problems:
         raise typer.Exit(1)
@@ -38,8 +42,6 @@ def _summary(result: "Synced") -> str:
 
 def _watch(mirror: "Mirror", interval: float) -> None:
     """Returns on SIGTERM or Ctrl-C, once the pass under way is over. A second signal ends the process."""
-    from rollbook.transfer.syncing import remarks_on
-
     stop = threading.Event()
 
     def stopping(*_: object) -> None:
@@ -55,10 +57,15 @@ def _watch(mirror: "Mirror", interval: float) -> None:
             with progress_bar() as progress:
                 result = mirror.update(progress)
         except OSError as error:
-            findings.add("sync", f"{time.strftime('%H:%M:%S')} trying again in {interval:g} s: {error}")
+            _show(
+                [
+                    findings.finding(
+                        "sync", f"{time.strftime('%H:%M:%S')} trying again in {interval:g} s: {error}"
+                    )
+                ]
+            )
         else:
-            for remark in remarks_on(result):
-                findings.add("sync", remark)
+            _show(result.findings)
             if result.files:
                 print(time.strftime("%H:%M:%S"), _summary(result), flush=True)
         stop.wait(interval)

@@ -86,6 +86,10 @@ class LocalPlace(LocalFolder):
                         found[name] = Entry(self.size(name) if grows else status.st_size, status.st_mtime)
         return found
 
+    def changed_at(self, name: str, entry: Entry) -> float:
+        """Unlike the time of modification, this is not carried over by `mv` or `cp -p`."""
+        return os.stat(os.path.join(self.path, name)).st_ctime if os.name != "nt" else entry.modified
+
     def _prepare(self, name: str) -> str:
         path = os.path.join(self.path, name)
         if not os.path.isdir(folder := os.path.dirname(path)):
@@ -146,6 +150,9 @@ class RemotePlace(RemoteFolder):
             elif not _is_draft(parts[-1]):
                 found[name] = entry
         return found
+
+    def changed_at(self, name: str, entry: Entry) -> float:
+        return entry.modified
 
     def _upload(self, name: str, pieces: Iterator[bytes] | list[bytes]) -> None:
         with self.request(name) as bucket, bucket.open_output_stream(f"{self.key}/{name}", None) as stream:

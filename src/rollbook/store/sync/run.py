@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from rollbook.store.format import manifest as manifests
 from rollbook.store.format.manifest import Manifest
 from rollbook.store.format.metadata_log import NoteBook
-from rollbook.store.io.destinations import Place
+from rollbook.store.io.destinations import Place, RemotePlace
 from rollbook.store.io.local import (
     ATTACHMENTS,
     COPIED,
@@ -23,8 +23,9 @@ from rollbook.store.io.local import (
 from rollbook.store.io.s3 import BucketError
 from rollbook.store.sync.journal import Plan, Step, WriterFiles, add_to_plan
 
-# Two files are taken to agree where this much of the start and of the end does.
+# This much of the start and of the end is compared first, and is all for a file that has not changed.
 _SAMPLE_BYTES = 64 * 2**10
+_PIECE_BYTES = 8 * 2**20
 
 
 @dataclass
@@ -49,11 +50,33 @@ class Listed:
 
 
 def _agree(source: Listed, target: Listed, name: str, size: int) -> bool:
+    """Whether both files begin with the same `size` bytes."""
+
+    def agree(offset: int, count: int) -> bool:
+        return source.place.read(name, offset, count) == target.place.read(name, offset, count)
+
     sample = min(size, _SAMPLE_BYTES)
-    return all(
-        source.place.read(name, offset, sample) == target.place.read(name, offset, sample)
-        for offset in {0, size - sample}
-    )
+    if not all(agree(offset, sample) for offset in {0, size - sample}):
+        return False
+    if size <= 2 * sample or _is_copy(source, target, name):
+        return True
+    pieces = range(0, size, _PIECE_BYTES)
+    if not all(agree(offset, min(_PIECE_BYTES, size - offset)) for offset in pieces):
+        return False
+    if source.entries[name].size == target.entries[name].size:
+        target.place.backdate(name, source.entries[name].modified)  # It spares the next pass the reading.
+    return True
+
+
+def _is_copy(source: Listed, target: Listed, name: str) -> bool:
+    """Whether the times show that the target's file was copied since the source's last changed."""
+    new, old = source.entries[name], target.entries[name]
+    changed = source.place.changed_at(name, new)
+    if isinstance(target.place, RemotePlace):
+        # A file that grew is uploaded whole, and a copy in a bucket has the time of its upload.
+        return new.size > old.size or (new.size == old.size and changed < old.modified)
+    same = new.size == old.size and abs(new.modified - old.modified) < 1e-3
+    return same and changed <= target.place.changed_at(name, old)
 
 
 def stops_everything(error: Exception) -> bool:
@@ -88,9 +111,7 @@ def _copy_file(source: Listed, target: Listed, name: str, outcome: Outcome, lead
     # It may have been replaced since it was listed.
     size = source.place.size(name)
     newer = old is None or (lead > 0 and new.modified > old.modified)
-    # A model that is saved again keeps its size, and may differ only between the samples.
-    saved_again = newer and old is not None and old.size == size > 2 * _SAMPLE_BYTES
-    if old and not saved_again and _agree(source, target, name, min(old.size, size)):
+    if old and _agree(source, target, name, min(old.size, size)):
         if size <= old.size:
             return
         outcome.take([lambda: target.place.extend(source.place, name, old.size, size)])
