@@ -21,6 +21,24 @@ def test_episodes_match_a_count_from_the_raw_rewards(tmp_path):
     assert episodes[["step", "length", "truncated"]].values.tolist() == [[40, 7, 1]] * 4
 
 
+@pytest.mark.parametrize(
+    ("team", "expected"), [("sum", [[12, 8, 4], [6, 4, 2]]), ("mean", [[4] * 3, [2] * 3])]
+)
+@pytest.mark.parametrize("has_own_flag", [True, False])
+def test_groups_of_agents_give_one_episode_when_all_are_done(tmp_path, team, expected, has_own_flag):
+    done = torch.tensor([[0, 0, 0, 1], [0, 1, 0, 0]], dtype=torch.bool)[..., None]
+    after = TensorDict({"done": done} if has_own_flag else {}, [2, 4])
+    for group, agents in {"red": 2, "blue": 1}.items():
+        sums = torch.arange(1.0, 5).reshape(1, 4, 1, 1).repeat(2, 1, agents, 1)
+        flags = done[:, :, None].repeat(1, 1, agents, 1)
+        after[group] = TensorDict({"episode_reward": sums, "done": flags}, [2, 4, agents])
+    after["red", "done"][0, 1:, 0] = True
+    with rollbook.start(tmp_path) as run:
+        RollbookLogger(run).log_episodes(TensorDict({"next": after}, [2, 4]), 8, team=team)
+    episodes = rollbook.load(tmp_path).episodes()
+    assert episodes[["return", "return_red", "return_blue"]].values.tolist() == expected
+
+
 def test_every_method_of_the_logger(tmp_path):
     with rollbook.start(tmp_path) as run:
         logger = RollbookLogger(run)

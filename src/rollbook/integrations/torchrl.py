@@ -6,6 +6,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from rollbook.core.extras import require
 from rollbook.integrations._common import single_seed, sort_values
 from rollbook.record import Run
@@ -16,6 +18,24 @@ require("torchrl", "torchrl")
 from torchrl.record.loggers import Logger
 
 __all__ = ["RollbookLogger"]
+
+# A column of episodes, TorchRL's key for it, and how the agents' values make the episode's.
+_ENDINGS: list[tuple[str, str, Any]] = [
+    ("lengths", "step_count", np.max),
+    ("terminated", "terminated", np.all),
+    ("truncated", "truncated", np.any),
+]
+
+
+def _by_group(after: Any, name: str) -> dict[str, np.ndarray]:
+    """The env's own entry, or else each group's, with a row for each step and a column for each agent."""
+    nested = [key for key in after.keys(True, True) if isinstance(key, tuple) and key[-1] == name]
+    keys = [(name,)] if after.get(name, None) is not None else nested
+    return {"_".join(key[:-1]): as_array(after[key], name).reshape(after.numel(), -1) for key in keys}
+
+
+def _side_by_side(groups: dict[str, np.ndarray]) -> np.ndarray:
+    return np.concatenate(list(groups.values()), axis=1)
 
 
 class RollbookLogger(Logger):
@@ -58,27 +78,37 @@ class RollbookLogger(Logger):
                 self.log_str(name, value, step)
         return numbers | others
 
-    def log_episodes(self, batch: Any, step: int, *, split: str = "train") -> None:
+    def log_episodes(self, batch: Any, step: int, *, split: str = "train", team: str = "sum") -> None:
         """Records the episodes that end in a collector's batch or a rollout.
+
+        With groups of agents, an episode ends when the whole env is done. Its `return` is the team's, and
+        with several groups `return_<group>` is that of each.
 
         Args:
             batch: From an env with the transform `RewardSum`, and with `StepCounter` for the lengths.
             step: The env steps so far, this batch included.
             split: Such as "train" or "eval".
+            team: Whether a team's return is the "sum" or the "mean" of its agents', as for PettingZoo.
 
         Raises:
             ValueError: The batch has no "episode_reward".
         """
+        if team not in ("sum", "mean"):
+            raise ValueError(f"team must be 'sum' or 'mean', not {team!r}")
         after = batch["next"]
-        if (returns := after.get("episode_reward", None)) is None:
+        if not (sums := _by_group(after, "episode_reward")):
             raise ValueError(
                 'the batch has no ("next", "episode_reward"); add the transform RewardSum to the env'
             )
-        done = after["done"]
-        keys = {"lengths": "step_count", "terminated": "terminated", "truncated": "truncated"}
+        done = _side_by_side(_by_group(after, "done")).all(axis=1)
         ended: dict[str, Any] = {"lengths": None}
-        ended |= {name: own[done] for name, key in keys.items() if (own := after.get(key, None)) is not None}
-        self.run.log_episodes(returns[done], step=step, split=split, **ended)
+        for name, key, reduce in _ENDINGS:
+            if found := _by_group(after, key):
+                ended[name] = reduce(_side_by_side(found)[done], axis=1)
+        of_team = np.sum if team == "sum" else np.mean
+        if len(sums) > 1:
+            ended |= {f"return_{group}": of_team(own[done], axis=1) for group, own in sums.items()}
+        self.run.log_episodes(of_team(_side_by_side(sums)[done], axis=1), step=step, split=split, **ended)
 
     def log_video(self, name: str, video: Any, step: int | None = None, **options: Any) -> None:
         """Records frames of shape (time, channels, height, width). A batch of them plays in turn."""
