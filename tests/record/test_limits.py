@@ -48,5 +48,10 @@ def test_a_refusal_costs_no_data(tmp_path):
         column = np.zeros(2**20)
         with pytest.raises(ValueError, match="2 GiB"):
             run.log_many({str(number): column for number in range(256)}, np.arange(2**20))
+        endless = np.broadcast_to(np.float32(0), (10**11,))
+        with pytest.raises(ValueError, match="2 GiB"):
+            run.log_episodes(endless, None, 1)
+        with pytest.raises(ValueError, match="2 GiB"):
+            run.log_many({"x": endless}, range(10**11))
         run.log({"y": 2}, 2)
     assert rollbook.load(tmp_path).scalars()["value"].tolist() == [1, 2]

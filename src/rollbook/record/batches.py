@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rollbook.record import events, limits
-from rollbook.record.values import as_array, as_floats, as_steps, as_texts, to_host
+from rollbook.record.values import as_array, as_floats, as_steps, as_texts, size_of, to_host
 from rollbook.store import episode_texts
 from rollbook.store.format.layouts import Layout
 from rollbook.store.format.packers import PLAIN_NUMBERS
@@ -63,6 +63,7 @@ def _metric(name: str) -> str:
 
 
 def _arrays(metrics: dict[str, Any], steps: Any, what: str) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    limits.check_call(sum(map(size_of, [steps, *metrics.values()])))
     steps, *fetched = to_host([steps, *metrics.values()])
     named = zip(metrics, fetched, strict=True)
     return {name: as_floats(value, _metric(name)) for name, value in named}, as_steps(steps, what)
@@ -176,6 +177,8 @@ def _numeric_episodes(
 ) -> Batch:
     if seeds is None and mask is None and (single := _one_episode(columns, step, split, clock)):
         return single
+    # A mask may leave few of the rows.
+    limits.check_call(size_of(columns["return"]) * (len(columns) + 1 if mask is None else 1))
     step, mask, *fetched = to_host([step, mask, *columns.values()])
     arguments = {name: name.removesuffix(episode_texts.SUFFIX) for name in columns}
     arguments |= {"return": "returns", "length": "lengths"}

@@ -6,12 +6,19 @@ SEEDS = 100_000
 DEPTH = 32
 CONFIG_BYTES = 4 * 2**20
 FOLDER_NAME_BYTES = 240
+CALL_VALUES = 2**28
 LAST_STEP = 2**63 - 1
 
 
 def shorten(value: object) -> str:
     text = repr(value[:80] if isinstance(value, str) else value)
     return text if len(text) <= 70 else text[:67] + "..."
+
+
+def check_call(values: int) -> None:
+    """It comes before any conversion, which could use up the memory."""
+    if values > CALL_VALUES:
+        raise ValueError(f"one call can record 2 GiB, and this one holds {values / 2**27:.1f}; split it")
 
 
 def check_name(name: object, what: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import sys
 from collections.abc import Mapping
@@ -121,6 +122,15 @@ def as_texts(value: Any) -> np.ndarray | None:
         return None
     plain = [cell and hide(cell.encode(errors="backslashreplace").decode()) for cell in cells]
     return np.array(plain, object).reshape(array.shape)
+
+
+def size_of(value: Any) -> int:
+    """The number of values, as far as it shows without converting them."""
+    if hasattr(value, "shape"):
+        return math.prod(value.shape)
+    if isinstance(value, list | tuple) and value:
+        return len(value) * size_of(value[0])
+    return len(value) if isinstance(value, range) else 1
 
 
 def as_floats(value: Any, what: str) -> np.ndarray:
