@@ -1,12 +1,20 @@
 """Keeps users' text as text, and words lists for messages."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
+
+# Also one behind apostrophes of its own, so that adding one can be undone.
+_FORMULA = re.compile(r"'*[-=+@\t\r]")
 
 
 def spreadsheet_safe(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from taking the cell for a formula."""
-    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def from_spreadsheet_safe(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def counted(count: int, noun: str) -> str:

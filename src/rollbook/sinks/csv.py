@@ -55,14 +55,16 @@ class CSV:
         elif isinstance(event, Episodes):
             columns = {f"{event.split}/{name}": values for name, values in event.columns.items()}
             for name, texts in event.texts.items():
-                columns[f"{event.split}/{name}"] = np.array([text and _inert(text) for text in texts], object)
+                columns[f"{event.split}/{name}"] = np.array(
+                    [text and spreadsheet_safe(text) for text in texts], object
+                )
             self._write(event, event.seed_indices, event.steps, columns)
 
     def close(self) -> None:
         """No file stays open between calls."""
 
     def _start(self, event: Started) -> None:
-        self._run, self._seeds = _inert(event.id), event.seeds
+        self._run, self._seeds = spreadsheet_safe(event.id), event.seeds
         self._rewinds = Rewinds()
         if self._per_metric:
             self._path = self._given or event.path / "metrics"
@@ -75,7 +77,7 @@ class CSV:
     def _write(
         self, event: Scalars | Episodes, seeds: np.ndarray, steps: np.ndarray, columns: dict[str, np.ndarray]
     ) -> None:
-        clock = _inert(event.clock)
+        clock = spreadsheet_safe(event.clock)
         for start in range(0, len(steps), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
             keys = [
@@ -87,14 +89,17 @@ class CSV:
                     rows = _joined(keys, [values[part]])
                     append_rows(self._path / relative_path(name, ".csv"), [*_KEYS, "value"], rows)
             else:
-                header = [*_KEYS, *(f"metric.{name}" if name in _KEYS else _inert(name) for name in columns)]
+                header = [
+                    *_KEYS,
+                    *(f"metric.{name}" if name in _KEYS else spreadsheet_safe(name) for name in columns),
+                ]
                 _extend(self._table, header, _joined(keys, [values[part] for values in columns.values()]))
 
     def _set_aside(self, clock: str | None, step: int) -> None:
         def superseded(row: dict[str, str]) -> bool:
             if row.get("run") != self._run or not row.get("step", "").isdigit():
                 return False
-            return clock is None or (row["clock"] == _inert(clock) and int(row["step"]) >= step)
+            return clock is None or (row["clock"] == spreadsheet_safe(clock) and int(row["step"]) >= step)
 
         for path in sorted(self._path.rglob("*.csv")) if self._per_metric else [self._path]:
             _move_rows(path, path.with_name(f"{path.name}.superseded"), superseded)
@@ -123,8 +128,3 @@ def _move_rows(source: Path, target: Path, chosen: Callable[[dict[str, str]], bo
         moved = True
     if moved:
         replace_rows(source, rows(False))
-
-
-def _inert(text: str) -> str:
-    """An apostrophe of the name's own is doubled, so that "=a" and "'=a" keep separate columns."""
-    return f"'{text}" if text.startswith("'") else spreadsheet_safe(text)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from rollbook.readers.tabular.cells import Block
+from rollbook.readers.tabular.cells import EXPORTED_TEXTS, Block, is_export
 from rollbook.readers.tabular.files import open_bytes
 from rollbook.readers.tabular.number_formats import MARKED
 
@@ -21,6 +21,7 @@ def clean_blocks(path: Path, line: int, delimiter: str, header: list[str]) -> It
     names = [name.strip() for name in header]
     if len(set(names)) < len(names):
         return None
+    texts = dict.fromkeys(EXPORTED_TEXTS if is_export(names) else (), pa.string())
     try:
         with open_bytes(path) as file:
             table = pyarrow.csv.read_csv(
@@ -28,7 +29,7 @@ def clean_blocks(path: Path, line: int, delimiter: str, header: list[str]) -> It
                 pyarrow.csv.ReadOptions(skip_rows=line, column_names=names, use_threads=False),
                 pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
                 # Dates stay text, as they do in small files.
-                pyarrow.csv.ConvertOptions(null_values=[""], timestamp_parsers=["never"]),
+                pyarrow.csv.ConvertOptions(column_types=texts, null_values=[""], timestamp_parsers=["never"]),
             )
     except pa.ArrowException:
         return None
@@ -41,8 +42,8 @@ def clean_blocks(path: Path, line: int, delimiter: str, header: list[str]) -> It
 
 
 def _needs_care(names: list[str], column: pa.ChunkedArray) -> bool:
-    """A repeated header, a comment, damage, a cell of several lines, or a number with separators."""
-    unusual = pc.match_substring_regex(column, rf"^[#` ]|\x00|\n|^{MARKED}")
+    """A repeated header, a comment, damage, an escaped cell, several lines, or a number with separators."""
+    unusual = pc.match_substring_regex(column, rf"^[#` ']|\x00|\n|^{MARKED}")
     headers = pc.is_in(column, pa.array(filter(None, names), pa.string()))
     return bool(pc.any(pc.or_(unusual, headers)).as_py())
 

@@ -14,6 +14,7 @@ import numpy as np
 MAX_LINE = 16 << 20
 MAX_DECOMPRESSED = 256 << 20
 BLOCK_CELLS = 200_000
+EXPORTED_TEXTS = ("run", "algo", "env", "variant", "metric", "split")
 
 _MISSING = {"", "-", "n/a", "#n/a", "na", "<na>", "none", "null"}
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -72,6 +73,11 @@ def find(names: Iterable[str], wanted: Iterable[str]) -> str | None:
     """The name that matches the earliest of the wanted keys."""
     by_key = {key(name): name for name in reversed(list(names))}
     return next((by_key[each] for each in wanted if each in by_key), None)
+
+
+def is_export(names: Iterable[str]) -> bool:
+    """Whether these are the columns of a table that `rollbook export` wrote."""
+    return {"run", "algo", "env", "seed", "clock", "step"}.issubset(names)
 
 
 def is_number(cell: Any) -> bool:

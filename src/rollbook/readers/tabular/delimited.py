@@ -10,6 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from rollbook.core.text import from_spreadsheet_safe
 from rollbook.readers.tabular.cells import BLOCK_CELLS, MAX_LINE, Block, Faults, is_number
 from rollbook.readers.tabular.files import size_of
 from rollbook.readers.tabular.headerless import made_up_header
@@ -85,7 +86,7 @@ def _find_header(
                 and (len(cells) > 1 or delimiter == ",")
                 and (best is None or rank > best.rank)
             ):
-                best = _Header(rank, number, delimiter, cells)
+                best = _Header(rank, number, delimiter, list(map(from_spreadsheet_safe, cells)))
         if (best and best.rank[0]) or len(seen) == _HEADER_WITHIN:
             break
     rows = [line for line in seen if line[1].strip()]
@@ -124,7 +125,8 @@ def _rows(lines: Iterator[_Line], delimiter: str, faults: Faults) -> Iterator[tu
     while True:
         try:
             for row in csv.reader(feed(), delimiter=delimiter, skipinitialspace=True, strict=True):
-                yield taken[0][0], row
+                is_plain = len(taken) == 1 and "'" not in taken[0][1]
+                yield taken[0][0], row if is_plain else list(map(from_spreadsheet_safe, row))
                 taken.clear()
             return
         except csv.Error:

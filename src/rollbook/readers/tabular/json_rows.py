@@ -18,9 +18,13 @@ _MAX_NAME = 500  # characters, which also bounds the nesting
 _Record = tuple[int, dict[str, Any]]
 
 
-def read_json(path: Path, limit: int = MAX_LINE) -> Any:
+def _check_size(path: Path, limit: int) -> None:
     if size_of(path) > limit:
         raise ValueError(f"{path} is larger than the limit of {limit >> 20} MB for one JSON document")
+
+
+def read_json(path: Path, limit: int = MAX_LINE) -> Any:
+    _check_size(path, limit)
     try:
         with open_bytes(path) as file:
             return json.loads(file.read())
@@ -33,6 +37,7 @@ def json_blocks(path: Path, faults: Faults, *, rows: int | None = None) -> Gener
         filled = (line for line in lines if line[1].strip())
         head = list(islice(filled, 2))
         if not head:
+            _check_size(path, MAX_LINE)  # A document on one line that is too long yields no line.
             raise ValueError(f"{path} is empty")
         if _is_document(path, [line for _, line in head]):
             if (document := read_json(path)) in ([], {}):

@@ -93,7 +93,8 @@ def tables_in(schema: Schema, head: Block, *, named_for_seed: bool) -> list[Tabl
 def _tables(schema: Schema, head: Block, named_for_seed: bool) -> list[Table]:
     if not schema.labels and not schema.runs_in_columns:
         return [Table(schema)]
-    rows = list(zip(*(map(label_text, head.columns[column]) for _, column in schema.labels), strict=True))
+    columns = ([label_text(cell, role) for cell in head.columns[column]] for role, column in schema.labels)
+    rows = list(zip(*columns, strict=True))
     if len(set(rows)) == 1 and named_for_seed and not schema.runs_in_columns:
         return [Table(schema, rows[0])]
     groups = _shared_points(schema)

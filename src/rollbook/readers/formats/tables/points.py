@@ -44,9 +44,10 @@ def read_points(schema: Schema) -> dict[Group, Data]:
     return collector.result()
 
 
-def label_text(cell: Any) -> str:
+def label_text(cell: Any, role: str = "seed") -> str:
     """A seed is the same whether it is written 1 or 1.0."""
-    return label(cell) if (number := whole(cell)) is None or "_" in text(cell) else str(number)
+    number = None if role in ("algo", "env") or "_" in text(cell) else whole(cell)
+    return label(cell) if number is None else str(number)
 
 
 class _Collector:
@@ -162,7 +163,9 @@ class _Collector:
             spelt[identity].append(row)
         rows: dict[tuple[str, ...], list[int]] = defaultdict(list)
         for identity, found in spelt.items():
-            rows[(*map(label_text, identity[:-3]), *identity[-3:])] += found
+            rows[(*map(label_text, identity[:-3], (role for role, _ in schema.labels)), *identity[-3:])] += (
+                found
+            )
         for identity, found in rows.items():
             if schema.metric and not identity[-2]:
                 self._faults.add(

@@ -14,7 +14,16 @@ from rollbook.core.model import ENV_STEP
 from rollbook.readers import names
 from rollbook.readers.axes import PLAIN_STEP
 from rollbook.readers.tabular import blocks, faults_of
-from rollbook.readers.tabular.cells import Block, find, is_number, key, numbers, text
+from rollbook.readers.tabular.cells import (
+    EXPORTED_TEXTS,
+    Block,
+    find,
+    is_export,
+    is_number,
+    key,
+    numbers,
+    text,
+)
 from rollbook.readers.tabular.headerless import UNNAMED, is_counting
 
 ROW = "row"
@@ -107,6 +116,8 @@ def infer_schema(path: Path, head: Block, step: str | None) -> Schema:
             raise ValueError(no_step_column(path, head, step))
     rest = {name: cells for name, cells in columns.items() if name != chosen}
     words = [name for name, cells in rest.items() if holds_words(cells)]
+    if is_export(columns):  # Its labels are text even where they read as numbers, as "1e-3" does.
+        words += [name for name in EXPORTED_TEXTS if any(map(text, rest.get(name, ())))]
     metric, value = find(words, names.METRIC), find(rest, names.VALUE)
     roles = {
         "run": find(rest, names.RUN_COLUMN),
