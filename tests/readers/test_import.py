@@ -21,11 +21,8 @@ def imported(*arguments):
 def tables(path):
     runs = rollbook.load(path)
     for frame in (runs.scalars(superseded=True), runs.episodes(superseded=True), runs.runs()):
-        if "variant" in frame:  # A store keeps it in the algo's name.
-            pairs = zip(frame["algo"], frame.pop("variant"), strict=True)
-            frame["algo"] = [" ".join(filter(pd.notna, pair)) or None for pair in pairs]
         frame = frame.drop(
-            columns=["run", "status", "last_step", "format", "path"], errors="ignore"
+            columns=["run", "last_step", "format", "path"], errors="ignore"
         ).sort_index(axis=1)
         if "time" in frame:
             frame["time"] = np.rint(frame["time"] * 1e6)  # The store keeps microseconds.
@@ -63,8 +60,8 @@ def test_everything_is_kept_and_a_second_pass_writes_nothing(source, tmp_path):
     assert_same(source, store)
     assert rollbook.load(store).scalars(superseded=True).superseded.sum() == 2
     assert [(info.status, info.last_step) for info in rollbook.load(store).infos()] == [
-        ("finished", None),
-        ("finished", 40),
+        ("unknown", None),
+        ("unknown", 40),
     ]
     written = contents(store)
     assert imported(source, store)["unchanged_runs"] == 2
@@ -160,7 +157,7 @@ def test_a_kill_before_any_change_to_the_disk_is_made_good(source, tmp_path):
         store = tmp_path / "stores" / str(moment)
         imported(folder, store)
         assert list(tables(store)) == expected, moment
-        assert [info.status for info in rollbook.load(store).infos()] == ["finished"]
+        assert [info.status for info in rollbook.load(store).infos()] == ["unknown"]
         assert len(list(store.iterdir())) == 1 and not list(store.rglob("*.journal"))
 
 
@@ -168,3 +165,39 @@ def test_a_kill_before_any_change_to_the_disk_is_made_good(source, tmp_path):
 def test_samples(samples, tmp_path, folder):
     imported(samples / folder, tmp_path)
     assert_same(samples / folder, tmp_path)
+
+
+def test_no_fact_changes(tmp_path):
+    for number, (status, lr) in enumerate([("FAILED", 0.1), ("COMPLETED", 0.2), ("INTERRUPTED", 0.3)], 1):
+        files = {
+            "config": {"algo": "ppo", "seed": 0, "lr": lr},
+            "run": {"status": status, "experiment": {"name": "x"}},
+            "metrics": {"return": {"steps": [100, 200], "values": [1, lr]}},
+        }
+        for name, content in files.items():
+            write(tmp_path / f"old/{number}/{name}.json", json.dumps(content))
+    imported(tmp_path / "old", tmp_path / "store")
+    before, after = (
+        [(i.algo, i.variant, i.variant_keys, i.status, i.config, i.eval_returns) for i in runs.infos()]
+        for runs in map(rollbook.load, (tmp_path / "old", tmp_path / "store"))
+    )
+    assert before == after and before[0][:4] == ("ppo", "lr=0.1", ("lr",), "failed")
+    assert imported(tmp_path / "old", tmp_path / "store")["unchanged_runs"] == 3
+
+
+def test_logs_that_were_moved_are_the_same_runs(source, tmp_path):
+    imported(source, tmp_path / "store")
+    moved = source.rename(tmp_path / "archive")
+    append(moved / "dqn/seed1.csv", "3,0.3\n")
+    done = imported(moved, tmp_path / "store")
+    assert (done["new_runs"], done["points"]) == (0, 1)
+    write(source / "dqn/seed1.csv", "epoch,z\n1,7\n2,8\n")
+    assert imported(source, tmp_path / "store")["new_runs"] == 1
+    assert len(labels(tmp_path / "store")) == 3
+
+
+def test_runs_that_only_have_the_same_rows_stay_apart(tmp_path):
+    for algo in ("ppo", "sac"):
+        log = write(tmp_path / algo / algo / "seed0.csv", "step,reward\n1,0\n2,0\n")
+        assert imported(tmp_path / algo, tmp_path / "store")["new_runs"] == 1
+        log.unlink()

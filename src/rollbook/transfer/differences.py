@@ -36,6 +36,11 @@ class Track:
         columns = {name: column[which] for name, column in self.columns.items()}
         return Track(self.step[which], self.time[which], self.hidden[which], columns)
 
+    def is_telling(self) -> bool:
+        """Whether another run would hardly have the same rows. A schedule or a counter only rises or falls."""
+        changes = np.diff(next(iter(self.columns.values())))
+        return bool(np.isfinite(self.time).any() or ((changes > 0).any() and (changes < 0).any()))
+
     def digests(self) -> np.ndarray:
         """64 bits for each row, equal for a row and its copy in the store."""
         value = next(iter(self.columns.values()))
@@ -95,6 +100,14 @@ def _beyond(rows: np.ndarray, *others: np.ndarray) -> np.ndarray:
     left = np.empty(len(rows), bool)
     left[order] = repeat >= np.searchsorted(other, ranked, side="right") - np.searchsorted(other, ranked)
     return left
+
+
+def holds(source: dict[Stream, Track], stored: dict[Stream, Track]) -> bool:
+    """Whether every stored row in view is one of the source's."""
+    return bool(stored) and all(
+        stream in source and np.isin(track.take(~track.hidden).digests(), source[stream].digests()).all()
+        for stream, track in stored.items()
+    )
 
 
 def change(source: Track, stored: Track | None) -> Change:

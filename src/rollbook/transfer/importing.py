@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rollbook.core import findings
+from rollbook.core.configs import differing_keys
 from rollbook.core.model import ENV_STEP, OWN_FORMAT, Finding
 from rollbook.query import Runs
 from rollbook.query.run_view import RunView
@@ -31,7 +32,7 @@ from rollbook.store.marks import Marker
 from rollbook.store.reader import StoredRun
 from rollbook.store.sealing import seal_run
 from rollbook.store.writer import Writer
-from rollbook.transfer.differences import Change, Stream, Track, change, tracks
+from rollbook.transfer.differences import Change, Stream, Track, change, holds, tracks
 
 _RECORD_ROWS = 65_536
 _NAME_BYTES = 180
@@ -48,7 +49,7 @@ class Imported:
 
 class _Target(NamedTuple):
     folder: Path
-    uid: str
+    origin: str
 
 
 def import_runs(runs: Runs, store: str | os.PathLike[str]) -> tuple[Imported, list[Finding]]:
@@ -73,67 +74,111 @@ def import_runs(runs: Runs, store: str | os.PathLike[str]) -> tuple[Imported, li
 
 def _targets(members: list[RunView], store: Path) -> Iterator[_Target]:
     store.mkdir(parents=True, exist_ok=True)
-    known: dict[str, Path] = {}
+    known: dict[str, StoredRun] = {}
     for folder in sorted(filter(Path.is_dir, store.iterdir()), reverse=True):
         with suppress(manifest.NotARun):
-            known[StoredRun(LocalFolder(folder)).identity()[0]] = folder
+            about = (run := StoredRun(LocalFolder(folder))).manifest()
+            if "imported_from" in about["provenance"]:
+                known[about["imported"]["origin"] if "imported" in about else about["uid"]] = run
+    origins = list(map(_origin, members))
+    unclaimed: dict[object, list[StoredRun]] = defaultdict(list)
+    for origin in sorted(known.keys() - origins):
+        unclaimed[known[origin].info.seeds].append(known[origin])
     taken: set[str] = set()
-    for member in members:
-        # By its files, so that it is the same run when a wider or narrower folder is imported later.
-        info = member.source.info
-        origin = os.fsencode(f"{os.path.realpath(info.path)}\0{info.id.rpartition('/')[2]}")
-        uid = hashlib.sha256(origin).hexdigest()[:32]
+    for member, origin in zip(members, origins, strict=True):
+        if earlier := known.get(origin) or _moved(member, unclaimed[member.info.seeds]):
+            yield _Target(Path(earlier.path), origin)
+            continue
         safe = re.sub(r"[^\w=,.+-]+", "-", member.id).encode()[:_NAME_BYTES].decode(errors="ignore")
         folder = store / (safe.strip(".-") or "run")
         # An empty folder is free: a kill can leave one that has no run in it yet.
-        if folder.name.casefold() in taken or folder.is_file() or any(folder.glob("[!.]*")):
-            folder = folder.with_name(f"{folder.name}-{uid[:8]}")
+        while folder.name.casefold() in taken or folder.is_file() or any(folder.glob("[!.]*")):
+            folder = folder.with_name(f"{folder.name}-{origin[:8]}")
         taken.add(folder.name.casefold())
-        yield _Target(known.get(uid, folder), uid)
+        yield _Target(folder, origin)
+
+
+def _origin(member: RunView) -> str:
+    """A run is known by its files, so that it is the same when a wider or narrower folder is imported."""
+    info = member.source.info
+    place = os.fsencode(f"{os.path.realpath(info.path)}\0{info.id.rpartition('/')[2]}")
+    return hashlib.sha256(place).hexdigest()[:32]
+
+
+def _moved(member: RunView, candidates: list[StoredRun]) -> StoredRun | None:
+    """Takes from the candidates the one that was imported from these logs when they lay elsewhere."""
+    info, source = member.info, None
+
+    def labelled_alike(run: StoredRun) -> bool:
+        name = Path(run.details().provenance["imported_from"]).name
+        return (run.info.algo, run.info.env, name) == (info.algo, info.env, Path(info.path).name)
+
+    for run in sorted(candidates, key=labelled_alike, reverse=True):
+        alike = labelled_alike(run)
+        if differing_keys([run.given_config, info.config]) and info.config:
+            continue
+        if not alike and os.path.exists(run.details().provenance["imported_from"]):
+            continue
+        source = source or tracks(member.scalars(), member.episodes())
+        stored = tracks(run.scalars(), run.episodes())
+        # Two runs that never got a reward have the same rows.
+        if (alike or any(map(Track.is_telling, stored.values()))) and holds(source, stored):
+            candidates.remove(run)
+            return run
+    return None
 
 
 def _import_run(member: RunView, target: _Target) -> Imported | None:
-    """None if another process is writing the run."""
+    """Returns None if another process is writing the run."""
     info = member.info
-    labels: dict[str, Any] = {
-        # A store has no variants, and runs that were kept apart must stay so.
-        "algo": " ".join(filter(None, [info.algo, info.variant])) or None,
-        "env": info.env,
-        "seed": info.seeds[0],
-        "config": info.config,
-    }
+    labels: dict[str, Any] = {"algo": info.algo, "env": info.env, "seed": info.seeds[0], "config": info.config}
+    facts = manifest.ImportedFacts(
+        origin=target.origin,
+        variant=info.variant,
+        variant_keys=list(info.variant_keys),
+        eval_returns=list(info.eval_returns),
+        train_returns=list(info.train_returns),
+    )
+    # No process writes to the copy of a run that is still going.
+    status = "unknown" if info.status == "running" else info.status
     source = tracks(member.scalars(), member.episodes())
     target.folder.mkdir(exist_ok=True)
     with suppress(manifest.NotARun):
-        return _update(StoredRun(LocalFolder(target.folder)), source, labels)
+        return _update(StoredRun(LocalFolder(target.folder)), source, labels | {"imported": facts}, status)
     provenance = {"imported_from": info.path, "format": info.format}
     started = info.started or info.last_seen or time.time()
-    about = manifest.new(uid=target.uid, provenance=provenance, started=started, **labels)
+    # Other logs may come to lie at the same place, and are then another run.
+    first_rows = b"".join(track.take(slice(100)).digests().tobytes() for track in source.values())
+    uid = hashlib.sha256(target.origin.encode() + first_rows).hexdigest()[:32]
+    about = manifest.new(uid=uid, provenance=provenance, started=started, **labels)
     changes = {stream: change(track, None) for stream, track in source.items()}
-    _write(Lifecycle.at(target.folder).begin(about), changes, _last_step(source))
+    writer = Lifecycle.at(target.folder).begin(manifest.changed(about, imported=facts))
+    _write(writer, changes, _last_step(source), status)
     return Imported(new_runs=1, **_counts(changes))
 
 
-def _update(run: StoredRun, source: dict[Stream, Track], labels: dict[str, Any]) -> Imported | None:
-    status = run.info.status
-    if status == "running" and run.notes("writer"):
+def _update(run: StoredRun, source: dict[Stream, Track], labels: dict[str, Any], status: str) -> Imported | None:
+    previous = run.info.status
+    if previous == "running" and run.notes("writer"):
         return None
     stored = tracks(run.scalars(), run.episodes())
     changes = {stream: change(track, stored.get(stream)) for stream, track in source.items()}
     # A pass without the first one's --pattern must not take the labels away.
+    recorded = run.manifest()
+    if labels["algo"] is None and recorded["algo"] and "imported" in recorded:
+        labels["imported"] = {**recorded["imported"], "origin": labels["imported"]["origin"]}
     labels = {name: value for name, value in labels.items() if value is not None}
     labels["config"] = run.given_config | labels["config"]
-    recorded = {**run.labels, "config": run.given_config}
-    relabelled = any(recorded[name] != value for name, value in labels.items())
-    if status == "finished" and not relabelled and not any(changes.values()):
+    relabelled = any(recorded.get(name) != value for name, value in labels.items())
+    if recorded["status"] == status and not relabelled and not any(changes.values()):
         seal_run(run.folder.path)
         return Imported(unchanged_runs=1)
-    writer, _ = Lifecycle.at(run.path).resume(labels, previous_status=status)
-    _write(writer, changes, _last_step(stored | source))
+    writer, _ = Lifecycle.at(run.path).resume(labels, previous_status=previous)
+    _write(writer, changes, _last_step(stored | source), status)
     return Imported(updated_runs=1, **_counts(changes))
 
 
-def _write(writer: Writer, changes: dict[Stream, Change], reached: int) -> None:
+def _write(writer: Writer, changes: dict[Stream, Change], reached: int, status: str) -> None:
     """Superseded rows, then the mark that hides them, then the rows in view."""
     folder = writer.folder
     life = Lifecycle.at(folder)
@@ -160,7 +205,7 @@ def _write(writer: Writer, changes: dict[Stream, Change], reached: int) -> None:
             Marker(life).supersede(writer, cuts)
         for stream, each in changes.items():
             append(stream, each.in_view)
-        life.leave(writer, Outcome("finished"))
+        life.leave(writer, Outcome(status))
     except BaseException:
         with suppress(OSError):
             writer.end(reached)

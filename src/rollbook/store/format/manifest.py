@@ -26,12 +26,23 @@ class Labels(TypedDict):
     seeds: list[int] | None
 
 
+class ImportedFacts(TypedDict):
+    """What another tool's logs said beyond the labels, and a digest of where they lie."""
+
+    origin: str
+    variant: str | None
+    variant_keys: list[str]
+    eval_returns: list[str]
+    train_returns: list[str]
+
+
 class _OptionalFields(TypedDict, total=False):
     error: str
     writers: list[str]
     plain_files: list[str]
     copying: bool
     tracker: dict[str, str]
+    imported: ImportedFacts
 
 
 class Manifest(Labels, _OptionalFields):
