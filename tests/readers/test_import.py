@@ -21,9 +21,7 @@ def imported(*arguments):
 def tables(path):
     runs = rollbook.load(path)
     for frame in (runs.scalars(superseded=True), runs.episodes(superseded=True), runs.runs()):
-        frame = frame.drop(
-            columns=["run", "last_step", "format", "path"], errors="ignore"
-        ).sort_index(axis=1)
+        frame = frame.drop(columns=["run", "last_step", "format", "path"], errors="ignore").sort_index(axis=1)
         if "time" in frame:
             frame["time"] = np.rint(frame["time"] * 1e6)  # The store keeps microseconds.
         yield pd.Series([repr(row) for row in frame.values.tolist()]).sort_values().tolist()
@@ -93,11 +91,11 @@ def test_rows_that_the_source_overwrote_are_not_lost(tmp_path):
 
 def test_options_and_runs_of_the_same_name(tmp_path):
     for name in ("one", "two"):
-        write(tmp_path / name / "mine/3.csv", "n,charts/return\n1,2\n")
+        write(tmp_path / name / "mine/3.csv", f"n,charts/return\n1,{ord(name[0])}\n")
         options = ("--pattern", "{algo}/{seed}", "--step", "n", "--rename", "charts/*=train/return")
         imported(tmp_path / name, tmp_path / "store", *options)
     assert list(labels(tmp_path / "store").values()) == [("mine", None, 3)] * 2
-    assert by_metric(rollbook.load(tmp_path / "store").scalars()) == {"train/return": [(1, 2), (1, 2)]}
+    assert by_metric(rollbook.load(tmp_path / "store").scalars()) == {"train/return": [(1, 111), (1, 116)]}
 
 
 def test_paths_that_flatten_to_one_name(tmp_path):
@@ -105,7 +103,7 @@ def test_paths_that_flatten_to_one_name(tmp_path):
         write(tmp_path / "old" / name, f"step,x\n1,{value}\n")
     assert imported(tmp_path / "old", tmp_path / "store")["new_runs"] == 2
     stored = rollbook.load(tmp_path / "store").scalars()
-    assert dict(zip(stored.algo, stored.value, strict=True)) == {"a/b-c": 0, "a-b/c": 1}
+    assert dict(zip(stored.variant, stored.value, strict=True)) == {"a/b-c": 0, "a-b/c": 1}
 
 
 def test_on_dask_workers(source, tmp_path):

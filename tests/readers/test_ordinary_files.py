@@ -104,3 +104,21 @@ def test_rllibs_config_in_its_results(tmp_path):
     rows = [{"timesteps_total": n, "x": n, "config": {"env": "maze", "seed": 4}} for n in (1, 2)]
     write(tmp_path / "trial/result.json", "".join(json.dumps(row) + "\n" for row in rows))
     assert labels(tmp_path)["trial"][1:] == ("maze", 4)
+
+
+@pytest.mark.parametrize(
+    ("columns", "chosen"),
+    [
+        ("loss,model_rollout_return_50,mean_return_20", "mean_return_20"),
+        ("Loss/episode,Reward/episode", "Reward/episode"),
+        ("critic/returns/mean,critic/rewards/mean,critic/score/mean", "critic/score/mean"),
+        ("critic/score/mean,val-aux/a/reward/mean@1,val-core/a/acc/mean@1", "val-core/a/acc/mean@1"),
+        ("train/return,train/reward,train/response_length,train/actor_lr", "train/reward"),
+    ],
+)
+def test_names_for_the_return(tmp_path, columns, chosen):
+    write(
+        tmp_path / "log.csv",
+        f"step,{columns}\n" + "".join(f"{n}{',1' * (columns.count(',') + 1)}\n" for n in (1, 2)),
+    )
+    assert f"return, {chosen}." in cli("table", tmp_path).err

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 import re
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,10 +13,12 @@ from rollbook.query.runs import Runs
 
 _SEPARATOR = r"[_/ .-]?"
 _AVERAGE = r"(mean|avg|average|averaged|total|sum|cumulative|true|raw|undiscounted)"
-# A return in any of the usual words, such as avg_return, "Mean Episode Reward" or return-average.
+# A return in any of the usual words, such as avg_return, "Mean Episode Reward" or return-average,
+# perhaps over a window, as in mean_return_20.
 _RETURN = (
     rf"(({_AVERAGE}|episod(e|ic|es)|ep){_SEPARATOR})*(returns?|rewards?|rews?|ret|scores?)"
-    rf"({_SEPARATOR}({_AVERAGE}|per{_SEPARATOR}episode))?"
+    rf"({_SEPARATOR}({_AVERAGE}|(per{_SEPARATOR})?episodes?))?"
+    rf"({_SEPARATOR}(last{_SEPARATOR})?[1-9]\d*0({_SEPARATOR}ep(isode)?s?)?)?"
 )
 _EVALUATES = r"(eval|evaluate|evaluation|evaluator|test|testing|val|validation)"
 _GROUP = r"([^/]*/)*?"
@@ -91,11 +94,11 @@ def _return_of(
     info: RunInfo, names: set[str], patterns: tuple[str, ...], stated: tuple[str, ...]
 ) -> str | None:
     """The usual names count only for a run that has none of the returns that its format names."""
-    if names.isdisjoint(info.eval_returns + info.train_returns):
+    if not any(fnmatch.filter(names, glob) for glob in info.eval_returns + info.train_returns):
         # A group may have any name, but eval/reward is not the training's.
         fitting = [name for name in names if patterns is not _TRAINING or not _OF_EVALUATION.match(name)]
         return _best(frozenset(fitting), info.env, patterns)
-    return next(filter(names.__contains__, stated), None)
+    return next((name for glob in stated for name in sorted(fnmatch.filter(names, glob))), None)
 
 
 def return_names(info: RunInfo, names: set[str]) -> list[str]:
@@ -143,7 +146,8 @@ def default_metric(runs: Runs, found: list[Finding] | None = None) -> Choice:
 
 def _only_metric(runs: Runs, names: list[str]) -> Choice:
     if not names:
-        raise ValueError("the runs hold no metrics")
+        reasons = [problem for view in runs.members for problem in view.source.problems]
+        raise ValueError(": ".join(["the runs hold no metrics", *reasons[:1]]))
     if len(names) > 1:
         raise ValueError(
             f"no metric has a usual name for a return; choose one with --metric: {some_of(names, 20)}"

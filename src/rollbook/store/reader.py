@@ -137,6 +137,7 @@ class StoredRun(Source):
         """A run that had ended costs no further read; `manifest()` notices that it was resumed."""
         live = self._signs_of_life() if self._summary["status"] == "running" else {}
         summary = self._summary
+        imported: Any = summary.get("imported", {})
         ended: dict[str, Any] = {
             "status": summary["status"],
             "last_step": summary["last_step"],
@@ -146,7 +147,10 @@ class StoredRun(Source):
             id=self.id,
             path=self.folder.path,
             format=OWN_FORMAT,
-            variant=self.tracker.get("group"),
+            variant=imported.get("variant") or self.tracker.get("group"),
+            variant_keys=tuple(imported.get("variant_keys", ())),
+            eval_returns=tuple(imported.get("eval_returns", ())),
+            train_returns=tuple(imported.get("train_returns", ())),
             algo=summary["algo"],
             env=summary["env"],
             seeds=manifests.seed_axis(summary),

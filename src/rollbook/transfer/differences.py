@@ -37,9 +37,9 @@ class Track:
         return Track(self.step[which], self.time[which], self.hidden[which], columns)
 
     def is_telling(self) -> bool:
-        """Whether another run would hardly have the same rows. A schedule or a counter only rises or falls."""
+        """Whether another run would hardly have the same rows. A counter changes evenly."""
         changes = np.diff(next(iter(self.columns.values())))
-        return bool(np.isfinite(self.time).any() or ((changes > 0).any() and (changes < 0).any()))
+        return bool(np.isfinite(self.time).any() or not np.allclose(changes, changes[:1], equal_nan=True))
 
     def digests(self) -> np.ndarray:
         """64 bits for each row, equal for a row and its copy in the store."""

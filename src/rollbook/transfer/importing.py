@@ -131,7 +131,12 @@ def _moved(member: RunView, candidates: list[StoredRun]) -> StoredRun | None:
 def _import_run(member: RunView, target: _Target) -> Imported | None:
     """Returns None if another process is writing the run."""
     info = member.info
-    labels: dict[str, Any] = {"algo": info.algo, "env": info.env, "seed": info.seeds[0], "config": info.config}
+    labels: dict[str, Any] = {
+        "algo": info.algo,
+        "env": info.env,
+        "seed": info.seeds[0],
+        "config": info.config,
+    }
     facts = manifest.ImportedFacts(
         origin=target.origin,
         variant=info.variant,
@@ -157,7 +162,9 @@ def _import_run(member: RunView, target: _Target) -> Imported | None:
     return Imported(new_runs=1, **_counts(changes))
 
 
-def _update(run: StoredRun, source: dict[Stream, Track], labels: dict[str, Any], status: str) -> Imported | None:
+def _update(
+    run: StoredRun, source: dict[Stream, Track], labels: dict[str, Any], status: str
+) -> Imported | None:
     previous = run.info.status
     if previous == "running" and run.notes("writer"):
         return None

@@ -95,6 +95,7 @@ def is_sound(manifest: Any) -> bool:
         and all(isinstance(manifest.get(key, ...), kind) for key, kind in _TYPES.items())
         and (manifest["seeds"] is None or all(isinstance(seed, int) for seed in manifest["seeds"]))
         and isinstance(manifest.get("writers", []), list)
+        and isinstance(manifest.get("imported", {}), dict)
     )
 
 
