@@ -10,7 +10,7 @@ from rollbook.analysis import loading as sources
 from rollbook.analysis import matching as selection
 from rollbook.analysis.study.schema import Section, keys_of
 from rollbook.analysis.study.settings import MetricSettings, Settings
-from rollbook.core import notebook
+from rollbook.core import filters, notebook
 from rollbook.core.text import suggest
 from rollbook.query import Runs
 
@@ -72,6 +72,8 @@ class Study(Settings):
             raise TypeError(f"a study has no key {name!r}; {suggest(name, keys_of(Settings))}")
         given = {name: value for name, value in options.items() if value is not None}
         places = {key: place for key, place in self.places.items() if key.partition(".")[0] not in given}
+        if "where" in given:
+            given["where"] = filters.parse(given["where"])
         given |= {
             name: {**getattr(self, name), **given[name]} for name in ("where", "rename") if name in given
         }

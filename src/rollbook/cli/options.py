@@ -89,17 +89,6 @@ def _pairs(
     return [(left, right) for left, _, right in pairs]
 
 
-def conditions(where: list[str] | None) -> dict[str, list[Any]]:
-    """The values that `--where` allows for each key."""
-    from rollbook.query import groups
-
-    wanted: dict[str, list[Any]] = {}
-    for key, text in _pairs(where, "--where", "KEY=VALUE"):
-        for part in dict.fromkeys([text, *text.split(",")]):
-            wanted.setdefault(key, []).extend(groups.readings(part))
-    return wanted
-
-
 def renames(rename: list[str] | None) -> dict[str, str]:
     names: dict[str, str] = {}
     for old, new in _pairs(rename, "--rename", "OLD=NEW", split_last=True):
@@ -115,11 +104,11 @@ def _table(items: list[str], key: Key) -> dict[str, str]:
 def study_from(paths: list[str], **given: Any) -> "Study":
     from rollbook.analysis.question import study_of
 
-    parsers: dict[str, Any] = {"where": conditions, "rename": renames, "by": group_keys}
+    parsers: dict[str, Any] = {"rename": renames, "by": group_keys}
     for name, key in keys_of(Settings).items():
         if given.get(name) and name in parsers:
             given[name] = parsers[name](given[name])
-        elif isinstance(given.get(name), list) and get_origin(key.bare_kind) is Mapping:
+        elif given.get(name) and name != "where" and get_origin(key.bare_kind) is Mapping:
             given[name] = _table(given[name], key)
     return study_of(paths, **given)[0]
 

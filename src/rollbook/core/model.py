@@ -73,6 +73,8 @@ class RunInfo:
     train_returns: tuple[str, ...] = ()
     # For other tools' runs: where each label came from, as in {"env": "config.json"}.
     origins: dict[str, str] = field(default_factory=dict)
+    # Those that a query groups by, as in {"commit": "3be87ea..."}. A source leaves it empty.
+    facts: dict[str, Any] = field(default_factory=dict)
 
 
 class MetricCount(NamedTuple):

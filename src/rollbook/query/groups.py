@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterable, Sequence, Set
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from rollbook.core.choices import X_AXES as X_AXES
 from rollbook.core.choices import as_keys as as_keys
 from rollbook.core.configs import config_text, differing_keys, flatten_config
+from rollbook.core.filters import ABSENT as ABSENT
+from rollbook.core.filters import readings as readings
 from rollbook.core.model import RunInfo
 from rollbook.core.text import suggest
+from rollbook.query.facts import FACTS, GROUPED_BY_CHARACTERS
 from rollbook.query.run_view import RunView
 
 LABELS = ("run", "algo", "env", "seed", "status")
 UNKNOWN = "unknown"
-ABSENT = "(none)"
 # Config keys that tell runs apart without making them different experiments.
 _INCIDENTAL = re.compile(
     r"seed|(^|[._-])(id|uuid|name|dir|logdir|folder|path|file|date|time|timestamp|host|hostname|pid|port|rank|"
@@ -36,25 +36,37 @@ _SIZES = re.compile(r"[(\[]?\d+([ ,x]+\d+)+[)\]]?")  # As in "1024,512", which i
 
 
 def lookup(info: RunInfo, seed: int | None, key: str) -> Any:
-    """A label or a dotted config key; `config.seed` reaches a key that a label hides. None if absent."""
+    """A label, fact or dotted config key; `config.seed` reaches a key that a label hides. None if absent."""
     if key in LABELS:
         return {"run": info.id, "algo": info.algo, "env": info.env, "seed": seed, "status": info.status}[key]
+    if key in info.facts:
+        return info.facts[key]
     for name in (key, key.removeprefix("config.")):
         if name in info.config:
             return info.config[name]
-    flat = flatten_config(info.config)
+    flat = flatten_config(info.config) if "." in key else {}
     return flat.get(key, flat.get(key.removeprefix("config.")))
 
 
+def has_key(key: str, infos: Iterable[RunInfo]) -> bool:
+    names = {key, key.removeprefix("config.")}
+    return key in LABELS or any(
+        key in info.facts
+        or not names.isdisjoint(info.config)
+        or ("." in key and not names.isdisjoint(flatten_config(info.config)))
+        for info in infos
+    )
+
+
+def unknown_key(key: str, infos: Iterable[RunInfo], others: Iterable[str] = ()) -> str:
+    known = {name for info in infos for name in (*info.config, *flatten_config(info.config))}
+    return f"no run has the label or config key {key!r}; {suggest(key, [*known, *LABELS, *FACTS, *others])}"
+
+
 def check_keys(keys: Iterable[str], infos: Sequence[RunInfo]) -> None:
-    asked = [key for key in keys if key not in LABELS]
-    if asked and infos:
-        known = {key for info in infos for key in (*info.config, *flatten_config(info.config))}
-        for key in asked:
-            if key not in known and key.removeprefix("config.") not in known:
-                raise KeyError(
-                    f"no run has the label or config key {key!r}; {suggest(key, known | set(LABELS))}"
-                )
+    for key in keys if infos else ():
+        if not has_key(key, infos):
+            raise KeyError(unknown_key(key, infos))
 
 
 @dataclass
@@ -67,6 +79,8 @@ class SeedRun:
 
     def value(self, key: str) -> Any:
         found = lookup(self.info, self.seed, key)
+        if key in self.info.facts and isinstance(found, str):
+            return found[: GROUPED_BY_CHARACTERS.get(key.removeprefix("run."))]
         if key == "algo" and self.info.variant:
             return " ".join(filter(None, [found, self.info.variant]))
         if found is None and key in ("algo", "env"):
@@ -113,16 +127,6 @@ def labels(by: Sequence[str], runs: Iterable[SeedRun]) -> dict[tuple[Any, ...], 
 def sort_key(values: Sequence[Any]) -> list[tuple[int, Any]]:
     """Orders groups whose values mix numbers, text and None."""
     return [(2, 0) if one is None else (1, one) if isinstance(one, str) else (0, one) for one in values]
-
-
-def readings(text: str) -> list[Any]:
-    """What a filter's text allows. It has no type, so `1e-3` stands for the text and for the number alike."""
-    found: list[Any] = [text]
-    with suppress(ValueError, RecursionError):
-        found.append(
-            json.loads({"True": "true", "False": "false", "None": "null", ABSENT: "null"}.get(text, text))
-        )
-    return found
 
 
 def matches(info: RunInfo, seed: int | None, key: str, wanted: Any) -> bool:

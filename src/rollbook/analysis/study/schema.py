@@ -79,11 +79,11 @@ class Key:
             value = self.check(value) if self.check else value
         except WrongKey:
             raise
-        except ValueError as error:
+        except (ValueError, msgspec.DecodeError) as error:
             raise self.refusal(given, error) from None
         return tuple(value) if self.is_list else value
 
-    def refusal(self, given: Any, error: ValueError) -> WrongKey:
+    def refusal(self, given: Any, error: Exception) -> WrongKey:
         reason = str(error)
         if isinstance(error, msgspec.DecodeError):
             reason = f"{reason[0].lower()}{reason[1:]}. {self.description}".replace("`", "")

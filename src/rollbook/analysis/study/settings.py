@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from rollbook.analysis.study.figure_settings import Bins, FigureSettings, Weight, colour
 from rollbook.analysis.study.schema import Count, Positive, Section, is_frame, key
-from rollbook.core import choices
+from rollbook.core import choices, filters
 from rollbook.core.configs import flatten_config
 from rollbook.core.text import suggest
 
@@ -59,7 +59,9 @@ class SourceSettings(Section):
 @dataclass(frozen=True)
 class MethodSettings(Section):
     label: str = key(MISSING, "The method's name in every result.", check=_label)
-    where: Mapping[str, Any] = key({}, "Its runs. By default those whose algo is the label.", prepare=dotted)
+    where: Mapping[str, Any] = key(
+        {}, "Its runs. By default those whose algo is the label.", prepare=filters.parse
+    )
     color: str | None = key(None, "A name, or #rrggbb.", check=colour)
     highlight: bool = key(False, "Draw it thicker, and on top.")
     tune: Sequence[str] = key((), "Config keys whose best setting is chosen.")
@@ -109,11 +111,11 @@ class Settings(Section):
     sources: Sequence[SourceSettings] = key((), "Paths with options of their own.", private=True)
     where: Mapping[str, Any] = key(
         {},
-        "Keep runs with this label, tag or config value; A,B allows both.",
-        prepare=dotted,
+        "Keep the runs that pass, as in algo=ppo,sac, algo!=ppo, lr<=1e-3 or eval/return>400.",
+        prepare=filters.parse,
         topic="runs",
         flags=["--where", "-w"],
-        metavar="KEY=VALUE",
+        metavar="CONDITION",
     )
     without: Sequence[str] = key((), "The ids of runs to leave out.")
     envs: Sequence[str] = key((), "These envs, in this order. By default all.")

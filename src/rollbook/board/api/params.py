@@ -40,7 +40,7 @@ class Params:
             # Unlike msgspec's, this parser reads the names of files that are not UTF-8.
             is_json = given.startswith(("{", "[")) and kind is not str
             return msgspec.convert(json.loads(given) if is_json else given, kind, strict=False)
-        except (ValueError, RecursionError) as error:
+        except (ValueError, msgspec.DecodeError, RecursionError) as error:
             raise ValueError(f"{name} cannot be {given[:60]!r}: {error}".replace("`", "")) from None
 
     def study_keys(self) -> dict[str, Any]:

@@ -1,0 +1,136 @@
+"""The filter language, as in `seed>2`, `algo!=ppo` and `seed=1,2`, and the table that a filter is kept as.
+
+The table's keys end in their operator, unless that is `=`: `{"seed>": [2], "algo": ["ppo"]}`.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Set
+from contextlib import suppress
+from datetime import date, datetime
+from typing import Any, NamedTuple
+
+from rollbook.core.configs import config_text, flatten_config
+
+ABSENT = "(none)"
+ORDERS = ("<", "<=", ">", ">=")
+_OPERATOR = r"!=|<=|>=|==?|<|>"
+_QUOTED = r""""[^"]*"|'[^']*'"""
+_WORD = re.compile(rf"(?:{_QUOTED}|\s*(?:{_OPERATOR}|,)\s*|\S)+")
+_UNITS = {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
+_MOST_CHARACTERS = 100_000
+
+
+class Condition(NamedTuple):
+    subject: str  # A label, fact, config key or metric.
+    operator: str
+    value: Any  # With `=` any item of a list will do. With the others, each item must hold.
+
+    @property
+    def key(self) -> str:
+        return self.subject if self.operator == "=" else self.subject + self.operator
+
+    def __str__(self) -> str:
+        return f"{self.subject}{self.operator}{config_text(next(iter(listed(self.value)), ''))}"
+
+
+def conditions(where: Mapping[str, Any]) -> list[Condition]:
+    found = []
+    for key, value in where.items():
+        operator = next((one for one in ("!=", *ORDERS) if key.endswith(one)), "")
+        found.append(Condition(key.removesuffix(operator), operator or "=", value))
+    return found
+
+
+def parse(given: str | Iterable[str] | Mapping[str, Any]) -> dict[str, Any]:
+    """Takes a text of conditions, several such texts, or a table."""
+    if isinstance(given, Mapping):
+        return dict(_entry(key, value) for key, value in flatten_config(given).items())
+    texts = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
+    return _table(_condition(part) for text in texts for part in _parts(text))
+
+
+def search(text: str) -> tuple[dict[str, Any], list[str]]:
+    """Splits what was typed into a search box into a filter and plain words."""
+    words = [word for word in _words(text) if word != "and"]
+    plain = [word for word in words if not re.search(_OPERATOR, re.sub(_QUOTED, "", word))]
+    return _table(_condition(word) for word in words if word not in plain), list(map(_unquoted, plain))
+
+
+def listed(value: Any) -> list[Any]:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return list(value) if isinstance(value, list | tuple | Set | range) else [value]
+
+
+def readings(text: str) -> list[Any]:
+    """A text has no type, so `1e-3` stands for the text and for the number alike."""
+    found: list[Any] = [text]
+    with suppress(ValueError, RecursionError):
+        found.append(
+            json.loads({"True": "true", "False": "false", "None": "null", ABSENT: "null"}.get(text, text))
+        )
+    return found
+
+
+def _words(text: str) -> list[str]:
+    if len(text) > _MOST_CHARACTERS:
+        raise ValueError(f"a filter has at most {_MOST_CHARACTERS:,} characters")
+    return _WORD.findall(" ".join(text.split()))
+
+
+def _parts(text: str) -> list[str]:
+    """A value may hold spaces, `and` and `=`, as in `algo=ppo lr=0.1`, which names one method."""
+    if not isinstance(text, str):
+        raise ValueError(f"a condition is text such as 'seed>2', not {text!r}")
+    words = _words(text)
+    for parts in (re.split(r"(?<=\S) +and +", text), words if re.search("[<>]|!=", text) else []):
+        if len(parts) > 1 and all(re.search(f".({_OPERATOR})", part) for part in parts):
+            return [one for part in parts for one in _parts(part)]
+    return [text]
+
+
+def _condition(text: str) -> Condition:
+    found = re.search(_OPERATOR, re.sub(_QUOTED, lambda quoted: "_" * len(quoted[0]), text))
+    if not found or not (subject := _unquoted(text[: found.start()].strip())):
+        raise ValueError(f"a condition is KEY=VALUE, or has !=, <, <=, > or >=, unlike {text!r}")
+    operator, value = found[0].replace("==", "="), text[found.end() :]
+    if operator in ORDERS:
+        return Condition(subject, operator, [_bound(_unquoted(value.strip()), text)])
+    parts = [value.strip()] if _unquoted(value.strip()) != value.strip() else value.split(",")
+    texts = dict.fromkeys([value, *parts, *(_unquoted(part.strip()) for part in parts)])
+    return Condition(subject, operator, [one for part in texts for one in readings(part)])
+
+
+def _table(found: Iterable[Condition]) -> dict[str, Any]:
+    table: dict[str, list[Any]] = {}
+    for one in found:
+        table.setdefault(one.key, []).extend(one.value)
+    return table
+
+
+def _entry(key: str, value: Any) -> tuple[str, Any]:
+    """A table may also have the operator in its value, as in `{ seed = ">2" }`."""
+    (one,) = conditions({key: value})
+    if one.operator in ORDERS:
+        return key, [_bound(item, f"{key}{item}") for item in listed(value)]
+    if one.operator == "=" and isinstance(value, str) and re.match(r"!=|[<>]=?\s*[-+.\d]", value):
+        one = _condition(key + value)
+    return one.key, one.value.isoformat() if isinstance(one.value, date) else one.value
+
+
+def _bound(given: Any, condition: str) -> float | str:
+    """Returns a number, or a local time as "2026-03-01 12:00:00" or a start of that."""
+    text = str(given)
+    number, unit = re.fullmatch(r"(.*?)(?:([kmgt]i?)?b?)", text.lower(), re.DOTALL).groups()  # type: ignore[union-attr]
+    with suppress(ValueError):
+        if (value := int(number) if number.isdecimal() else float(number)) == value:
+            return value * _UNITS.get(unit, 1)
+    with suppress(ValueError, OverflowError):
+        moment = datetime.fromisoformat(text + "-01" if len(text) == 7 else text.replace("Z", "+00:00"))
+        whole = moment.astimezone().strftime("%Y-%m-%d %H:%M:%S")
+        return whole if moment.tzinfo else whole[: len(text)]
+    raise ValueError(f"{condition!r} must compare with a number, a size such as 10MB or a date as 2026-03-01")
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if re.fullmatch(_QUOTED, text) else text
