@@ -14,6 +14,7 @@ from rollbook import stats
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.sweeps.sweep import Sweep
 from rollbook.analysis.sweeps.sweep_keys import short_names
+from rollbook.core.filters import conditions
 from rollbook.stats.resampling import Method
 
 # Such a switch is on where a part of the method is left out.
@@ -54,7 +55,11 @@ def _of_sweep(sweep: Sweep, switches: Mapping[str, Mapping[str, bool]], analysis
 def _of_methods(analysis: Analysis) -> Iterator[Ablation]:
     families: dict[str, dict[str, dict[str, bool]]] = defaultdict(dict)
     for method in analysis.study.methods:
-        switches = {key: value for key, value in method.where.items() if _is_switch(value)}
+        switches = {
+            key: value
+            for key, operator, value in conditions(method.where)
+            if operator == "=" and _is_switch(value)
+        }
         if switches and analysis.comparison.shared and method.label in analysis.comparison.algos:
             rest = {key: value for key, value in method.where.items() if key not in switches}
             families[repr([sorted(switches), sorted(rest.items())])][method.label] = switches

@@ -90,7 +90,7 @@ def dataset_of(
     runs, table, found = labelled(study, opened)
     if not runs_to_come and (messages := matching.unmatched(study, runs, table)):
         raise ValueError(messages[0])
-    found += _unknown_ids(study, runs)
+    found += [*_unknown_ids(study, runs), *matching.chosen_by_score(study, runs)]
     if table is not None and study.published_metric not in (None, study.metric):
         message = f"The published scores are of {study.published_metric!r}, and are left out"
         found.append(finding("published-scores", f"{message}: {some_of(list(table['algo'].unique()))}."))

@@ -6,34 +6,41 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 from rollbook.analysis.loading import Opened, with_envs_joined
 from rollbook.analysis.study.settings import MethodSettings, Settings
 from rollbook.core.configs import config_text
+from rollbook.core.filters import ORDERS, Condition, conditions, listed
 from rollbook.core.findings import Finding, deliver, finding
 from rollbook.core.text import some_of, suggest
-from rollbook.query import Runs, groups
+from rollbook.query import Runs, filtering, groups
 from rollbook.query.run_view import RunView
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _TABLE_KEYS = ("algo", "env", "seed")
+_ON_ALGO = ("algo", "algo!=")
 
 
 def chosen_runs(study: Settings, runs: Runs, found: list[Finding] | None = None) -> Runs:
     """Filters the runs, and gives them their methods' labels. A filter on the algo may name either."""
-    where = _filter(study)
     if study.without:
         runs = runs.of([view for view in runs.members if view.id not in study.without])
-    runs = runs.where(**where) if where else runs
+    if where := _common_filter(study):
+        runs = runs.where(where)
     if study.envs:
         runs = runs.where(env=list(study.envs))
     if not study.methods:
         return runs
-    views = [view for method in wanted_methods(study) for view in _runs_of(method, runs)]
-    noted = [one for method in wanted_methods(study) for one in _joined_variants(method, study.by, runs)]
+    views, noted = [], []
+    for method in wanted_methods(study):
+        own = runs.where(on_algo) if (on_algo := _algo_filter(study, method)) else runs
+        matching, labels = _matching(method, own), {"algo": method.label, "variant": None}
+        views += [replace(view, labels=view.labels | labels) for view in matching]
+        noted += _joined_variants(method, study.by, matching)
     uses = Counter((view.cache_key, view.rename.key, view.seed_indices) for view in views)
     if shared := [view.id for view in views if uses[view.cache_key, view.rename.key, view.seed_indices] > 1]:
         message = f"Some runs belong to several methods: {some_of(list(dict.fromkeys(shared)))}"
@@ -47,9 +54,9 @@ def whole_runs(study: Settings, runs: Runs, found: list[Finding] | None = None) 
     if inner := keys_within_runs(study, runs, study.metric):
         study = replace(
             study,
-            where={key: wanted for key, wanted in study.where.items() if key not in inner},
+            where={one.key: one.value for one in conditions(study.where) if one.subject not in inner},
             envs=() if "env" in inner else study.envs,
-            methods=() if any(inner & set(one.conditions) for one in study.methods) else study.methods,
+            methods=() if any(one.subject in inner for one in _of_methods(study)) else study.methods,
         )
     if study.envs:
         runs, _, joined = with_envs_joined(Opened(runs), study.envs)
@@ -68,7 +75,10 @@ def keys_within_runs(study: Settings, runs: Runs, metric: str | None) -> set[str
     return {
         key
         for key in ("algo", *keys)
-        if any(groups.lookup(part, None, key) != groups.lookup(run, None, key) for part, run in pairs)
+        if any(
+            key not in part.facts and groups.lookup(part, None, key) != groups.lookup(run, None, key)
+            for part, run in pairs
+        )
     }
 
 
@@ -76,17 +86,28 @@ def chosen_rows(study: Settings, scores: pd.DataFrame, *, beside_runs: bool) -> 
     """Beside runs, a filter on a config key leaves published scores alone, since they have no config."""
     import pandas as pd
 
-    where = _filter(study)
-    if not beside_runs and (others := [key for key in where if key not in _TABLE_KEYS]):
+    wanted = conditions(_common_filter(study))
+    if not beside_runs and (others := [one.subject for one in wanted if one.subject not in _TABLE_KEYS]):
         raise ValueError(f"a score table is filtered by algo, env or seed, not by {others[0]!r}")
-    scores = _rows_where(scores, {key: wanted for key, wanted in where.items() if key in _TABLE_KEYS})
+    scores = _rows_where(scores, {one.key: one.value for one in wanted if one.subject in _TABLE_KEYS})
     scores = _rows_where(scores, {"env": list(study.envs)} if study.envs else {})
     if not study.methods:
         return scores
     parts = [
-        _rows_where(scores, method.conditions).assign(algo=method.label) for method in wanted_methods(study)
+        _rows_where(_rows_where(scores, _algo_filter(study, one)), one.conditions).assign(algo=one.label)
+        for one in wanted_methods(study)
     ]
-    return pd.concat(parts, ignore_index=True)
+    return pd.concat(parts or [scores.iloc[:0]], ignore_index=True)
+
+
+def chosen_by_score(study: Settings, runs: Runs) -> Iterator[Finding]:
+    keyed = [
+        one for one in (*conditions(study.where), *_of_methods(study)) if one.subject not in groups.LABELS
+    ]
+    infos = runs.infos() if keyed else []
+    if on_scores := [one for one in keyed if infos and filtering.is_metric(one.subject, infos)]:
+        message = f"Seeds are chosen by their outcome ({some_of(on_scores)}), so the results are biased."
+        yield finding("chosen-by-score", message)
 
 
 def unmatched(study: Settings, runs: Runs, scores: pd.DataFrame | None) -> list[str]:
@@ -108,19 +129,19 @@ def unmatched(study: Settings, runs: Runs, scores: pd.DataFrame | None) -> list[
         if env not in envs
     ]
     for number, method in enumerate(study.methods):
-        if _runs_of(method, runs) or (scores is not None and len(_rows_where(scores, method.conditions))):
+        if _matching(method, runs) or (scores is not None and len(_rows_where(scores, method.conditions))):
             continue
         cause = "no one run has all of " + _conditions(method.conditions)
-        for key, wanted in method.conditions.items():
+        for one in conditions(method.conditions):
             try:
-                groups.check_keys([key] * (key != "tag"), infos)
+                if runs.where({one.key: one.value}):
+                    continue
+                cause = f"none has {one}"
+                if one.operator == "=":
+                    cause += "; " + suggest(str(one).removeprefix(f"{one.key}="), values(one.key))
             except KeyError as error:
                 cause = error.args[0]
-                break
-            if not runs.where(**{key: wanted}):
-                text = config_text(_listed(wanted)[0])
-                cause = f"none has {key} = {text}; {suggest(text, values(key))}"
-                break
+            break
         messages.append(
             f"{study.at(f'methods.{number}.where')}the method {method.label!r} matches no run: {cause}"
         )
@@ -137,7 +158,13 @@ def placing(study: Settings, key: str) -> Iterator[None]:
 
 
 def filtered_keys(study: Settings) -> list[str]:
-    return [*study.by, *study.where, *(key for method in study.methods for key in method.where)]
+    """The keys that may name tasks or agents within a run. `return>400` is about seeds, not episodes."""
+    wanted = (*conditions(study.where), *_of_methods(study))
+    return [*study.by, *(one.subject for one in wanted if one.operator not in ORDERS)]
+
+
+def _of_methods(study: Settings) -> list[Condition]:
+    return [one for method in study.methods for one in conditions(method.conditions)]
 
 
 def nothing_matches(study: Settings, count: int) -> ValueError:
@@ -147,33 +174,46 @@ def nothing_matches(study: Settings, count: int) -> ValueError:
 
 
 def _conditions(where: Mapping[str, Any]) -> str:
-    return " and ".join(f"{key}={config_text(_listed(wanted)[0])}" for key, wanted in where.items())
+    return " and ".join(map(str, conditions(where)))
 
 
 def wanted_methods(study: Settings) -> list[MethodSettings]:
-    named = [method for method in study.methods if method.label in _listed(study.where.get("algo"))]
-    return named or list(study.methods)
+    """Those that the filter names by label, or whose runs it may name by their logged algo."""
+    kept, dropped = (listed(study.where.get(key, ())) for key in _ON_ALGO)
+    takes_all = "algo" not in study.where or _logged_algos(study, kept)
+    return [one for one in study.methods if (takes_all or one.label in kept) and one.label not in dropped]
 
 
 def wanted_envs(study: Settings) -> list[str]:
-    return [env for env in study.envs if env in _listed(study.where.get("env", env))]
+    envs = list(study.envs)
+    for one in conditions(study.where):
+        if one.subject == "env":
+            envs = list(compress(envs, filtering.passing(one, [(env,) for env in envs])))
+    return envs
 
 
-def _filter(study: Settings) -> dict[str, Any]:
-    """The filter on the runs as they were logged, which is without one that names methods."""
-    names_methods = any(method.label in _listed(study.where.get("algo")) for method in study.methods)
-    return {key: wanted for key, wanted in study.where.items() if key != "algo" or not names_methods}
+def _common_filter(study: Settings) -> dict[str, Any]:
+    return {key: wanted for key, wanted in study.where.items() if key not in _ON_ALGO or not study.methods}
 
 
-def _runs_of(method: MethodSettings, runs: Runs) -> list[RunView]:
-    labels = {"algo": method.label, "variant": None}
-    return [replace(view, labels=view.labels | labels) for view in _matching(method, runs)]
+def _algo_filter(study: Settings, method: MethodSettings) -> dict[str, Any]:
+    """Each entry of a filter on the algo is a method's label if it can be, and otherwise a logged algo."""
+    where = {key: _logged_algos(study, listed(study.where[key])) for key in _ON_ALGO if key in study.where}
+    if method.label in listed(study.where.get("algo")):
+        del where["algo"]
+    return where
 
 
-def _joined_variants(method: MethodSettings, keys: Iterable[str], runs: Runs) -> Iterator[Finding]:
+def _logged_algos(study: Settings, entries: list[Any]) -> list[Any]:
+    labels = {method.label for method in study.methods}
+    # The text "a,b" stands for itself as well as for its parts.
+    return [one for one in entries if str(one) not in labels and not set(str(one).split(",")) <= labels]
+
+
+def _joined_variants(method: MethodSettings, keys: Iterable[str], views: list[RunView]) -> Iterator[Finding]:
     by = ["env", *(key for key in (*method.tune, *keys) if key != "algo")]
     together = defaultdict(list)
-    for info in (view.info for view in _matching(method, runs)):
+    for info in (view.info for view in views):
         if not info.excluded:
             together[groups.SeedRun(info, None, 0).group(by)].append(info)
     if infos := [one for own in together.values() if len({one.variant for one in own}) > 1 for one in own]:
@@ -188,7 +228,7 @@ def _joined_variants(method: MethodSettings, keys: Iterable[str], runs: Runs) ->
 def _matching(method: MethodSettings, runs: Runs) -> list[RunView]:
     where = method.conditions
     try:
-        views = runs.where(**where).members
+        views = runs.where(where).members
     except KeyError:  # Only runs that a filter has left out have the key.
         return []
     # "ppo" also matches the runs that are shown as "ppo big", unless some are shown as plain "ppo".
@@ -197,13 +237,10 @@ def _matching(method: MethodSettings, runs: Runs) -> list[RunView]:
 
 
 def _rows_where(scores: pd.DataFrame, where: Mapping[str, Any]) -> pd.DataFrame:
-    for key, wanted in where.items():
-        allowed = list(map(str, _listed(wanted)))
-        scores = scores[scores[key].astype(str).isin(allowed)] if key in _TABLE_KEYS else scores.iloc[:0]
+    for one in conditions(where):
+        if one.subject not in _TABLE_KEYS:
+            return scores.iloc[:0]
+        # A table's labels may be numbers or text, whichever the filter gives.
+        as_text = one if one.operator in ORDERS else one._replace(value=list(map(str, listed(one.value))))
+        scores = scores[filtering.passing(as_text, [(str(value),) for value in scores[one.subject]])]
     return scores
-
-
-def _listed(wanted: Any) -> list[Any]:
-    return (
-        (list(wanted) or [""]) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
-    )

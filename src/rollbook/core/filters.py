@@ -53,8 +53,8 @@ def parse(given: str | Iterable[str] | Mapping[str, Any]) -> dict[str, Any]:
 def search(text: str) -> tuple[dict[str, Any], list[str]]:
     """Splits what was typed into a search box into a filter and plain words."""
     words = [word for word in _words(text) if word != "and"]
-    plain = [word for word in words if not re.search(_OPERATOR, re.sub(_QUOTED, "", word))]
-    return _table(_condition(word) for word in words if word not in plain), list(map(_unquoted, plain))
+    plain = [_unquoted(word) for word in words if not _operator_in(word)]
+    return _table(map(_condition, filter(_operator_in, words))), plain
 
 
 def listed(value: Any) -> list[Any]:
@@ -83,14 +83,23 @@ def _parts(text: str) -> list[str]:
     if not isinstance(text, str):
         raise ValueError(f"a condition is text such as 'seed>2', not {text!r}")
     words = _words(text)
-    for parts in (re.split(r"(?<=\S) +and +", text), words if re.search("[<>]|!=", text) else []):
-        if len(parts) > 1 and all(re.search(f".({_OPERATOR})", part) for part in parts):
-            return [one for part in parts for one in _parts(part)]
-    return [text]
+    if re.search("[<>]|!=", text) and len(words) > 1 and all(map(_operator_in, words)):
+        return words
+    ands = re.finditer(rf"(?<=\S) +and +(?=(?:(?! and ).)+?(?:{_OPERATOR}))", _masked(text))
+    ends = [0, *(end for one in ands for end in one.span()), len(text)]
+    return [text[start:end] for start, end in zip(ends[::2], ends[1::2], strict=True)]
+
+
+def _masked(text: str) -> str:
+    return re.sub(_QUOTED, lambda quoted: "_" * len(quoted[0]), text)
+
+
+def _operator_in(text: str) -> re.Match[str] | None:
+    return re.search(_OPERATOR, _masked(text))
 
 
 def _condition(text: str) -> Condition:
-    found = re.search(_OPERATOR, re.sub(_QUOTED, lambda quoted: "_" * len(quoted[0]), text))
+    found = _operator_in(text)
     if not found or not (subject := _unquoted(text[: found.start()].strip())):
         raise ValueError(f"a condition is KEY=VALUE, or has !=, <, <=, > or >=, unlike {text!r}")
     operator, value = found[0].replace("==", "="), text[found.end() :]
@@ -105,17 +114,22 @@ def _table(found: Iterable[Condition]) -> dict[str, Any]:
     table: dict[str, list[Any]] = {}
     for one in found:
         table.setdefault(one.key, []).extend(one.value)
-    return table
+    return {key: own[0] if len(own) == 1 and not _has_operator(own[0]) else own for key, own in table.items()}
 
 
 def _entry(key: str, value: Any) -> tuple[str, Any]:
     """A table may also have the operator in its value, as in `{ seed = ">2" }`."""
     (one,) = conditions({key: value})
     if one.operator in ORDERS:
-        return key, [_bound(item, f"{key}{item}") for item in listed(value)]
-    if one.operator == "=" and isinstance(value, str) and re.match(r"!=|[<>]=?\s*[-+.\d]", value):
-        one = _condition(key + value)
-    return one.key, one.value.isoformat() if isinstance(one.value, date) else one.value
+        bounds = [_bound(item, f"{key}{item}") for item in listed(value)]
+        return key, bounds[0] if len(bounds) == 1 else bounds
+    if one.operator == "=" and _has_operator(value):
+        return _table([_condition(key + value)]).popitem()
+    return key, str(value) if isinstance(value, date) else value
+
+
+def _has_operator(value: Any) -> bool:
+    return isinstance(value, str) and bool(re.match(r"!=|[<>]=?\s*[-+.\d]", value))
 
 
 def _bound(given: Any, condition: str) -> float | str:

@@ -23,6 +23,7 @@ _DOUBTS = {
     "unequal-budgets": "A method trained much less than another.",
     "pooled-settings": "Runs whose settings differ are averaged.",
     "joined-variants": "A method pools runs that would otherwise be kept apart.",
+    "chosen-by-score": "A filter on a metric keeps seeds by their outcome, which biases the scores.",
     "shared-runs": "Runs belong to several methods, which are then not independent.",
     "direction": "The metric looks like a cost, and higher is taken as better.",
     "raw-scores": "Raw scores of very different sizes are pooled over envs.",

@@ -24,13 +24,13 @@ _TESTS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_e
 
 
 def narrowed(
-    views: Sequence[RunView], infos: Sequence[RunInfo], where: Mapping[str, Any], scores: SeedScores
+    views: Sequence[RunView], infos: Sequence[RunInfo], conditions: Sequence[Condition], scores: SeedScores
 ) -> list[RunView]:
     """`scores` gives a metric's final score by run and seed. It is asked for subjects that are no key."""
     seeds = [view.seeds(info) for view, info in zip(views, infos, strict=True)]
     counts = list(map(len, seeds))
     kept = np.ones(sum(counts), bool)
-    for one in filters.conditions(where) if views else ():
+    for one in conditions if views else ():
         if one.subject == "seed":
             kept &= passing(one, [(seed,) for own in seeds for _, seed in own])
         elif is_metric(one.subject, infos):

@@ -9,11 +9,11 @@ from functools import partial
 from itertools import compress
 from typing import TYPE_CHECKING, Any, cast
 
-from rollbook.core import findings, notebook
+from rollbook.core import filters, findings, notebook
 from rollbook.core.findings import Finding, Findings, finding
 from rollbook.core.model import MetricCount, RunInfo, Source
 from rollbook.core.text import some_of, suggest
-from rollbook.query import groups, splitting
+from rollbook.query import facts, filtering, groups, splitting
 from rollbook.query.executor import Executor
 from rollbook.query.recall import Recall
 from rollbook.query.reduce.score_kinds import ScoreRule
@@ -56,7 +56,7 @@ class Runs:
 
     def _repr_html_(self) -> str:
         rows = []
-        for labels, own in self.runs().groupby(["algo", "env"], dropna=False):
+        for labels, own in self._listed().groupby(["algo", "env"], dropna=False):
             statuses = own.drop_duplicates("run")["status"].value_counts().sort_index()
             seeds = some_of(sorted({int(seed) for seed in own["seed"].dropna()}), 10)
             steps = own["last_step"].dropna()
@@ -87,12 +87,17 @@ class Runs:
 
         Returns:
             A row for each run and seed: run, algo, env, seed, status, last_step, format, path, tags, notes,
-            excluded, variant and `config.<key>`.
+            excluded, variant, commit, started, source, size and `config.<key>`.
         """
+        return self._listed(facts.FACTS)
+
+    def _listed(self, with_facts: Iterable[str] = ()) -> pd.DataFrame:
         from rollbook.query.export import pandas as frames
 
         pairs = zip(self.members, self.infos(), strict=True)
-        return frames.runs_frame([row for member, info in pairs for row in frames.run_rows(member, info)])
+        return frames.runs_frame(
+            [row for member, info in pairs for row in frames.run_rows(member, info, with_facts)]
+        )
 
     def excluded(self) -> pd.DataFrame:
         """Lists the runs that are kept out of curves and scores.
@@ -388,37 +393,39 @@ class Runs:
             )
         return KeyError(f"no metric {metric!r}; {suggest(str(metric), known)}")
 
-    def where(self, /, **equals: Any) -> Runs:
+    def where(self, /, *conditions: str | Mapping[str, Any], **equals: Any) -> Runs:
         """Narrows to some runs and seeds.
 
         Args:
+            *conditions: Texts such as "seed>2", "algo!=ppo", "started>2026-03-01" or "eval/return>400". A
+                metric stands for each seed's final score.
             **equals: Values of `run`, `algo`, `env`, `seed`, `status`, `tag` or config keys. A list or an
                 array allows any of its items. A nested key is dotted: `where(**{"optimizer.lr": 1e-3})`.
 
         Returns:
-            Those that match them all.
+            Those that pass them all.
 
         Raises:
-            KeyError: No run has such a key.
+            KeyError: No run has such a key or metric.
+            ValueError: A condition cannot be read.
         """
-        infos = self.infos()
-        tags = (
-            [equals.pop("tag")] if "tag" in equals and not any("tag" in info.config for info in infos) else []
-        )
-        groups.check_keys(equals, infos)
-        narrower = []
-        for member, info in zip(self.members, infos, strict=True):
-            seeds = member.seeds(info)
-            kept = frozenset(
-                index
-                for index, seed in seeds
-                if all(groups.matches(info, seed, key, wanted) for key, wanted in equals.items())
-            )
-            if kept and all(
-                {*([tag] if isinstance(tag, str) else map(str, tag))} & {*info.tags} for tag in tags
-            ):
-                narrower.append(member if len(kept) == len(seeds) else replace(member, seed_indices=kept))
-        return self.of(narrower)
+        tables = map(filters.parse, [*conditions, equals])
+        wanted = [one for table in tables for one in filters.conditions(table)]
+        return self.of(filtering.narrowed(self.members, self.infos(), wanted, self.score_by_run))
+
+    def score_by_run(
+        self, metric: str, rule: ScoreRule | None = None, clock: str | None = None
+    ) -> dict[tuple[str, int | None], float]:
+        """Scores each run and seed, also excluded ones. Over the tasks of one run it takes the mean."""
+        import pandas as pd
+
+        everyone = self.of([replace(run, labels=run.labels | {"excluded": None}) for run in self.members])
+        # Doubts about groups do not concern single runs, and damage is reported when they are listed.
+        frame = everyone.score_seeds(metric, rule or ScoreRule(), ["run"], clock, []).frame
+        scores = defaultdict(list)
+        for run, seed, score in zip(frame["run"], frame["seed"], frame["score"], strict=True):
+            scores[run, None if pd.isna(seed) else int(seed)].append(float(score))
+        return {key: sum(own) / len(own) for key, own in scores.items()}
 
     def one(self, id: str | None = None) -> RunView:
         """Picks a single run.
@@ -491,14 +498,14 @@ class Runs:
             ValueError: DuckDB refuses the query.
         """
         from rollbook.query.export import arrow
-        from rollbook.query.sql import run_sql
+        from rollbook.query.sql import needed_facts, run_sql
         from rollbook.query.tables import tables_stream
 
         return run_sql(
             query,
             parameters,
             {
-                "runs": lambda _: arrow.runs_stream(self.runs()),
+                "runs": lambda _: arrow.runs_stream(self._listed(needed_facts(query))),
                 "scalars": lambda metrics: arrow.scalars_stream(
                     self.members, self.executor, metrics=metrics, coded=True
                 ),

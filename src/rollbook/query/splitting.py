@@ -13,12 +13,12 @@ from typing import Any, cast
 
 import numpy as np
 
-from rollbook.core.configs import flatten_config
 from rollbook.core.findings import Finding, finding
 from rollbook.core.model import EpisodeSeries, Series, Source
 from rollbook.core.text import some_of
 from rollbook.query import groups
 from rollbook.query.executor import Executor
+from rollbook.query.facts import with_facts
 from rollbook.query.run_view import Renaming, RunView, in_view, taken
 from rollbook.query.wrapped_source import WrappedSource
 
@@ -30,8 +30,11 @@ _MOST_VALUES = 1000
 def split(
     views: Sequence[RunView], executor: Executor, metric: str, keys: Sequence[str], found: list[Finding]
 ) -> list[RunView]:
-    """By the fields of `metric`, and by those of `keys` that are no label and in no config."""
-    views = list(views)
+    """By the fields of `metric`, and by those of `keys` that are no label and in no config.
+
+    It also fills in the facts among `keys`.
+    """
+    views = with_facts(views, keys)
     if isinstance(metric, str) and _FIELD.search(metric):
         fields = executor.map("Listing metrics", partial(fields_of, metric=metric), views, found=found)
         views = [
@@ -41,7 +44,7 @@ def split(
         ]
     for key in dict.fromkeys(keys):
         name = key.removeprefix("config.")
-        if key not in groups.LABELS and not any(name in flatten_config(view.info.config) for view in views):
+        if not groups.has_key(key, (view.info for view in views)):
             values = executor.map(
                 "Reading episodes", partial(_values, metric=metric, extra=name), views, found=found
             )

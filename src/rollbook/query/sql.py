@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from rollbook.query.export import files
 from rollbook.query.export.arrow import Stream
+from rollbook.query.facts import FACTS
 from rollbook.query.sql_filters import needed_metrics
 
 # A table with more bytes than this passes through a temporary file, so it may exceed the memory.
@@ -36,6 +37,13 @@ def _add_table(connection: duckdb.DuckDBPyConnection, name: str, stream: Stream,
     connection.register(f"_{name}", pa.Table.from_batches(held, schema))
     # The offset keeps DuckDB 1 from handing filters to Arrow, which compares NaN differently.
     connection.execute(f'create view "{name}" as from _{name} offset 0').fetchall()
+
+
+def needed_facts(query: str) -> list[str]:
+    """Some take a read of each run, so a query gets those that it names, unless it may show every column."""
+    words = set(re.findall(r"\w+|\(\*\)|\*", query.lower()))
+    names_columns = "select" in words and words.isdisjoint({"*", "columns", "describe", "summarize"})
+    return [name for name in FACTS if name in words or not names_columns]
 
 
 def run_sql(query: str, parameters: Any, tables: Mapping[str, Callable[[list[str]], Stream]]) -> pd.DataFrame:

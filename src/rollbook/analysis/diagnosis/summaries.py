@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import replace
 from typing import NamedTuple
-
-import pandas as pd
 
 from rollbook.analysis.diagnosis.examination import due_returns, first_nonfinite
 from rollbook.analysis.diagnosis.traces import read_traces
 from rollbook.analysis.study.settings import Settings
-from rollbook.core import findings
 from rollbook.query import Runs
+from rollbook.query.reduce.score_kinds import ScoreRule
 from rollbook.query.run_view import RunView
 
 
@@ -49,12 +46,6 @@ def seed_scores(runs: Runs, study: Settings) -> dict[tuple[str, int | None], flo
     Raises:
         KeyError: If no run has the study's metric.
     """
-    everyone = runs.of([replace(run, labels=run.labels | {"excluded": None}) for run in runs.members])
-    everyone = everyone.smoothed(study.smooth) if study.smooth else everyone
-    # Doubts about groups do not concern a list of single runs, and damage is reported when they are listed.
-    with findings.collect():
-        frame = everyone.scores(study.metric or "", how=study.how, by="run", **study.scoring)
-    scores = defaultdict(list)
-    for row in frame.itertuples():
-        scores[row.run, None if pd.isna(row.seed) else int(row.seed)].append(float(row.score))
-    return {key: sum(own) / len(own) for key, own in scores.items()}
+    rule = ScoreRule((study.how,), study.share, study.until, study.better)
+    smooth = runs.smoothed(study.smooth) if study.smooth else runs
+    return smooth.score_by_run(study.metric or "", rule, study.clock)

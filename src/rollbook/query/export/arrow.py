@@ -33,11 +33,15 @@ def runs_stream(frame: pd.DataFrame) -> Stream:
         values = [None if value is pd.NA or value != value else value for value in column.tolist()]
         kinds = {type(value) for value in values if value is not None}
         fits = all(abs(value) < 2**63 for value in values if type(value) is int)
-        if kinds and fits and (kinds <= {int, float} or kinds == {bool}):
+        if name == "started":
+            columns[name] = pa.array(column, pa.timestamp("s"))
+        elif kinds and fits and (kinds <= {int, float} or kinds == {bool}):
             columns[name] = pa.array(values, pa.float64() if float in kinds else None, safe=False)
         else:
             texts = [None if value is None else config_text(value) for value in values]
-            columns[name] = pa.array(texts, pa.int64() if name in ("seed", "last_step") else pa.string())
+            columns[name] = pa.array(
+                texts, pa.int64() if name in ("seed", "last_step", "size") else pa.string()
+            )
     table = pa.table(columns)
     return table.schema, iter(table.to_batches())
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from rollbook.core.configs import flatten_config
 from rollbook.core.model import EpisodeSeries, MetricCount, RunInfo, Series
+from rollbook.query.facts import FACTS
 from rollbook.query.run_view import RunView, in_view
 
 RUN_COLUMNS = (
@@ -39,7 +40,7 @@ def whole_numbers(values: Sequence[int | None]) -> pd.Series:
     return pd.Series(values, dtype="Int64" if None in values else "int64")
 
 
-def run_rows(member: RunView, info: RunInfo) -> list[dict[str, Any]]:
+def run_rows(member: RunView, info: RunInfo, facts: Iterable[str]) -> list[dict[str, Any]]:
     rest = {
         "status": info.status,
         "last_step": info.last_step,
@@ -49,6 +50,7 @@ def run_rows(member: RunView, info: RunInfo) -> list[dict[str, Any]]:
         "notes": "\n".join(info.notes),
         "excluded": info.excluded,
         "variant": info.variant,
+        **{name: FACTS[name](member, info) for name in facts},
         **flatten_config(info.config, "config."),
     }
     return [
@@ -58,9 +60,13 @@ def run_rows(member: RunView, info: RunInfo) -> list[dict[str, Any]]:
 
 
 def runs_frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
-    frame = pd.DataFrame(rows, columns=None if rows else RUN_COLUMNS)
+    frame = pd.DataFrame(rows, columns=None if rows else [*RUN_COLUMNS, *FACTS])
     for name in ("seed", "last_step"):
         frame[name] = whole_numbers([row[name] for row in rows])
+    if "size" in frame:
+        frame["size"] = whole_numbers([row["size"] for row in rows])
+    if "started" in frame:
+        frame["started"] = pd.to_datetime(frame["started"], errors="coerce")
     return frame
 
 
