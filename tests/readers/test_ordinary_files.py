@@ -15,15 +15,16 @@ pytestmark = pytest.mark.filterwarnings("ignore::rollbook.RollbookWarning")
     "line", ["{},{},{}.125\n", "{};{};{},125\r\n", "{} {} {}.125\n", '"{}","{}","{}.125"\n']
 )
 def test_a_table_without_a_header(tmp_path, line):
-    write(tmp_path / "returns.csv", "".join(line.format(n, 250 * n, 100 * n) for n in (1, 2, 3)))
+    write(
+        tmp_path / "returns.csv", "Results\n" + "".join(line.format(n, 250 * n, 100 * n) for n in (1, 2, 3))
+    )
     assert points(tmp_path)["returns"] == [(250, 100.125), (500, 200.125), (750, 300.125)]
     assert set(rollbook.load(tmp_path).scalars().clock) == {"step"}
 
 
 def test_a_comma_between_cells_is_no_thousands_mark(tmp_path):
     write(tmp_path / "a.csv", "1,,5\n2,500,173.5\n3,750,227.125\n")
-    with pytest.raises(ValueError, match="no header"):
-        rollbook.load(tmp_path, step="row")
+    assert points(tmp_path)["value"] == [(500, 173.5), (750, 227.125)]
 
 
 def curves(path):

@@ -91,11 +91,8 @@ def _find_header(
             break
     rows = [line for line in seen if line[1].strip()]
     if rows and not (best and best.rank[0]) and (made_up := made_up_header(path, [row for _, row in rows])):
-        # pandas numbers the columns of a frame that has no names.
-        numbering = rows[0][1].strip() == made_up[0].join(map(str, range(len(made_up[1]))))
-        if numbering and "." in rows[-1][1]:
-            del rows[0]
-        return _Header((True, True, 0), rows[0][0] - 1, *made_up), rows
+        start, delimiter, names = made_up
+        return _Header((True, True, 0), rows[start][0] - 1, delimiter, names), rows[start:]
     if best is None:
         raise ValueError(f"{path} has no header row" if rows else f"{path} is empty")
     return best, [line for line in seen if line[0] > best.line]

@@ -23,18 +23,26 @@ METRIC_IN_NAME = re.compile(
 )
 
 
-def made_up_header(path: Path, lines: Sequence[str]) -> tuple[str, list[str]] | None:
-    """Returns the delimiter and the names, if the first line is already a row of numbers."""
-    delimiter = next((mark for mark in ";\t," if mark in lines[0]), " ")
-    first, *rest = csv.reader(map(str.strip, lines), delimiter=delimiter, skipinitialspace=True)
-    if len(first) < 2 or not all(is_number(cell.replace(",", ".")) for cell in first):
+def made_up_header(path: Path, lines: Sequence[str]) -> tuple[int, str, list[str]] | None:
+    """Returns the index of the first row, the delimiter and the names, if no header lies above that row."""
+    sample = lines[len(lines) // 2]
+    delimiter = next((mark for mark in ";\t," if mark in sample), " ")
+    rows = [next(csv.reader([line.strip()], delimiter=delimiter, skipinitialspace=True)) for line in lines]
+    width = len(rows[len(rows) // 2])
+    start = next(index for index, row in enumerate(rows) if len(row) == width)
+    filled = [cell for cell in rows[start] if cell]
+    if len(filled) < 2 or not all(is_number(cell.replace(",", "")) for cell in filled):
         return None
-    names = [f"column{number}" for number in range(1, len(first) + 1)]
-    columns = list(zip(first, *(row for row in rest if len(row) == len(first)), strict=True))
-    if all(map(is_counting, columns[:-1])):
+    # pandas numbers the columns of a frame that has no names.
+    if filled == list(map(str, range(len(filled)))) and "." in sample and rows[start + 1 :]:
+        start += 1
+    columns = list(zip(*(row for row in rows[start:] if len(row) == width), strict=True))
+    used = [index for index, cells in enumerate(columns) if any(cells)]
+    names = [f"column{index + 1}" if index in used else "" for index in range(width)]
+    if used and all(is_counting([cell.replace(",", "") for cell in columns[index]]) for index in used[:-1]):
         metric = METRIC_IN_NAME.search(path.stem)
-        names[-1] = metric[0] if metric else "value"
-    return delimiter, names
+        names[used[-1]] = metric[0] if metric else "value"
+    return start, delimiter, names
 
 
 def is_counting(cells: Any) -> bool:
