@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rollbook.core.configs import flatten_config
+from rollbook.core.counters import WANDB_STEP as WANDB_STEP
+from rollbook.core.counters import counter_named
 from rollbook.core.model import ENV_STEP
 
-WANDB_STEP = "_step"
 # The clock of W&B's own step where the script gave none, and it merely numbers the calls of `log`.
 LOG_CALL = "log_call"
 # In the output folder of a Hugging Face Trainer: the relative path of the run that recorded the training.
@@ -41,28 +42,7 @@ _NETWORK = re.compile(r"(?<![a-z])(rnn|gru|lstm|mlp|ff|cnn|gnn|transformer)(?![a
 # Settings of these parts of a config say nothing about the run as a whole.
 _ASIDE = re.compile(r"(eval|test|optim|logg|wandb|schedul|search|sweep|encoder|network|buffer|replay|_)")
 
-_ENV_STEPS = (
-    r"(total_|num_|n_)?(env|environment|agent)_?(steps?|interacts|interactions)(_sampled(_lifetime)?|_total)?"
-    r"|(total|num)_?time_?steps?|timesteps_(total|so_far)|num_steps_total|t_env"
-)
-_TOTAL_STEPS = r"(global|total)_?steps?"
-_TRAINING = r"((train(ing)?|charts|time|global|general|misc|counters?|info|metrics)/)?"
-# The most telling first. Those before `WANDB_STEP` are preferred to a step that the script passed.
-_COUNTERS = (
-    (rf"{_TRAINING}({_ENV_STEPS})", ENV_STEP),
-    (r"train(er)?/global_step", "gradient_step"),  # As Hugging Face and Lightning log it.
-    (rf"{_TRAINING}({_TOTAL_STEPS})", ENV_STEP),
-    (r"(test|eval)/(env_step|global_step)", ENV_STEP),
-    (WANDB_STEP, ENV_STEP),
-    (rf"{_TRAINING}(step|time_?steps?)", ENV_STEP),
-    (rf"{_TRAINING}(total_|num_)?frames?", "frame"),
-    (rf"{_TRAINING}(num_|n_)?((gradient|grad|learner|update)_steps?|updates?)", "gradient_step"),
-    (rf"{_TRAINING}(i_|num_|total_)?episodes?(_num|_number)?", "episode"),
-    (rf"{_TRAINING}(training_)?(iteration|iter|itr)", "iteration"),
-    (rf"{_TRAINING}epoch", "epoch"),
-    (rf"{_TRAINING}generation", "generation"),
-    (rf"{_TRAINING}(num_)?steps", ENV_STEP),  # Beside another counter, it is often an episode's length.
-)
+_TRAINING = re.compile(r"|train(ing)?|charts|time|global|general|misc|counters?|info|metrics")
 
 
 class Stated(NamedTuple):
@@ -125,21 +105,28 @@ def _spelling(name: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _rank(name: str) -> int | None:
-    spelt = _spelling(name)
-    return next((rank for rank, (form, _) in enumerate(_COUNTERS) if re.fullmatch(form, spelt)), None)
+def _ranked(key: str) -> tuple[tuple[int, int], str] | None:
+    """A counter's rank and clock. Those before `WANDB_STEP` win over a step that the script passed."""
+    spelt = _spelling(key)
+    group, _, name = spelt.rpartition("/")
+    if re.fullmatch(r"train(er)?/global_step", spelt):  # As Hugging Face and Lightning log it.
+        return (1, 0), "gradient_step"
+    if re.fullmatch(r"(test|eval)/(env_step|global_step)", spelt):
+        return (3, 0), ENV_STEP
+    if not _TRAINING.fullmatch(group) or (counter := counter_named(name)) is None:
+        return None
+    tier = 0 if counter.names_env_steps else 2 if counter.is_total else 4 if name == WANDB_STEP else 5
+    return (tier, counter.rank), counter.clock
 
 
 def is_counter(name: str) -> bool:
-    return _rank(name) is not None
+    return _ranked(name) is not None
 
 
 def clock_of(counter: str) -> str:
     """What a counter, such as a `step_metric`, counts. An unknown one is its own clock."""
-    rank = _rank(counter)
-    if rank is None:
-        rank = _rank(counter.rpartition("/")[2])
-    return counter if rank is None else _COUNTERS[rank][1]
+    found = _ranked(counter) or _ranked(counter.rpartition("/")[2])
+    return found[1] if found else counter
 
 
 def axis_of(names: Iterable[str], *, step_given: bool, env_steps_known: bool) -> Axis:
@@ -151,18 +138,17 @@ def axis_of(names: Iterable[str], *, step_given: bool, env_steps_known: bool) ->
         env_steps_known: Whether an earlier row lay on env steps.
     """
     keys = [*names, WANDB_STEP] if step_given else names
-    ranked = [(rank, key) for key in keys if (rank := _rank(key)) is not None]
-    if ranked:
-        rank, key = min(ranked)
-        if _COUNTERS[rank][1] == ENV_STEP or not env_steps_known:
-            return Axis(key, _COUNTERS[rank][1])
+    if ranked := [(found, key) for key in keys if (found := _ranked(key))]:
+        (_, clock), key = min(ranked)
+        if clock == ENV_STEP or not env_steps_known:
+            return Axis(key, clock)
     return Axis(None, ENV_STEP) if env_steps_known else Axis(WANDB_STEP, LOG_CALL)
 
 
 def best_axis(axes: Iterable[Axis]) -> Axis:
     """The one axis of a metric whose rows lie on these."""
     return min(
-        axes, key=lambda axis: (axis.clock != ENV_STEP, axis.clock == LOG_CALL, _rank(axis.key or "") or 0)
+        axes, key=lambda axis: (axis.clock != ENV_STEP, axis.clock == LOG_CALL, _ranked(axis.key or "") or ())
     )
 
 

@@ -8,24 +8,21 @@ from dataclasses import replace
 import numpy as np
 
 from rollbook.core.conventions import LOG_CALL, axis_of, counts, is_counter
+from rollbook.core.counters import counter_named
 from rollbook.core.model import ENV_STEP, Series
 
 # The clock of steps that go up one by one, and so may count episodes or updates as well as env steps.
 PLAIN_STEP = "step"
 # A part gives this clock where a script may pass any number as the step, or none. The run replaces it.
 UNDECIDED = "undecided"
-_ENV_STEPS = re.compile(
-    r"((train(ing)?|time|misc|charts)[/_])?"
-    r"((total_?|num_?)?(env(ironment)?_?steps|env_?interacts)(_?so_?far)?|total_?time_?steps|time_?steps_?so_?far)",
-    re.IGNORECASE,
-)
+_TRAINING = re.compile(r"^(train(ing)?[/_]|(time|misc|charts)[/_](?!step))", re.IGNORECASE)
 # Frames may be some multiple of the steps. An iteration is far longer.
 _LEAST_RATIO = 10
 
 
 def on_logged_env_steps(scalars: list[Series]) -> list[Series]:
     """Scripts often log events at their iteration's number, and the env steps so far as one more metric."""
-    named = (each for each in scalars if each.clock == ENV_STEP and _ENV_STEPS.fullmatch(each.metric))
+    named = (each for each in scalars if each.clock == ENV_STEP and _names_env_steps(each.metric))
     for counter in map(_latest, filter(_counts, named)):
         if len(counter.step) > 1 and _LEAST_RATIO * counter.step[-1] <= counter.value[-1]:
             return [
@@ -35,6 +32,11 @@ def on_logged_env_steps(scalars: list[Series]) -> list[Series]:
                 for each in scalars
             ]
     return scalars
+
+
+def _names_env_steps(metric: str) -> bool:
+    counter = counter_named(_TRAINING.sub("", metric))
+    return counter is not None and counter.names_env_steps
 
 
 def on_their_counters(scalars: list[Series]) -> list[Series]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from rollbook.core.counters import counter_named
 from rollbook.labels.vocabulary import ENV_ID, names_algorithm
 from rollbook.readers import names
 from rollbook.readers.tabular.cells import (
@@ -58,7 +59,7 @@ def score_columns(path: Path, block: Block, faults: Faults) -> Iterator[tuple[st
     _check_one_score_per_run(
         path, block, [algo, env, seed], [name for name in rest if name not in others], faults
     )
-    for name in [name for name in others if _SPREAD.search(key(name)) or key(name) in names.STEP_CLOCKS]:
+    for name in [name for name in others if _SPREAD.search(key(name)) or counter_named(name)]:
         others.remove(name)
         if score is None:
             faults.add(block.lines[:1], f"the column {name!r} holds no scores of runs, and is left out")
@@ -93,7 +94,7 @@ def _check_one_score_per_run(
 ) -> None:
     """Rows that differ only in a column that is not understood would pass for more seeds."""
     known = [list(map(text, block.columns[name])) for name in labels if name is not None]
-    counters = [name for name in block.columns if key(name) in names.STEP_CLOCKS]
+    counters = [name for name in block.columns if counter_named(name)]
     for name in (*words, *counters):
         cells = list(map(text, block.columns[name]))
         runs = set(zip(*known, [""] * len(cells), strict=True))

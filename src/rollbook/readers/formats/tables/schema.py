@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from rollbook.core.counters import Counter, counter_named
 from rollbook.core.model import ENV_STEP
 from rollbook.readers import names
 from rollbook.readers.axes import PLAIN_STEP
@@ -68,7 +69,7 @@ class Schema:
 
 
 def _is_usual_key(name: str) -> bool:
-    return _step_name(name) is not None or key(name) in names.WALL_TIME
+    return _counter(name) is not None or key(name) in names.WALL_TIME
 
 
 def read_head(path: Path, step: str | None) -> Block:
@@ -107,7 +108,7 @@ def _runs_in_columns(metrics: list[str]) -> str | None:
 def infer_schema(path: Path, head: Block, step: str | None) -> Schema:
     """`step` is used if the table has it; otherwise the usual names are."""
     columns = head.columns
-    if not head.lines and not any(map(_step_name, columns)):
+    if not head.lines and not any(map(_counter, columns)):
         raise ValueError(f"{path} is empty: it has a header and no rows")
     chosen = None if step is None else step if step in columns else find(columns, [key(step)])
     if chosen is None and step != ROW:
@@ -178,25 +179,15 @@ def rising_column(path: Path) -> str | None:
     return None
 
 
-def _letters(name: str) -> str:
-    """TotalSteps, total_steps and "Total steps" are one name. W&B's _step is another than step."""
-    return name[:1] + re.sub(r"[\W_]+", "", name[1:])
-
-
-_RANKS = {name: rank for rank, name in enumerate(names.STEP_CLOCKS)}
-_BY_LETTERS = {_letters(name): name for name in names.STEP_CLOCKS}
-
-
-def _step_name(column: str) -> str | None:
-    """Which of the usual names a column has."""
+def _counter(column: str) -> Counter | None:
     group, _, last = key(column).rpartition("/")
-    name = _BY_LETTERS.get(_letters(last))
-    return name if name in names.ENV_STEPS or not group or group in _COUNTER_GROUPS else None
+    counter = counter_named(last)
+    return counter if counter and (counter.is_total or not group or group in _COUNTER_GROUPS) else None
 
 
 def clock_of(column: str) -> str | None:
     """What a column counts, if it has one of the usual names for a step."""
-    return names.STEP_CLOCKS.get(_step_name(column) or "")
+    return counter.clock if (counter := _counter(column)) else None
 
 
 def _usual_step(columns: dict[str, Any]) -> str | None:
@@ -204,14 +195,15 @@ def _usual_step(columns: dict[str, Any]) -> str | None:
     ranked = sorted(
         # Names such as train/step may count only some of the rows.
         (
-            "/" in name and usual not in names.ENV_STEPS,
-            _RANKS[usual],
+            "/" in name and not usual.is_total,
+            usual.clock != ENV_STEP,
+            usual.rank,
             "/" in name,
             -numbers(cells).present.sum(),
             name,
         )
         for name, cells in columns.items()
-        if (usual := _step_name(name)) is not None
+        if (usual := _counter(name)) is not None
     )
     candidates = [name for *_, name in ranked]
     # An evaluation may count its own steps, beside those of the training.
@@ -232,8 +224,8 @@ def _unnamed_step(columns: dict[str, Any]) -> str | None:
 
 def _is_length(name: str, columns: dict[str, Any]) -> bool:
     """Beside an episode number, "steps" is often the episode's length. A total does not fall."""
-    episode = next((each for each in columns if names.STEP_CLOCKS.get(key(each)) == "episode"), None)
-    if episode is None or _step_name(name) not in _LENGTH_NAMES:
+    episode = next((each for each in columns if clock_of(each) == "episode"), None)
+    if episode is None or _counter(name) not in map(counter_named, _LENGTH_NAMES):
         return False
     steps, episodes = numbers(columns[name]), numbers(columns[episode])
     rows = steps.present & episodes.present

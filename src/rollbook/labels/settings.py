@@ -1,0 +1,97 @@
+"""Which keys of the runs' configs are settings, as opposed to seeds, names, paths and logging switches."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+from rollbook.core.configs import config_text, differing_keys, flatten_config
+from rollbook.core.model import RunInfo
+
+# These tell runs apart, or say where they ran and what they recorded.
+_INCIDENTAL = re.compile(
+    r"seed(?!_?(steps|frames|episodes))|^hydra\.|(^|[._-])("
+    r"(id|uuid|name|dir|logdir|folder|path|file|date|time|timestamp|host|hostname|pid|port|(?<!lora.)rank|"
+    r"device|cuda|index|run|label|token|version|(trial|job)([._-]?(number|num|idx))?)$|"
+    r"(eval|evaluation|test|print)[._-]?(freq|frequency|interval|every|n?episodes?)|"
+    r"(log(?![._-]?(std|sig|alpha|prob))|logs|logger|logging|save|video|render|verbose|wandb|track|tensorboard|"
+    r"checkpoints?|resume|comment|notes?|tags?|commit|git|job|threads|cpus?|gpus?|headless)([._-]|$))",
+    re.IGNORECASE,
+)
+_BUDGET = re.compile(
+    r"(^|\.)((total|max)_?(env_|train_|training_)?(time_?)?steps|(num|n)_?(env_?|train_?|training_|time_?)steps|"
+    r"t_max|(max|total|num)_(train_)?(episodes|iterations|frames))$",
+    re.IGNORECASE,
+)
+# These hold names and paths too, but of what is trained and on what.
+_COMPONENT = re.compile(
+    r"(^|[._-])(?<!save.)(?<!log.)((model|policy|agent|net|network|arch|architecture|backbone|encoder|optim|"
+    r"optimizer|loss|reward|robot)([._-](name|id|name_or_path))?|"
+    r"(dataset|xml|urdf|map|level|scene)([._-](name|id|path|file))?)$",
+    re.IGNORECASE,
+)
+_EXPERIMENT = re.compile(r"((exp|experiment)[._-]?)?name")
+_SIZES = re.compile(r"[(\[]?\d+([ ,x]+\d+)+[)\]]?")  # As in "1024,512", which is no date.
+_MOST_KEYS = 3  # in a name
+
+
+def setting_keys(infos: Sequence[RunInfo], *, budgets: bool = True) -> list[str]:
+    """The settings that differ among runs. Without `budgets`, how long a run was meant to last is none."""
+    infos = list({id(info): info for info in infos}.values())
+    configs = [info.config for info in infos]
+    differing = [key for key in differing_keys(configs) if budgets or not _BUDGET.search(key)]
+    keys = [key for key in differing if _COMPONENT.search(key) or not _INCIDENTAL.search(key)]
+    names = list(filter(_EXPERIMENT.fullmatch, differing))
+    flat = [flatten_config(config) for config in configs] if keys or names else []
+
+    def count_names(key: str) -> int:
+        return len({_without_marks(own.get(key), info) for own, info in zip(flat, infos, strict=True)})
+
+    def is_setting(key: str) -> bool:
+        values = [config.get(key) for config in flat]
+        if _COMPONENT.search(key) and all(isinstance(value, str) for value in values):
+            return count_names(key) > 1
+        return not _INCIDENTAL.search(key) and not all(map(_is_path_or_time, values))
+
+    # Unlike the name of a run, that of an experiment is shared by several seeds.
+    return list(filter(is_setting, keys)) or [key for key in names if 1 < count_names(key) <= len(infos) / 2]
+
+
+def setting_names(infos: Sequence[RunInfo], keys: Sequence[str]) -> list[str]:
+    """A name such as "lr=0.1" for each run, equal for those that agree in these keys.
+
+    Of settings that change together, it gives the shortest. Many settings get a checksum instead.
+    """
+    flat = [flatten_config(info.config) for info in infos] if keys else []
+    names, needed = [""] * len(infos), 0
+    for key in sorted(keys, key=len):
+        values = [config.get(key) for config in flat]
+        # Names such as qmix_0, qmix_1 and vdn_0 are two settings, if each holds its run's seed.
+        if all(isinstance(value, str) for value in values):
+            bare = list(map(_without_marks, values, infos))
+            if len(set(bare)) > 1 and set(bare).isdisjoint(values):
+                values = [name.strip("_- ") for name in bare]
+        longer = [
+            f"{name} {key}={config_text(value)}".lstrip() if key in config else name
+            for name, value, config in zip(names, values, flat, strict=True)
+        ]
+        if len(set(longer)) > len(set(names)):
+            names, needed = longer, needed + 1
+    if needed > _MOST_KEYS:
+        return [f"config {zlib.crc32(name.encode(errors='replace')):08x}" for name in names]
+    return names
+
+
+def _is_path_or_time(value: Any) -> bool:
+    return (
+        isinstance(value, str)
+        and bool(re.search(r"[/\\]|(?<![\d.])\d{4}", value))
+        and not _SIZES.fullmatch(value)
+    )
+
+
+def _without_marks(name: object, info: RunInfo) -> str:
+    """A model may be saved under a name with the run's seed or date in it."""
+    return re.sub(rf"\d{{4}}-?\d\d-?\d\d[\d_:T-]*|\d{{9,}}|(?<![\d.]){info.seeds[0]}(?!\.?\d)", "", str(name))
