@@ -12,7 +12,9 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.patheffects import Normal
 
+from rollbook.analysis.study.figure_settings import FigureSettings
 from rollbook.report.text.escaping import visible
 
 FORMATS = ("png", "pdf", "svg")
@@ -42,13 +44,32 @@ _STYLE: Any = {
     "pdf.fonttype": 42,
     "svg.hashsalt": "rollbook",
 }
+# AAAI's author kit asks for 9 points or more, in Times or Helvetica. It refuses both Type 3 and CID fonts,
+# which are all that matplotlib embeds, and takes outlines instead. A path effect makes text outlines.
+_AAAI_POINTS = 9
+_AAAI_STYLE: Any = {
+    "font.family": ["STIXGeneral", "DejaVu Sans"],
+    "mathtext.fontset": "stix",
+    "path.effects": [Normal()],
+    "savefig.dpi": 300,
+}
 
 
-def styled(font_size: float | None = None) -> AbstractContextManager[None]:
-    """Our settings, where the user has left matplotlib's default. A `font_size` is for all text."""
+def _is_for_aaai(wanted: FigureSettings | None) -> bool:
+    return wanted is not None and str(wanted.width).strip().lower().startswith("aaai")
+
+
+def fixed_font_size(wanted: FigureSettings | None) -> float | None:
+    """The size of all text, or `None` where crowded panels may make it smaller."""
+    return (wanted and wanted.font_size) or (_AAAI_POINTS if _is_for_aaai(wanted) else None)
+
+
+def styled(wanted: FigureSettings | None = None) -> AbstractContextManager[None]:
+    """Our settings, where the user has left matplotlib's default."""
     now, default = matplotlib.rcParams, matplotlib.rcParamsDefault
-    settings = {key: value for key, value in _STYLE.items() if now[key] == default[key]}
-    if font_size is not None:
+    style = _STYLE | _AAAI_STYLE if _is_for_aaai(wanted) else _STYLE
+    settings = {key: value for key, value in style.items() if now[key] == default[key]}
+    if (font_size := fixed_font_size(wanted)) is not None:
         settings |= dict.fromkeys(["font.size", *_SIZES], font_size) | {"axes.titlepad": 0.75 * font_size}
     return matplotlib.rc_context(settings)
 
@@ -56,10 +77,14 @@ def styled(font_size: float | None = None) -> AbstractContextManager[None]:
 class PaperFigure(Figure):
     """Keeps its settings when it is saved later, and shows itself in a notebook without pyplot."""
 
-    chooses_font_size = True
+    wanted: FigureSettings | None = None
+
+    @property
+    def chooses_font_size(self) -> bool:
+        return fixed_font_size(self.wanted) is None
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
-        with styled():
+        with styled(self.wanted):
             super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
@@ -69,11 +94,11 @@ class PaperFigure(Figure):
 
 
 @contextmanager
-def canvas(width: float, height: float, font_size: float | None = None) -> Iterator[Figure]:
+def canvas(width: float, height: float, wanted: FigureSettings | None = None) -> Iterator[Figure]:
     """A new figure, in inches, to be drawn on inside the block."""
-    with styled(font_size):
+    with styled(wanted):
         figure = PaperFigure(figsize=(width, height), layout="constrained")
-        figure.chooses_font_size = font_size is None
+        figure.wanted = wanted
         yield figure
 
 
@@ -88,7 +113,7 @@ def format_of(path: str | os.PathLike[str]) -> str:
 def laid_out(figure: Figure) -> Iterator[None]:
     """For saving a figure at its exact size. It is laid out once, as that takes as long as drawing it."""
     exact: Any = {"savefig.bbox": None, "figure.autolayout": False, "figure.constrained_layout.use": False}
-    with styled(), matplotlib.rc_context(exact):
+    with styled(getattr(figure, "wanted", None)), matplotlib.rc_context(exact):
         if engine := figure.get_layout_engine():
             engine.execute(figure)
             figure.set_layout_engine(None)

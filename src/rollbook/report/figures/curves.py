@@ -60,7 +60,7 @@ class CurvesDrawing:
         """A figure of its own, with a panel for each of these envs."""
         wanted, (width, height) = self.wanted, self.wanted.size
         titles = [self._title(env) for env in envs]
-        with styled(wanted.font_size):
+        with styled(wanted):
             size = points("axes.labelsize")
             below = height_of(self._xlabel(), size) + 0.08
             beside = sum(height_of(line, size) for line in self._ylabel()) + 0.1
@@ -71,7 +71,7 @@ class CurvesDrawing:
             if wanted.size != (None, None):
                 grid = grid_within(titles, wanted, width - beside, legend.height + below)
         height = height or grid.rows * grid.height + legend.height + below
-        with canvas(width, height, wanted.font_size) as figure:
+        with canvas(width, height, wanted) as figure:
             self._fill(figure, grid, envs)
             self._label(figure, grid)
             legend.add_to(figure)
@@ -198,7 +198,7 @@ class CurvesDrawing:
             if self.wanted.show_seeds:
                 seeds = [np.column_stack([curve.x, values]) for values in curve.seeds.values]
                 axes.add_collection(
-                    LineCollection(seeds, color=line["color"], alpha=0.35, lw=0.4, zorder=1.6)
+                    LineCollection(seeds, color=line["color"], alpha=0.35, lw=0.5, zorder=1.6)
                 )
             arrays = curve.x, curve.value, curve.low, curve.high
             panels.draw_curve(axes, arrays, line, len(curves), curve.is_partial)

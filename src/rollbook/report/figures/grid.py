@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rollbook.analysis.study.figure_settings import FigureSettings
+from rollbook.report.figures.canvas import fixed_font_size
 from rollbook.report.figures.lettering import SMALLEST, fitted, height_of, points, width_of
 
 # In inches. A figure this tall leaves room for its caption on a page.
@@ -87,7 +88,7 @@ def grid_within(titles: Sequence[str], wanted: FigureSettings, width: float, bes
 
 def _grids(titles: Sequence[str], wanted: FigureSettings, width: float) -> Iterator[Grid]:
     panels = len(titles)
-    smaller = [size for size in (7.0, SMALLEST) if wanted.font_size is None and size < points()]
+    smaller = [size for size in (7.0, SMALLEST) if fixed_font_size(wanted) is None and size < points()]
     for size in [None, *smaller]:
         em, title_size = (size or points()) / 72, size or points("axes.titlesize")
         for columns in [min(wanted.columns, panels)] if wanted.columns else range(1, panels + 1):

@@ -35,7 +35,7 @@ def aggregate_figure(
 ) -> Figure:
     """A panel for each statistic, with a bar for each algorithm's interval."""
     algos, groups = list(table["algo"].unique()), list(table.groupby("statistic", sort=False))
-    with styled(wanted.font_size):
+    with styled(wanted):
         size, width = points(), wanted.size[0]
         shown = [fitted(names.method(algo), 0.4 * (width or 5.5), size) for algo in algos]
         beside = width_of(shown, size) + 0.15
@@ -45,7 +45,7 @@ def aggregate_figure(
         columns = math.ceil(len(groups) / rows)
         label = fitted(_given(wanted.xlabel, label), width - 0.2, size)
     height = rows * (_height(shown, size) + 5 * size / 72) + height_of(label, size) + 0.1
-    with canvas(width, _at_least(wanted, height), wanted.font_size) as figure:
+    with canvas(width, _at_least(wanted, height), wanted) as figure:
         across = (width - beside) / columns - 0.1
         for place, (statistic, own) in enumerate(groups):
             axes = figure.add_subplot(rows, columns, place + 1)
@@ -64,7 +64,7 @@ def improvement_figure(
     names: Names = _AS_LOGGED,
 ) -> Figure:
     """A bar for each row of a, b, value, low and high, in a's colour."""
-    with styled(wanted.font_size):
+    with styled(wanted):
         size, width = points(), wanted.size[0]
         left, right = (
             [fitted(names.method(algo), 0.29 * (width or 7), size) for algo in table[side]] for side in "ab"
@@ -73,7 +73,7 @@ def improvement_figure(
         width = width or beside + 3.2 * size / 8
         label = fitted(_given(wanted.xlabel, "Probability that a run of X beats one of Y"), width - 0.2, size)
     height = max(_height(left, size), _height(right, size)) + 4.6 * size / 72 + height_of(label, size) + 0.1
-    with canvas(width, _at_least(wanted, height), wanted.font_size) as figure:
+    with canvas(width, _at_least(wanted, height), wanted) as figure:
         axes = figure.subplots()
         _draw_bars(axes, table, [styles[algo] for algo in table["a"]], left)
         axes.axvline(0.5, color="#555555", linewidth=0.7, linestyle="dashed", zorder=0.9)
@@ -133,7 +133,7 @@ def _curves_figure(
     names: Names,
 ) -> Figure:
     curves = dict(list(table.groupby("algo", sort=False)))
-    with styled(wanted.font_size):
+    with styled(wanted):
         size = points()
         width = wanted.size[0] or 4.8 * size / 8
         lines = {algo: panels.line_of(style, len(curves)) for algo, style in styles.items() if algo in curves}
@@ -141,7 +141,7 @@ def _curves_figure(
         legend = Legend([*entries, *panels.reference_entries(wanted)] * wanted.legend, width)
     natural, least = min(0.5 * width + 0.6, 3.2) + legend.height, 12 * size / 72 + legend.height
     height = _at_least(wanted, max(natural, least), least / max(natural, least))
-    with canvas(width, height, wanted.font_size) as figure:
+    with canvas(width, height, wanted) as figure:
         axes = figure.subplots()
         panels.set_scales(axes, wanted)
         for algo, line in lines.items():
