@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import io
 import math
-import re
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, is_dataclass, replace
@@ -15,20 +14,19 @@ from typing import IO, Any
 
 import numpy as np
 
+from rollbook.analysis.private_names import folder_variants, neutral_names, users_and_hosts
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.scale import written_out
-from rollbook.analysis.study.settings import SourceSettings
+from rollbook.analysis.study.settings import Settings, SourceSettings
 from rollbook.analysis.study.study_file import written
-from rollbook.core import findings
+from rollbook.core.findings import finding
 from rollbook.core.model import RunInfo, Series
-from rollbook.core.text import some_of
+from rollbook.core.text import safe_cells, some_of
 from rollbook.query import groups, packed
 from rollbook.query.reduce.axes import X_AXES
 from rollbook.query.run_view import RunView, taken
 
 _POINTS, _SCORES = f"runs{packed.SUFFIX}", "scores.csv"
-# An absolute path or a URL, which "ALE/Pong-v5" and "1/2" are not.
-_PATH = re.compile(r"""(?<![^\s="'\[,:])(~?/[^\s/]+/|~/|[A-Za-z]:[\\/]|\\\\\w|\w+://)[^"=]*?(?=$|"|\s\S+=)""")
 _READ_ME = """A study and the points behind its results. With rollbook installed, this writes them again:
 
     rollbook report study.toml
@@ -46,17 +44,37 @@ def pack(analysis: Analysis, file: IO[bytes]) -> int:
     study, files = analysis.study, {"README.txt": _READ_ME.encode()}
     runs = _needed_runs(analysis) if analysis.runs else []
     infos = _anonymous(analysis, [run.info for run in runs])
-    hidden = _names_for_paths(infos)
+    alone, hidden = _alone(analysis, runs, infos)
     if runs:
         times = "time" in {X_AXES.get(x or "") for x in [study.x, *(figure.x for figure in study.figures)]}
         points = io.BytesIO()
         budgets = {analysis.dataset.clock: study.until} if study.until else {}
-        stretches = (_stretches(run, info, budgets, times) for run, info in zip(runs, infos, strict=True))
+        stretches = (
+            (
+                (replace(one, metric=hidden.get(one.metric, one.metric)), raw)
+                for one, raw in _stretches(run, info, budgets, times)
+            )
+            for run, info in zip(runs, infos, strict=True)
+        )
         packed.write(points, zip(_renamed(infos, hidden), stretches, strict=True))
         files[_POINTS] = points.getvalue()
-    present = {(info.algo, info.env or groups.UNKNOWN) for info in infos}
     if (rows := analysis.dataset.published) is not None:
-        files[_SCORES] = rows[["algo", "env", "seed", "score"]].replace(hidden).to_csv(index=False).encode()
+        scores = rows[["algo", "env", "seed", "score"]].replace(hidden)
+        files[_SCORES] = safe_cells(scores).to_csv(index=False).encode()
+    files["study.toml"] = written(_renamed(alone, hidden)).encode()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, content in files.items():
+            entry = zipfile.ZipInfo(name)
+            entry.external_attr = 0o644 << 16
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    return len({run.info.id for run in runs})
+
+
+def _alone(analysis: Analysis, runs: list[_Run], infos: list[RunInfo]) -> tuple[Settings, dict[str, str]]:
+    """The study as it reads the archive's files, and what stands there for each text with a private part."""
+    study, rows = analysis.study, analysis.dataset.published
+    present = {(info.algo, info.env or groups.UNKNOWN) for info in infos}
+    if rows is not None:
         present |= set(zip(rows["algo"], rows["env"], strict=True))
     algos, envs = {algo for algo, _ in present}, analysis.dataset.in_env_order(env for _, env in present)
     # A label that is its algo's name is text, and any other may hold maths; an empty `where` keeps that.
@@ -69,7 +87,8 @@ def pack(analysis: Analysis, file: IO[bytes]) -> int:
         study,
         **dict[str, Any](paths=(), pattern=None, step=None, rename={}, as_scores=False, where={}, without=()),
         sources=[
-            SourceSettings(name, as_scores=name == _SCORES) for name in (_POINTS, _SCORES) if name in files
+            *[SourceSettings(_POINTS, as_scores=False)] * bool(runs),
+            *[SourceSettings(_SCORES, as_scores=True)] * (rows is not None),
         ],
         envs=[env for env in study.envs if env in envs],
         methods=methods,
@@ -77,13 +96,17 @@ def pack(analysis: Analysis, file: IO[bytes]) -> int:
         published_metric=None,
         normalize=written_out(study.normalize, envs),
     )
-    files["study.toml"] = written(_renamed(alone, hidden)).encode()
-    with zipfile.ZipFile(file, "w") as archive:
-        for name, content in files.items():
-            entry = zipfile.ZipInfo(name)
-            entry.external_attr = 0o644 << 16
-            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
-    return len({run.info.id for run in runs})
+    texts = set(_texts([alone, infos, list(present), [] if rows is None else rows["seed"].tolist()]))
+    views = [view for run in runs for view in list(run.views.values())[:1]]
+    paths = [*map(str, study.paths), *(source.path for source in study.sources)]
+    names = {*users_and_hosts(views, paths), *folder_variants(run.info for run in runs)}
+    parts, hidden = neutral_names(texts - {_POINTS, _SCORES}, names)
+    if parts:
+        shown = some_of([f"{part} is {name}" for part, name in parts.items()])
+        advice = "To choose the names, give the methods labels in the study."
+        message = f"The supplement names no path, user or host, so there {shown}. {advice}"
+        analysis.note([finding("hidden-paths", message)])
+    return alone, hidden
 
 
 def _needed_runs(analysis: Analysis) -> list[_Run]:
@@ -152,22 +175,13 @@ def _anonymous(analysis: Analysis, infos: list[RunInfo]) -> list[RunInfo]:
     ]
 
 
-def _names_for_paths(infos: list[RunInfo]) -> dict[str, str]:
-    """For the labels and settings that hold a path. The numbers keep their order, and so the results."""
-    texts = {text for info in infos for text in _texts([info.algo, info.variant, info.env, info.config])}
-    paths = sorted({match[0] for text in texts for match in _PATH.finditer(text)})
-    names = {path: f"path-{number:0{len(str(len(paths)))}}" for number, path in enumerate(paths, 1)}
-    if names:
-        shown = some_of([f"{path} is {name}" for path, name in names.items()])
-        findings.add("hidden-paths", f"The supplement names no path, so there {shown}.")
-    return {text: _PATH.sub(lambda match: names[match[0]], text) for text in texts if _PATH.search(text)}
-
-
 def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
+    elif is_dataclass(value):
+        yield from _texts([getattr(value, one.name) for one in fields(value)])
     elif isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
+        for item in value.items() if isinstance(value, dict) else value:
             yield from _texts(item)
 
 

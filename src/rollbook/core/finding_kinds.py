@@ -84,7 +84,7 @@ _NOTES = {
     "fault-unchecked": "There are too many runs to examine for faults.",
     "off-axis": "Values lie off an axis, and are not drawn.",
     "tall-figure": "A figure is taller than a page.",
-    "hidden-paths": "A supplement leaves out settings that hold paths.",
+    "hidden-paths": "A supplement has neutral names for paths, users and hosts.",
     "unexplained": "A study's sources are not explained.",
     "other": "A library warned of something.",
 }

@@ -3,9 +3,21 @@
 import difflib
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 # Also one behind apostrophes of its own, so that adding one can be undone.
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
+HOME_FOLDER = re.compile(r"(?i)(?:^|[\\/])(?:home\d*|users|scratch)[\\/](?P<user>[^\s\\/]+)(?=[\\/])")
+# What begins an absolute path, up to the end of a home folder. "/eval/return" is too short to be one.
+_ROOT = re.compile(
+    r"""(?<![^\s="'\[(,])(?:[A-Za-z]:)?(?:(?:[\\/][^\s\\/]+){0,3}?(?i:[\\/](?:home\d*|users|scratch))[\\/][^\s\\/]+"""
+    r"|/(?:root|tmp)|[\\/][\w.-]+(?=[\\/][^\s\\/]+[\\/]))(?=[\\/])"
+)
+
+
+def without_roots(text: str) -> str:
+    """With "…" for the beginning of each absolute path, which says whose machine it is."""
+    return _ROOT.sub("…", text) if "/" in text or "\\" in text else text
 
 
 def spreadsheet_safe(text: str) -> str:
@@ -15,6 +27,16 @@ def spreadsheet_safe(text: str) -> str:
 
 def from_spreadsheet_safe(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def safe_cells(frame: Any) -> Any:
+    """A pandas frame, with its labels and column names safe for a spreadsheet."""
+
+    def safe(cell: object) -> object:
+        return spreadsheet_safe(without_roots(cell)) if isinstance(cell, str) else cell
+
+    labels = {name: frame[name].map(safe) for name in frame.select_dtypes(exclude="number")}
+    return frame.assign(**labels).rename(columns=safe)
 
 
 def counted(count: int, noun: str) -> str:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,9 @@ from rollbook.analysis.figure_curves import for_figure
 from rollbook.analysis.loading import Results
 from rollbook.analysis.question import Study, study_of
 from rollbook.analysis.results import Analysis, analysis_of
+from rollbook.analysis.study.settings import Settings
 from rollbook.core.findings import Finding
+from rollbook.core.text import without_roots
 from rollbook.query.discovery.load import Paths
 from rollbook.report.check_list import under_headings
 from rollbook.report.figures.canvas import require_few
@@ -32,6 +36,7 @@ from rollbook.report.tables.table import Best
 from rollbook.report.text import escaping
 from rollbook.report.text.labels import Names
 from rollbook.report.text.methods import headline, methods_paragraph
+from rollbook.store.io.local import replacing, sync_file
 from rollbook.store.io.s3 import require_local
 
 # Keeps `load` from taking the report's CSV files for runs. It lists the files that the report wrote.
@@ -88,6 +93,8 @@ def write_analysis(
     folder = Path(directory).expanduser()
     earlier = _earlier_files(folder)
     require_few(len(analysis.comparison.algos))
+    if len(set(map(without_roots, algos := analysis.comparison.algos))) < len(algos):
+        raise ValueError("Some methods differ only in where their absolute paths begin; give them labels.")
     names = Names(analysis.study)
     parts = sections(analysis)
     # Smoothing would hide a jump, or move it.
@@ -109,12 +116,22 @@ def write_analysis(
             analysis=analysis,
             sections=parts,
             images=images,
-            checks=under_headings(found, has_logs=analysis.runs is not None),
+            checks=under_headings(_relative(found, analysis.study), has_logs=analysis.runs is not None),
             methods=names.in_prose(methods),
         )
         (draft / "index.html").write_text(page, encoding="utf-8")
         _publish(draft, folder, earlier)
     return Report(folder / "index.html", methods, found, analysis.dataset.choice)
+
+
+def _relative(found: list[Finding], study: Settings) -> list[Finding]:
+    """With paths as seen from above the folders that were named, or from the working directory."""
+    named = [*study.paths, *(source.path for source in study.sources)]
+    above = {os.path.dirname(whole(path)) for path in named for whole in (os.path.abspath, os.path.realpath)}
+    for root in sorted({*above, os.getcwd()}, key=len, reverse=True):
+        start = re.compile(r"(?<![\w.])" + re.escape(os.path.join(root, "")) + r"(?=\w)")
+        found = [replace(one, message=start.sub("", one.message)) for one in found]
+    return found
 
 
 def _template() -> jinja2.Template:
@@ -169,11 +186,13 @@ def _publish(draft: Path, folder: Path, earlier: set[str]) -> None:
         raise FileExistsError(
             f"{folder / foreign[0]} is not from a report and would be replaced. Choose another folder."
         )
-    for name in names:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    (folder / MARKER).write_text("\n".join(sorted(names | earlier)) + "\n", encoding="utf-8")
-    for name in names:
-        shutil.copyfile(draft / name, folder / name)
+    (draft / MARKER).write_text("\n".join(sorted(names | earlier)) + "\n", encoding="utf-8")
+    # All are first written beside their places, so that a full disk fails before any is replaced.
+    with ExitStack() as renames:
+        for name in [*sorted(names, key="index.html".__ne__), MARKER]:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(draft / name, beside := renames.enter_context(replacing(str(folder / name))))
+            sync_file(beside)
     # A figure left from another analysis could end up in the paper.
     for file in [*folder.glob("figures/*"), *folder.glob("tables/*")]:
         if file.relative_to(folder).as_posix() in earlier - names:

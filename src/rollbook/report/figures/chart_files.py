@@ -11,8 +11,8 @@ import pandas as pd
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
-from rollbook.core.text import spreadsheet_safe
-from rollbook.report.figures.canvas import UNDATED, laid_out, styled
+from rollbook.core.text import safe_cells
+from rollbook.report.figures.canvas import UNDATED, laid_out
 from rollbook.report.parts import Chart
 
 _PIXELS_PER_INCH = 125
@@ -33,7 +33,7 @@ def save_chart(chart: Chart, folder: Path) -> list[Image]:
     save_csv(chart.data, folder / f"{chart.name}.csv")
     narrow = _png(chart.narrow()) if chart.narrow else b""
     images = []
-    with styled(), PdfPages(folder / f"{chart.name}.pdf", metadata=UNDATED["pdf"]) as pdf:
+    with PdfPages(folder / f"{chart.name}.pdf", metadata=UNDATED["pdf"]) as pdf:
         for number, draw in enumerate([chart.draw, *chart.more_pages], 1):
             png = _png(figure := draw())
             (folder / f"{chart.name}{f'.{number}' * (number > 1)}.png").write_bytes(png)
@@ -56,8 +56,4 @@ def _png(figure: Figure) -> bytes:
 
 
 def save_csv(frame: pd.DataFrame, path: Path) -> None:
-    def safe(cell: object) -> object:
-        return spreadsheet_safe(cell) if isinstance(cell, str) else cell
-
-    labels = {name: frame[name].map(safe) for name in frame.select_dtypes(exclude="number")}
-    frame.assign(**labels).rename(columns=safe).to_csv(path, index=False, errors="backslashreplace")
+    safe_cells(frame).to_csv(path, index=False, errors="backslashreplace")

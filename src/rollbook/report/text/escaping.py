@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 import unicodedata
 
+from rollbook.core.text import without_roots
+
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "#$%&{}"},
     # After the end of a row, LaTeX would read a bracket or a star as part of the line break.
@@ -59,8 +61,8 @@ class Maths(str):
 
 
 def visible(text: object) -> str:
-    """One line, with control characters spelt out."""
-    text = str(text)
+    """One line, with control characters spelt out and no absolute path."""
+    text = without_roots(str(text))
     return (
         text
         if text.isprintable()
