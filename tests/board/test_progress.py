@@ -1,6 +1,6 @@
 import pytest
 
-from rollbook.analysis.progress import planned_steps
+from rollbook.core.progress import planned_steps
 
 
 @pytest.mark.parametrize(

@@ -13,11 +13,11 @@ from rollbook.analysis.diagnosis.conclusion import conclude
 from rollbook.analysis.diagnosis.examination import Examination, Objective, examine
 from rollbook.analysis.diagnosis.faults import Fault
 from rollbook.analysis.loading import Opened
-from rollbook.analysis.progress import planned_steps
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.study.settings import Settings
 from rollbook.core import findings
 from rollbook.core.model import ENV_STEP, RunInfo
+from rollbook.core.progress import planned_steps
 from rollbook.query import Runs
 
 _BINS = 60

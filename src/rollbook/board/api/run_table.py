@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 
 from rollbook.analysis.default_metric import default_metric
-from rollbook.analysis.progress import planned_steps
 from rollbook.analysis.question import Study
 from rollbook.board import payloads
 from rollbook.board.api.entry import TAG, Entry
 from rollbook.core import findings
 from rollbook.core.model import RunInfo
+from rollbook.core.progress import planned_steps
 from rollbook.query import Runs, groups
 
 
