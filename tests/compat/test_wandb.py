@@ -290,3 +290,62 @@ def test_a_script_that_fails_while_it_looks_at_a_finished_run_changes_nothing():
     with pytest.raises(KeyError), wandb.init(id="job", resume="must", config={"seed": 1}):
         wandb.summary["y"]
     assert {path: path.read_bytes() for path in run.rollbook.path.iterdir()} == before
+
+
+def train(steps, value, **options):
+    run = wandb.init(id="job", resume="allow", reinit="create_new", config={"algo": "a"}, **options)
+    for step in steps:
+        run.log({"global_step": step, "loss": value, "eval/return": value})
+    return run
+
+
+@pytest.mark.filterwarnings("ignore::rollbook.RollbookWarning")
+@pytest.mark.parametrize("first", [2, 4])
+def test_jobs_that_linger_on_an_id_stop_counting(first):
+    oldest, old = train([1, 2], 0), train([2, 3], 0)
+    new = train([first, 5], 1)
+    for job in oldest, old:
+        job.log({"global_step": 6, "loss": -1})
+    new.finish(), old.finish(exit_code=1), oldest.finish(exit_code=1)
+    assert points("loss") == [*([step, 0] for step in range(1, first)), [first, 1], [5, 1]]
+    assert rollbook.load("wandb").infos()[0].status == "finished"
+
+
+@pytest.mark.parametrize("exit_code", [0, 1, None])
+def test_scoring_old_checkpoints_replaces_only_their_points(exit_code):
+    training = train([1, 2, 3, 4], 0)
+    if exit_code is not None:
+        training.finish(exit_code)
+    with wandb.init(id="job", resume="must", reinit="create_new") as scoring:
+        for step in 2, 3:
+            scoring.log({"global_step": step, "eval/return": 9})
+    assert sorted(points("eval/return")) == [[1, 0], [2, 9], [3, 9], [4, 0]]
+    assert len(points("loss")) == 4
+    if exit_code is None:
+        assert not training.rollbook.superseded and rollbook.load("wandb").infos()[0].status == "running"
+        training.finish()
+
+
+def test_labels_survive_a_framework_but_follow_their_user():
+    with wandb.init(config={"algo": "a", "env": {"name": "Ant-v4"}, "seed": 1}) as run:
+        run.config.update({"env": {"torch": "2.9"}}, allow_val_change=True)
+        exec(compile("run.config.update({'seed': 42})", "/lib/site-packages/trainer.py", "exec"))
+        assert (run.rollbook.env, run.rollbook.seed) == ("Ant-v4", 1)
+        run.config.update({"seed": 2}, allow_val_change=True)
+    (info,) = rollbook.load("wandb").infos()
+    assert (info.env, info.seeds) == ("Ant-v4", (2,))
+
+
+def test_several_summaries_and_a_score_that_is_only_there():
+    with wandb.init(id="job") as run:
+        run.define_metric("x", summary="min"), run.define_metric("x", summary="max")
+        for step, x in (10, 3), (20, 5), (30, 4):
+            run.log({"x": x}, step=step)
+        assert (run.summary["x"], run.summary["_step"]) == ({"min": 3, "max": 5}, 30)
+        run.log({"once": 1}, step=30)
+        run.summary.update({"test": 1, "x": 99, "once": 99})
+        run.summary["test"] = 2
+    assert (points("test"), points("once"), len(points("x"))) == ([[30, 2]], [[30, 1]], 3)
+    with wandb.init(id="job", resume="must") as run:
+        run.summary["test"] = 3
+    assert (points("test"), points("once")) == ([[30, 3]], [[30, 1]])

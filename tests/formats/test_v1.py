@@ -78,6 +78,7 @@ def test_labels_configs_remarks_and_attachments():
 
 
 @pytest.mark.parametrize(("name", "step"), [("killed", 4), ("resumed", 10)])
+@pytest.mark.filterwarnings("ignore:the run killed is excluded")
 def test_its_runs_resume(tmp_path, name, step):
     store = shutil.copytree(STORE, tmp_path / "store")
     with rollbook.start(store, name=name, resume=True) as run:

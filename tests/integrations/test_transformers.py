@@ -86,3 +86,30 @@ def test_only_the_main_process_records(tmp_path):
     for event in ("train_begin", "step_end", "log", "save", "train_end"):
         getattr(callback, f"on_{event}")(None, state, None, logs={"loss": 1.0})
     assert not list(tmp_path.iterdir())
+
+
+def test_trainings_with_equal_arguments_are_runs_of_their_own(tmp_path):
+    callback = RollbookCallback(tmp_path / "runs", name="sft")
+    trainer(tmp_path, callback, max_steps=4).train()
+    trainer(tmp_path, callback, max_steps=2).train()
+    # The output folder now names the second run, but this checkpoint is the first one's.
+    trainer(tmp_path, callback, max_steps=6).train(resume_from_checkpoint=str(tmp_path / "out/checkpoint-4"))
+    losses = rollbook.load(tmp_path / "runs").scalars("train/loss")
+    assert losses.groupby("run", observed=True)["step"].agg(list).to_dict() == {
+        "sft": [1, 2, 3, 4, 5, 6],
+        "sft~2": [1, 2],
+    }
+
+
+@pytest.mark.parametrize("evaluates_first", [False, True])
+def test_evaluations_around_a_resume_give_each_point_once(tmp_path, evaluates_first):
+    for steps in 2, 4:
+        options = {"max_steps": steps, "eval_on_start": True, "eval_strategy": "steps", "eval_steps": 2}
+        job = trainer(tmp_path, RollbookCallback(tmp_path / "runs"), **options)
+        if evaluates_first:
+            job.evaluate()
+        job.train(resume_from_checkpoint=steps == 4)
+    runs = rollbook.load(tmp_path / "runs")
+    assert [info.status for info in runs.infos()] == ["finished"]
+    assert [step for step, _ in points(runs, "eval/loss")] == [0, 2, 4]
+    assert not runs.scalars().duplicated(["metric", "step"]).any()

@@ -180,11 +180,12 @@ def train():
     model = Model()
     begin()
     return weakref.ref(model)
+begin('warm').close()  # A library may keep the error of an import, and its frames.
 model = train()
 gc.collect()
 assert model() is None
 """
-    assert statuses(tmp_path, script, status=0) == {"a": "finished"}
+    assert statuses(tmp_path, script, status=0)["a"] == "finished"
 
 
 def test_the_traceback_is_kept_without_secrets(tmp_path):

@@ -1,8 +1,26 @@
 """Nested configs as flat, dotted keys."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
+
+# Config keys that tell runs apart without making them different experiments.
+INCIDENTAL = re.compile(
+    r"seed|(^|[._-])(id|uuid|name|dir|logdir|folder|path|file|date|time|timestamp|host|hostname|pid|port|rank|"
+    r"device|gpu|cuda|index|run|log|(trial|job)([._-]?(number|num|idx))?)$|^hydra\.",
+    re.IGNORECASE,
+)
+# These hold names and paths too, but of what is trained and on what.
+COMPONENT = re.compile(
+    r"(^|[._-])((model|policy|agent|net|network|arch|architecture|backbone|encoder|optim|optimizer|loss|"
+    r"reward|robot)([._-](name|id|name_or_path))?|(dataset|xml|urdf|map|level|scene)([._-](name|id|path|file))?)$",
+    re.IGNORECASE,
+)
+
+
+def is_incidental(key: str) -> bool:
+    return bool(INCIDENTAL.search(key)) and not COMPONENT.search(key)
 
 
 def flatten_config(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

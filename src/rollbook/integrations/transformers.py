@@ -3,13 +3,15 @@
 # ruff: noqa: E402
 from __future__ import annotations
 
+import itertools
 import os
+import shutil
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import FrameType
 from typing import Any
-from urllib.parse import unquote
 
 from rollbook.core.conventions import RUN_POINTER
 from rollbook.core.extras import require
@@ -17,6 +19,11 @@ from rollbook.integrations._common import single_seed, sort_values
 from rollbook.integrations._trl_completions import Completions
 from rollbook.record import Run, events, hooks, start
 from rollbook.record.config import plain_config
+from rollbook.record.other_settings import finished_otherwise
+from rollbook.record.run_naming import folder_for
+from rollbook.record.starting import reopen
+from rollbook.record.system import watch_system
+from rollbook.store.format.manifest import NotARun
 from rollbook.store.io.local import LocalFolder
 from rollbook.store.reader import StoredRun
 
@@ -37,11 +44,12 @@ class RollbookCallback(TrainerCallback):
 
     Only the main process records. The names are `train/loss`, `eval/loss` and so on, with the closing figures
     under `totals/`. The completions of GRPO and RLOO are the tables `completions` and `eval/completions`.
-    When training begins, whatever an earlier attempt recorded after the step it begins at is superseded.
+    Each training is a new run, unless the Trainer resumes from a checkpoint. That continues the checkpoint's
+    run, and supersedes what lay after it. A finished run is left as it is if the settings have changed.
 
     Args:
-        run: The folder in which the main process starts a run, or continues that of this training. Or a run
-            that you started and will close; `None` in the other processes.
+        run: The folder in which the main process starts its runs. Or a run that
+            you started and will close; `None` in the other processes.
         completions: Whether to keep the last batch of completions each time the trainer logs.
         **options: For `rollbook.start`, such as `algo`, `env`, `config` and `sinks`. By default the algo is
             named after the trainer, as in "grpo", and the seed is the trainer's.
@@ -61,17 +69,15 @@ class RollbookCallback(TrainerCallback):
         self._completions = Completions() if completions else None
         self._epoch_logged_at: int | None = None
         self._has_logged = False
+        self._begun_at: int | None = None
 
     def on_train_begin(self, args: Any, state: Any, control: Any, model: Any = None, **kwargs: Any) -> None:
-        if self._root is not None and (self.run is None or self.run.closed) and state.is_world_process_zero:
-            self.run, self._has_logged = self._start(args, state), False
+        if self._root is not None and state.is_world_process_zero:
+            self._begin(args, state.global_step)
         if self.run is None or not state.is_world_process_zero:
             return
-        # By this a resume with other arguments finds the run, and the checkpoints are not read as another.
-        output = Path(args.output_dir).resolve()
-        output.mkdir(parents=True, exist_ok=True)
-        (output / RUN_POINTER).write_text(os.path.relpath(self.run.path.resolve(), output), "utf-8")
-        settings = _settings(args)
+        _point_to(self.run, Path(args.output_dir))
+        settings = _settings(args) | _task(_calling_trainer(), state)
         if hasattr(config := getattr(model, "config", None), "to_dict"):
             settings["model"] = config.to_dict()  # type: ignore[union-attr]
         if adapters := getattr(model, "peft_config", None):
@@ -79,6 +85,7 @@ class RollbookCallback(TrainerCallback):
         self.run.update_config(settings)
         if self.run.previous_status is not None or state.global_step:
             self._go_back(self.run, state.global_step)
+        self._begun_at = state.global_step
 
     def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         if self._completions is not None and state.is_world_process_zero:
@@ -96,6 +103,9 @@ class RollbookCallback(TrainerCallback):
         with self._recording(args, state) as run:
             if run is None:
                 return
+            if step == self._begun_at and (step or self._has_logged):  # As with `eval_on_start`.
+                again = [*numbers, *others, "eval/completions"]
+                hooks.EarlierJobs(run).supersede_points({name: {CLOCK: step} for name in again})
             run.log(numbers, step, clock=CLOCK)
             for name, value in others.items():
                 run.attach(name, str(value), step, clock=CLOCK, kind="text")
@@ -114,20 +124,70 @@ class RollbookCallback(TrainerCallback):
     def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         if self.run is not None and state.is_world_process_zero:
             _checkpoint(self.run, state.global_step)
+            if (
+                saved := Path(args.output_dir, f"checkpoint-{state.global_step}")
+            ).is_dir() and not state.is_hyper_param_search:
+                _point_to(self.run, saved)
 
     def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         if self.run is not None and self._root is not None:
             self.run.close()
 
-    def _start(self, args: Any, state: Any) -> Run:
-        assert self._root is not None
+    def _begin(self, args: Any, step: int) -> None:
+        """Only a Trainer that resumes continues a run: equal arguments may train another model."""
+        options = self._start_options(args)
+        earlier = self._run_of_checkpoint(options) if step else None
+        if self.run is not None and not self.run.closed:
+            if self._begun_at is not None:  # As when a search prunes a trial.
+                self.run.close(error="The Trainer began another training before this one had ended.")
+            elif earlier is None:
+                return  # An evaluation before the training has begun the run.
+            else:  # That evaluation was of weights which the checkpoint has now replaced.
+                self.run.close()
+                shutil.rmtree(self.run.path)
+        self._has_logged = False
+        if earlier is None or finished_otherwise(earlier, options["config"], may_shorten=True):
+            self.run = self._start(options)
+            return
+        kept = {key: options[key] for key in ("config", "sinks", "git_diff") if key in options}
+        self.run = reopen(Path(earlier.path), **kept)
+        if options.get("system_metrics"):
+            watch_system(self.run)
+
+    def _start_options(self, args: Any) -> dict[str, Any]:
         algo = type(_calling_trainer()).__name__.removesuffix("Trainer").lower() or None
-        options = {"algo": algo, "seed": args.seed, "resume": True, **self._options}
-        options["config"] = _settings(args) | plain_config(self._options.get("config"))
-        pointer = Path(args.output_dir, RUN_POINTER)
-        if state.global_step and pointer.is_file() and (folder := Path(pointer.read_text("utf-8")).name):
-            options.setdefault("name", unquote(folder))
-        return start(self._root, **options)
+        config = plain_config(_settings(args)) | plain_config(self._options.get("config"))
+        return {"algo": algo, "seed": args.seed, **self._options, "config": config, "resume": False}
+
+    def _start(self, options: dict[str, Any]) -> Run:
+        assert self._root is not None
+        name = options.get("name")
+        for number in itertools.count(2):
+            with suppress(FileExistsError):
+                return start(self._root, **options)
+            options = options | {"name": name and f"{name}~{number}"}
+        raise AssertionError
+
+    def _run_of_checkpoint(self, options: dict[str, Any]) -> StoredRun | None:
+        """Several trainings may share an `output_dir`, so the checkpoint's own pointer comes first."""
+        assert self._root is not None
+        checkpoint = Path(_trainer_frame().f_locals.get("resume_from_checkpoint") or "")
+        pointers = [
+            path for folder in (checkpoint, checkpoint.parent) if (path := folder / RUN_POINTER).is_file()
+        ]
+        if pointers:
+            folder = Path(pointers[0].read_text("utf-8").strip()).name
+        elif options.get("name"):
+            folder = folder_for(options["name"])
+        else:
+            return None
+        try:
+            run = StoredRun(LocalFolder(Path(self._root, folder).expanduser()))
+        except NotARun:
+            return None
+        labels: dict[str, Any] = dict(run.labels)
+        agrees = all(options.get(label) in (None, labels[label]) for label in ("env", "seed"))
+        return run if agrees and not run.info.excluded else None
 
     @contextmanager
     def _recording(self, args: Any, state: Any) -> Iterator[Run | None]:
@@ -135,11 +195,11 @@ class RollbookCallback(TrainerCallback):
         if not state.is_world_process_zero:
             yield None
         elif self._root is not None and self.run is not None and self.run.closed:
-            with start(self._root, name=unquote(self.run.id), resume=True) as again:
+            with reopen(self.run.path) as again:
                 yield again
         else:
             if self._root is not None and self.run is None:
-                self.run = self._start(args, state)
+                self.run = self._start(self._start_options(args))
             yield self.run
 
     def _go_back(self, run: Run, step: int) -> None:
@@ -156,6 +216,23 @@ class RollbookCallback(TrainerCallback):
         _checkpoint(run, step)
 
 
+def _point_to(run: Run, folder: Path) -> None:
+    """By this file a resume finds the run, and the checkpoints are not read as another."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / RUN_POINTER).write_text(os.path.relpath(run.path.resolve(), folder.resolve()), "utf-8")
+
+
+def _task(trainer: Any, state: Any) -> dict[str, Any]:
+    """What tells trainings with equal arguments apart, beside the model."""
+    about = getattr(getattr(trainer, "train_dataset", None), "info", None)
+    found = {
+        "dataset_name": getattr(about, "dataset_name", None),
+        "reward_functions": getattr(trainer, "reward_func_names", None),
+        "trial": state.trial_params,
+    }
+    return {key: value for key, value in found.items() if value}
+
+
 def _checkpoint(run: Run, step: int) -> None:
     run.checkpoint(max(run.env_step, step), **{CLOCK: step})
 
@@ -170,9 +247,13 @@ def _name(key: str) -> str:
     return f"totals/{key}" if key.startswith(_TOTALS) else f"train/{key}"
 
 
-def _calling_trainer() -> Any:
-    """Callbacks are handed the model and the state, but not the trainer that calls them."""
+def _trainer_frame() -> FrameType:
+    """Callbacks are handed the model and the state, but neither the trainer nor its checkpoint."""
     frame = sys._getframe(1)
     while frame.f_back is not None and not isinstance(frame.f_locals.get("self"), Trainer):
         frame = frame.f_back
-    return frame.f_locals.get("self")
+    return frame
+
+
+def _calling_trainer() -> Any:
+    return _trainer_frame().f_locals.get("self")

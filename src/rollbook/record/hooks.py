@@ -50,7 +50,32 @@ def retract(run: Run, records: Iterable[RecordId]) -> None:
 def supersede(run: Run, first_steps: dict[str, dict[str, int]]) -> None:
     """Supersedes the scalars and attachments so far from `first_steps[name][clock]` on."""
     with run._lock:
+        run._protect_result(min((min(steps.values()) for steps in first_steps.values()), default=0))
         run._marker.supersede(run._writer_in_place(), {SCALARS: first_steps})
+
+
+class EarlierJobs:
+    """What the run held when this job resumed it, for a job that shows later what it replaces."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, self._positions = run, run._marker.positions()
+
+    def take_over(self) -> None:
+        """Supersedes what older jobs have recorded since, and will record."""
+        with self._run._lock:
+            self._run._marker.take_over(self._run._writer_in_place(), self._positions, self._run.env_step)
+
+    def supersede(self, first_steps: dict[str, dict[str, int]]) -> None:
+        """Supersedes their scalars and attachments from `first_steps[name][clock]` on."""
+        self._mark(cuts={SCALARS: first_steps})
+
+    def supersede_points(self, steps: dict[str, dict[str, int]]) -> None:
+        """Supersedes their scalars and attachments at `steps[name][clock]` alone."""
+        self._mark(points=steps)
+
+    def _mark(self, **fields: object) -> None:
+        with self._run._lock:
+            self._run._marker.supersede_at(self._run._writer_in_place(), self._positions, **fields)
 
 
 def supersede_earlier(run: Run, steps: Mapping[str, int]) -> None:

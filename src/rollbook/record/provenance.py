@@ -65,9 +65,13 @@ def with_diff(provenance: dict[str, Any], folder: str | os.PathLike[str]) -> dic
     return provenance | {"diff": {"file": file, "left_out": diff.left_out}}
 
 
+def git_status() -> dict[str, Any] | None:
+    return next(filter(None, map(git.status, _directories())), None)
+
+
 def gather() -> dict[str, Any]:
     found = {
-        "git": next(filter(None, map(git.status, _directories())), None),
+        "git": git_status(),
         "command": masking.mask_command(sys.argv),
         "directory": os.getcwd(),
         "python": platform.python_version(),

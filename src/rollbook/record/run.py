@@ -11,9 +11,11 @@ from types import TracebackType
 from typing import Any
 
 from rollbook.core.model import ENV_STEP, RollbookWarning
+from rollbook.core.text import some_of
 from rollbook.record import events, exits, fanout, limits, outcomes
 from rollbook.record.config import plain_config, plain_counters
 from rollbook.record.events import Checkpoint, Sink
+from rollbook.record.other_settings import FinishedResult
 from rollbook.record.recorder import Recorder
 from rollbook.record.values import as_step
 from rollbook.store import attachments, history, marks
@@ -66,6 +68,9 @@ class Run(Recorder):
         # The env step after each restore and rewind, by which a wrapper notices one.
         self.went_back_to: list[int] = []
         self._first_writer = ""
+        # Where a named run is resumed with another config: that config, and what it must not rewrite.
+        self._changed_config: dict[str, Any] | None = None
+        self._finished_otherwise: FinishedResult | None = None
         self._begin_in_process(life or Lifecycle.at(path), is_owner=writer is not None)
         self._sinks = list(sinks)
         if isinstance(writer, Writer):
@@ -221,9 +226,13 @@ class Run(Recorder):
             The checkpoint, with its `step` and `counters`, or `None`.
 
         Raises:
+            ValueError: As for `rewind`.
             OSError: As for `checkpoint`.
         """
         with self._lock:
+            if self._finished_otherwise:
+                standing = history.History(self._life.book.catch_up()).checkpoints()
+                self._protect_result(standing[-1]["step"] if standing else NO_STEP)
             mark = self._marker.restore(self._writer_in_place())
             self._reached = mark["step"] if mark else NO_STEP
             self.went_back_to.append(self.env_step)
@@ -243,16 +252,29 @@ class Run(Recorder):
             step: The last env step to keep.
 
         Raises:
-            ValueError: The step is wrong, or the run is closed.
+            ValueError: The step is wrong, the run is closed, or it had finished with other settings than
+                this job's. A longer budget is no other setting.
             OSError: As for `checkpoint`.
         """
         step = as_step(step)
         with self._lock:
+            self._protect_result(step)
             self._marker.rewind(self._writer_in_place(), step)
             self._reached = step
             self.went_back_to.append(step)
             fanout.send(self._sinks, events.Rewound(step))
             self._tell_if_superseded()
+
+    def _protect_result(self, step: int) -> None:
+        """A job that went on from the end with other settings may still go back within its own part."""
+        result = self._finished_otherwise
+        if result and (self.previous_status == "finished" or step < result.last_step):
+            self._changed_config = None
+            raise ValueError(
+                f"the run {self.id} finished with other settings ({some_of(result.keys)}), and going back "
+                f"would rewrite its result; fork it with start(fork={self.id!r}, at=STEP, config=...), or "
+                "choose another name"
+            )
 
     def update_config(self, config: Any) -> None:
         """Adds settings that are known only after `start`.

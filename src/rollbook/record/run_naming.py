@@ -17,6 +17,7 @@ from rollbook.core.configs import differing_keys
 from rollbook.core.masking import could_be, mask
 from rollbook.core.model import RollbookWarning
 from rollbook.record import limits
+from rollbook.store import annotations
 from rollbook.store.format.manifest import NewerFormat
 from rollbook.store.io.local import LocalFolder
 from rollbook.store.io.run_files import GENERATED_NAME
@@ -81,6 +82,29 @@ def _among_copies(original: StoredRun, runs: list[StoredRun]) -> str:
     return original.id
 
 
+def _is_excluded(run: StoredRun, others: list[StoredRun]) -> bool:
+    copies = [other.remarks for other in others if other.identity() == run.identity()]
+    return annotations.standing(copies, []).excluded is not None
+
+
+def successor_if_excluded(root: Path, folder: str, *, is_named: bool) -> str:
+    """The folder itself, or `FOLDER~2` and so on. It follows from the store, so all ranks agree on it."""
+    current, number = folder, 2
+    while (root / f"{folder}~{number}").exists():
+        current, number = f"{folder}~{number}", number + 1
+    try:
+        info = StoredRun(LocalFolder(root / current)).info
+    except OSError:
+        return current
+    if info.excluded is None:
+        return current
+    # A job that names an unfinished run has that run's model to go on from.
+    goes_on = is_named and info.status != "finished"
+    action = "resuming it all the same" if goes_on else "starting afresh"
+    warnings.warn(f"the run {current} is excluded ({info.excluded}); {action}", RollbookWarning, stacklevel=3)
+    return current if goes_on else f"{folder}~{number}"
+
+
 def resumable_folder(
     root: Path, labels: dict[str, Any], config: dict[str, Any], earlier: dict[str, Any]
 ) -> str:
@@ -100,6 +124,7 @@ def resumable_folder(
             continue
         if mask(run.labels) == labels:
             alike.append(run)
+    alike = [run for run in alike if not _is_excluded(run, alike)]
     alike.sort(key=lambda run: (run.info.started or 0, run.originality()), reverse=True)
 
     for run in alike:

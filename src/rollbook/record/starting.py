@@ -5,15 +5,18 @@ from __future__ import annotations
 import os
 import secrets
 import time
+import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from rollbook.core.masking import mask
+from rollbook.core.model import RollbookWarning
 from rollbook.record import events, fanout, launch, limits, provenance, run_naming
 from rollbook.record.config import first_release_config, plain_config
 from rollbook.record.events import Sink
+from rollbook.record.other_settings import finished_otherwise
 from rollbook.record.run import Run
 from rollbook.record.values import as_array
 from rollbook.store import attachments
@@ -60,7 +63,8 @@ def start(
         name: The run's id and folder. Characters that a file name cannot have are percent-encoded.
         resume: Whether to continue the run of that `name` or, with no name, the newest with equal labels and
             config. If there is none it starts one, and jobs that start at the same moment meet in it. Of a
-            run and its copies, such as `RUN.bak`, the original continues. Nothing is superseded until
+            run and its copies, such as `RUN.bak`, the original continues. In place of an excluded run the
+            job starts afresh, in `RUN~2`, unless it names one that is unfinished. Nothing is superseded until
             `restore` or `rewind`, and a finished run stays as it is until something is recorded. A named run
             may resume with a changed config, which is kept beside the first.
         sinks: What else gets the records, such as `rollbook.sinks.Console()`.
@@ -92,6 +96,8 @@ def start(
             if resume
             else run_naming.fresh_folder(labels)
         )
+    if resume:
+        folder = run_naming.successor_if_excluded(store, folder, is_named=name is not None)
     try:
         (store / folder).mkdir(exist_ok=resume)
     except FileExistsError:
@@ -104,6 +110,11 @@ def start(
         if not resume:  # Otherwise another job may be about to use the folder.
             _remove_if_unused(store / folder)
         raise
+    if run.previous_status is not None:
+        book = run._life.book
+        run._finished_otherwise = finished_otherwise(StoredRun(book.folder, book=book), config)
+    if run.previous_status == "finished":
+        _tell_if_older_code(run)
     if system_metrics:
         from rollbook.record.system import watch_system
 
@@ -139,6 +150,25 @@ def start_in(
     """
     config, labels, sinks = plain_config(config), _labels(algo, env, seed, None), fanout.check_sinks(sinks)
     return _open(_directory(folder), labels, config, sinks, shares_folder=True)
+
+
+def reopen(path: Path, *, config: Any = None, sinks: Iterable[Sink] = (), git_diff: bool = True) -> Run:
+    """Continues this very run, for a drop-in or an integration that has made sure of which it means."""
+    labels, sinks = _labels(None, None, None, None), fanout.check_sinks(sinks)
+    return _open(path.absolute(), labels, plain_config(config), sinks, git_diff)
+
+
+def _tell_if_older_code(run: Run) -> None:
+    stored = manifest.read(LocalFolder(run.path))
+    attempts = [stored["provenance"], *(resume.get("provenance", {}) for resume in stored["resumes"])]
+    commits = [commit for attempt in attempts if (commit := (attempt.get("git") or {}).get("commit"))]
+    if commits and (now := (provenance.git_status() or {}).get("commit")) and now not in commits:
+        warnings.warn(
+            f"the run {run.id} was finished by commit {commits[-1][:7]}, and this job has {now[:7]}. If the "
+            f"job skips it, the older code's result stands; `rollbook exclude` it to train afresh",
+            RollbookWarning,
+            stacklevel=3,
+        )
 
 
 def _remove_if_unused(path: Path) -> None:
@@ -248,9 +278,10 @@ def _open(
         )
 
         def keep_other_config() -> None:
-            if changed and run.only_looking:
-                life.keep_other_config(changed["config"], provenance.gather())
+            if run._changed_config and run.only_looking:
+                life.keep_other_config(run._changed_config, provenance.gather())
 
+        run._changed_config = changed.get("config")
         run.before_close(keep_other_config)
         config = config or mask(found.given_config)
     resumed = run.previous_status is not None

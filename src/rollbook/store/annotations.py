@@ -9,7 +9,10 @@ from __future__ import annotations
 import json
 import secrets
 import time
-from typing import TYPE_CHECKING, Any
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from math import inf
+from typing import TYPE_CHECKING, NamedTuple
 
 from rollbook.core.masking import mask_text
 from rollbook.store.io.local import REMARK, Folder
@@ -24,56 +27,85 @@ def _number(name: str) -> int | None:
     return int(digits) if name.endswith(REMARK) and digits.isdecimal() else None
 
 
-def add(run: Place, kind: str, texts: list[str]) -> None:
-    """`kind` is tag, untag, note, exclude or include."""
-    number = 1 + max((_number(name) or 0 for name in run.entries()), default=0)
+def add(copies: Sequence[Place], kind: str, texts: list[str]) -> None:
+    """Gives each copy of a run the same file. `kind` is tag, untag, note, exclude or include."""
+    held = [{name for name in run.entries() if _number(name)} for run in copies]
+    number = 1 + max((_number(name) or 0 for names in held for name in names), default=0)
     texts = [mask_text(text, is_prose=True) for text in texts]
     body = json.dumps({"type": kind, "texts": texts, "time": time.time()}) + "\n"
-    run.write(f"{number:06d}-{secrets.token_hex(4)}{REMARK}", body.encode())
+    name = f"{number:06d}-{secrets.token_hex(4)}{REMARK}"
+    earlier = {old: run for run, names in zip(copies, held, strict=True) for old in names}
+    for run, names in zip(copies, held, strict=True):
+        for lacking in sorted(earlier.keys() - names):  # A gap in the numbers would look like a loss.
+            run.write(lacking, earlier[lacking].read(lacking))
+        run.write(name, body.encode())
+
+
+class Remark(NamedTuple):
+    kind: str
+    texts: list[str]
+    time: float
+
+
+class Standing(NamedTuple):
+    """What a run's remarks come to."""
+
+    tags: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    excluded: str | None = None
+
+
+def standing(copies: Iterable[Remarks], problems: list[str]) -> Standing:
+    tags: dict[str, None] = {}
+    notes: list[str] = []
+    excluded = None
+    for kind, texts, _ in _in_order({name: one for copy in copies for name, one in copy.read(problems)}):
+        if kind == "tag":
+            tags |= dict.fromkeys(texts)
+        elif kind == "untag":
+            tags = {tag: None for tag in tags if tag not in texts}
+        elif kind == "note":
+            notes += texts
+        elif kind in ("exclude", "include"):
+            excluded = " ".join(texts) if kind == "exclude" else None
+    return Standing(tuple(tags), tuple(notes), excluded)
+
+
+def _in_order(remarks: dict[str, Remark]) -> list[Remark]:
+    """Where a number occurs twice, two copies went their own ways, and from there on only time can tell."""
+    numbers = {name: _number(name) or 0 for name in remarks}
+    parting = min((number for number, uses in Counter(numbers.values()).items() if uses > 1), default=inf)
+    places = sorted((min(numbers[name], parting), one.time, name) for name, one in remarks.items())
+    return [remarks[name] for *_, name in places]
 
 
 class Remarks:
-    """Reads each of a run's remarks once."""
+    """Reads each remark in one folder once."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self._known: dict[str, tuple[str, list[str]]] = {}
+        self._known: dict[str, Remark] = {}
 
-    def standing(self, problems: list[str]) -> dict[str, Any]:
-        """The `tags`, `notes` and `excluded` of a `RunInfo`."""
+    def read(self, problems: list[str]) -> list[tuple[str, Remark]]:
+        """Returns the remarks, each after the name of its file."""
         try:
-            names = [name for name in self._folder.names() if name.endswith(REMARK)]
+            names = [name for name in self._folder.names() if name.endswith(REMARK) and _number(name)]
         except OSError:
             names = list(self._known)  # Reading the run's data reports it.
-        if not names:
-            return {}
         numbers = set(filter(None, map(_number, names)))
         lost = f"{self._folder.path}: a {REMARK} file, which holds a tag, note or exclusion, is missing"
         if len(numbers) < max(numbers, default=0) and lost not in problems:
             problems.append(lost)  # Each takes the number after the highest.
-        tags: dict[str, None] = {}
-        notes: list[str] = []
-        excluded = None
-        for _, name in sorted((number, name) for name in names if (number := _number(name))):
-            kind, texts = self._read(name, problems)
-            if kind == "tag":
-                tags |= dict.fromkeys(texts)
-            elif kind == "untag":
-                tags = {tag: None for tag in tags if tag not in texts}
-            elif kind == "note":
-                notes += texts
-            elif kind in ("exclude", "include"):
-                excluded = " ".join(texts) if kind == "exclude" else None
-        return {"tags": tuple(tags), "notes": tuple(notes), "excluded": excluded}
+        return [(name, remark) for name in names if (remark := self._read(name, problems))]
 
-    def _read(self, name: str, problems: list[str]) -> tuple[str, list[str]]:
+    def _read(self, name: str, problems: list[str]) -> Remark | None:
         if name not in self._known:
             try:
                 body = json.loads(self._folder.read(name))
-                self._known[name] = body["type"], [str(text) for text in body["texts"]]
+                self._known[name] = Remark(body["type"], list(map(str, body["texts"])), float(body["time"]))
             except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
                 raise_outage(error)
                 problem = f"{self._folder.path}/{name}, a tag, note or exclusion, cannot be read: {error}"
                 if problem not in problems:
                     problems.append(problem)
-        return self._known.get(name, ("", []))
+        return self._known.get(name)

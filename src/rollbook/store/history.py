@@ -38,6 +38,11 @@ class History:
             for writer, position in note["records"]:
                 retracted.setdefault(writer, []).append(position)
         self._retracted = {writer: np.unique(positions) for writer, positions in retracted.items()}
+        self._points: dict[tuple[str, str], list[tuple[int, Note]]] = {}  # By name and clock.
+        for mark in self._cuts:
+            for name, steps in mark.get("points", {}).items():
+                for clock, step in steps.items():
+                    self._points.setdefault((name, clock), []).append((step, mark))
         self._spans: dict[str, list[tuple[int, int]]] = {}
         # (rewind, key) -> (the env step of the undecided stretch, the first step logged again)
         self._repeats: dict[tuple[int, Key], tuple[int, int]] = {}
@@ -88,6 +93,8 @@ class History:
             first = mark["cuts"].get(table, {}).get(rows.key.name, {}).get(rows.key.clock)
             if first is not None:
                 hidden |= (rows.step >= first) & self._before(mark, writer, rows)
+        for step, mark in self._points.get((rows.key.name, rows.key.clock), ()):
+            hidden |= (rows.step == step) & self._before(mark, writer, rows)
         return hidden
 
     def _before(self, mark: Note, writer: str, rows: Rows) -> np.ndarray:

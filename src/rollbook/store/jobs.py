@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import NamedTuple
 
 from rollbook.store.format.metadata_log import Note, NoteBook
@@ -22,7 +23,7 @@ class Member(NamedTuple):
     rank: int | None = None  # None outside a distributed launch.
 
 
-@dataclass
+@dataclass(eq=False)
 class Job:
     age: int  # Its place among the jobs, oldest first.
     entries: dict[int | None, Note] = field(default_factory=dict)  # Each rank's `start` or `resume`.
@@ -94,19 +95,20 @@ class Jobs:
             return True
         if job.cut_off is None and mark["type"] in ("restore", "rewind") and not mark.get("repeat"):
             self._take_over(job, mark)
-        job.has_marked = True
+        job.has_marked |= "points" not in mark  # To score a checkpoint again is not to train.
         return job.cut_off is None
 
     def _take_over(self, job: Job, mark: Note) -> None:
         holder = self._holder
         if holder and holder.age > job.age and self._was_open(holder, mark["order"]):
             job.cut_off = mark["positions"]
+            self._standing.remove(job)
         else:
             self._holder = job
-            for older in self._standing:
-                if older.age < job.age and (older.has_marked or self._began_and_logged(older, mark)):
+            for older in list(takewhile(lambda other: other.age < job.age, self._standing)):
+                if older.has_marked or self._began_and_logged(older, mark):
                     older.cut_off = mark.get("back_to", mark["positions"])
-        self._standing = [other for other in self._standing if other.cut_off is None]
+                    self._standing.remove(older)
 
     @staticmethod
     def _was_open(job: Job, order: int) -> bool:

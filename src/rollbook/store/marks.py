@@ -35,11 +35,11 @@ class Marker:
         exact = json.dumps(counters)
         strict = json.loads(exact, parse_constant=lambda name: str(float(name)))
         spare = {} if strict == counters else {"exact_counters": exact}
-        self._mark(writer, "checkpoint", self._positions(), step=step, counters=strict, **spare)
+        self._mark(writer, "checkpoint", self.positions(), step=step, counters=strict, **spare)
 
     def restore(self, writer: Writer) -> Note | None:
         """Returns the checkpoint that it went back to."""
-        positions = self._positions()
+        positions = self.positions()
         standing = History(self._book.catch_up()).checkpoints()
         if first := self._other_ranks_mark("restore", None):
             same = (first["step"], first["back_to"])
@@ -52,17 +52,26 @@ class Marker:
         return last
 
     def rewind(self, writer: Writer, step: int) -> None:
-        positions = self._positions()
+        positions = self.positions()
         self._book.catch_up()
         self._go_back(writer, "rewind", step, positions, step=step)
 
+    def take_over(self, writer: Writer, positions: dict[str, int], step: int | None) -> None:
+        """A restore that goes back to nothing earlier than `positions`, and so only stops older jobs."""
+        self._book.catch_up()
+        self._go_back(writer, "restore", None, positions, step=step, back_to=positions)
+
+    def supersede_at(self, writer: Writer, positions: dict[str, int], **cuts: Any) -> None:
+        self._book.catch_up()
+        self._mark(writer, "supersede", positions, **{"cuts": {}, **cuts})
+
     def supersede(self, writer: Writer, cuts: dict[str, dict[str, dict[str, int]]]) -> None:
         """Hide the rows so far from the step `cuts[table][name][clock]` on, as an import needs."""
-        self._mark(writer, "supersede", self._positions(), cuts=cuts)
+        self._mark(writer, "supersede", self.positions(), cuts=cuts)
 
     def supersede_before(self, writer: Writer, first_writer: str, steps: dict[str, int]) -> None:
         """Hide each scalar from its env step on, in the journals of the writers that came before that one."""
-        now = self._positions()
+        now = self.positions()
         earlier = {name: self._book.position(name, now) for name in self._book.writers if name < first_writer}
         cuts = {SCALARS: {name: {ENV_STEP: step} for name, step in steps.items()}}
         self._mark(writer, "supersede", earlier, cuts=cuts)
@@ -112,7 +121,7 @@ class Marker:
         maker = (known and known.find("writer")) or {}
         return self._life.member is not None and maker.get("job") == self._life.member.job
 
-    def _positions(self) -> dict[str, int]:
+    def positions(self) -> dict[str, int]:
         book = self._book.catch_up()
         names = set(book.folder.names())
         if manifests.needs_short_marks(book) and not self._in_short_form:

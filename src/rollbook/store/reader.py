@@ -28,7 +28,7 @@ from rollbook.core.model import (
     Source,
 )
 from rollbook.store import attachments, episode_texts
-from rollbook.store.annotations import Remarks
+from rollbook.store.annotations import Remarks, standing
 from rollbook.store.format import manifest as manifests
 from rollbook.store.format.layouts import EPISODES, NO_STEP, SCALARS, TABLES, Key, Rows, Selector, to_seconds
 from rollbook.store.format.metadata_log import Note, NoteBook
@@ -66,7 +66,7 @@ class StoredRun(Source):
         self.folder = folder
         self.id = id or os.path.basename(os.path.abspath(folder.path))
         self.problems = []
-        self._remarks = Remarks(folder)
+        self.remarks = Remarks(folder)
         self._given_book = book
         self._first_fingerprint: str | None = None
         self._last_look: weakref.ref[Snapshot] | None = None
@@ -158,7 +158,7 @@ class StoredRun(Source):
             started=summary["started"],
             error=summary.get("error"),
             **(live or ended),
-            **self._remarks.standing(self.problems),
+            **standing([self.remarks], self.problems)._asdict(),
         )
 
     def _signs_of_life(self) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from rollbook.core.model import OWN_FORMAT
 from rollbook.core.text import some_of
 from rollbook.core.threads import in_threads
 from rollbook.query import Runs, load
+from rollbook.query.discovery.copies import copies_of
 from rollbook.query.discovery.load import Paths
 from rollbook.store import annotations as remarks
 from rollbook.store.io.destinations import place_at
@@ -117,8 +118,8 @@ def _remark(target: Target, kind: str, texts: list[str]) -> None:
         )
     if parts := [member.id for member in runs.members if member.seed_indices is not None]:
         raise ValueError(f"this applies to whole runs, and only some seeds are chosen of {some_of(parts)}")
-    places = [place_at(member.info.path) for member in runs.members]
-    for _ in in_threads(lambda place: remarks.add(place, kind, texts), places):
+    places = [[place_at(copy.path) for copy in copies_of(member)] for member in runs.members]
+    for _ in in_threads(lambda copies: remarks.add(copies, kind, texts), places):
         pass
     for member in runs.members:
         member.source.version()  # A run in a bucket shows the remarks of its last listing.

@@ -97,11 +97,11 @@ def init(
         config_include_keys: The only settings to keep.
         group: Keeps the run apart from those of other groups, as for W&B's own files.
         job_type: An attribute of the run.
-        mode: With "disabled", nothing is recorded. The other modes are all alike.
+        mode: With "disabled", nothing is recorded. With "shared", jobs on one id supersede nothing.
         reinit: While a run is active: "finish_previous" or `True`, "create_new", or else return that run.
         resume: "allow", "must" or "never". "auto" and `True` need no id, and take the project's last run of
-            this algo, env and seed if it was cut short. A name that the resumed job logs from an earlier step
-            supersedes its old points.
+            this algo, env and seed if it was cut short. A resumed job that trains takes the run over, and a
+            name that it logs from an earlier step supersedes its old points.
         sync_tensorboard: Whether to record the scalars of torch's and tensorboardX's writers too.
         settings: A `Settings` or a dict.
         **others: Taken and not used, such as `save_code`. For `monitor_gym` and `fork_from` it says so.
@@ -132,7 +132,8 @@ def init(
         if key not in (config_exclude_keys or ()) and key in (config_include_keys or [key])
     }
     recorder = None
-    if (mode or options.get("mode") or _variable("MODE")) != "disabled":
+    mode = mode or options.get("mode") or _variable("MODE")
+    if mode != "disabled":
         directory = Path(dir or options.get("root_dir") or _variable("DIR") or ".")
         recorder, id = open_run(directory, str(project), id and str(id), name and str(name), resume, chosen)
     new = Run(
@@ -143,6 +144,7 @@ def init(
         entity=entity or _variable("ENTITY"),
         group=group or _variable("RUN_GROUP"),
         job_type=job_type or _variable("JOB_TYPE"),
+        is_shared=mode == "shared",
         on_finish=_finished,
     )
     new.config.update(chosen)

@@ -16,6 +16,7 @@ from rollbook.core.configs import differing_keys
 from rollbook.core.masking import mask
 from rollbook.record.config import plain_config
 from rollbook.record.run_naming import folder_for
+from rollbook.record.starting import reopen
 from rollbook.store.format import manifest
 from rollbook.store.io.local import LocalFolder
 from rollbook.store.reader import StoredRun
@@ -58,7 +59,7 @@ def open_run(
         raise Error(f"resume='never', and {root} has a run with the id {id!r}")
     if found and resume:
         full_name, id, _ = found[-1]
-        return record.start(root, name=full_name, resume=True), id
+        return reopen(root / folder_for(full_name)), id
     if resume == "must":
         raise Error(f"resume='must', and {root} has no run with the id {id!r}")
     id = id or generate_id()
@@ -80,7 +81,7 @@ def _to_resume_unasked(root: Path, config: dict[str, Any]) -> list[tuple[str, st
         if any(None not in (value, held[label]) and value != held[label] for label, value in stated):
             continue
         info = run.info
-        if info.status not in ("crashed", "failed", "unknown"):
+        if info.status not in ("crashed", "failed", "unknown") or info.excluded:
             break
         earlier = {key: value for key, value in mask(info.config).items() if key in config}
         if keys := differing_keys([earlier, {key: config[key] for key in earlier}]):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import io
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Set
 from typing import Any, NamedTuple, TypeGuard
 from weakref import WeakSet
@@ -15,7 +16,7 @@ from weakref import WeakSet
 import numpy as np
 
 from rollbook.compat.wandb import _values
-from rollbook.compat.wandb._inert import say_once
+from rollbook.compat.wandb._resuming import Curve, Resumption
 from rollbook.core import conventions
 from rollbook.core.conventions import WANDB_STEP, Axis
 from rollbook.core.model import ENV_STEP
@@ -26,6 +27,8 @@ from rollbook.store.reader import StoredRun
 
 # W&B's own step is in no record of a script that has a counter of its own, and a resumed run goes on from it.
 _STEP_FILE = ".wandb-step"
+# The text attachment, and its clock, that holds what a script put into `summary` itself, as JSON.
+SUMMARY = "summary"
 _REMEMBERED_SHAPES = 4096
 # A reader of W&B's files judges the counters by the whole history. Here the first calls decide, and they are
 # placed again whenever one of them changes the judgement.
@@ -108,7 +111,7 @@ def _single_axes(
 class History:
     """Callers take turns."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, *, is_shared: bool = False) -> None:
         self._run = run
         self.step = self._first_step = 0
         self.latest: Row = {}
@@ -123,14 +126,13 @@ class History:
         self._row: Row = {}
         self._row_env_step: int | None = None
         self._records: list[_Record] = []
-        # The last step of each name and clock before a resume, until it is logged again.
-        self._earlier: dict[tuple[str, str], int] = {}
+        self._resumption: Resumption | None = None
         (run.path / _STEP_FILE).touch()
         self._step_file: io.FileIO | None = io.FileIO(run.path / _STEP_FILE, "r+")
         run.before_close(self._close)
         _histories.add(self)
         if run.previous_status is not None:
-            self._resume(self._step_file.read().split())
+            self._resume(self._step_file.read().split(), is_shared)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy in another process must not amend what this one recorded."""
@@ -138,7 +140,7 @@ class History:
             "_step_file": None,
             "_row": {},
             "_records": [],
-            "_earlier": {},
+            "_resumption": None,
             "_first_calls": None,
             "_first_records": [],
         }
@@ -149,33 +151,39 @@ class History:
             self._save_step()
             self._step_file.close()
 
-    def _resume(self, saved: list[bytes]) -> None:
+    def _resume(self, saved: list[bytes], is_shared: bool) -> None:
         stored = StoredRun(LocalFolder(self._run.path))
         falling = set()
+        earlier: dict[Curve, list[Any]] = defaultdict(list)
         for series in stored.scalars():
             shown = slice(None) if series.superseded is None else ~series.superseded
             if len(steps := series.step[shown]):
-                self._note_earlier(series.metric, series.clock, int(steps.max()))
+                earlier[series.metric, series.clock].append(steps)
                 self.latest[series.metric] = float(series.value[shown][-1])
                 if conventions.is_counter(series.metric) and not conventions.counts(series.value[shown]):
                     falling.add(series.metric)
-        if any(clock == ENV_STEP for _, clock in self._earlier):
+        if any(clock == ENV_STEP for _, clock in earlier):
             self._env_step = self._run.env_step
         for one in stored.attachments():
-            if not one.superseded:
-                self._note_earlier(one.name, one.clock, one.step)
+            if not one.superseded and one.clock != SUMMARY:
+                earlier[one.name, one.clock].append([one.step])
+        curves = {curve: np.concatenate(parts) for curve, parts in earlier.items()}
+        last = {curve: int(own.max()) for curve, own in curves.items()}
         if len(saved) == 2:
             self.step, step_given = int(saved[0]), saved[1] == b"1"
         else:  # A copy of the run lacks the file.
-            own = [step for (_, clock), step in self._earlier.items() if clock == conventions.LOG_CALL]
-            self.step = max(own or self._earlier.values(), default=-1) + 1
+            own = [step for (_, clock), step in last.items() if clock == conventions.LOG_CALL]
+            self.step = max(own or last.values(), default=-1) + 1
             step_given = self._env_step is not None and not any(map(conventions.is_counter, self.latest))
         self._first_step = self.step
-        if self._earlier:
+        if curves:
+            self._resumption = None if is_shared else Resumption(self._run, curves)
             self._judgement, self._first_calls = _Judgement(step_given, frozenset(falling)), None
 
-    def _note_earlier(self, name: str, clock: str, step: int) -> None:
-        self._earlier[name, clock] = max(step, self._earlier.get((name, clock), step))
+    @property
+    def last_step(self) -> int | None:
+        """W&B's own step of the last row."""
+        return self.step if self._row else self.step - 1 if self.step else None
 
     def define(self, name: str, step_metric: str, step_sync: bool) -> None:
         if step_sync:
@@ -212,7 +220,7 @@ class History:
             and values
             and begins_row
             and self._first_calls is None
-            and not (shape.step_metrics or self._earlier)
+            and not (shape.step_metrics or (self._resumption and self._resumption.concerns(values)))
             and not (self._judgement.axes and self._env_step is None)
         ):
             self._begin_row(shape, values, step, commit)
@@ -367,8 +375,8 @@ class History:
 
     def _write(self, place: Place, values: Row) -> list[_Record]:
         step, clock = place
-        if self._earlier:
-            self._supersede_earlier(place, values)
+        if self._resumption is not None:
+            self._resumption.before_logging(values, step, clock)
         numbers, records = values, []
         if not PLAIN_NUMBERS.issuperset(map(type, values.values())):
             numbers = {name: value for name, value in values.items() if type(value) in PLAIN_NUMBERS}
@@ -381,20 +389,6 @@ class History:
         if self._first_calls is not None:
             self._first_records += records
         return records
-
-    def _supersede_earlier(self, place: Place, values: Row) -> None:
-        """A resumed job that logs a name at an earlier step has gone back to a checkpoint.
-
-        Each name is cut on its own, because a job that only evaluates old checkpoints goes back too.
-        """
-        step, clock = place
-        if again := [name for name in values if self._earlier.pop((name, clock), -1) >= step]:
-            hooks.supersede(self._run, {name: {clock: step} for name in again})
-            say_once(
-                "resume",
-                f"the resumed run logs {again[0]!r} from step {step} again; what the earlier attempt "
-                "recorded from there on is superseded, as for any other name that goes back",
-            )
 
 
 def _overwrite(file: io.FileIO, data: bytes) -> None:

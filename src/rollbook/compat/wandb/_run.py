@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+import re
+import sys
 import tempfile
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from types import TracebackType
@@ -16,22 +19,20 @@ import numpy as np
 
 from rollbook import record
 from rollbook.compat.wandb import _inert, _values
-from rollbook.compat.wandb._history import History
+from rollbook.compat.wandb._history import SUMMARY, History
 from rollbook.compat.wandb._inert import Error, Inert
 from rollbook.compat.wandb._settings import Recorded, Summary
 from rollbook.core import conventions
-from rollbook.core.model import Histogram
+from rollbook.core.model import ENV_STEP, Histogram
 from rollbook.record import hooks
 from rollbook.record.config import plain_config
 from rollbook.record.outcomes import ends_badly
-from rollbook.record.values import as_step
+from rollbook.record.values import PLAIN_NUMBERS, as_step
 from rollbook.store import annotations as stored_annotations
 from rollbook.store.io.destinations import LocalPlace
 from rollbook.store.io.local import LocalFolder
 from rollbook.store.reader import StoredRun
 
-# The text attachment, and its clock, that holds what a script put into `summary` itself, as JSON.
-_SUMMARY = "summary"
 _REDUCTIONS: dict[str, Callable[[np.ndarray], Any]] = {
     "min": np.nanmin,
     "max": np.nanmax,
@@ -70,29 +71,33 @@ class Run:
         entity: str | None = None,
         group: str | None = None,
         job_type: str | None = None,
+        is_shared: bool = False,
         on_finish: Callable[[Run], None] | None = None,
     ) -> None:
         self.rollbook, self.id, self.project = recorder, id, project
         given = {"project": project, "name": name, "group": group, "job_type": job_type}
         self._tracker = {key: str(value) for key, value in given.items() if value}
-        self._labels: tuple[Any, ...] = ()
+        self._labels: tuple[Any, ...] = (None, None, None, None)
         self.entity, self.group, self.job_type = entity, group or "", job_type or ""
         self.disabled = recorder is None
         self.resumed = recorder is not None and recorder.previous_status is not None
         self.start_time = time.time()
         self.settings = self._settings = Inert(mode="disabled" if self.disabled else "offline", run_id=id)
         self._on_finish = on_finish
-        self._history = None if recorder is None else History(recorder)
+        self._history = None if recorder is None else History(recorder, is_shared=is_shared)
         self._tags: tuple[str, ...] = ()
         self._notes: str | None = None
         self._config: dict[str, Any] = {}
         self._plain_config: dict[str, Any] = {}
         self._own_summary: dict[str, Any] = {}
+        self._summary_scores: set[str] = set()  # Those that an earlier job made points of.
         self._reductions: dict[str, list[str]] = {}
         self._latest = {} if self._history is None else self._history.latest
         if self.resumed:
             self._resume()
         self.starting_step = self.step
+        if recorder is not None:
+            recorder.before_close(self._record_summary_scores)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_on_finish": None}
@@ -114,9 +119,12 @@ class Run:
         self._labels = info.algo, info.env, info.seeds[0], stored.tracker
         self._config, self._plain_config, self._tags = dict(info.config), dict(info.config), info.tags
         self._notes = info.notes[-1] if info.notes else None
-        summaries = [one.content for one in stored.attachments() if one.name == one.clock == _SUMMARY]
+        summaries = [one.content for one in stored.attachments() if one.name == one.clock == SUMMARY]
         if summaries and not isinstance(last := summaries[-1], Histogram):
             self._own_summary = json.loads(last.read())
+            single = {one.metric for one in stored.metrics() if one.points == 1}
+            own = _values.flattened(self._own_summary)
+            self._summary_scores = {name for name in single & own.keys() if own[name] == self._latest[name]}
             self._latest |= self._own_summary
 
     @property
@@ -174,7 +182,7 @@ class Run:
 
     def _remark(self, kind: str, texts: list[str]) -> None:
         if texts and self.rollbook is not None:
-            stored_annotations.add(LocalPlace(self.rollbook.path), kind, texts)
+            stored_annotations.add([LocalPlace(self.rollbook.path)], kind, texts)
 
     @property
     def config(self) -> Recorded:
@@ -189,13 +197,33 @@ class Run:
             if new:
                 run.update_config(new)
                 known |= new
-            if (labels := (*conventions.stated_labels(known)[:3], self._tracker)) != self._labels:
+            stated = conventions.stated_labels(known)[:3]
+            # TorchRL writes package versions over `env`, and the Trainer its own seed over `seed`.
+            order = (self._labels, stated) if _is_called_by_library() else (stated, self._labels)
+            kept = (second if first is None else first for first, second in zip(*order, strict=False))
+            if (labels := (*kept, self._tracker)) != self._labels:
                 hooks.relabel(run, *labels)
                 self._labels = labels
 
     @property
     def summary(self) -> Summary:
-        return Summary(self._latest, self._record_summary, self._reduced)
+        return Summary(self._latest, self._record_summary, self._reduced, self._counters)
+
+    def _counters(self) -> dict[str, float]:
+        if self._history is None or (step := self._history.last_step) is None:
+            return {}
+        return {"_step": step, "_runtime": time.time() - self.start_time, "_timestamp": time.time()}
+
+    def _record_summary_scores(self) -> None:
+        """A number that is only in the summary becomes one point at the run's end, to be scored."""
+        if (run := self.rollbook) is None or run.only_looking or not self._own_summary:
+            return
+        own = _values.flattened(self._own_summary)
+        logged = {one.metric for one in self._stored().metrics()} - self._summary_scores
+        scores = {name: own[name] for name in own.keys() - logged if type(own[name]) in PLAIN_NUMBERS}
+        if replaced := {name: {ENV_STEP: 0} for name in self._summary_scores.intersection(scores)}:
+            hooks.supersede(run, replaced)
+        run.log(scores, run.env_step)
 
     def _record_summary(self, changes: dict[str, Any]) -> None:
         with _lock:
@@ -204,8 +232,8 @@ class Run:
                 return
             for name, value in changes.items():
                 if isinstance(value, _values.Media):
-                    _values.attach(self.rollbook, name, value, self.step, _SUMMARY)
-            _values.attach(self.rollbook, _SUMMARY, _values.as_json(self._own_summary), self.step, _SUMMARY)
+                    _values.attach(self.rollbook, name, value, self.step, SUMMARY)
+            _values.attach(self.rollbook, SUMMARY, _values.as_json(self._own_summary), self.step, SUMMARY)
 
     def _reduced(self, name: str) -> dict[str, float] | None:
         asked = [
@@ -215,10 +243,11 @@ class Run:
         ]
         if not asked or self.disabled or name in self._own_summary:
             return None
+        kinds = self._reductions.get(name, asked[-1])
         stretches = self._stored().scalars([name])
         shown = [one.value if one.superseded is None else one.value[~one.superseded] for one in stretches]
         values = np.concatenate([np.empty(0), *shown])
-        return {kind: float(_REDUCTIONS[kind](values)) for kind in asked[-1] if len(values)}
+        return {kind: float(_REDUCTIONS[kind](values)) for kind in kinds if len(values)}
 
     def log(
         self, data: Mapping[str, Any], step: int | None = None, commit: bool | None = None, sync: Any = None
@@ -268,7 +297,9 @@ class Run:
             if self._history is not None and counter:
                 self._history.define(name, counter, step_sync is not False)
             if summary:
-                self._reductions[name] = [kind for kind in summary.lower().split(",") if kind in _REDUCTIONS]
+                kinds = [kind for kind in re.split(r"[, ]+", summary.lower()) if kind in _REDUCTIONS]
+                earlier = [] if options.get("overwrite") else self._reductions.get(name, [])
+                self._reductions[name] = earlier + kinds
         return Metric(name, counter)
 
     def finish(self, exit_code: int | None = None, quiet: bool | None = None) -> None:
@@ -296,6 +327,12 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<wandb.Run {self.id!r}, recorded by {self.rollbook!r}>"
+
+
+def _is_called_by_library() -> bool:
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    caller = next(one for one in frames if not one.f_globals.get("__name__", "").startswith("rollbook."))
+    return "-packages" in caller.f_code.co_filename
 
 
 def _as_step(step: Any) -> int:

@@ -90,17 +90,21 @@ class Summary(Recorded):
     """The latest value of each name, unless the script set it or `define_metric` asked for another."""
 
     _reduced: Callable[[str], Mapping[str, float] | None]
+    _counters: Callable[[], Mapping[str, float]]
 
     def __init__(
         self,
         items: dict[str, Any],
         record: Callable[[dict[str, Any]], None],
         reduced: Callable[[str], Mapping[str, float] | None],
+        counters: Callable[[], Mapping[str, float]],
     ) -> None:
         super().__init__(items, record)
-        vars(self)["_reduced"] = reduced
+        vars(self).update(_reduced=reduced, _counters=counters)
 
     def __getitem__(self, key: str) -> Any:
+        if key in (counters := self._counters()):
+            return counters[key]
         if key not in self._items:  # A dict that was logged is kept under dotted names.
             inner = {name[len(key) + 1 :]: self[name] for name in self._items if name.startswith(f"{key}.")}
             if inner:

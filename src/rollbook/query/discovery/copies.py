@@ -3,10 +3,39 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from dataclasses import replace
+from typing import Any, cast
 
 from rollbook.core import findings
+from rollbook.core.model import OWN_FORMAT, RunInfo, Source
 from rollbook.query.discovery.shared_folders import shared_folders
 from rollbook.query.run_view import RunView
+from rollbook.query.wrapped_source import WrappedSource
+from rollbook.store import annotations
+
+
+class _WithCopies(WrappedSource):
+    """The copy that is read, with the tags, notes and exclusions of all."""
+
+    def __init__(self, inner: Source, copies: list[Any]) -> None:
+        super().__init__(inner)
+        self.copies = copies
+
+    @property
+    def info(self) -> RunInfo:
+        marks = annotations.standing([copy.remarks for copy in self.copies], self.inner.problems)
+        return replace(self.inner.info, **marks._asdict())
+
+    def fingerprint(self) -> str | None:
+        return self.inner.fingerprint()
+
+    def version(self) -> object:
+        return tuple(copy.version() for copy in self.copies)
+
+
+def copies_of(run: RunView) -> list[Source]:
+    """Returns each copy of the run that was found, the one that is read included."""
+    return getattr(run.source, "copies", [run.source])
 
 
 def _furthest(copies: list[tuple[str, RunView]]) -> tuple[str, RunView]:
@@ -18,6 +47,9 @@ def _furthest(copies: list[tuple[str, RunView]]) -> tuple[str, RunView]:
         if path != used.info.path:
             message = f"{path} is a copy of {used.info.path} and is left out; `rollbook sync` joins copies"
             findings.add("copy", message, [used.id])
+    if used.info.format == OWN_FORMAT:
+        sources = {source.path: source for _, member in copies for source in copies_of(member)}
+        used.source = cast(Source, _WithCopies(used.source, list(sources.values())))
     return root, used
 
 

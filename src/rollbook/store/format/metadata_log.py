@@ -63,6 +63,7 @@ class Note(TypedDict, total=False):
     reopens: bool
     records: list[tuple[str, int]]
     cuts: dict[str, dict[str, dict[str, int]]]
+    points: dict[str, dict[str, int]]
     # What has a place among the rows.
     clock: str
     position: int

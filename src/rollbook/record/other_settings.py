@@ -1,0 +1,68 @@
+"""Keeps a job with other settings from rewriting the result of a finished run."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, NamedTuple
+
+from rollbook.core.configs import config_text, differing_keys, flatten_config, is_incidental
+from rollbook.core.masking import could_be, mask
+from rollbook.store.reader import StoredRun
+
+_BUDGET = re.compile(
+    r"budget|((total|max|train|training)_)*((n|num)_)?((train|training|env)_)?"
+    r"((time_?)?steps|frames|epochs|episodes|iterations|iters|updates)(_total)?"
+)
+# As in PPO, these are as often the size of one update.
+_PER_UPDATE = re.compile(r"(n|num)_(steps|epochs|updates)")
+_OTHER_SECTION = re.compile(r"schedul|anneal|decay|warm_?up|explor|epsilon|buffer|replay|eval")
+_RESUMING = re.compile(r"(^|[._-])(resume|restore|load)([._-]|$)")
+
+
+class FinishedResult(NamedTuple):
+    """What a run finished with, and the settings in which a later job differs from that."""
+
+    last_step: int
+    keys: list[str]
+
+
+def finished_otherwise(
+    run: StoredRun, config: dict[str, Any], *, may_shorten: bool = False
+) -> FinishedResult | None:
+    """A longer budget is no other setting, and neither is a host or a folder."""
+    ends = [note for note in run.notes("close") if note["status"] == "finished"]
+    if not config or not ends:
+        return None
+    end, stored = ends[-1], run.given_config
+    for resume in run.notes("reopening"):
+        if resume["order"] < end["order"]:
+            stored = resume.get("config", stored)
+    new, last_step = flatten_config(config), end["last_step"] or 0
+    known = flatten_config(mask(run.info.config))
+    old = {key: known[key] for key in known.keys() & new.keys()} | flatten_config(mask(stored))
+
+    def is_other_setting(key: str) -> bool:
+        if could_be(old.get(key), new.get(key)) or is_incidental(key) or _RESUMING.search(key):
+            return False
+        before, after = _number(old.get(key)), _number(new.get(key))
+        return not (
+            before and after and _is_budget(key, before, last_step) and (after > before or may_shorten)
+        )
+
+    keys = list(filter(is_other_setting, differing_keys([old, new])))
+    return FinishedResult(last_step, keys) if keys else None
+
+
+def _is_budget(key: str, value: float, last_step: int) -> bool:
+    section, _, name = key.lower().replace("-", "_").rpartition(".")
+    if not _BUDGET.fullmatch(name) or _OTHER_SECTION.search(section):
+        return False
+    return not _PER_UPDATE.fullmatch(name) or value > last_step / 2
+
+
+def _number(value: Any) -> float | None:
+    """YAML reads `1e6` as text, so text counts too."""
+    try:
+        return float(config_text(value))
+    except ValueError:
+        return None
