@@ -105,7 +105,7 @@ def print_widths(pools: np.ndarray) -> None:
     generator, method = np.random.default_rng(0), Method(REPS, 0.95, "calibrated", 0)
     for tasks, seeds in itertools.product((1, 2, 5), (3, 5, 10)):
         widths = defaultdict(list)
-        for pool in np.tile(pools, (100, 1, 1)):
+        for pool in list(pools) * 200:
             runs = pool[generator.choice(TASKS, (tasks, 1)), generator.integers(POOL, size=(tasks, seeds))]
             sample = Sample.of(runs, limits=NORMALIZED)
             for name, each in estimate(sample, ["mean", "iqm"], method).items():

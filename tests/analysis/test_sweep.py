@@ -153,7 +153,8 @@ def test_a_tuned_method_has_the_corrected_figures(grid, per_env):
     ppo, dqn = ours.loc["ppo", "iqm"], ours.loc["dqn", "iqm"]
     assert [ppo.value, ppo.low, ppo.high] == pytest.approx([expected.value, expected.low, expected.high])
     assert comparison.difference - comparison.low == pytest.approx(
-        np.hypot(ppo.value - ppo.low, dqn.high - dqn.value)
+        np.hypot(ppo.value - ppo.low, dqn.high - dqn.value),
+        rel=0.02,  # A side's own interval also leaves room for an unseen failure.
     )
     assert len(analysis.runs) == 12
     assert "we searched opt.lr (1e-4, 3e-4, 0.001) with 3 settings" in words

@@ -58,6 +58,7 @@ _CAUTIONS = {
     "not-tuned": "The grouping keeps settings apart, so none is chosen.",
     "no-sweep": "The runs' settings cannot be ranked.",
     "published-scores": "Published scores are of another kind than the runs', or are left out.",
+    "moments-only": "A baseline has only means and spreads, and lacks whatever needs its runs.",
     "score-table": "Rows or columns of a score table are skipped or guessed.",
     "similar-envs": "Two envs have nearly the same name, and are kept apart.",
     "kept-apart": "Runs of one algo and env are not taken for seeds of one experiment.",

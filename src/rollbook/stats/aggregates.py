@@ -13,8 +13,9 @@ from rollbook.core.text import some_of
 from rollbook.stats.delivery import Found, with_findings
 from rollbook.stats.direction import lower_is_better
 from rollbook.stats.estimators import STATISTICS, Choice, Choices, estimate, interval_of, named
+from rollbook.stats.moments import Contrast
 from rollbook.stats.resampling import Estimate, Method, Resamples, resample
-from rollbook.stats.samples import Sample, Scores, checked, limits_in, looks_raw, split
+from rollbook.stats.samples import Sample, Scores, checked, limits_in, looks_raw, split, without_runs
 from rollbook.stats.tuning.selection import Selection
 
 # A profile holds every resample at every threshold until it has taken their quantiles.
@@ -70,7 +71,10 @@ def aggregate(
         has_gap = target != 1 or not looks_raw(frame)
         statistics = [name for name in STATISTICS if has_gap or name != "optimality_gap"]
     chosen, rows = named(statistics), []
-    for algo, sample in split(frame, lower_is_better(scores, better)).items():
+    samples = split(frame, lower_is_better(scores, better))
+    if lacking := [STATISTICS.get(name, name) for name in chosen if chosen[name] not in ("mean", "median")]:
+        noted += without_runs(samples, f"there is no {' or '.join(lacking)}, which takes the runs themselves")
+    for algo, sample in samples.items():
         own = _summaries(sample, chosen, method, target, (selections or {}).get(algo))
         rows += [{"algo": algo, **row} for row in own]
     return with_findings(pd.DataFrame(rows), noted, found)
@@ -150,19 +154,23 @@ def _summaries(
     target: float,
     selection: Selection | None = None,
 ) -> Iterator[dict[str, object]]:
+    about = {"seeds": sample.seeds, "tasks": len(sample.sizes), "interval": method.interval}
+    if sample.moments:
+        mean, median = Contrast.of_tasks(sample.moments), np.median([one.mean for one in sample.moments])
+        low, high = np.clip(mean.bounds(method.level), *sample.limits[:2])
+        known: dict[Choice, tuple[float, ...]] = {
+            "mean": (mean.value, low, high),
+            "median": (median, np.nan, np.nan),
+        }
+        for name, choice in chosen.items():
+            value, low, high = known.get(choice, [np.nan] * 3)
+            yield {"statistic": name, "value": value, "low": low, "high": high, **about, "interval": "welch"}
+        return
     for name, found in estimate(sample, chosen, method, target).items():
         if selection is not None:
             found = selection.correct(found, chosen.get(name, name), target, method)
         low, high = interval_of(found, sample, chosen.get(name), method, target)
-        yield {
-            "statistic": name,
-            "value": found.value,
-            "low": low,
-            "high": high,
-            "seeds": sample.seeds,
-            "tasks": len(sample.sizes),
-            "interval": method.interval,
-        }
+        yield {"statistic": name, "value": found.value, "low": low, "high": high, **about}
 
 
 def profile(
@@ -210,7 +218,11 @@ def profile(
     rows = []
     frame = checked(scores, noted, over_tasks=task_bootstrap)
     sign = -1 if lower_is_better(scores, better) else 1
-    for algo, sample in split(frame.assign(score=sign * frame["score"])).items():
+    samples = split(frame.assign(score=sign * frame["score"]))
+    noted += without_runs(samples, "there is no profile, which takes the runs themselves")
+    for algo, sample in samples.items():
+        if sample.moments:
+            continue
         trials = len(sample.sizes) if task_bootstrap else len(sample.strata) * sample.seeds
         for cut, share in zip(cuts, _profile(sample, sign * cuts, of, method), strict=True):
             low, high = share.over(sample, method).probability_bounds(method, trials)

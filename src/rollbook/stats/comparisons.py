@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import itertools
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -21,8 +21,9 @@ from rollbook.stats.direction import lower_is_better
 from rollbook.stats.estimators import STATISTICS, Choice, estimate, name_of
 from rollbook.stats.improvements import Improvement, improvement_of, require_two
 from rollbook.stats.means import FEWEST_SEEDS
-from rollbook.stats.resampling import ROUNDING, Estimate, Method, critical_value, streams_of
-from rollbook.stats.samples import Sample, Scores, checked, split, unknown_algo
+from rollbook.stats.moments import Contrast
+from rollbook.stats.resampling import ROUNDING, Estimate, Method, are_paired, critical_value, streams_of
+from rollbook.stats.samples import Sample, Scores, checked, split, unknown_algo, without_runs
 from rollbook.stats.sequential import level_of_look, require_plan, steadied
 from rollbook.stats.tuning.selection import Selection
 
@@ -196,7 +197,9 @@ def compare(
 ) -> Comparison:
     """The difference a - b in an aggregate, the probability of improvement, and a verdict.
 
-    The runs of `a` and `b` are taken as independent, also where their seeds have the same numbers.
+    The runs of `a` and `b` are taken as independent, also where their seeds have the same numbers, unless
+    a `pair` column says that they are the same runs. Where rows have a `std` and an `n`, means are
+    compared.
 
     Args:
         scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
@@ -336,6 +339,10 @@ def compare_samples(
     noted: list[Finding] = []
     if max_seeds is not None:
         _check_plan([samples[algo] for algo in samples if algo not in fixed], max_seeds, noted)
+    if any(sample.moments for sample in samples.values()):
+        asked = "" if statistic == "mean" else f"the {STATISTICS.get(name_of(statistic), 'statistic')} and "
+        noted += without_runs(samples, f"means are compared: {asked}the probability of improvement take runs")
+        statistic = "mean"
     name, level = name_of(statistic), 1 - (1 - method.level) / len(pairs)
 
     @cache
@@ -347,10 +354,15 @@ def compare_samples(
     for a, b in pairs:
         lower, each = samples[a].lower_is_better, replace(method, level=level)
         growing = {algo: samples[algo] for algo in (a, b) if algo not in fixed}
-        first, second = map(side, (a, b), streams_of(samples[a], samples[b]))
-        found = judged = _difference(first, second).over(samples[a], method)
+        found = _difference(*map(side, (a, b), streams_of(samples[a], samples[b])))
+        if are_paired(samples[a], samples[b]):
+            found = _in_pairs(found, samples[a], samples[b])
+        elif (samples[a].moments or samples[b].moments) and not {a, b} & set(selections):
+            welch = Contrast.of_tasks(samples[a].task_moments(), samples[b].task_moments())
+            found = replace(found, corrected_arms=_arms_of(welch))
+        found = judged = found.over(samples[a], method)
         if max_seeds is not None and growing:
-            sizes = np.concatenate([sample.sizes for sample in growing.values()])
+            sizes = np.concatenate([[one.n for one in sample.task_moments()] for sample in growing.values()])
             each, judged = replace(method, level=level_of_look(sizes, max_seeds, level)), steadied(found)
         low, high = judged.bounds(each)
         chance = improvement_of(samples, a, b, replace(each, reps=min(method.reps, _IMPROVEMENT_REPS)))
@@ -400,10 +412,36 @@ def _check_plan(samples: list[Sample], max_seeds: int, noted: list[Finding]) -> 
 
 
 def _estimate(sample: Sample, statistic: Choice, target: float, method: Method, stream: int) -> Estimate:
+    if sample.moments:
+        if statistic != "mean" or method.task_bootstrap:
+            raise ValueError(
+                "Scores that are given as means and spreads allow only the mean, on these tasks."
+            )
+        return _from_moments(sample, method, stream)
     found, *others = estimate(sample, [statistic], method, target, stream).values()
     if others:
         raise ValueError(f"A comparison needs one number, and the statistic gives {len(others) + 1}.")
     return found
+
+
+def _from_moments(sample: Sample, method: Method, stream: int) -> Estimate:
+    """Its draws are normal, with the variance that resampling the runs would have given."""
+    mean, (_, spreads, seeds) = Contrast.of_tasks(sample.moments), np.array(sample.moments).T
+    found = Estimate(mean.value, np.zeros(1), np.nan_to_num(spreads**2 / seeds), seeds.astype(int))
+    noise = method.generator(stream).normal(size=method.reps) * np.nan_to_num(mean.error)
+    return replace(found, draws=mean.value + noise * math.sqrt(found.shrinkage()))
+
+
+def _arms_of(welch: Contrast) -> Callable[[Method], np.ndarray]:
+    return lambda method: np.nan_to_num(np.full(2, welch.bounds(method.level)[1] - welch.value))
+
+
+def _in_pairs(found: Estimate, first: Sample, second: Sample) -> Estimate:
+    """The units are then the pairs, and the variance is that of their differences."""
+    assert first.pairs is not None
+    trainings = np.unique(first.pairs, return_inverse=True)[1]
+    gains = Sample.of(map(np.subtract, first.as_given, second.as_given), trainings=trainings)
+    return replace(found, shares=gains.variance_shares(gains.values), sizes=gains.strata)
 
 
 def unless_overturned(results: Sequence[Comparison], at_worst: Sequence[Comparison]) -> Comparisons:
@@ -469,6 +507,8 @@ def seeds_needed(
     samples = split(checked(scores, noted, [a, b]), lower_is_better(scores, better))
     sides = zip((samples[a], samples[b]), streams_of(samples[a], samples[b]), strict=True)
     gap = _difference(*(_estimate(sample, statistic, target, method, stream) for sample, stream in sides))
+    if are_paired(samples[a], samples[b]):
+        gap = _in_pairs(gap, samples[a], samples[b])
     deliver(noted, found)
     if gap.sizes.min() < 2 or not np.ptp(gap.draws):
         raise ValueError(

@@ -15,6 +15,8 @@ Scores: TypeAlias = "pd.DataFrame | Mapping[str, Any]"
 UNNAMED = "(unnamed)"
 # `normalize` keeps the old scores in this column, which thereby marks a frame as normalised.
 RAW_SCORE = "raw_score"
+# Rows of two algorithms that agree in this column come from one run, as two of its checkpoints do.
+PAIR = "pair"
 # Overlooking such a column would pool the runs of different envs as if they were seeds of one.
 ENV_COLUMNS = ("env", "task", "game", "environment", "env_id", "env_name")
 

@@ -11,7 +11,7 @@ from rollbook.core.model import Finding
 from rollbook.stats.delivery import Found, deliver
 from rollbook.stats.direction import lower_is_better
 from rollbook.stats.resampling import Estimate, Method, Resamples, resample, streams_of
-from rollbook.stats.samples import Sample, Scores, checked, split
+from rollbook.stats.samples import Sample, Scores, checked, split, without_runs
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,7 @@ def improvement(
         checked(scores, noted, [a, b], pooled=False, over_tasks=task_bootstrap),
         lower_is_better(scores, better),
     )
+    noted += without_runs(samples, "there is no probability of improvement, which takes the runs themselves")
     return replace(improvement_of(samples, a, b, method), findings=deliver(noted, found))
 
 
@@ -93,6 +94,8 @@ def require_two(a: str, b: str) -> None:
 
 def improvement_of(samples: dict[str, Sample], a: str, b: str, method: Method) -> Improvement:
     first, second = samples[a], samples[b]
+    if first.moments or second.moments:
+        return Improvement(a, b, np.nan, np.nan, np.nan, min(first.seeds, second.seeds), method.interval)
     duel = _Duel(first, second)
     width = len(first.values) + len(second.values)
     ours, theirs = streams_of(first, second)

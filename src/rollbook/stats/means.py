@@ -18,8 +18,8 @@ FEW_SEEDS_NOTE = (
 )
 # The arm on the side of the tail grows by this much for each unit of skewness, and less with many seeds.
 _PER_SKEWNESS, _FADING_FROM = 0.5, 8
-# Scores that have a floor and no ceiling are taken to be at least this skewed.
-_OPEN_ENDED_SKEWNESS = 0.7
+# Scores that have a floor and no ceiling are taken to be at least this skewed, with a shorter arm below.
+_OPEN_ENDED_SKEWNESS, _OPEN_ENDED_LOWER_ARM = 0.75, 0.88
 
 
 def mean_interval(scores: np.ndarray, level: float = 0.95, limits: Limits = UNKNOWN) -> tuple[float, float]:
@@ -32,10 +32,12 @@ def mean_interval(scores: np.ndarray, level: float = 0.95, limits: Limits = UNKN
         return limits.fitted(mean, mean, mean, seeds, level)
     arm = special.stdtrit(seeds - 1, (1 + level) / 2) * scores.std(ddof=1) / math.sqrt(seeds)
     skewness = float(np.mean(((scores - mean) / scores.std()) ** 3))
+    below = 1.0
     if limits.normalized and not limits.closed:
-        skewness = max(skewness, _OPEN_ENDED_SKEWNESS)
+        skewness, below = max(skewness, _OPEN_ENDED_SKEWNESS), _OPEN_ENDED_LOWER_ARM
     lean = skewness * _PER_SKEWNESS * min(1.0, math.sqrt(_FADING_FROM / seeds))
-    return limits.fitted(mean, mean - arm * max(1, 1 - lean), mean + arm * max(1, 1 + lean), seeds, level)
+    below, above = (below, 1 + lean) if lean >= 0 else (1 - lean, 1.0)
+    return limits.fitted(mean, mean - arm * below, mean + arm * above, seeds, level)
 
 
 def rate_interval(successes: int, trials: int, level: float) -> tuple[float, float]:

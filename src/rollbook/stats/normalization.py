@@ -16,6 +16,7 @@ from rollbook.stats.delivery import Found, with_findings
 from rollbook.stats.direction import lower_is_better
 from rollbook.stats.frames import ENV_COLUMNS, RAW_SCORE, Scores, as_frame, column_called
 from rollbook.stats.limits import NORMALIZED, UNIT
+from rollbook.stats.moments import SPREAD, is_summary
 from rollbook.stats.suites import SUITES, Suite
 
 Reference: TypeAlias = "str | pd.DataFrame | Mapping[str, tuple[float, float]]"
@@ -70,6 +71,8 @@ def normalize(
         frame.attrs["limits"] = tuple(NORMALIZED)
     # Adding zero turns the -0.0 of a cost's worst run into 0.0.
     frame["score"] = (frame["score"] - low) / (high - low) + 0.0
+    if is_summary(frame).any():
+        frame[SPREAD] = frame[SPREAD] / (high - low).abs()
     return with_findings(frame, noted, found)
 
 

@@ -108,8 +108,17 @@ def resample(
         yield Resamples(sample, drawn, copies)
 
 
+def are_paired(first: Sample, second: Sample) -> bool:
+    return first.pairs is not None and second.pairs is not None and np.array_equal(first.pairs, second.pairs)
+
+
 def streams_of(first: Sample, second: Sample) -> tuple[int, int]:
-    """The sides of a comparison are resampled independently. Their scores decide which gets which stream."""
+    """The sides of a comparison are resampled independently. Their scores decide which gets which stream.
+
+    Scores that come in pairs get the same stream, and so the same runs in each resample.
+    """
+    if are_paired(first, second):
+        return 0, 0
     return (0, 1) if first.values.tolist() <= second.values.tolist() else (1, 0)
 
 

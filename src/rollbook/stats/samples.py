@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 
@@ -14,9 +14,10 @@ from rollbook.core.findings import finding
 from rollbook.core.model import Finding
 from rollbook.core.text import some_of, suggest
 from rollbook.stats.delivery import Found, deliver
-from rollbook.stats.frames import RAW_SCORE, Scores, as_frame
+from rollbook.stats.frames import PAIR, RAW_SCORE, Scores, as_frame
 from rollbook.stats.joint_runs import JointRuns, joint_trainings
 from rollbook.stats.limits import NORMALIZED, UNIT, UNKNOWN, Limits
+from rollbook.stats.moments import Moments, is_summary
 from rollbook.stats.suites import limits_of
 
 # Typical scores beyond these sizes look raw. Arrays are normalised by convention, so they get more room.
@@ -35,6 +36,9 @@ class Sample:
     lower_is_better: bool = False
     joint: JointRuns | None = None  # None where every score comes from a training of its own
     limits: Limits = UNKNOWN
+    # Each task's, where some are given only as a mean and a spread. Such a task's one value is its mean.
+    moments: tuple[Moments, ...] = ()
+    pairs: np.ndarray | None = None  # each score's `pair`, in the order given
 
     @classmethod
     def of(
@@ -85,7 +89,10 @@ class Sample:
     @property
     def seeds(self) -> int:
         """The fewest on any task."""
-        return int(self.sizes.min())
+        return min(one.n for one in self.moments) if self.moments else int(self.sizes.min())
+
+    def task_moments(self) -> tuple[Moments, ...]:
+        return self.moments or tuple(map(Moments.of, self.as_given))
 
     def tasks(self) -> list[np.ndarray]:
         return np.split(self.values, self.starts[1:])
@@ -139,6 +146,13 @@ def checked(
     return frame
 
 
+def without_runs(samples: Mapping[str, Sample], consequence: str) -> list[Finding]:
+    """The finding for the algorithms that are given only as means and spreads, if there are any."""
+    algos = [algo for algo, sample in samples.items() if sample.moments]
+    message = f"{some_of(algos)}: only means and spreads are given, so {consequence}."
+    return [finding("moments-only", message)] if algos else []
+
+
 def require_no_steps(scores: Scores, frame: pd.DataFrame) -> None:
     if isinstance(scores, Mapping) and "step" in frame:
         raise ValueError("Expected arrays of [runs, tasks]. A third axis is for sample_efficiency().")
@@ -182,12 +196,22 @@ def split(frame: pd.DataFrame, lower_is_better: bool = False) -> dict[str, Sampl
     tasks = np.array([places[env] for env in env_names])[envs]
     values, seeds = frame["score"].to_numpy(), pd.factorize(frame["seed"].astype(object), sort=True)[0]
     order = np.lexsort((values, seeds, tasks, algos))
-    some_joint = joint_trainings(frame) is not None
+    some_joint, summary = joint_trainings(frame) is not None, is_summary(frame)
     samples, limits = {}, limits_in(frame, lower_is_better)
     for algo, own in zip(names, np.split(order, np.cumsum(np.bincount(algos))[:-1]), strict=True):
         runs = np.split(values[own], np.flatnonzero(np.diff(tasks[own])) + 1)
         trainings = joint_trainings(frame.iloc[own]) if some_joint else None
         samples[algo] = Sample.of(runs, lower_is_better, trainings, limits)
+        if summary[own].any():
+            rows = np.split(own, samples[algo].starts[1:])
+            samples[algo] = replace(
+                samples[algo], moments=tuple(Moments.of_rows(frame.iloc[k]) for k in rows)
+            )
+        elif PAIR in frame and (pairs := frame[PAIR].iloc[own]).notna().all():
+            # Resampled by training, two algorithms draw the same runs, whatever the order of their scores.
+            names = pairs.to_numpy(str)
+            whole = Sample.of(runs, lower_is_better, np.unique(names, return_inverse=True)[1], limits)
+            samples[algo] = replace(whole, pairs=names)
     return samples
 
 
@@ -252,7 +276,7 @@ def note_if_raw(frame: pd.DataFrame, noted: list[Finding], limit: float = _NORMA
 
 
 def _note_single_seeds(frame: pd.DataFrame, along: str | None, noted: list[Finding]) -> None:
-    sizes = frame.groupby(["algo", "env", *([along] if along else [])], sort=False).size()
+    sizes = frame[~is_summary(frame)].groupby(["algo", "env", *([along] if along else [])], sort=False).size()
     most = sizes.groupby(level=["algo", "env"], sort=False).max()
     if lone := [f"{algo} on {env}" for algo, env in most.index[most == 1]]:
         message = (

@@ -1,0 +1,75 @@
+"""The difference between two algorithms on each env."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from rollbook.core.model import Finding
+from rollbook.stats.delivery import Found, with_findings
+from rollbook.stats.direction import lower_is_better
+from rollbook.stats.frames import PAIR, Scores
+from rollbook.stats.improvements import require_two
+from rollbook.stats.moments import Contrast, Moments, p_below
+from rollbook.stats.samples import checked
+
+
+def compare_per_env(
+    scores: Scores, a: str, b: str, *, level: float = 0.95, better: str | None = None, found: Found = None
+) -> pd.DataFrame:
+    """Welch's t test of the mean score on each env, with Holm's correction for the number of envs.
+
+    Where a `pair` column shows that both sides' scores come from the same runs, the test is the paired one.
+
+    Args:
+        scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}. They may be raw.
+        a: One algorithm.
+        b: The other.
+        level: The level of each interval, and of all the verdicts together.
+        better: "higher" or "lower"; by default as the frame's `attrs` say, or its metric's name.
+        found: A list to which the findings are added, in place of warnings.
+
+    Returns:
+        Rows of env, a, b, difference (a less b), low, high, p, p_holm, better and paired.
+
+    Raises:
+        ValueError: If a score is NaN or infinite, or an algorithm lacks a task.
+        KeyError: If there are no scores of an algorithm that is named.
+    """
+    noted: list[Finding] = []
+    require_two(a, b)
+    rows = []
+    for env, own in checked(scores, noted, [a, b], pooled=False).groupby("env", sort=False):
+        gap, p, paired = _difference(own[own["algo"] == a], own[own["algo"] == b])
+        rows.append((env, a, b, gap.value, *gap.bounds(level), 2 * min(p, 1 - p), paired))
+    table = pd.DataFrame(rows, columns=["env", "a", "b", "difference", "low", "high", "p", "paired"])
+    table.insert(7, "p_holm", holm(table["p"]))
+    return with_findings(with_verdicts(table, level, lower_is_better(scores, better)), noted, found)
+
+
+def _difference(first: pd.DataFrame, second: pd.DataFrame) -> tuple[Contrast, float, bool]:
+    if PAIR not in first or first[PAIR].isna().any() or set(first[PAIR]) != set(second[PAIR]):
+        ours, theirs = Moments.of_rows(first), Moments.of_rows(second)
+        gap = Contrast.of_tasks([ours], [theirs])
+        return gap, p_below(gap, ours, theirs), False
+    gains = Moments.of((first.set_index(PAIR)["score"] - second.set_index(PAIR)["score"]).to_numpy())
+    gap = Contrast.of_tasks([gains])
+    # Gains that all agree have only their signs to go by.
+    return gap, gap.p_below() if gap.error else 0.5 ** (gains.n if gap.value else 1), True
+
+
+def with_verdicts(table: pd.DataFrame, level: float, lower: bool) -> pd.DataFrame:
+    winners = table["a"].where((table["difference"] > 0) != lower, table["b"]).astype(object)
+    return table.assign(better=winners.where(table["p_holm"] < 1 - level, None))
+
+
+def holm(p: Sequence[float] | pd.Series) -> np.ndarray:
+    """Holm's adjusted p-values. A NaN stays one, and counts as no test."""
+    values = np.asarray(p, dtype=float)
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    adjusted = np.full(len(values), math.nan)
+    adjusted[order] = np.minimum(np.maximum.accumulate(values[order] * np.arange(len(order), 0, -1)), 1)
+    return adjusted
