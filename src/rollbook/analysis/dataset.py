@@ -55,12 +55,7 @@ class Dataset:
     def clock(self) -> str | None:
         """The clock of the scores and curves, which is found without reading points."""
         views = self.runs.split(self.name, self.study.by, []).members if self.runs else []
-        uses = Counter(
-            clock
-            for view in views
-            if not view.info.excluded
-            for clock in {count.clock for count in view.metrics() if count.metric == self.name}
-        )
+        uses = Counter(clock for view in views if not view.info.excluded for clock in view.clocks(self.name))
         return self.study.clock or common_clock(uses, None, self.name)
 
     @cached_property
@@ -121,6 +116,7 @@ def dataset_of(
 def labelled(study: Settings, opened: Opened) -> tuple[Runs, pd.DataFrame | None, list[Finding]]:
     """Splits the runs into the tasks that the study speaks of, and gives each env one spelling."""
     found: list[Finding] = []
+    opened = opened._replace(runs=opened.runs.with_expressions(study.expressions))
     if study.metric is not None:
         opened = opened._replace(runs=opened.runs.split(study.metric, matching.filtered_keys(study), found))
     opened = with_envs_joined(opened, study.envs)

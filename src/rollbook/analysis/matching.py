@@ -27,6 +27,7 @@ _ON_ALGO = ("algo", "algo!=")
 
 def chosen_runs(study: Settings, runs: Runs, found: list[Finding] | None = None) -> Runs:
     """Filters the runs, and gives them their methods' labels. A filter on the algo may name either."""
+    runs = runs.with_expressions(study.expressions)
     if study.without:
         runs = runs.of([view for view in runs.members if view.id not in study.without])
     if where := _common_filter(study):
@@ -68,6 +69,7 @@ def keys_within_runs(study: Settings, runs: Runs, metric: str | None) -> set[str
     """Those of the study's keys that get their values from the metric's name or from its episodes."""
     if metric is None:
         return set()
+    runs = runs.with_expressions(study.expressions)
     keys, whole = filtered_keys(study), {view.id: view for view in runs.members}
     unsplit = set(map(id, runs.members))
     parts = [view for view in runs.split(metric, keys, []).members if id(view) not in unsplit]

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 # Config keys that tell runs apart without making them different experiments.
@@ -31,6 +32,15 @@ def flatten_config(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any
         else:
             flat[f"{prefix}{key}"] = value
     return flat
+
+
+def numbers_in(config: Mapping[str, Any]) -> dict[str, float]:
+    """The dotted keys whose values are numbers. YAML reads `1e-3` as text, so such text counts too."""
+    numbers = {}
+    for key, value in flatten_config(config).items():
+        with suppress(TypeError, ValueError, OverflowError):
+            numbers[key] = float(value)
+    return numbers
 
 
 def config_text(value: Any) -> str:

@@ -2,10 +2,13 @@
 
 import re
 
+from rollbook.core.expressions import Term, expression_of
+
 _COSTS = {"cost", "costs", "err", "error", "errors", "loss", "losses", "regret", "regrets"}
 _COSTS |= {"mae", "mse", "nll", "perplexity", "rmse"}
 # Gymnasium's reward_ctrl is a negated cost, as is whatever else calls itself a reward.
 _TURNED_ROUND = {"neg", "negative", "reward", "rew"}
+_SECTION = re.compile(r"(train|training|eval|evaluation|test|val|validation) [/-] ", re.IGNORECASE)
 _RATES = {"success", "succeeded", "solved", "accuracy", "won", "winrate"}
 _NOT_RATES = {"count", "num", "sum", "total", "steps", "time", "length", "reward", "return", "std", "percent"}
 
@@ -15,14 +18,28 @@ def _words(metric: str | None) -> set[str]:
     return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", last)}
 
 
+def _expression(metric: str | None) -> Term | None:
+    """A name such as "Train / Loss" is no quotient."""
+    return None if not metric or _SECTION.match(metric) else expression_of(metric)
+
+
+def _leading_name(term: Term) -> str | None:
+    """An expression counts as the metric that it starts with and rises with, as `100 * loss` does."""
+    if term.kind in ("name", "number", "negative"):
+        return term.text if term.kind == "name" else None
+    first = term.operands[0]
+    return _leading_name(term.operands[1] if term.kind in ("+", "*") and first.kind == "number" else first)
+
+
 def names_a_cost(metric: str | None) -> bool:
-    words = _words(metric)
+    term = _expression(metric)
+    words = _words(_leading_name(term) if term else metric)
     return bool(words & _COSTS) and not words & _TURNED_ROUND
 
 
 def names_a_rate(metric: str | None) -> bool:
     """Whether it is a share of episodes, from 0 to 1, such as a success rate."""
-    words = _words(metric)
+    words = set() if _expression(metric) else _words(metric)
     return (bool(words & _RATES) or {"win", "rate"} <= words) and not words & (_NOT_RATES | _COSTS)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import secrets
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
@@ -11,8 +12,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from rollbook.cache.memory import decoded
+from rollbook.core.configs import numbers_in
+from rollbook.core.expressions import Definitions, Term, expression_of
 from rollbook.core.masking import mask
 from rollbook.core.model import EpisodeSeries, MetricCount, RunDetails, RunInfo, Series, Source
+from rollbook.query.evaluation import evaluate
+from rollbook.query.wrapped_source import WrappedSource
 
 # A metric with more points than this is read again for each pass, and never held whole.
 _HOLD_POINTS = 2_000_000
@@ -93,6 +98,7 @@ class RunView:
     seed_indices: frozenset[int] | None = None  # None means all.
     # Labels from `pattern=` for a run that was recorded without them.
     labels: dict[str, Any] = field(default_factory=dict)
+    definitions: Definitions = ()
     # The config as it was last read, and masked.
     masked_config: tuple[dict[str, Any], dict[str, Any]] = field(default=({}, {}), repr=False, compare=False)
     # Other views of this run inherit it, and so share the points that they have in common.
@@ -114,9 +120,12 @@ class RunView:
     def fingerprint(self) -> Hashable | None:
         """That of its source, with all that this view changes about the points."""
         own = self.source.fingerprint()
-        if own is None or (not self.rename.key and self.seed_indices is None):
+        config = self.labels.get("config")  # An expression may use its keys.
+        if own is None or not (
+            self.rename.key or self.seed_indices is not None or self.definitions or config
+        ):
             return own
-        return own, self.rename.key, self.seed_indices
+        return own, self.rename.key, self.seed_indices, self.definitions, repr(config)
 
     def details(self) -> RunDetails:
         return RunDetails(**mask(vars(self.source.details())))
@@ -139,6 +148,17 @@ class RunView:
                 if self._has(series.seed_index)
             ]
         return [count._replace(metric=self.rename(count.metric)) for count in counts if count.points]
+
+    def clocks(self, metric: str) -> set[str]:
+        """Those on which it has a metric or an expression. They are found without reading points."""
+        logged = defaultdict(set)
+        for count in self.metrics():
+            logged[count.metric].add(count.clock)
+        term = self._expression(metric)
+        names = term.names(logged) if term else [metric]
+        constants = self._constants(term).keys() - logged.keys() if term else set()
+        each = [logged[name] for name in names if name not in constants]
+        return set.intersection(*each) if each else set()
 
     def episodes(self, split: str | None = None) -> Iterator[EpisodeSeries]:
         return (stretch for stretch in self.source.episodes(split) if self._has(stretch.seed_index))
@@ -178,7 +198,11 @@ class RunView:
         for series in self._renamed(self.source.scalars(origin and origin.scalars)):
             found = True
             yield series
-        if origin and or_episodes and not found:
+        if metric is None or origin is None or found:
+            return
+        if derived := self._derived(metric):
+            yield from derived.stretches
+        elif or_episodes:
             yield from self._renamed(self._columns(origin.episode_columns))
 
     def episode_columns(self) -> Iterator[Series]:
@@ -191,10 +215,20 @@ class RunView:
 
     def _points(self, metric: str) -> Points:
         key = (self.cache_key, repr(metric), self.rename.key, self.seed_indices, self.source.transforms)
-        version = self.source.version()
+        term = self._expression(metric)
+        version = self.source.version(), term and (term, repr(self._constants(term)))
         if (held := decoded.get(key)) and held[0] == version:
             return held[1]
+        if points := self._derived(metric):
+            size = sum(len(series.step) for series in points.stretches)
+        else:
+            points, size = self._logged(metric)
+        # A helper gets a new copy of the source for each query, which learns of damage only by reading.
+        if size <= _HOLD_POINTS and not self.source.problems:
+            decoded.put(key, (version, points), 24 * size + 512 * len(list(points.stretches)))
+        return points
 
+    def _logged(self, metric: str) -> tuple[Points, int]:
         origin = self._origin(metric)
         episodes, scalars = _Stream(self, origin.episode_columns, True), _Stream(self, origin.scalars, False)
         stream, remarks = episodes, []
@@ -206,11 +240,47 @@ class RunView:
             remarks.append(f"{metric!r} is both a scalar and a column of episodes; the episodes are used")
         if size and len(stream.names) > 1:
             remarks.append(f"{' and '.join(map(repr, stream.names))} are merged into {metric!r} within a run")
-        points = Points(stretches, stream is episodes, remarks)
-        # A helper gets a new copy of the source for each query, which learns of damage only by reading.
-        if size <= _HOLD_POINTS and not self.source.problems:
-            decoded.put(key, (version, points), 24 * size + 512 * len(list(stretches)))
-        return points
+        return Points(stretches, stream is episodes, remarks), size
+
+    def _expression(self, metric: str) -> Term | None:
+        return expression_of(metric, self.definitions) if isinstance(metric, str) else None
+
+    def _constants(self, term: Term) -> dict[str, float]:
+        numbers = numbers_in(self.info.config)
+        keys = ((name, name.removeprefix("config.")) for name in term.names())
+        return {name: numbers[key] for name, key in keys if key in numbers}
+
+    def _derived(self, metric: str) -> Points | None:
+        """Evaluates an expression, unless `metric` is none, or is logged under that very name."""
+        if not (term := self._expression(metric)):
+            return None
+        source: Any = self.source
+        # Smoothing is of the result: `abs(diff(x))` of a smoothed x would be another number.
+        raw = replace(self, source=source.before_smoothing()) if isinstance(source, WrappedSource) else self
+        logged, of_episodes = raw._read({metric, *(one.text for one in term.walk() if one.kind != "number")})
+        if metric in logged:
+            return None
+        remarks: list[str] = []
+        found = [
+            replace(one, metric=metric) for one in evaluate(term, logged, self._constants(term), remarks)
+        ]
+        found = list(source.smoothed(found)) if isinstance(source, WrappedSource) else found
+        sizes = {sum(len(one.step) for one in own) for own in (found, *logged.values())}
+        return Points(found, of_episodes >= logged.keys() and len(sizes) == 1, remarks)
+
+    def _read(self, metrics: set[str]) -> tuple[dict[str, list[Series]], set[str]]:
+        """Reads several metrics in one pass. It also says which of them are columns of episodes."""
+        names = sorted(metrics)
+        if self.rename:
+            names = sorted(
+                {one.metric for one in self.source.metrics() if self.rename(one.metric) in metrics}
+            )
+        scalars: dict[str, list[Series]] = {}
+        episodes: dict[str, list[Series]] = {}
+        for found in (scalars, episodes):
+            for series in _Stream(self, names, found is episodes):
+                found.setdefault(series.metric, []).append(series)
+        return scalars | episodes, set(episodes)
 
 
 @dataclass

@@ -9,7 +9,8 @@ from functools import partial
 from itertools import compress
 from typing import TYPE_CHECKING, Any, cast
 
-from rollbook.core import filters, findings, notebook
+from rollbook.core import expressions, filters, findings, notebook
+from rollbook.core.configs import numbers_in
 from rollbook.core.findings import Finding, Findings, finding
 from rollbook.core.model import MetricCount, RunInfo, Source
 from rollbook.core.text import some_of, suggest
@@ -210,7 +211,8 @@ class Runs:
         """Learning curves: the mean over seeds, with a band.
 
         Args:
-            metric: Its name. A field, as in `eval/{env}/success`, becomes a label.
+            metric: Its name, or an expression such as `cummax(eval/return)`. A field, as in
+                `eval/{env}/success`, becomes a label.
             by: The labels, config keys or extras of episodes that make a group.
             x: "step", on the metric's own clock. "time" is seconds since the run first started, including any
                 wait before a resume. "episode" is an episode's number in its split; for a scalar, the
@@ -391,7 +393,20 @@ class Runs:
             return KeyError(
                 f"{metric!r} has no points on this clock or axis, or only in excluded runs{reasons}"
             )
-        return KeyError(f"no metric {metric!r}; {suggest(str(metric), known)}")
+        keys = {key for info in self.infos() for key in numbers_in(info.config)}
+        return KeyError(expressions.mistake(str(metric), self.members[0].definitions, known, keys))
+
+    def require(self, metric: str) -> None:
+        """Raises a `KeyError` that names the mistake, unless some run has this metric or expression."""
+        if not any(view.clocks(metric) for view in self.split(metric, found=[]).members):
+            raise self._unknown(metric)
+
+    def with_expressions(self, named: Mapping[str, str]) -> Runs:
+        """Gives names to expressions, which then stand wherever a metric does."""
+        own = tuple(named.items())
+        if not own or all(view.definitions == own for view in self.members):
+            return self
+        return self.of([replace(view, definitions=own) for view in self.members])
 
     def where(self, /, *conditions: str | Mapping[str, Any], **equals: Any) -> Runs:
         """Narrows to some runs and seeds.

@@ -45,7 +45,13 @@ class SmoothedSource(WrappedSource):
         return self._weight
 
     def scalars(self, metrics: Collection[str] | None = None) -> Iterator[Series]:
-        for own in _by_seed(self.inner.scalars(metrics)):
+        return self.smoothed(self.inner.scalars(metrics))
+
+    def before_smoothing(self) -> Source:
+        return self.inner
+
+    def smoothed(self, stretches: Iterable[Series]) -> Iterator[Series]:
+        for own in _by_seed(stretches):
             values = self._smoothed(own, [series.value for series in own])
             yield from (replace(series, value=value) for series, value in zip(own, values, strict=True))
 

@@ -13,6 +13,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from rollbook.core.expressions import names_in
 from rollbook.core.findings import Finding, finding
 from rollbook.core.model import EpisodeSeries, Series, Source
 from rollbook.core.text import some_of
@@ -25,6 +26,7 @@ from rollbook.query.wrapped_source import WrappedSource
 _FIELD = re.compile(r"\{([A-Za-z_]\w*)\}")
 _SUMMARIES = ("all", "average", "avg", "mean", "overall", "total")
 _MOST_VALUES = 1000
+_Fields = tuple[tuple[str, str], ...]
 
 
 def split(
@@ -35,18 +37,15 @@ def split(
     It also fills in the facts among `keys`.
     """
     views = with_facts(views, keys)
-    if isinstance(metric, str) and _FIELD.search(metric):
-        fields = executor.map("Listing metrics", partial(fields_of, metric=metric), views, found=found)
-        views = [
-            one
-            for view, own in zip(views, fields, strict=True)
-            for one in _by_fields(view, metric, own, found)
-        ]
+    names = names_in(metric, views[0].definitions) if views and isinstance(metric, str) else []
+    if templates := list(filter(_FIELD.search, names)):
+        parts = executor.map("Listing metrics", partial(_parts, templates=templates), views, found=found)
+        views = [one for view, own in zip(views, parts, strict=True) for one in _by_fields(view, own, found)]
     for key in dict.fromkeys(keys):
         name = key.removeprefix("config.")
         if not groups.has_key(key, (view.info for view in views)):
             values = executor.map(
-                "Reading episodes", partial(_values, metric=metric, extra=name), views, found=found
+                "Reading episodes", partial(_values, metrics={metric, *names}, extra=name), views, found=found
             )
             views = [
                 one for view, own in zip(views, values, strict=True) for one in _by_extra(view, name, own)
@@ -63,23 +62,28 @@ def fields_of(view: RunView, metric: str) -> dict[str, dict[str, str]]:
     return {match[0]: dict(zip(texts[1::2], match.groups(), strict=True)) for match in matches if match}
 
 
-def _by_fields(
-    view: RunView, metric: str, names: dict[str, dict[str, str]], found: list[Finding]
-) -> list[RunView]:
-    if summaries := [name for name, fields in names.items() if fields.get("env", "").lower() in _SUMMARIES]:
-        found.append(
-            finding("summary-metric", f"{some_of(summaries)} sums up the tasks, and is not taken for one")
-        )
+def _parts(view: RunView, templates: list[str]) -> dict[_Fields, dict[str, str]]:
+    """For each task or agent, its metrics' names and the templates that they fit."""
+    parts: dict[_Fields, dict[str, str]] = {}
+    for template in templates:
+        for name, fields in fields_of(view, template).items():
+            parts.setdefault(tuple(sorted(fields.items())), {})[name] = template
+    return parts
+
+
+def _by_fields(view: RunView, parts: dict[_Fields, dict[str, str]], found: list[Finding]) -> list[RunView]:
     views = []
-    for name, fields in names.items():
-        if name not in summaries:
+    for values, names in parts.items():
+        fields = dict(values)
+        if fields.get("env", "").lower() in _SUMMARIES:
+            message = f"{some_of(list(names))} sums up the tasks, and is not taken for one"
+            found.append(finding("summary-metric", message))
+        else:
             labels: dict[str, Any] = {key: fields.pop(key) for key in ("algo", "env") if key in fields}
             # Tasks of one name, from runs on different envs, must not pass for repeats of one another.
             config = view.info.config | fields | ({"trained_on": view.info.env} if "env" in labels else {})
             labels = view.labels | labels | {"config": config}
-            views.append(
-                replace(view, labels=labels, rename=Renaming({name: metric}, view.rename, globs=False))
-            )
+            views.append(replace(view, labels=labels, rename=Renaming(names, view.rename, globs=False)))
     return views or [view]
 
 
@@ -91,10 +95,10 @@ def _column(stretch: EpisodeSeries, extra: str) -> np.ndarray:
     return np.where(np.isnan(numbers), np.array(None), numbers)
 
 
-def _values(view: RunView, metric: str, extra: str) -> list[Any]:
+def _values(view: RunView, metrics: set[str], extra: str) -> list[Any]:
     found: set[Any] = set()
     for stretch in map(in_view, view.episodes()):
-        if any(view.rename(f"{stretch.split}/{column}") == metric for column in stretch.columns):
+        if any(view.rename(f"{stretch.split}/{column}") in metrics for column in stretch.columns):
             found.update(_column(stretch, extra).tolist())
         if len(found) > _MOST_VALUES:
             raise ValueError(f"{view.id} has over {_MOST_VALUES:,} values of {extra!r}, too many to group by")

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, cast
 
-from rollbook.core.model import Source
+from rollbook.core.model import Series, Source
 
 
 class WrappedSource:
@@ -16,6 +17,13 @@ class WrappedSource:
     def change(self) -> object:
         """A value whose `repr` says exactly how it changes the data. Without one, nothing of it is cached."""
         return None
+
+    def before_smoothing(self) -> Source:
+        return cast(Source, self)
+
+    def smoothed(self, stretches: Iterable[Series]) -> Iterable[Series]:
+        """Does to points that were worked out from `before_smoothing` what it does to logged ones."""
+        return stretches
 
     def fingerprint(self) -> str | None:
         inner = None if self.change() is None else self.inner.fingerprint()

@@ -13,6 +13,7 @@ from rollbook.analysis.default_metric import return_names
 from rollbook.analysis.diagnosis.faults import Kind, Move, at_step
 from rollbook.analysis.diagnosis.traces import Trace, read_traces
 from rollbook.analysis.study.settings import Settings
+from rollbook.core.expressions import expression_of
 from rollbook.core.model import ENV_STEP, RunInfo
 from rollbook.query.reduce.scores import names_a_cost
 from rollbook.query.run_view import RunView
@@ -126,7 +127,9 @@ def examine(run: RunView, metric: str | None = None, objective: Objective | None
     info, found, times = run.info, Examination(), [np.empty(0)]
     named, objective = _names_of(run, metric), objective or Objective()
     own = [] if named else _names_of(run, objective.metric)
-    for index, traces in read_traces(run).items():
+    derived = {name for name in (*named, *own) if expression_of(name, run.definitions)}
+    derived -= {count.metric for count in run.metrics()} if derived else set()
+    for index, traces in read_traces(run, derived).items():
         # The machine's load is sampled by a thread of its own, which goes on when the training hangs.
         if traces := [trace for trace in traces if not trace.metric.startswith("system/")]:
             names = named or objective.returns(own, return_names(info, {trace.metric for trace in traces}))

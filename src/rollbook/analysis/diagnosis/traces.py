@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -92,10 +94,11 @@ class Trace:
             self.nonfinite.add(step[~good], time[~good], np.isinf(value[~good]).astype(float))
 
 
-def read_traces(run: RunView) -> dict[int, list[Trace]]:
+def read_traces(run: RunView, expressions: Iterable[str] = ()) -> dict[int, list[Trace]]:
     """By seed index. Episodes take the place of a scalar of the same name, as they do in curves."""
     found: dict[int, dict[tuple[str, str], Trace]] = defaultdict(dict)
-    for from_episodes, stretches in ((False, run.scalars()), (True, run.episode_columns())):
+    scalars = chain(run.scalars(), *map(run.scalars, expressions))
+    for from_episodes, stretches in ((False, scalars), (True, run.episode_columns())):
         for series in map(in_view, stretches):
             if len(series.step):
                 own, key = found[series.seed_index], (series.metric, series.clock)

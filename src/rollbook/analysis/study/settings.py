@@ -9,8 +9,8 @@ import msgspec
 from msgspec import Meta
 
 from rollbook.analysis.study.figure_settings import Bins, FigureSettings, Weight, colour
-from rollbook.analysis.study.schema import Count, Positive, Section, is_frame, key
-from rollbook.core import choices, filters
+from rollbook.analysis.study.schema import Count, Positive, Section, WrongKey, is_frame, key
+from rollbook.core import choices, expressions, filters
 from rollbook.core.configs import flatten_config
 from rollbook.core.text import suggest
 
@@ -30,6 +30,15 @@ def _label(label: str) -> str:
     if not label.strip():
         raise ValueError("the method needs a name, which every result shows")
     return label
+
+
+def _expressions(named: Mapping[str, str]) -> Mapping[str, str]:
+    for name in named:
+        try:
+            expressions.parse(named[name], tuple(named.items()))
+        except ValueError as error:
+            raise WrongKey(f"the expression {name} cannot be read: {error}", f"expressions.{name}") from None
+    return named
 
 
 def _reference(given: Any) -> Any:
@@ -136,9 +145,15 @@ class Settings(Section):
     )
     metric: str | None = key(
         None,
-        "By default the evaluation return, else the training return.",
+        "A name or an expression. By default the evaluation return, else the training return.",
         topic="runs",
         flags=["--metric", "-m"],
+    )
+    expressions: Mapping[str, str] = key(
+        {},
+        'Names for expressions, as in { gap = "train/return - eval/return" }, to use as metrics.',
+        prepare=dotted,
+        check=_expressions,
     )
     published_metric: str | None = key(
         None, "What the score tables hold, if not the metric. Under another they are left out."

@@ -7,6 +7,7 @@ from typing import IO, Annotated
 import typer
 
 from rollbook.cli import options
+from rollbook.core.expressions import expression_of
 from rollbook.core.text import suggest
 from rollbook.store.io.local import replacing
 from rollbook.store.io.s3 import require_local
@@ -74,7 +75,9 @@ def command(
                 .tolist()
             )
             for name in set(names).difference(known):
-                raise KeyError(f"no metric {name!r}; {suggest(name, known)}")
+                runs.require(name)
+                if not expression_of(name, runs.members[0].definitions):
+                    raise KeyError(f"no metric {name!r}; {suggest(name, known)}")
             names = names or known
         if table == "runs":
             stream = arrow.runs_stream(runs.runs())

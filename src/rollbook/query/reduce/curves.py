@@ -13,9 +13,10 @@ import numpy as np
 import pandas as pd
 
 from rollbook.cache.disk import digest
+from rollbook.core import expressions
+from rollbook.core.configs import numbers_in
 from rollbook.core.findings import Finding, deliver
 from rollbook.core.model import RunInfo
-from rollbook.core.text import suggest
 from rollbook.query import groups
 from rollbook.query.executor import Executor, Outcome
 from rollbook.query.export.pandas import whole_numbers
@@ -107,11 +108,11 @@ def bin_seeds(
     found: list[Finding] | None = None,
 ) -> tuple[list[Binned], str | None]:
     """The groups, in order, and the clock that was used. `to_edges` runs a curve to the ends of `span`."""
-    if x not in axes.X_AXES and not any(count.metric == x for view in members for count in view.metrics()):
-        near = suggest(
-            str(x), {*axes.X_AXES, *(count.metric for view in members for count in view.metrics())}
-        )
-        raise ValueError(f"x must be 'step', 'time', 'episode' or a metric, not {x!r}; {near}")
+    if members and x not in axes.X_AXES and not any(view.clocks(x) for view in members):
+        known = {*axes.X_AXES, *(count.metric for view in members for count in view.metrics())}
+        keys = {key for view in members for key in numbers_in(view.info.config)}
+        cause = expressions.mistake(str(x), members[0].definitions, known, keys)
+        raise ValueError(f"x must be 'step', 'time', 'episode' or a metric, and there is {cause}")
     if not isinstance(bins, int | np.integer) or not 1 <= bins <= MOST_BINS:
         raise ValueError(f"bins must be a whole number from 1 to {MOST_BINS:,}, not {bins!r}")
     if span is not None and not span[0] <= span[1]:
