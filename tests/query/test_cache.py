@@ -275,7 +275,7 @@ def test_only_the_runs_that_changed_are_opened_again(tmp_path, monkeypatch):
     before = manifest.stat()
     manifest.write_text(manifest.read_text().replace('"lr": 0.1', '"lr": 0.7'))
     os.utime(manifest, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert settled(store).runs()["config.lr"].tolist() == [0.1, 0.7, 0.1]
+    assert [info.config["lr"] for info in settled(store).infos()] == [0.1, 0.7, 0.1]
     assert len(opened) == 1
     (store / "run2").rename(store / "renamed")
     assert settled(store).runs()["run"].tolist() == ["renamed", "run0", "run1"]
