@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import os
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
 from rollbook.cache import disk as disk_cache
+from rollbook.cache.shelf import Shelf
 from rollbook.core.findings import Finding, deliver
 from rollbook.query.executor import Executor, Outcome
 from rollbook.query.run_view import RunView
 
 Result = TypeVar("Result")
-
-# So that one run which grows does not have all the others' results written again.
-_RUNS_PER_ENTRY = 5_000
-_FEWEST_OTHERS = 200
 
 
 class Recall:
@@ -52,43 +47,16 @@ class Recall:
         A result that came with a finding is not kept, so damage is met and reported afresh each time.
         """
         name = question.func.__module__, question.func.__qualname__, question.args, question.keywords
-        found: dict[int, Result] = {}
-        shelves = []
-        for place, numbers in self._by_place(details).items():
-            entry = disk_cache.Entry((name, place))
-            (known,) = entry.read() or [{}]
-            keys = {number: (self._fingerprints[number], details[number]) for number in numbers}
-            found |= {number: known[key] for number, key in keys.items() if key in known}
-            if new := [number for number in numbers if number not in found]:
-                shelves.append((entry, known, keys, new))
-
-        missing = [number for number in details if number not in found]
-        sound, problems = set(), []
+        keys = {number: (own, details[number]) for number in details if (own := self._fingerprints[number])}
+        shelf: Shelf[Result] = Shelf(name, (self.views[number].source.path for number in keys))
+        results = {number: known for number, key in keys.items() if (known := shelf.get(key)) is not None}
+        missing = [number for number in details if number not in results]
+        problems = []
         for number, outcome in zip(missing, compute(missing) if missing else (), strict=True):
-            found[number] = outcome.result
+            results[number] = outcome.result
             problems += outcome.findings
-            if not outcome.findings:
-                sound.add(number)
+            if number in keys and not outcome.findings:
+                shelf.put(keys[number], outcome.result)
+        shelf.save()
         deliver(problems, self._found)
-        for entry, known, keys, new in shelves:
-            if sound.intersection(new):
-                asked = {
-                    key: found[number] for number, key in keys.items() if key in known or number in sound
-                }
-                # Those of other selections of the runs stay for a while, and outdated ones drop out in time.
-                others = [(key, value) for key, value in known.items() if key not in asked]
-                room = max(len(known) - len(new), len(asked), _FEWEST_OTHERS)
-                entry.write([dict(others[-room:]) | asked])
-        return {number: found[number] for number in details}
-
-    def _by_place(self, numbers: Iterable[int]) -> dict[tuple[str, int], list[int]]:
-        """An entry for each folder of runs is much cheaper than one for each run."""
-        folders = defaultdict(list)
-        for number in numbers:
-            if self._fingerprints[number] is not None:
-                folders[os.path.dirname(self.views[number].source.path)].append(number)
-        return {
-            (folder, start): own[start : start + _RUNS_PER_ENTRY]
-            for folder, own in folders.items()
-            for start in range(0, len(own), _RUNS_PER_ENTRY)
-        }
+        return {number: results[number] for number in details}
