@@ -140,9 +140,10 @@ def _runs_or_scores(paths: Sequence[str], options: SourceSettings, loading: dict
 
 
 def _scores(paths: Sequence[str], options: SourceSettings) -> Opened:
+    from rollbook.readers.score_spreads import Printed
     from rollbook.readers.scores import read_scores
 
-    tables = read_scores(paths)
+    tables = read_scores(paths, Printed(options.seeds, options.spread))
     scores = tables.frame if options.algo is None else tables.frame.assign(algo=options.algo)
     return Opened(Runs([]), scores, tuple(tables.findings))
 

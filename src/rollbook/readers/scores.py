@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rollbook.core import findings
+from rollbook.core.choices import BANDS_OF_THE_MEAN
 from rollbook.core.model import Finding
 from rollbook.readers.configs import is_config
 from rollbook.readers.formats.tables.settings import HYPERPARAMETER
 from rollbook.readers.score_columns import is_key, is_score, score_columns, seed_number
+from rollbook.readers.score_spreads import Printed, without_spreads
 from rollbook.readers.tabular import TABLE_SUFFIXES, blocks, faults_of
 from rollbook.readers.tabular.cells import is_number, key, label, near_twins, not_a_number, numbers
 from rollbook.readers.tabular.json_rows import read_json
@@ -30,6 +32,8 @@ class _Score(NamedTuple):
     env: str
     seed: int | None
     score: float
+    std: float = math.nan  # With `n`, for a row that sums up several runs.
+    n: float = math.nan
 
 
 class ScoreTables(NamedTuple):
@@ -37,7 +41,12 @@ class ScoreTables(NamedTuple):
     findings: tuple[Finding, ...]
 
 
-def load_scores(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> pd.DataFrame:
+def load_scores(
+    paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    *,
+    seeds: int | None = None,
+    spread: str | None = None,
+) -> pd.DataFrame:
     """Reads published results: one final score for each algorithm, environment and seed.
 
     These forms are read. Where the file does not name the algorithm, the file's own name does.
@@ -48,28 +57,35 @@ def load_scores(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
     - An `env` column, a column for each seed (`0`, `seed1`, ...), and perhaps `algo`.
     - A column for each environment, and perhaps `algo`.
 
-    Scores that are not finite, rows such as `Mean` or `Total`, and columns such as `ppo_std` are reported and
-    left out.
+    A mean may stand for several runs: with `std`, `sem` or `ci` and `n` beside it, as `ppo, ppo_std`, or as
+    `902 ± 43`. Rows such as `Mean` or `Total`, and scores that are not finite, are reported and left out.
 
     Args:
         paths: Score tables, or local folders of them.
+        seeds: How many runs each mean stands for, where the table does not say.
+        spread: What follows a ±: "std", the default, "sem", or "ci" for half of a 95% t interval.
 
     Returns:
         Rows of algo, env, seed and score, for `rollbook.stats`. Runs without a seed are numbered from 0.
+        A mean of several runs has no seed, and has their `std` and `n`.
 
     Raises:
         FileNotFoundError: A path does not exist.
         ValueError: A table has none of these forms, or has several scores for one seed, at different steps or
             of different metrics. `rollbook.load` reads those.
     """
-    tables = read_scores(paths)
+    tables = read_scores(paths, Printed(seeds, spread))
     findings.warn(tables.findings)
     return tables.frame
 
 
-def read_scores(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> ScoreTables:
+def read_scores(
+    paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]], printed: Printed
+) -> ScoreTables:
     import pandas as pd
 
+    if printed.spread not in (None, *BANDS_OF_THE_MEAN):
+        raise ValueError(f"spread must be one of {', '.join(BANDS_OF_THE_MEAN)}, not {printed.spread!r}")
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if remote := next((path for path in listed if "://" in os.fspath(path)), None):
         raise ValueError(
@@ -81,7 +97,7 @@ def read_scores(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
     refusals: list[str] = []
     for path in dict.fromkeys(file for each in given for file in _files(each)):
         try:
-            found = list(_read(path, problems))
+            found = list(_read(path, printed, problems))
             if not found:
                 raise ValueError(" ".join([f"{path} holds no scores.", *problems[-1:]]))
             if path not in given and {score.algo.lower() for score in found} == {"random", "human"}:
@@ -96,9 +112,10 @@ def read_scores(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
     if not scores:
         raise ValueError(refusals[0] if refusals else f"No score tables in {', '.join(map(str, given))}")
     frame = pd.DataFrame(_numbered(scores), columns=list(_Score._fields))
-    repeats = frame[frame.duplicated(["algo", "env", "seed"])]
+    frame = frame.astype({"seed": "Int64"}) if frame["n"].notna().any() else frame.drop(columns=["std", "n"])
+    repeats = frame[frame.duplicated(["algo", "env", "seed"]) & frame["seed"].notna()]
     if len(repeats):
-        algo, env, seed, _ = repeats.iloc[0]
+        algo, env, seed, *_ = repeats.iloc[0]
         problems.append(
             f"{algo} on {env} has seed {seed} more than once; all {len(repeats)} repeats are kept"
         )
@@ -124,7 +141,7 @@ def _numbered(scores: list[_Score]) -> Iterator[_Score]:
     used = {score[:3] for score in scores}
     following: Counter[tuple[str, str]] = Counter()
     for score in scores:
-        while score.seed is None:
+        while score.seed is None and math.isnan(score.n):
             seed = following[score.algo, score.env]
             following[score.algo, score.env] += 1
             if (score.algo, score.env, seed) not in used:
@@ -132,7 +149,7 @@ def _numbered(scores: list[_Score]) -> Iterator[_Score]:
         yield score
 
 
-def _read(path: Path, problems: list[str]) -> Iterator[_Score]:
+def _read(path: Path, printed: Printed, problems: list[str]) -> Iterator[_Score]:
     if path.suffix.lower() == ".json":
         document = read_json(path)
         if isinstance(document, dict) and _holds_settings(path, document):
@@ -140,7 +157,7 @@ def _read(path: Path, problems: list[str]) -> Iterator[_Score]:
         # An object with keys such as "env" or "columns" is a data frame.
         if isinstance(document, dict) and not any(is_key(name) or name == "columns" for name in document):
             return _read_nested(path, document, problems)
-    return _read_table(path, problems)
+    return _read_table(path, printed, problems)
 
 
 def _holds_settings(path: Path, document: dict[str, Any]) -> bool:
@@ -187,9 +204,10 @@ def _by_seed(runs: Any) -> dict[int, Any]:
     return found if len(found) == len(named) else {}
 
 
-def _read_table(path: Path, problems: list[str]) -> Iterator[_Score]:
+def _read_table(path: Path, printed: Printed, problems: list[str]) -> Iterator[_Score]:
     faults = faults_of(path)
-    for block in blocks(path, faults, is_key):
+    for whole in blocks(path, faults, is_key):
+        block, spreads = without_spreads(whole, printed, faults)
         for column, algos, envs, seeds in score_columns(path, block, faults):
             cells = block.columns[column]
             found = numbers(cells)
@@ -197,7 +215,11 @@ def _read_table(path: Path, problems: list[str]) -> Iterator[_Score]:
                 faults.add([block.lines[index]], not_a_number(column, cells[index]), column)
             for index in found.present.nonzero()[0].tolist():
                 score = _Score(
-                    label(algos[index]), label(envs[index]), seed_number(seeds[index]), found.values[index]
+                    label(algos[index]),
+                    label(envs[index]),
+                    seed_number(seeds[index]),
+                    found.values[index],
+                    *(part[index] for part in spreads.get(column, ())),
                 )
                 if not (score.algo and score.env):
                     faults.add([block.lines[index]], "names no algorithm or no environment, and is left out")

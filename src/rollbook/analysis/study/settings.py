@@ -63,6 +63,10 @@ class SourceSettings(Section):
     step_scale: Positive | None = key(None, "Its steps times this are env steps; 0.25 for Atari frames.")
     algo: str | None = key(None, "The algo of all that it holds.")
     as_scores: bool = key(False, "Read it as a score table.")
+    seeds: Count | None = key(None, "How many runs each mean of a score table stands for.")
+    spread: str | None = key(
+        None, "What follows a ± in it. By default std.", choices=choices.BANDS_OF_THE_MEAN
+    )
 
 
 @dataclass(frozen=True)
