@@ -59,6 +59,8 @@ def _timed(work: str, store: Path, stack: ExitStack) -> float:
         assert len(duckdb.sql(_QUERY.format("filename", files)).df())
     elif work == "sql":
         assert len(rollbook.load(store).sql(_QUERY.format("run", "scalars")))
+    elif work == "expression":
+        assert len(rollbook.load(store).scores(f"{METRIC} / losses/1 + 1"))
     elif work in ("table", "export", "report"):
         with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
             assert main([work, str(store), *["-o", str(output)] * (work != "table")]) == 0

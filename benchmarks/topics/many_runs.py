@@ -19,7 +19,7 @@ def measure(scratch: Path) -> Iterator[Result]:
     store = linked_store(scratch / "runs", RUNS, POINTS, METRICS)
     times = defaultdict(list)
     for turn in range(ROUNDS):
-        for work in ("duckdb", "scores", "scores again", "curves", "curves again", "sql"):
+        for work in ("duckdb", "scores", "scores again", "curves", "curves again", "sql", "expression"):
             name = work.split()[0]
             times[work].append(cost(name, store, scratch / f"cache-{name}-{turn}").seconds)
     best = {work: min(own) for work, own in times.items()}
@@ -33,6 +33,7 @@ def measure(scratch: Path) -> Iterator[Result]:
     yield row(f"`scores` of one metric of {size}, against DuckDB", "scores", "duckdb", 1.5)
     yield row("`curves`, against DuckDB", "curves", "duckdb", 1.5)
     yield row("`sql` with a filter on one metric, against DuckDB", "sql", "duckdb", 1.5)
+    yield row("`scores` of an expression of two metrics, against one metric", "expression", "scores", 2.5)
     for work in ("scores", "curves"):
         yield row(f"`{work}` again in a new process, against the first time", f"{work} again", work, 0.5)
         yield row("The same against DuckDB", f"{work} again", "duckdb", None)

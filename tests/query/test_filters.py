@@ -1,6 +1,7 @@
 """The filter language, against pandas' `query` on a table that is built beside the runs."""
 
 import json
+import subprocess
 from datetime import datetime
 
 import pandas as pd
@@ -175,3 +176,52 @@ def test_sql_sees_a_studys_runs_and_methods(store, tmp_path):
     for table, count in (("runs", 2), ("scalars", 4)):
         done = cli("sql", file, f"select algo, count(*) n from {table} group by all", "--json")
         assert json.loads(done.out) == [{"algo": "Ours", "n": count}]
+
+
+def test_ls_shows_what_varies_and_sorts_by_facts(store):
+    header, *rows = (line.split("  ") for line in cli("ls", store, "-w", "algo!=sac").out.splitlines())
+    assert [name.strip() for name in header if name][-2:] == ["net.widths", "lr"]
+    assert [rows[4][0], rows[4][-1].strip()] == ["ppo-0", "0.001"]
+    assert cli("ls", store, "--sort", "size", "--reverse").out.splitlines()[1].startswith("ppo-0 ")
+    listed = json.loads(cli("ls", store, "--sort", "started", "--json").out)
+    assert [row["started"] for row in listed] == sorted(TRUTH["started"].astype(str))
+    assert "lr" not in (shown := cli("ls", store, "--by", "commit").out) and "  aaaaaaaa\n" in shown
+
+
+def test_diff_of_two_groups_lists_the_commits_between_them(tmp_path):
+    def git(*words):
+        command = ["git", "-c", "user.name=a", "-c", "user.email=a@example.org", *words]
+        return subprocess.run(command, cwd=code, capture_output=True, text=True, check=True).stdout.strip()
+
+    (code := tmp_path / "code").mkdir()
+    git("init")
+    commits = []
+    for subject in ("Begin", "Clip the rewards", "Raise gamma"):
+        git("commit", "--allow-empty", "-m", subject)
+        commits.append(git("rev-parse", "HEAD"))
+    truth = pd.DataFrame(
+        {"month": month, "env": env, "seed": seed, "score": month * size + seed**2}
+        for month in (3, 5)
+        for env, size in (("big", 100), ("small", 1))
+        for seed in range(3)
+    )
+    for row in truth.itertuples():
+        config = {"gamma": row.month / 10, "lr": 0.1, "log_dir": f"logs/{row.Index}"}
+        with rollbook.start(tmp_path / "runs", algo="a", env=row.env, seed=row.seed, config=config) as run:
+            run.log({"eval/return": row.score}, 1)
+        restamp(run.path, datetime(2026, row.month, 9), commits[row.month - 3], str(code))
+    arguments = ["diff", tmp_path / "runs", "started=2026-03", "started>=2026-05"]
+    found = json.loads(cli(*arguments, "--json").out)
+    assert (found["counts"], found["labels"], found["config"]) == ([6, 6], {}, {"gamma": [0.3, 0.5]})
+    assert [(one["side"], one["subject"]) for one in found["commits"]] == [
+        ("B", "Raise gamma"),
+        ("B", "Clip the rewards"),
+    ]
+    means = truth.pivot_table("score", "env", "month")
+    assert found["metrics"] == {
+        f"{env} eval/return": pytest.approx(list(own)) for env, own in means.iterrows()
+    }
+    assert "B  started>=2026-05 (6 runs)" in (shown := cli(*arguments).out) and "Clip the rewards" in shown
+    code.rename(tmp_path / "moved")
+    assert "in a repository that has both" in cli(*arguments).out
+    assert "nothing matches started<2020-01" in cli(*arguments[:3], "started<2020-01").err

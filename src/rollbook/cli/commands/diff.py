@@ -1,42 +1,66 @@
-from dataclasses import asdict, replace
-from typing import Annotated
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rollbook.cli import options
 from rollbook.cli.output import print_json, print_table, printable
 from rollbook.core.configs import config_text
+from rollbook.core.text import counted
+
+if TYPE_CHECKING:
+    from rollbook.query import Runs
+
+_MOST_COMMITS = 50
+
+
+def _side(runs: "Runs", name: str) -> "Runs":
+    """An id may look like a condition, as Hydra's do, so a name that fits one run's id means that run."""
+    if (
+        not set(name) & set("=<>")
+        or any(name == run.id for run in runs.members)
+        or sum(name in run.id for run in runs.members) == 1
+    ):
+        return runs.of([runs.one(name)])
+    if not (group := runs.where(name)):
+        raise ValueError(f"nothing matches {name}: none of the {len(runs):,} runs")
+    return group
 
 
 def command(
     names: Annotated[
         list[str],
         typer.Argument(
-            metavar="[FOLDER] A B", help="Two runs' paths, or a folder and parts of two ids in it."
+            metavar="[FOLDER] A B",
+            help="Two paths; or a folder, and parts of two ids or two filters, as started=2026-03.",
         ),
     ],
+    where: options.Where = None,
     pattern: options.Pattern = None,
     step: options.Step = None,
     rename: options.Rename = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Show how two runs differ: config, commit, uncommitted changes, packages and final metrics."""
+    """Show how two runs or groups differ: config, commits, uncommitted changes, packages and final metrics."""
     from rollbook.analysis.diagnosis.differences import differences
 
     if len(names) not in (2, 3):
-        raise typer.BadParameter("give the paths of two runs, or a folder and the ids of two runs in it")
-    pair = []
-    for paths, ids in [(names[:1], names[1:])] if len(names) == 3 else [([path], [None]) for path in names]:
-        with options.open_runs(paths, pattern=pattern, step=step, rename=rename) as runs:
-            pair += [runs.one(id) for id in ids]
-    if len(names) == 2 and pair[0].id == pair[1].id:
-        pair = [replace(run, id=path) for run, path in zip(pair, names, strict=True)]
-    found = differences(*pair)
+        raise typer.BadParameter("give two paths, or a folder and two ids or conditions")
+    sides = []
+    for paths, parts in [(names[:1], names[1:])] if len(names) == 3 else [([path], []) for path in names]:
+        with options.open_runs(paths, pattern=pattern, step=step, rename=rename, where=where) as runs:
+            sides += [_side(runs, part) for part in parts] or [runs]
+    labels = [
+        side.members[0].id if len(side) == 1 else name for side, name in zip(sides, names[-2:], strict=True)
+    ]
+    first, second = labels if labels[0] != labels[1] else names[-2:]
+    found = differences(sides[0], sides[1], (first, second))
     if as_json:
-        print_json(asdict(found))
+        print_json(asdict(found) | {"commits": [one._asdict() for one in found.commits]})
         return
 
-    print("\n".join(f"{side}  {printable(id)}" for side, id in zip("AB", found.runs, strict=True)))
+    for side, name, count in zip("AB", found.runs, found.counts, strict=True):
+        print(f"{side}  {printable(name)}" + (f" ({counted(count, 'run')})" if max(found.counts) > 1 else ""))
     sections = {
         "run": found.labels,
         "config": found.config,
@@ -53,6 +77,11 @@ def command(
             print_table([title, "A", "B"], rows)
     if not found.config:
         print("\nNo recorded setting differs.")
+    if found.commits:
+        print()
+        print_table(["only in", "commit", "day", "subject"], found.commits[:_MOST_COMMITS])
+        if more := found.commits[_MOST_COMMITS:]:
+            print(f"... and {len(more):,} more, which --json lists.")
     for side, patches in zip("AB", found.changes, strict=True):
         if patches:
             print(f"\nUncommitted changes that only {side} has:")

@@ -1,20 +1,14 @@
 import sys
-from itertools import chain
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from rollbook.cli import options
-from rollbook.cli.output import print_json, print_table
-from rollbook.core.model import OWN_FORMAT, RunInfo
-from rollbook.store.io.s3 import is_remote
+from rollbook.cli.output import print_json, print_table, printable
+from rollbook.core.configs import config_text
+from rollbook.core.text import some_of
 
-if TYPE_CHECKING:
-    from rollbook.query import Runs
-    from rollbook.query.run_view import RunView
-
-# Finding NaN takes a pass over the points, and a listing must stay quick.
-_MOST_RUNS_SEARCHED, _MOST_POINTS_SEARCHED = 200, 5_000_000
+_MOST_SETTINGS, _MOST_CHARACTERS = 6, 30
 
 
 def _seeds(seeds: list[int | None]) -> int | str | None:
@@ -24,28 +18,13 @@ def _seeds(seeds: list[int | None]) -> int | str | None:
     return f"{seeds[0]}..{seeds[-1]}" if consecutive else ",".join(map(str, seeds))
 
 
-def _nonfinite(runs: "Runs", infos: list[RunInfo]) -> dict[str, set[int]]:
-    """The seed indices with NaN or infinity in each local run of rollbook's own, if there are few."""
-    pairs = zip(runs.members, infos, strict=True)
-    own = [run for run, info in pairs if info.format == OWN_FORMAT and not is_remote(info.path)]
-    if len(own) > _MOST_RUNS_SEARCHED or (
-        sum(count.points for run in own for count in run.metrics()) > _MOST_POINTS_SEARCHED
-    ):
-        print("These are too many to search for NaN here; rollbook diagnose does.", file=sys.stderr)
-        return {}
-    found = runs.executor.map("Checking", _seeds_with_nan, own)
-    return dict(zip((run.id for run in own), found, strict=True))
-
-
-def _seeds_with_nan(run: "RunView") -> set[int]:
-    """The rule for NaN loads pandas, which takes longer than a listing, so it waits until there is one."""
-    import numpy as np
-
-    if all(np.isfinite(series.value).all() for series in chain(run.scalars(), run.episode_columns())):
-        return set()
-    from rollbook.analysis.diagnosis.summaries import seeds_with_nan
-
-    return seeds_with_nan(run)
+def _cell(key: str, value: Any) -> Any:
+    if value is None or isinstance(value, float) or type(value) is int:
+        return value
+    text = config_text(value)
+    if key in ("commit", "run.commit"):
+        return text[:8]
+    return text if len(text) <= _MOST_CHARACTERS else text[: _MOST_CHARACTERS - 3] + "..."
 
 
 def _mean(scores: list[float | None]) -> float | None:
@@ -66,40 +45,50 @@ def _sorted(rows: list[int], values: list[Any], *, descending: bool) -> list[int
 def command(
     paths: Annotated[list[str] | None, typer.Argument(metavar="[PATH]...", help="By default, runs.")] = None,
     where: options.Where = None,
-    by: Annotated[list[str] | None, typer.Option(metavar="KEY", help="Also show this config key.")] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY", help="Show this config key or fact, not the keys that vary."),
+    ] = None,
     metric: Annotated[
         list[str] | None, typer.Option("--metric", "-m", help="Also show this metric's score.")
     ] = None,
-    how: Annotated[
-        str | None, typer.Option(help="The score: final, last, best or auc.", show_default="final")
-    ] = None,
+    how: Annotated[str | None, typer.Option(help="The score, as for table.", show_default="final")] = None,
     sort: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Sort by a metric, highest first, or by a label or config key."),
+        typer.Option(
+            metavar="NAME", help="Sort by a metric, highest first, or by a label, fact or config key."
+        ),
     ] = None,
     reverse: Annotated[bool, typer.Option("--reverse", help="Sort the other way.")] = False,
     pattern: options.Pattern = None,
     step: options.Step = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """List runs with their labels, status and last step."""
-    from rollbook.query import groups
+    """List runs with their labels, status, last step and the config keys that vary."""
+    from rollbook.analysis import listing
+    from rollbook.query import facts, groups
 
     keys, metrics = list(options.group_keys(by)[2:]), list(metric or [])
     study = options.study_from(paths or ["runs"], pattern=pattern, step=step, where=where)
     with options.reading(None) as loading:
         runs = study.runs(**loading)
+        runs = runs.of(
+            facts.with_facts(
+                runs.members, [*keys, sort or "", *(f"run.{name}" for name in facts.FACTS if as_json)]
+            )
+        )
         infos = runs.infos()
         groups.check_keys(keys, infos)
         if sort and sort not in (*metrics, *keys, *groups.LABELS, "last_step"):
-            is_setting = any(groups.lookup(info, None, sort) is not None for info in infos)
-            (keys if is_setting else metrics).append(sort)
+            (keys if groups.has_key(sort, infos) else metrics).append(sort)
         scores, studies = {}, {name: study.changed(metric=name, how=how) for name in metrics}
         if metrics and infos:
             from rollbook.analysis.diagnosis.summaries import seed_scores
 
             scores = {name: seed_scores(runs, own) for name, own in studies.items()}
-        broken = _nonfinite(runs, infos)
+        if (broken := listing.nonfinite_seeds(runs, infos)) is None:
+            print("These are too many to search for NaN here; rollbook diagnose does.", file=sys.stderr)
+            broken = {}
 
     # A row is a run with some of its seeds: one in JSON, and all in the table.
     listed = [
@@ -117,7 +106,9 @@ def command(
         order = _sorted(order, means[sort], descending=not reverse)
     elif sort:
         values = [
-            info.last_step if sort == "last_step" else groups.SeedRun(info, seeds[0][1], 0).value(sort)
+            info.last_step
+            if sort == "last_step"
+            else info.facts.get(sort) or groups.SeedRun(info, seeds[0][1], 0).value(sort)
             for info, seeds in listed
         ]
         order = _sorted(order, values, descending=reverse)
@@ -129,6 +120,7 @@ def command(
         records = [
             {"run": info.id, "algo": info.algo, "env": info.env, "seed": seeds[0][1]}
             | {name: getattr(info, name) for name in rest}
+            | {name: info.facts[f"run.{name}"] for name in facts.FACTS}
             | {"nonfinite": has_nan[row] if info.id in broken else None}
             | ({"metrics": {name: own[row] for name, own in means.items()}} if means else {})
             for row, (info, seeds) in enumerate(listed)
@@ -156,8 +148,15 @@ def command(
         columns["format"] = [info.format for info in infos]
     if any(info.tags for info in infos):
         columns["tags"] = [",".join(info.tags) or None for info in infos]
-    columns |= {key: [groups.lookup(info, None, key) for info in infos] for key in keys if key not in columns}
+    varying = [] if by else [key for key in listing.varying_keys(infos) if key not in (*columns, *keys)]
+    for key in [*varying[:_MOST_SETTINGS], *keys]:
+        values = [groups.lookup(info, None, key) for info in infos]
+        columns.setdefault(
+            key, values if by and key not in infos[0].facts else [_cell(key, one) for one in values]
+        )
     budget = "" if study.until is None else f" at {study.until:,.0f}"
     columns |= {f"{name} ({studies[name].how}{budget})": own for name, own in means.items()}
     rows = list(zip(*columns.values(), strict=True))
     print_table(list(columns), [rows[row] for row in order])
+    if more := varying[_MOST_SETTINGS:]:
+        print(printable(f"The configs also differ in {some_of(more)}; --by shows any."), file=sys.stderr)
