@@ -60,12 +60,14 @@ nav:
       - guides/sweep.md
       - guides/diverged-seed.md
       - guides/paper.md
+      - guides/reviewer.md
   - Reference:
       - reference/glossary.md
       - reference/recording.md
       - reference/frameworks.md
       - reference/analysis.md
       - reference/study-file.md
+      - reference/expressions.md
       - reference/other-logs.md
       - reference/findings.md
       - reference/baselines.md

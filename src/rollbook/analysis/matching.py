@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -172,7 +173,9 @@ def _of_methods(study: Settings) -> list[Condition]:
 def nothing_matches(study: Settings, count: int) -> ValueError:
     if not count:
         return ValueError(f"no runs found in {', '.join(study.paths) or 'the study'}")
-    return ValueError(f"nothing matches {_conditions(study.where) or 'the study'}: none of the {count} runs")
+    message = f"nothing matches {_conditions(study.where) or 'the study'}: none of the {count} runs"
+    runs_together = any(re.search(r" \S+=", str(one)) for one in conditions(study.where))
+    return ValueError(f"{message}; join conditions with `and`" if runs_together else message)
 
 
 def _conditions(where: Mapping[str, Any]) -> str:

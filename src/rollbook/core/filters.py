@@ -137,7 +137,7 @@ def _bound(given: Any, condition: str) -> float | str:
     text = str(given)
     number, unit = re.fullmatch(r"(.*?)(?:([kmgt]i?)?b?)", text.lower(), re.DOTALL).groups()  # type: ignore[union-attr]
     with suppress(ValueError):
-        if (value := int(number) if number.isdecimal() else float(number)) == value:
+        if (value := int(number) if number.lstrip("-").isdecimal() else float(number)) == value:
             return value * _UNITS.get(unit, 1)
     with suppress(ValueError, OverflowError):
         moment = datetime.fromisoformat(text + "-01" if len(text) == 7 else text.replace("Z", "+00:00"))

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import pandas as pd
 
+from rollbook.core.choices import DIRECTIONS
 from rollbook.core.metric_names import direction_of
 from rollbook.stats.frames import RAW_SCORE, Scores, as_frame
-
-DIRECTIONS = ("higher", "lower")
 
 
 def lower_is_better(scores: Scores, better: str | None) -> bool:

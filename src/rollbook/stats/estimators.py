@@ -12,13 +12,12 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
+from rollbook.core.choices import STATISTICS
 from rollbook.stats.functions import Function, estimate_function
 from rollbook.stats.limits import UNKNOWN, Limits
 from rollbook.stats.means import FEWEST_SEEDS, mean_interval, rate_interval
 from rollbook.stats.resampling import Estimate, Method, Resamples, resample
 from rollbook.stats.samples import Sample
-
-STATISTICS = {"mean": "mean", "median": "median", "iqm": "IQM", "optimality_gap": "optimality gap"}
 
 Choice: TypeAlias = "str | Function"
 Choices: TypeAlias = "Choice | Iterable[Choice] | Mapping[str, Choice]"

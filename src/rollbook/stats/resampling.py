@@ -10,10 +10,10 @@ from numbers import Integral, Real
 import numpy as np
 from scipy import special
 
+from rollbook.core.choices import INTERVALS, MOST_REPS
 from rollbook.stats.joint_runs import JointRuns
 from rollbook.stats.samples import Sample
 
-MOST_REPS = 1_000_000
 # Resamples are made this many numbers at a time, which stays in the processor's cache.
 _BLOCK = 32_768
 # A few seeds have few distinct resamples, so quantiles further out than this level's say nothing more.
@@ -37,7 +37,7 @@ class Method:
             raise ValueError(f"reps must be a whole number from 2 to {MOST_REPS:,}; got {self.reps!r}.")
         if not isinstance(self.level, Real) or not 0 < self.level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {self.level!r}.")
-        if self.interval not in ("calibrated", "percentile"):
+        if self.interval not in INTERVALS:
             raise ValueError(f"interval must be 'calibrated' or 'percentile'; got {self.interval!r}.")
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise ValueError(f"seed must be a whole number, 0 or more; got {self.seed!r}.")

@@ -164,7 +164,7 @@ def _unknown(records: Sequence[_Record]) -> list[str]:
         for rest in one.unknown:
             runs[rest][one.info.id] = None
     return [
-        f"Each of {some_of(list(ids), 3)} {rest}" if len(ids) > 1 else f"{next(iter(ids))} {rest}"
+        f"Each of {some_of(list(ids), 1)} {rest}" if len(ids) > 1 else f"{next(iter(ids))} {rest}"
         for rest, ids in runs.items()
     ]
 

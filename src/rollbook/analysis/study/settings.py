@@ -182,8 +182,8 @@ class Settings(Section):
     # The scale and the comparison.
     normalize: Any = key(
         None,
-        "atari-human, minmax, none, or a file of env, low and high. By default "
-        "atari-human for Atari, and minmax for several other envs.",
+        f"{', '.join(choices.NAMED_REFERENCES)}, or a file of env, low and high. "
+        "By default what suits the envs.",
         check=_reference,
         topic="comparison",
         metavar="REFERENCE",

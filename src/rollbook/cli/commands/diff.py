@@ -32,7 +32,7 @@ def command(
         list[str],
         typer.Argument(
             metavar="[FOLDER] A B",
-            help="Two paths; or a folder, and parts of two ids or two filters, as started=2026-03.",
+            help="Two paths, or a folder and two filters or parts of ids.",
         ),
     ],
     where: options.Where = None,
