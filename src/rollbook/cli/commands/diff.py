@@ -41,7 +41,7 @@ def command(
     rename: options.Rename = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Show how two runs or groups differ: config, commits, uncommitted changes, packages and final metrics."""
+    """Show how two runs or groups differ: config, commits, other changes, packages and final metrics."""
     from rollbook.analysis.diagnosis.differences import differences
 
     if len(names) not in (2, 3):
