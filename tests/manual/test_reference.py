@@ -38,6 +38,8 @@ def gaps(value, is_called=True):
     signature = inspect.signature(function)
     arguments = [name for name in signature.parameters if name != "self"]
     stated = section(doc, "Args") or section(doc, "Attributes") or []
+    if value.__module__.startswith("rollbook.stats."):  # The package states the arguments that all share.
+        stated += section(pkgutil.resolve_name("rollbook.stats").__doc__, "Args")
     found = [f"the argument {name}" for name in arguments if name not in stated]
     found += [f"no argument {name}" for name in section(doc, "Args") or [] if name not in arguments]
     if signature.return_annotation not in (None, "None") and section(doc, "Returns") is None:

@@ -43,20 +43,10 @@ def aggregate(
     and for seeds that agree exactly on a scale with no known limits.
 
     Args:
-        scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
         statistics: Names or functions of array[runs, tasks], as a list or by name in a dict. "mean" and
             "median" are of the tasks' mean scores, "iqm" is the mean of the middle half of all runs, and
             "optimality_gap" is the mean shortfall of a run from `target`. By default all four, but raw
             scores have no gap unless `target` is changed.
-        reps: How many resamples to draw.
-        level: The level of the intervals.
-        interval: "calibrated", or rliable's "percentile", which is too narrow with few seeds.
-        seed: Seeds the resampling.
-        task_bootstrap: Whether to resample the tasks too, for an interval about other tasks.
-        target: The score from which the optimality gap is measured.
-        better: "higher" or "lower"; by default as the frame's `attrs` say, or its metric's name.
-        selections: For a study's tuned methods, `Analysis.selections`, which corrects their intervals.
-        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         Rows of algo, statistic, value, low, high, seeds (the fewest on any task), tasks and interval.
@@ -104,14 +94,6 @@ def sample_efficiency(
         steps: The names of the arrays' points.
         statistic: As in `aggregate`.
         x: The column that says how far along training a score is.
-        reps: How many resamples to draw.
-        level: The level of the intervals.
-        interval: "calibrated", or rliable's "percentile", which is too narrow with few seeds.
-        seed: Seeds the resampling.
-        task_bootstrap: Whether to resample the tasks too, for an interval about other tasks.
-        target: The score from which the optimality gap is measured.
-        better: "higher" or "lower"; by default as the frame's `attrs` say, or its metric's name.
-        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         The columns of `aggregate`, and `x`.
@@ -189,16 +171,8 @@ def profile(
     """Performance profiles: the share of runs that beat each threshold, with pointwise intervals.
 
     Args:
-        scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
         thresholds: The scores to beat: from above, or from below where lower is better.
         of: "runs", with every task weighing the same, or "tasks" for the share of tasks whose mean does.
-        reps: How many resamples to draw.
-        level: The level of the intervals.
-        interval: "calibrated", or rliable's "percentile", which is too narrow with few seeds.
-        seed: Seeds the resampling.
-        task_bootstrap: Whether to resample the tasks too, for an interval about other tasks.
-        better: "higher" or "lower"; by default as the frame's `attrs` say, or its metric's name.
-        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         Rows of algo, threshold, value, low, high, seeds and interval.

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -176,67 +177,22 @@ def _worded(value: float, low: float, high: float) -> list[str]:
     return texts
 
 
-def compare(
-    scores: Scores,
-    a: str,
-    b: str,
-    *,
-    statistic: Choice = "iqm",
-    detect: float | None = None,
-    reps: int = 10_000,
-    level: float = 0.95,
-    interval: str = "calibrated",
-    seed: int = 0,
-    task_bootstrap: bool = False,
-    target: float = 1.0,
-    better: str | None = None,
-    max_seeds: int | None = None,
-    fixed: Collection[str] = (),
-    selections: Mapping[str, Selection] | None = None,
-    found: Found = None,
-) -> Comparison:
+def compare(scores: Scores, a: str, b: str, **options: Any) -> Comparison:
     """The difference a - b in an aggregate, the probability of improvement, and a verdict.
 
     The runs of `a` and `b` are taken as independent, also where their seeds have the same numbers, unless
-    a `pair` column says that they are the same runs. Where rows have a `std` and an `n`, means are
-    compared.
+    a `pair` column says that they are the same runs. Where rows have a `std` and an `n`, means are compared.
 
     Args:
-        scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
         a: One algorithm.
         b: The other.
-        statistic: What is compared, as in `aggregate`.
-        detect: The difference for which seeds are estimated; by default the observed one.
-        reps: How many resamples to draw.
-        level: The level of the intervals.
-        interval: "calibrated", or rliable's "percentile", which is too narrow with few seeds.
-        seed: Seeds the resampling.
-        task_bootstrap: Whether to resample the tasks too, for an interval about other tasks.
-        target: The score from which the optimality gap is measured.
-        better: "higher" or "lower"; by default as the frame's `attrs` say, or its metric's name.
-        max_seeds: The seeds planned for each algorithm and task, at most 1,000. The verdict then holds
-            however often one looks on the way there, and says whether to stop. It must not be raised later.
-        fixed: Algorithms that will get no more seeds, such as published ones, and so are outside the plan.
-        selections: For a study's tuned methods, `Analysis.selections`, which corrects their intervals.
-        found: A list to which the findings are added, in place of warnings.
+        **options: Those of `compare_all`, from `statistic` on.
 
     Returns:
         The comparison. Its `better` names the better algorithm, or is None where the runs cannot tell.
-
-    Raises:
-        ValueError: If a score is NaN or infinite, or an algorithm lacks a task.
-        KeyError: If there are no scores of an algorithm that is named.
     """
-    noted: list[Finding] = []
     require_two(a, b)
-    method = Method(reps, level, interval, seed, task_bootstrap)
-    samples = split(
-        checked(scores, noted, [a, b], over_tasks=task_bootstrap), lower_is_better(scores, better)
-    )
-    results = compare_samples(
-        samples, [(a, b)], statistic, target, detect, method, max_seeds, selections or {}, fixed
-    )
-    return _delivered(results, noted, found)[0]
+    return compare_all(scores, [a], baseline=b, **options)[0]
 
 
 def compare_all(
@@ -261,23 +217,13 @@ def compare_all(
     """Several comparisons, widened by Bonferroni's rule so that they all hold together at `level`.
 
     Args:
-        scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
         algos: Those to compare; by default all.
         baseline: Compare each with this one, and not in all pairs.
         statistic: What is compared, as in `aggregate`.
         detect: The difference for which seeds are estimated; by default the observed one.
-        reps: How many resamples to draw.
-        level: The level of the intervals.
-        interval: "calibrated", or rliable's "percentile", which is too narrow with few seeds.
-        seed: Seeds the resampling.
-        task_bootstrap: Whether to resample the tasks too, for an interval about other tasks.
-        target: The score from which the optimality gap is measured.
-        better: "higher" or "lower"; by default as the frame's `attrs` say, or its metric's name.
         max_seeds: The seeds planned for each algorithm and task, at most 1,000. The verdict then holds
             however often one looks on the way there, and says whether to stop. It must not be raised later.
         fixed: Algorithms that will get no more seeds, such as published ones, and so are outside the plan.
-        selections: For a study's tuned methods, `Analysis.selections`, which corrects their intervals.
-        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         A comparison for each pair.
@@ -313,10 +259,6 @@ def compare_all(
     results = compare_samples(
         samples, pairs, statistic, target, detect, method, max_seeds, selections or {}, fixed
     )
-    return _delivered(results, noted, found)
-
-
-def _delivered(results: list[Comparison], noted: list[Finding], found: Found) -> Comparisons:
     carried = deliver([*noted, *results[0].findings], found)
     return Comparisons(replace(one, findings=carried) for one in results)
 
@@ -480,18 +422,12 @@ def seeds_needed(
     The spread is that of the runs so far, so an estimate from three seeds is rough.
 
     Args:
-        scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
         a: One algorithm.
         b: The other.
         difference: In the units of the scores; by default the observed one.
         statistic: What is compared, as in `aggregate`.
         power: The chance of detecting it.
-        reps: How many resamples to draw.
         level: The level of the comparison.
-        seed: Seeds the resampling.
-        target: The score from which the optimality gap is measured.
-        better: "higher" or "lower"; by default as the frame's `attrs` say, or its metric's name.
-        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         The seeds for each algorithm and task, from 3.

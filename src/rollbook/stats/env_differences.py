@@ -25,19 +25,12 @@ def compare_per_env(
     Where a `pair` column shows that both sides' scores come from the same runs, the test is the paired one.
 
     Args:
-        scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}. They may be raw.
         a: One algorithm.
         b: The other.
         level: The level of each interval, and of all the verdicts together.
-        better: "higher" or "lower"; by default as the frame's `attrs` say, or its metric's name.
-        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         Rows of env, a, b, difference (a less b), low, high, p, p_holm, better and paired.
-
-    Raises:
-        ValueError: If a score is NaN or infinite, or an algorithm lacks a task.
-        KeyError: If there are no scores of an algorithm that is named.
     """
     noted: list[Finding] = []
     require_two(a, b)

@@ -58,23 +58,11 @@ def improvement(
     a task only, so the scores need no normalising. It says how often `a` wins, not by how much.
 
     Args:
-        scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
         a: One algorithm.
         b: The other.
-        reps: How many resamples to draw.
-        level: The level of the intervals.
-        interval: "calibrated", or rliable's "percentile", which is too narrow with few seeds.
-        seed: Seeds the resampling.
-        task_bootstrap: Whether to resample the tasks too, for an interval about other tasks.
-        better: "higher" or "lower"; by default as the frame's `attrs` say, or its metric's name.
-        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         The probability as `value`, with `low` and `high`.
-
-    Raises:
-        ValueError: If a score is NaN or infinite, or an algorithm lacks a task.
-        KeyError: If there are no scores of an algorithm that is named.
     """
     noted: list[Finding] = []
     require_two(a, b)

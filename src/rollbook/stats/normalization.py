@@ -34,14 +34,12 @@ def normalize(
     """Puts the scores of all envs on one scale.
 
     Args:
-        scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
         reference: Each env's low and high. "atari-human" is random play and the human tester; "dmc",
             "procgen-easy" and "procgen-hard" are those suites' own; "minmax" the worst and the best run
             of any algorithm; "rate" declares scores from 0 to 1, and "none" that the envs share a scale
             already. It may also be a frame of env, low and high, or {env: (low, high)}.
         better: With "lower", the lesser of the two becomes 1, so that higher is better from here on. Only
             "none" leaves the scores and their direction as they are. By default the frame's `attrs`.
-        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         A frame whose `score` is (score - low) / (high - low), with the old one kept as `raw_score`.
@@ -90,10 +88,8 @@ def reference_table(
     """The scale that `normalize` uses, to put other scores on it too.
 
     Args:
-        scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
         reference: As in `normalize`.
         better: As in `normalize`.
-        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         Rows of env, low and high.

@@ -48,11 +48,6 @@ def pass_at_k(
         k: How many completions are allowed, or several such numbers.
         prompt: The frame's column that names the prompt, if not `prompt`, `problem` or the like.
         correct: Its column of outcomes, if not `correct`, `passed`, `success`, `score` or `reward`.
-        reps: How many resamples to draw.
-        level: The level of the interval.
-        interval: "calibrated" or "percentile".
-        seed: Seeds the resampling.
-        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         Rows of algo, k, value, low, high, prompts, and completions (the fewest of any prompt).

@@ -100,13 +100,10 @@ def gate(
     no common scale. Half of the error rate goes to the overall test, and the envs share the other half.
 
     Args:
-        scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
         old: The algorithm that stands for the old code.
         new: That for the new code.
         margin: The share of each env's old mean that may be lost, as 0.05 or "5%".
         level: With 0.95, code that is no worse fails at most one time in 20.
-        better: "higher" or "lower"; by default as the frame's `attrs` say, or its metric's name.
-        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         The verdict as `passed`, each env's change, and how large a loss could have been missed.

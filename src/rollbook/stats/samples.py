@@ -289,9 +289,6 @@ def _note_single_seeds(frame: pd.DataFrame, along: str | None, noted: list[Findi
 def common_tasks(scores: Scores) -> pd.DataFrame:
     """Leaves out the envs that some algorithm lacks.
 
-    Args:
-        scores: A frame of algo, env, seed and score, or {algo: array[runs, tasks]}.
-
     Returns:
         The other rows, as a frame.
 

@@ -45,11 +45,6 @@ def tuned(
         statistic: What ranks the settings and is estimated: "mean", "median", "iqm" or "optimality_gap".
         per_env: Whether to choose a setting for each env, and not one for all.
         reps: The most resamples of a setting.
-        level: The level of the interval.
-        seed: Seeds the resampling.
-        target: The score from which the optimality gap is measured.
-        better: "higher" or "lower".
-        found: A list to which the findings are added, in place of warnings.
 
     Returns:
         A row for each algo: `config` (the chosen one; with `per_env`, a dict by env), `configs` (how many
