@@ -113,3 +113,13 @@ def test_evaluations_around_a_resume_give_each_point_once(tmp_path, evaluates_fi
     assert [info.status for info in runs.infos()] == ["finished"]
     assert [step for step, _ in points(runs, "eval/loss")] == [0, 2, 4]
     assert not runs.scalars().duplicated(["metric", "step"]).any()
+
+
+def test_a_resume_with_other_settings_forks_a_finished_run(tmp_path):
+    trainer(tmp_path, RollbookCallback(tmp_path / "runs", name="a"), max_steps=4).train()
+    first = points(rollbook.load(tmp_path / "runs"), "train/loss")
+    other = trainer(tmp_path, RollbookCallback(tmp_path / "runs", name="b"), max_steps=4, max_grad_norm=0.1)
+    other.train(resume_from_checkpoint=str(tmp_path / "out/checkpoint-2"))
+    fork = points(rollbook.load(tmp_path / "runs/b"), "train/loss")
+    assert points(rollbook.load(tmp_path / "runs/a"), "train/loss") == first
+    assert fork[:2] == first[:2] and [step for step, _ in fork] == [1, 2, 3, 4]

@@ -1,6 +1,7 @@
-"""What `tag`, `annotate`, `exclude` and `include` share: choosing the runs, and saying which they were."""
+"""What the commands that change runs share: choosing the runs, asking, and saying which they were."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,6 +16,22 @@ if TYPE_CHECKING:
 Path = Annotated[str, typer.Argument(help="A run, or a store with --run, --where or --all.")]
 Run = Annotated[str | None, typer.Option(metavar="ID", help="The run's id in the store, or part of it.")]
 Everything = Annotated[bool, typer.Option("--all", help="Every run in the store.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+
+
+def chosen(path: str, run: str | None, where: list[str] | None, everything: bool) -> "Runs":
+    with options.open_runs([path], where=where) as found:
+        runs = found if run is None else found.of([found.one(run)])
+    if len(runs) > 1 and not (where or everything):
+        raise ValueError(f"{path} holds {len(runs):,} runs; choose with --run or --where, or pass --all")
+    return runs
+
+
+def confirm(action: str, yes: bool) -> None:
+    with suppress(typer.Abort):  # There is no one to answer.
+        if yes or typer.confirm(f"{action}?"):
+            return
+    raise ValueError("nothing was changed; answer y, or pass --yes")
 
 
 def remark(
@@ -25,10 +42,6 @@ def remark(
     where: list[str] | None,
     everything: bool,
 ) -> None:
-    with options.open_runs([path], where=where) as found:
-        runs = found if run is None else found.of([found.one(run)])
-        if len(runs) > 1 and not (where or everything):
-            raise ValueError(f"{path} holds {len(runs):,} runs; choose with --run or --where, or pass --all")
-        change(runs)
+    change(runs := chosen(path, run, where, everything))
     ids = some_of([member.id for member in runs.members])
     print(printable(f"{verb} {counted(len(runs), 'run')}: {ids}"))

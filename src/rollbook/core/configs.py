@@ -43,6 +43,30 @@ def numbers_in(config: Mapping[str, Any]) -> dict[str, float]:
     return numbers
 
 
+def with_settings(config: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns a copy of a nested config, with these values under their dotted keys."""
+    changed = dict(config)
+    for key, value in settings.items():
+        sections = (
+            name for name in changed if isinstance(changed[name], dict) and key.startswith(f"{name}.")
+        )
+        if key not in changed and (section := next(sections, None)):
+            changed[section] = with_settings(changed[section], {key.removeprefix(f"{section}."): value})
+        else:
+            changed[key] = value
+    return changed
+
+
+def merged(config: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns a copy of a nested config, with another laid over it section by section."""
+    changed = dict(config)
+    for key, value in over.items():
+        if isinstance(value, dict) and isinstance(changed.get(key), dict):
+            value = merged(changed[key], value)
+        changed = with_settings(changed, {key: value})
+    return changed
+
+
 def config_text(value: Any) -> str:
     """A config value as it appears in a label."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

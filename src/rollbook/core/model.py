@@ -42,6 +42,23 @@ class RollbookWarning(UserWarning):
     findings: tuple[Finding, ...] = ()
 
 
+class Ancestor(NamedTuple):
+    """A run that a fork descends from, and the env step at which the next in line left it."""
+
+    run: str
+    uid: str
+    step: int
+    seeds: tuple[int | None, ...]
+
+
+class Correction(NamedTuple):
+    """One change by `rollbook relabel`. The key is "algo", "env", "seed" or "config." and a dotted key."""
+
+    key: str
+    old: Any
+    new: Any
+
+
 @dataclass
 class RunInfo:
     """What is known about a run without reading its data."""
@@ -75,6 +92,13 @@ class RunInfo:
     origins: dict[str, str] = field(default_factory=dict)
     # Those that a query groups by, as in {"commit": "3be87ea..."}. A source leaves it empty.
     facts: dict[str, Any] = field(default_factory=dict)
+    lineage: tuple[Ancestor, ...] = ()  # For a fork: its parent, then that one's parent, and so on.
+    corrections: tuple[Correction, ...] = ()  # Oldest first. The labels and config above have them.
+
+    def independent_seed(self, index: int) -> object:
+        """Equal for what counts as one seed. A fork shares its past with the run that it descends from."""
+        id, seeds = (self.lineage[-1].run, self.lineage[-1].seeds) if self.lineage else (self.id, self.seeds)
+        return (id, index) if seeds[index] is None else seeds[index]
 
 
 class MetricCount(NamedTuple):

@@ -45,7 +45,7 @@ class RollbookCallback(TrainerCallback):
     Only the main process records. The names are `train/loss`, `eval/loss` and so on, with the closing figures
     under `totals/`. The completions of GRPO and RLOO are the tables `completions` and `eval/completions`.
     Each training is a new run, unless the Trainer resumes from a checkpoint. That continues the checkpoint's
-    run, and supersedes what lay after it. A finished run is left as it is if the settings have changed.
+    run, and supersedes what lay after it. With other settings than a finished run's, it forks that run.
 
     Args:
         run: The folder in which the main process starts its runs. Or a run that
@@ -146,7 +146,11 @@ class RollbookCallback(TrainerCallback):
                 self.run.close()
                 shutil.rmtree(self.run.path)
         self._has_logged = False
-        if earlier is None or finished_otherwise(earlier, options["config"], may_shorten=True):
+        if earlier and finished_otherwise(earlier, options["config"], may_shorten=True):
+            if any(mark["step"] == step for mark in earlier.checkpoints()):
+                options |= {"fork": earlier.path, "at": step}
+            earlier = None
+        if earlier is None:
             self.run = self._start(options)
             return
         kept = {key: options[key] for key in ("config", "sinks", "git_diff") if key in options}

@@ -15,7 +15,7 @@ from urllib.parse import unquote
 
 from rollbook.core.configs import differing_keys
 from rollbook.core.masking import could_be, mask
-from rollbook.core.model import RollbookWarning
+from rollbook.core.model import Ancestor, RollbookWarning
 from rollbook.record import limits
 from rollbook.store import annotations
 from rollbook.store.format.manifest import NewerFormat
@@ -106,7 +106,11 @@ def successor_if_excluded(root: Path, folder: str, *, is_named: bool) -> str:
 
 
 def resumable_folder(
-    root: Path, labels: dict[str, Any], config: dict[str, Any], earlier: dict[str, Any]
+    root: Path,
+    labels: dict[str, Any],
+    config: dict[str, Any],
+    earlier: dict[str, Any],
+    lineage: tuple[Ancestor, ...] = (),
 ) -> str:
     """The newest run with these labels and config. If there is none, a name that follows from them,
     so that jobs which start at the same moment meet in one run without a lock. `earlier` is the config as
@@ -116,13 +120,14 @@ def resumable_folder(
     for name in sorted(os.listdir(root)):
         # On a network disk, opening the runs of every other seed would be most of the work.
         generated = GENERATED_NAME.fullmatch(name)
-        if generated and not generated[1].endswith(stem) and "-seed" in generated[1]:
+        is_other = generated and not generated[1].endswith(stem) and "-seed" in generated[1]
+        if name.startswith(".") or (is_other and not _may_be_relabelled(root / name, labels["seed"])):
             continue
         try:
             run = StoredRun(LocalFolder(root / name))
         except (OSError, NewerFormat):
             continue
-        if mask(run.labels) == labels:
+        if fork_point(run.lineage) == fork_point(lineage) and mask(run.labels) == labels:
             alike.append(run)
     alike = [run for run in alike if not _is_excluded(run, alike)]
     alike.sort(key=lambda run: (run.info.started or 0, run.originality()), reverse=True)
@@ -144,5 +149,20 @@ def resumable_folder(
                 stacklevel=3,
             )
             break
-    identity = json.dumps([labels, config], sort_keys=True).encode()
-    return f"{stem}-{hashlib.sha256(identity).hexdigest()[:16]}"
+    identity = json.dumps([labels, config, *fork_point(lineage)], sort_keys=True).encode()
+    # A run that was relabelled keeps its folder, and is now another experiment.
+    while _was_relabelled(root / (folder := f"{stem}-{hashlib.sha256(identity).hexdigest()[:16]}")):
+        identity = folder.encode()
+    return folder
+
+
+def fork_point(lineage: tuple[Ancestor, ...]) -> tuple[object, ...]:
+    return (lineage[0].uid, lineage[0].step) if lineage else ()
+
+
+def _may_be_relabelled(path: Path, seed: int | None) -> bool:
+    return f"-seed{seed}-" in path.name and _was_relabelled(path)
+
+
+def _was_relabelled(path: Path) -> bool:
+    return bool(annotations.standing([annotations.Remarks(LocalFolder(path))], []).corrections)

@@ -16,11 +16,13 @@ from rollbook.core.model import RollbookWarning
 from rollbook.record import events, fanout, launch, limits, provenance, run_naming
 from rollbook.record.config import first_release_config, plain_config
 from rollbook.record.events import Sink
+from rollbook.record.forks import Fork
 from rollbook.record.other_settings import finished_otherwise
 from rollbook.record.run import Run
 from rollbook.record.values import as_array
 from rollbook.store import attachments
 from rollbook.store.format import manifest
+from rollbook.store.format.layouts import NO_STEP
 from rollbook.store.history import History
 from rollbook.store.io.local import LocalFolder
 from rollbook.store.jobs import Member
@@ -39,6 +41,8 @@ def start(
     config: Any = None,
     name: str | None = None,
     resume: bool = False,
+    fork: str | os.PathLike[str] | None = None,
+    at: int | None = None,
     sinks: Iterable[Sink] = (),
     system_metrics: bool = False,
     git_diff: bool = True,
@@ -67,6 +71,9 @@ def start(
             job starts afresh, in `RUN~2`, unless it names one that is unfinished. Nothing is superseded until
             `restore` or `rewind`, and a finished run stays as it is until something is recorded. A named run
             may resume with a changed config, which is kept beside the first.
+        fork: The id in `root`, or the path, of a run to begin from. The new run takes its labels and config,
+            under those given here, and a copy of its points and episodes up to `at`. The parent is untouched.
+        at: With `fork`, the last env step to take over. `restore` goes back to it.
         sinks: What else gets the records, such as `rollbook.sinks.Console()`.
         system_metrics: Whether to log, every 5 seconds on the clock `second`: `system/cpu_percent` (100 is
             one core) and `system/memory_gib` of the process and its descendants, where shared pages count
@@ -80,9 +87,10 @@ def start(
 
     Raises:
         FileExistsError: A run of that `name` exists, and `resume` is false.
+        FileNotFoundError: There is no run to fork.
         TypeError: A label, a seed or the config is of the wrong type.
-        ValueError: `root` is a URL, both `seed` and `seeds` are given, a limit is passed, or a named run
-            would change its algo, env or seeds.
+        ValueError: `root` is a URL, both `seed` and `seeds` are given, a limit is passed, a named run
+            would change its algo, env, seeds or parent, or `at` lies past the parent's end.
         OSError: The folder cannot be written.
     """
     earlier = first_release_config(config) if resume else {}
@@ -90,20 +98,29 @@ def start(
     name = mask(name)
     folder = None if name is None else run_naming.folder_for(name)
     store = _directory(root)
+    forked = None if fork is None and at is None else Fork(store, fork, at)
+    if forked:
+        labels, config = forked.labels(labels), forked.config(config)
+        earlier = config
     if folder is None:
         folder = (
-            run_naming.resumable_folder(store, labels, config, earlier)
+            run_naming.resumable_folder(store, labels, config, earlier, forked.lineage if forked else ())
             if resume
             else run_naming.fresh_folder(labels)
         )
     if resume:
         folder = run_naming.successor_if_excluded(store, folder, is_named=name is not None)
     try:
-        (store / folder).mkdir(exist_ok=resume)
+        if forked and not (store / folder).exists():
+            forked.make(store / folder, **labels, config=config, name=name)
+        else:
+            (store / folder).mkdir(exist_ok=resume)
     except FileExistsError:
         raise FileExistsError(
             f"{store / folder} exists; pass resume=True to continue that run, or choose another name"
         ) from None
+    if forked:
+        forked.check(store / folder)
     try:
         run = _open(store / folder, labels, config, sinks, git_diff, resume, name=name)
     except BaseException:
@@ -238,18 +255,14 @@ def _open(
     # A rank that makes a run without resuming has it to itself, but others may join that of rank 0.
     launched = launch.current()
     first_rank = life.join_launch(*launched) if launched and (resume or not launched.rank) else None
-    try:
-        found = StoredRun(life.book.folder, book=life.book)
-    except manifest.NotARun:
-        if (path / manifest.MANIFEST).exists() and not _just_began(path):
-            raise FileExistsError(f"{path / manifest.MANIFEST} belongs to another program") from None
-        origin: dict[str, Any] = {
-            "uid": secrets.token_hex(16),
-            "provenance": origin_now(),
-            "started": time.time(),
-        }
-        writer = life.begin(manifest.new(**origin, **labels, config=config, **fields))
-        run = Run(path, labels, life=life, writer=writer, sinks=sinks)
+    found = _run_in(life)
+    # The folder of a fork is made with what it inherits, before any job has begun it.
+    if found is None or (found.lineage and not found.notes("start")):
+        origin: dict[str, Any] = {"provenance": origin_now(), "started": time.time()}
+        new = manifest.new(uid=secrets.token_hex(16), **origin, **labels, config=config, **fields)
+        writer = life.begin(manifest.changed(found.manifest(), **origin) if found else new)
+        reached = found.lineage[0].step if found else NO_STEP
+        run = Run(path, labels, life=life, writer=writer, reached=reached, sinks=sinks)
     else:
         labels, info = _agreed_labels(found, labels), found.info
         # All ranks must take the same way through the script, whatever the first has done since.
@@ -288,6 +301,16 @@ def _open(
     axis = run.seeds or (run.seed,)
     run.announce(events.Started(run.id, path, run.algo, run.env, axis, config, resumed, run.env_step))
     return run
+
+
+def _run_in(life: Lifecycle) -> StoredRun | None:
+    path = Path(life.book.folder.path)
+    try:
+        return StoredRun(life.book.folder, book=life.book)
+    except manifest.NotARun:
+        if (path / manifest.MANIFEST).exists() and not _just_began(path):
+            raise FileExistsError(f"{path / manifest.MANIFEST} belongs to another program") from None
+        return None
 
 
 def _just_began(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Tags, annotations and exclusions: what people say about a run.
+"""Tags, notes, exclusions and corrections: what people say about a run.
 
 Each remark is a small file that never changes, so no writer can overwrite one and copies of a run
 join theirs by taking all the files. Its number is above those that its author saw, and orders it.
@@ -11,15 +11,20 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from math import inf
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from rollbook.core.configs import with_settings
 from rollbook.core.masking import mask_text
+from rollbook.core.model import Correction, RunInfo
 from rollbook.store.io.local import REMARK, Folder
 from rollbook.store.io.s3 import raise_outage
 
 if TYPE_CHECKING:
     from rollbook.store.io.destinations import Place
+
+CONFIG = "config."
 
 
 def _number(name: str) -> int | None:
@@ -27,12 +32,13 @@ def _number(name: str) -> int | None:
     return int(digits) if name.endswith(REMARK) and digits.isdecimal() else None
 
 
-def add(copies: Sequence[Place], kind: str, texts: list[str]) -> None:
-    """Gives each copy of a run the same file. `kind` is tag, untag, note, exclude or include."""
+def add(copies: Sequence[Place], kind: str, texts: list[str], changes: Sequence[Correction] = ()) -> None:
+    """Gives each copy of a run the same file. `kind` is tag, untag, note, exclude, include or relabel."""
     held = [{name for name in run.entries() if _number(name)} for run in copies]
     number = 1 + max((_number(name) or 0 for names in held for name in names), default=0)
     texts = [mask_text(text, is_prose=True) for text in texts]
-    body = json.dumps({"type": kind, "texts": texts, "time": time.time()}) + "\n"
+    changed = {"changes": [one._asdict() for one in changes]} if changes else {}
+    body = json.dumps({"type": kind, "texts": texts, "time": time.time()} | changed) + "\n"
     name = f"{number:06d}-{secrets.token_hex(4)}{REMARK}"
     earlier = {old: run for run, names in zip(copies, held, strict=True) for old in names}
     for run, names in zip(copies, held, strict=True):
@@ -45,6 +51,7 @@ class Remark(NamedTuple):
     kind: str
     texts: list[str]
     time: float
+    changes: list[Correction]
 
 
 class Standing(NamedTuple):
@@ -53,13 +60,33 @@ class Standing(NamedTuple):
     tags: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     excluded: str | None = None
+    corrections: tuple[Correction, ...] = ()
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        return {key: new for key, _, new in self.corrections if not key.startswith(CONFIG)}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {key.removeprefix(CONFIG): new for key, _, new in self.corrections if key.startswith(CONFIG)}
+
+    def applied_to(self, info: RunInfo) -> RunInfo:
+        if self == Standing():
+            return info
+        labels = self.labels
+        if "seed" in labels:
+            labels["seeds"] = (labels.pop("seed"),)
+        return replace(info, config=with_settings(info.config, self.settings), **labels, **self._asdict())
 
 
 def standing(copies: Iterable[Remarks], problems: list[str]) -> Standing:
     tags: dict[str, None] = {}
     notes: list[str] = []
     excluded = None
-    for kind, texts, _ in _in_order({name: one for copy in copies for name, one in copy.read(problems)}):
+    corrections: list[Correction] = []
+    remarks = {name: one for copy in copies for name, one in copy.read(problems)}
+    for kind, texts, _, changes in _in_order(remarks):
+        corrections += changes
         if kind == "tag":
             tags |= dict.fromkeys(texts)
         elif kind == "untag":
@@ -68,7 +95,7 @@ def standing(copies: Iterable[Remarks], problems: list[str]) -> Standing:
             notes += texts
         elif kind in ("exclude", "include"):
             excluded = " ".join(texts) if kind == "exclude" else None
-    return Standing(tuple(tags), tuple(notes), excluded)
+    return Standing(tuple(tags), tuple(notes), excluded, tuple(corrections))
 
 
 def _in_order(remarks: dict[str, Remark]) -> list[Remark]:
@@ -102,7 +129,9 @@ class Remarks:
         if name not in self._known:
             try:
                 body = json.loads(self._folder.read(name))
-                self._known[name] = Remark(body["type"], list(map(str, body["texts"])), float(body["time"]))
+                texts, changes = list(map(str, body["texts"])), body.get("changes", ())
+                corrections = [Correction(**change) for change in changes]
+                self._known[name] = Remark(body["type"], texts, float(body["time"]), corrections)
             except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
                 raise_outage(error)
                 problem = f"{self._folder.path}/{name}, a tag, note or exclusion, cannot be read: {error}"

@@ -16,8 +16,10 @@ from urllib.parse import unquote
 import numpy as np
 
 from rollbook.cache.memory import decoded
+from rollbook.core.configs import with_settings
 from rollbook.core.model import (
     OWN_FORMAT,
+    Ancestor,
     AttachedFile,
     Attachment,
     EpisodeSeries,
@@ -28,7 +30,7 @@ from rollbook.core.model import (
     Source,
 )
 from rollbook.store import attachments, episode_texts
-from rollbook.store.annotations import Remarks, standing
+from rollbook.store.annotations import Remarks, Standing, standing
 from rollbook.store.format import manifest as manifests
 from rollbook.store.format.layouts import EPISODES, NO_STEP, SCALARS, TABLES, Key, Rows, Selector, to_seconds
 from rollbook.store.format.metadata_log import Note, NoteBook
@@ -78,13 +80,21 @@ class StoredRun(Source):
 
     @property
     def labels(self) -> manifests.Labels:
-        kept = self._summary
+        kept = manifests.changed(self._summary, **self._standing().labels)
         return {"algo": kept["algo"], "env": kept["env"], "seed": kept["seed"], "seeds": kept["seeds"]}
 
     @property
     def given_config(self) -> dict[str, Any]:
         """The config of the first `start`, without what `update_config` added."""
-        return self._summary["config"]
+        return with_settings(self._summary["config"], self._standing().settings)
+
+    @property
+    def lineage(self) -> tuple[Ancestor, ...]:
+        stored = self._summary.get("lineage", ())
+        return tuple(Ancestor(one["run"], one["uid"], one["step"], tuple(one["seeds"])) for one in stored)
+
+    def _standing(self) -> Standing:
+        return standing([self.remarks], self.problems)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_cache_key"} | {"_last_look": None}
@@ -143,7 +153,7 @@ class StoredRun(Source):
             "last_step": summary["last_step"],
             "last_seen": summary["updated"],
         }
-        return RunInfo(
+        recorded = RunInfo(
             id=self.id,
             path=self.folder.path,
             format=OWN_FORMAT,
@@ -157,9 +167,10 @@ class StoredRun(Source):
             config=summary["added_config"] | summary["config"],
             started=summary["started"],
             error=summary.get("error"),
+            lineage=self.lineage,
             **(live or ended),
-            **standing([self.remarks], self.problems)._asdict(),
         )
+        return self._standing().applied_to(recorded)
 
     def _signs_of_life(self) -> dict[str, Any]:
         look, now = self._look(), time.time()
@@ -282,8 +293,14 @@ class StoredRun(Source):
         return attachments.StoredFile(self.folder, place) if place else super().attached_file(name)
 
     def checkpoints(self) -> list[dict[str, Any]]:
-        marks = self._look().history.checkpoints()
+        marks = self.checkpoint_notes()
         return [{"step": mark["step"], "counters": mark["counters"], "time": mark["time"]} for mark in marks]
+
+    def checkpoint_notes(self) -> list[Note]:
+        return self._look().history.checkpoints()
+
+    def rows_in_view(self, table: str) -> Iterator[Rows]:
+        return self._row_reader().in_view(self._look(), table)
 
     def placed_notes(self, kind: str) -> list[Note]:
         """Notes such as attachments, each with `superseded`. They need a `step` and a `clock`."""

@@ -100,6 +100,13 @@ class RowReader:
         for writer in writers_in(look.entries):
             yield from self._read_writer(writer, table, select, look)
 
+    def in_view(self, look: Snapshot, table: str) -> Iterator[Rows]:
+        """All rows that are not superseded, each with the env step that its writer had reached."""
+        look = self._settled(look, table, _everything)
+        for writer in writers_in(look.entries):
+            for rows in self._rows(writer, table, _everything, look, with_origin=True):
+                yield rows.take(~look.history.superseded(writer, rows))
+
     def read_sealed(self, entries: dict[str, Entry], table: str, select: Selector) -> Iterator[Rows]:
         """For a run that is known to have no journal, and nothing superseded."""
         for writer in writers_in(name for name in entries if name.endswith(segment_name("", table))):

@@ -1,20 +1,27 @@
-"""Tag, annotate and exclude runs. Each can be done while a run is live, and none touches its data."""
+"""Tag, annotate, exclude and relabel runs. A run may be live meanwhile, and its data is not touched."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
-from typing import Protocol
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol
 
-from rollbook.core.model import OWN_FORMAT
+from rollbook.core.configs import flatten_config
+from rollbook.core.masking import mask
+from rollbook.core.model import OWN_FORMAT, Correction
 from rollbook.core.text import some_of
 from rollbook.core.threads import in_threads
 from rollbook.query import Runs, load
 from rollbook.query.discovery.copies import copies_of
 from rollbook.query.discovery.load import Paths
+from rollbook.query.run_view import RunView
+from rollbook.record import limits
 from rollbook.store import annotations as remarks
+from rollbook.store.annotations import CONFIG
 from rollbook.store.io.destinations import place_at
 
+_LABELS = ("algo", "env", "seed")
+_NO_SETTINGS = {"run", "status", "tag", "seeds"}
 _TAG_CHARACTERS = 100
 _TEXT_CHARACTERS = 10_000
 
@@ -107,9 +114,37 @@ def _runs_of(target: Target) -> Runs:
     return Runs(load(target.path).members[:1])
 
 
-def _remark(target: Target, kind: str, texts: list[str]) -> None:
+def corrections_for(runs: Runs, wanted: Mapping[str, Any]) -> list[tuple[RunView, list[Correction]]]:
+    """Returns what would change in each run. A key is a label, or else a dotted key of the config."""
+    check_whole_and_own(runs)
+    new = {key if key in _LABELS else CONFIG + key.removeprefix(CONFIG): v for key, v in wanted.items()}
+    if reserved := wanted.keys() & _NO_SETTINGS:
+        raise ValueError(
+            f"{some_of(sorted(reserved))} cannot be set; a config key of that name is config.KEY"
+        )
+    for label in new.keys() & {"algo", "env"}:
+        limits.check_name(new[label], label)
+    if "seed" in new and (type(new["seed"]) is not int or not -(2**63) <= new["seed"] < 2**63):
+        raise ValueError(f"a seed is a whole number of 64 bits, and not {new['seed']!r:.60}")
+    planned = []
+    for member in runs.members:
+        info = member.source.info  # What `--pattern` adds is not on record.
+        if "seed" in new and len(info.seeds) > 1:
+            raise ValueError(f"{member.id} has {len(info.seeds)} seeds, which cannot be set")
+        old = {"algo": info.algo, "env": info.env, "seed": info.seeds[0]}
+        old |= flatten_config(mask(info.config), CONFIG)
+        changes = [Correction(key, old.get(key), value) for key, value in mask(new).items()]
+        planned.append((member, [one for one in changes if one.key not in old or one.old != one.new]))
+    return planned
+
+
+def relabel(planned: Iterable[tuple[RunView, list[Correction]]]) -> None:
+    for _ in in_threads(lambda one: _write(one[0], "relabel", [], one[1]), list(planned)):
+        pass
+
+
+def check_whole_and_own(runs: Runs) -> None:
     """Every run is checked before any is changed."""
-    runs = _runs_of(target)
     if not runs:
         raise ValueError("there are no runs to change")
     if foreign := [member.id for member in runs.members if member.info.format != OWN_FORMAT]:
@@ -118,8 +153,14 @@ def _remark(target: Target, kind: str, texts: list[str]) -> None:
         )
     if parts := [member.id for member in runs.members if member.seed_indices is not None]:
         raise ValueError(f"this applies to whole runs, and only some seeds are chosen of {some_of(parts)}")
-    places = [[place_at(copy.path) for copy in copies_of(member)] for member in runs.members]
-    for _ in in_threads(lambda copies: remarks.add(copies, kind, texts), places):
+
+
+def _remark(target: Target, kind: str, texts: list[str]) -> None:
+    check_whole_and_own(runs := _runs_of(target))
+    for _ in in_threads(lambda member: _write(member, kind, texts), runs.members):
         pass
-    for member in runs.members:
-        member.source.version()  # A run in a bucket shows the remarks of its last listing.
+
+
+def _write(member: RunView, kind: str, texts: list[str], changes: Sequence[Correction] = ()) -> None:
+    remarks.add([place_at(copy.path) for copy in copies_of(member)], kind, texts, changes)
+    member.source.version()  # A run in a bucket shows the remarks of its last listing.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from dataclasses import replace
 from typing import Any, cast
 
 from rollbook.core import findings
@@ -24,7 +23,7 @@ class _WithCopies(WrappedSource):
     @property
     def info(self) -> RunInfo:
         marks = annotations.standing([copy.remarks for copy in self.copies], self.inner.problems)
-        return replace(self.inner.info, **marks._asdict())
+        return marks.applied_to(self.inner.info)
 
     def fingerprint(self) -> str | None:
         return self.inner.fingerprint()

@@ -42,6 +42,7 @@ class _OptionalFields(TypedDict, total=False):
     plain_files: list[str]
     copying: bool
     tracker: dict[str, str]
+    lineage: list[dict[str, Any]]
     imported: ImportedFacts
 
 

@@ -152,12 +152,17 @@ def _replace(draft: str, path: str) -> None:
     os.replace(draft, path)
 
 
+def draft_beside(path: str | os.PathLike[str]) -> str:
+    """Returns a free name that readers and `sync` pass over."""
+    directory, name = os.path.split(path)
+    # Cut short, because the name may be as long as the file system allows.
+    return os.path.join(directory, f".{name[:50]}.{secrets.token_hex(4)}{UNFINISHED}")
+
+
 @contextmanager
 def replacing(path: str) -> Iterator[str]:
     """Yields a path to write to. The file then takes the place of `path` whole, or not at all."""
-    directory, name = os.path.split(path)
-    # Cut short, because the name may be as long as the file system allows.
-    draft = os.path.join(directory, f".{name[:50]}.{secrets.token_hex(4)}{UNFINISHED}")
+    draft = draft_beside(path)
     try:
         yield draft
         sync_file(draft)
@@ -167,4 +172,4 @@ def replacing(path: str) -> Iterator[str]:
     finally:
         with suppress(OSError):
             os.unlink(draft)
-    sync_directory(directory)
+    sync_directory(os.path.dirname(path))
