@@ -44,7 +44,7 @@ def logs(root, names, configs=None):
         ),
         ("lr0.1_seed0 lr0.1_seed1 lr0.001_seed0 lr0.001_seed1", {"lr0.1": 2, "lr0.001": 2}),
         ("ppo/lr_3e-4/seed0 ppo/lr_3e-4/seed1 ppo/lr_1e-3/seed2", {"ppo lr_3e-4": 2, "ppo lr_1e-3": 1}),
-        ("PPO_1 PPO_2", {"PPO #1": 1, "PPO #2": 1}),
+        ("PPO_1 PPO_2", {"PPO": 1, "PPO #2": 1}),
         ("version_0 version_1", {"version_0": 1, "version_1": 1}),
         ("sac/layers_1 sac/layers_2", {"sac layers_1": 1, "sac layers_2": 1}),
         (

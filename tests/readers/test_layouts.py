@@ -99,14 +99,6 @@ def test_patterns_that_are_wrong(tmp_path):
             rollbook.load(tmp_path, pattern=pattern)
 
 
-def test_the_suggested_pattern_labels_the_runs(tmp_path):
-    names = [(algo, env, seed) for algo in ("ours", "theirs") for env in ("maze", "cliff") for seed in (1, 2)]
-    for algo, env, seed in names:
-        write(tmp_path / f"{algo}/{env}/try{seed}/progress.csv", TABLE)
-    assert "--pattern '{algo}/{env}/try{seed}'" in told(lambda: labels(tmp_path))[1]
-    assert sorted(labels(tmp_path, pattern="{algo}/{env}/try{seed}").values()) == sorted(names)
-
-
 def test_memorax_with_parameters_and_a_comma_in_a_name(tmp_path):
     for seed in (0, 1):
         folder = tmp_path / f"logs/MemoryChain/10/small/ppo/GRUCell/20260102-030405/{seed}"
@@ -201,9 +193,3 @@ def test_a_wandb_folder(tmp_path):
     write(tmp_path / "config.yaml", "_wandb: {value: {cli_version: 0.19.1}}\nseed: {value: 3}\n")
     write(tmp_path / "conda-environment.yaml", "name: base\n")
     assert [info.config for info in rollbook.load(tmp_path).infos()] == [{"seed": 3}]
-
-
-def test_numbered_folders_alone_get_advice(tmp_path):
-    for name in ("exp_1", "exp_2"):
-        write(tmp_path / name / "progress.csv", TABLE)
-    assert "--pattern 'exp_{seed}'" in told(lambda: labels(tmp_path))[1]

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from rollbook.analysis.default_metric import default_metric, return_names
-from rollbook.core import findings
-from rollbook.core.findings import Finding
+from rollbook.analysis.study.settings import Settings
+from rollbook.core.findings import Finding, finding
 from rollbook.core.model import OWN_FORMAT, MetricCount, RunInfo
 from rollbook.core.text import some_of
-from rollbook.labels.patterns import suggest
-from rollbook.query.discovery.load import discover
+from rollbook.labels.model import Column
+from rollbook.query.discovery.load import Discovery, discover
+from rollbook.query.groups import SeedRun
 from rollbook.query.runs import Runs
-from rollbook.readers.formats.tables.schema import NO_STEP_COLUMN, ROW, rising_column
+from rollbook.readers.formats.tables.schema import NO_STEP_COLUMN, ROW, clock_of, rising_column
 
 ROLES = ("algo", "variant", "env", "seed", "step", "return")
+_MOST_CANDIDATES = 8
 
 
 @dataclass(frozen=True)
@@ -36,15 +40,25 @@ class ExplainedRun:
 
 @dataclass(frozen=True)
 class Advice:
-    """`flags` can be pasted into a shell, after the paths of any command."""
+    """`flags` have been tried, and can be pasted into a shell after the paths of any command."""
 
     problem: str
     flags: str
 
 
+class Group(NamedTuple):
+    env: str
+    algo: str
+    runs: int
+
+
 @dataclass
 class Explanation:
     runs: list[ExplainedRun] = field(default_factory=list)
+    columns: tuple[Column, ...] = ()
+    groups: list[Group] = field(default_factory=list)
+    returns: list[str] = field(default_factory=list)  # The candidates, the likeliest first.
+    steps: list[str] = field(default_factory=list)  # Other columns that could be the step.
     passed_over: dict[str, str] = field(default_factory=dict)
     choice: str | None = None  # Which metric the commands show, or why none.
     findings: list[Finding] = field(default_factory=list)
@@ -62,57 +76,53 @@ class Explanation:
         return found
 
 
-def explain(
-    paths: Sequence[str],
-    *,
-    pattern: str | None = None,
-    step: str | None = None,
-    rename: Mapping[str, str] | None = None,
-    metric: str | None = None,
-) -> Explanation:
-    """Reads the paths as `rollbook.load` does, and says how. Files that cannot be read raise no error.
-
-    Args:
-        paths: Folders or files.
-        pattern: As for `load`.
-        step: As for `load`.
-        rename: As for `load`.
-        metric: The return, if the user has named it.
-
-    Returns:
-        The runs with the origin of each label, the files passed over, and the flags that settle what is open.
-
-    Raises:
-        FileNotFoundError: If a path does not exist.
-        ValueError: For a malformed pattern.
-    """
-    result = Explanation()
+def explain(study: Settings) -> Explanation:
+    """Reads the study's paths as `rollbook.load` does, and says how. Unreadable files raise no error."""
     unused: dict[Path, str] = {}
-    with findings.collect() as found:
+    try:
+        discovery = _discovered(study, unused)
+    except ValueError as error:
+        if str(error) not in unused.values():
+            raise
+        discovery = Discovery(Runs([]), (), ())
+    result = Explanation(columns=discovery.labelling.columns)
+    result.findings = [one for one in discovery.findings if not one.message.startswith("Skipped")]
+    if others := some_of([source.path for source in study.sources]):
+        message = f"The study's sources are left out; name each by itself: {others}"
+        result.findings.append(finding("unexplained", message))
+    runs = discovery.runs
+    held = runs.metrics_by_run(result.findings)
+    result.runs = [_explained(info, counts, study.metric) for info, counts in held]
+    uses = Counter((SeedRun(info, None, 0).group(("env", "algo"))) for info, _ in held for _ in info.seeds)
+    result.groups = [Group(env, algo, count) for (env, algo), count in sorted(uses.items())]
+    result.returns = _return_candidates(held, result.runs)
+    if runs and study.metric is None:
         try:
-            discovery = discover(paths, pattern=pattern, step=step, rename=rename, passed_over=unused)
-            runs = discovery.runs
-            found += discovery.findings
-        except ValueError:
-            if not unused:
-                raise
-            runs = Runs([])
-        held = runs.metrics_by_run()
-        result.runs = [_explained(info, counts, metric) for info, counts in held]
-        if runs and metric is None:
-            try:
-                result.choice = default_metric(runs).reason
-            except ValueError as error:
-                result.choice = str(error)
-                result.advice += _metric_advice(held)
-    result.passed_over = {
-        str(path): reason.replace(str(path), "it") for path, reason in sorted(unused.items())
-    }
-    result.findings = [one for one in found if not one.message.startswith("Skipped")]
-    if step is None:
-        result.advice += _step_advice(unused)
-    result.advice += _label_advice([info for info, _ in held], found)
+            result.choice = default_metric(runs, []).reason
+        except ValueError as error:
+            result.choice = str(error)
+            problem = f"No metric is known to be the return. Name one of {some_of(result.returns, 8)}, as in"
+            result.advice += [Advice(problem, _flag("metric", name)) for name in result.returns[:1]]
+    result.passed_over = {str(path): why.replace(str(path), "it") for path, why in sorted(unused.items())}
+    tables = (counts for info, counts in held if "column" in info.origins.get("step", ""))
+    result.steps = sorted({count.metric for counts in tables for count in counts if clock_of(count.metric)})
+    for step, problem in _missing_steps(study, unused, len(runs)) if study.step is None else ():
+        result.steps.append(step)
+        result.advice.append(Advice(problem, _flag("step", step)))
+    for doubt, answer in discovery.labelling.suggestions:
+        result.advice.append(Advice(f"{doubt}. To read them the other way", _flag("label", answer)))
     return result
+
+
+def _discovered(study: Settings, unused: dict[Path, str]) -> Discovery:
+    return discover(
+        study.paths,
+        pattern=study.pattern,
+        labels=study.labels,
+        step=study.step,
+        rename=study.rename,
+        passed_over=unused,
+    )
 
 
 def _explained(info: RunInfo, counts: list[MetricCount], metric: str | None) -> ExplainedRun:
@@ -143,47 +153,21 @@ def _flag(name: str, value: str) -> str:
     return f"--{name}{'=' if value.startswith('-') else ' '}{shlex.quote(value)}"
 
 
-def _metric_advice(held: list[tuple[RunInfo, list[MetricCount]]]) -> list[Advice]:
+def _return_candidates(held: list[tuple[RunInfo, list[MetricCount]]], runs: list[ExplainedRun]) -> list[str]:
+    chosen = Counter(run.facts["return"].value for run in runs)
     uses = Counter(count.metric for _, counts in held for count in counts)
-    likely = ("rew", "ret", "score", "succ", "win", "perf", "eval")
-    ranked = sorted(
-        uses, key=lambda name: (not any(word in name.lower() for word in likely), -uses[name], name)
-    )
-    problem = f"No metric is known to be the return. Name one of {some_of(ranked, 8)}, as in"
-    return [Advice(problem, _flag("metric", name)) for name in ranked[:1]]
+    words = ("rew", "ret", "score", "succ", "win", "won", "perf")
+    likely = [name for name in uses if chosen[name] or any(word in name.lower() for word in words)]
+    ranked = sorted(likely or uses, key=lambda name: (-chosen[name], -uses[name], len(name), name))
+    return ranked[:_MOST_CANDIDATES]
 
 
-def _step_advice(unused: dict[Path, str]) -> list[Advice]:
-    advice: dict[str, Advice] = {}
-    for path, reason in unused.items():
-        if NO_STEP_COLUMN in reason:
-            rising = rising_column(path)
-            what = f"Its column {rising!r} counts up" if rising else "To number the rows"
-            flags = _flag("step", rising or ROW)
-            advice.setdefault(flags, Advice(f"{path.name} has no usual step column. {what}", flags))
-    return list(advice.values())
-
-
-def _label_advice(infos: list[RunInfo], found: list[Finding]) -> list[Advice]:
-    apart = {run for one in found if one.code == "kept-apart" for run in one.runs}
-    unknown = [
-        info
-        for info in infos
-        if info.format != OWN_FORMAT or info.origins
-        if info.algo is None or (info.id in apart and info.seeds == (None,))
-    ]
-    if not unknown:
-        return []
-    depths = {info.id.count("/") for info in unknown}
-    ids = [info.id for info in infos if info.id.count("/") in depths]
-    pattern = suggest(ids)
-    problem = (
-        f"Labels of {len(unknown)} runs are unknown, as for {unknown[0].id}. To take them from the paths"
-    )
-    advice = [Advice(problem, _flag("pattern", pattern))]
-    if "{seed}" not in pattern and sum(info.seeds == (None,) for info in unknown) > 1:
-        together = "/".join(["*"] * (max(depths) - 1) + ["{algo}", "*"])
-        advice.append(
-            Advice("If the runs in each folder are seeds of one experiment", _flag("pattern", together))
-        )
-    return advice
+def _missing_steps(study: Settings, unused: dict[Path, str], count: int) -> Iterator[tuple[str, str]]:
+    """Each step column with which more than `count` runs are read, and the problem that it solves."""
+    tables = [path for path, reason in unused.items() if NO_STEP_COLUMN in reason]
+    steps = {rising_column(path) or ROW: path for path in reversed(tables)}
+    for step, path in list(steps.items())[:_MOST_CANDIDATES]:
+        with suppress(ValueError):
+            if len(_discovered(replace(study, step=step), {}).runs) > count:
+                what = "To number the rows" if step == ROW else f"Its column {step!r} counts up"
+                yield step, f"{path.name} has no usual step column. {what}"

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from rollbook.analysis.study.settings import Settings, SourceSettings
 from rollbook.core import findings
 from rollbook.core.findings import Finding
+from rollbook.core.model import OWN_FORMAT
 from rollbook.core.text import some_of, suggest
 from rollbook.query import Runs, packed
 from rollbook.query.discovery.copies import distinct
-from rollbook.query.discovery.env_names import with_one_spelling
+from rollbook.query.discovery.labels import keep_sources_apart, with_one_spelling
 from rollbook.query.discovery.load import Discovery, discover
-from rollbook.query.discovery.sources import keep_sources_apart
 from rollbook.query.executor import Executor
 from rollbook.query.rescaling import with_step_scale
 
@@ -45,7 +45,7 @@ def load_runs(study: Settings, **loading: Any) -> Runs:
 
 def load_results(study: Settings, *, runs_to_come: bool = False, **loading: Any) -> Opened:
     """With `runs_to_come`, the study's own paths are logs, and may be empty."""
-    own = SourceSettings("", study.pattern, study.step, as_scores=study.as_scores)
+    own = SourceSettings("", study.pattern, study.labels, study.step, as_scores=study.as_scores)
     # A source comes first, so that its options hold where it lies within one of the paths.
     entries = [(f"sources.{number}.path", [one.path], one) for number, one in enumerate(study.sources)]
     entries += [("paths", list(study.paths), own)] * bool(study.paths)
@@ -72,9 +72,14 @@ def load_results(study: Settings, *, runs_to_come: bool = False, **loading: Any)
         ]
         with findings.collect() as found:
             runs = Runs(distinct(rooted), runs.executor)
-            kept = set(map(id, runs.members))
-            unnamed = {one.path for one in study.sources if one.algo is None}
-            keep_sources_apart([(root, view) for root, view in rooted if id(view) in kept], unnamed)
+        kept = set(map(id, runs.members))
+        rooted = [(root, view) for root, view in rooted if id(view) in kept]
+        # Rollbook's own runs were labelled by whoever ran them.
+        unnamed = {one.path for one in study.sources if one.algo is None}
+        foreign = [
+            (root, view) for root, view in rooted if root in unnamed and view.info.format != OWN_FORMAT
+        ]
+        found += keep_sources_apart(foreign, rooted)
     return _with_tables(runs.renamed(study.rename) if study.rename else runs, parts, found)
 
 
@@ -91,7 +96,14 @@ def _runs(paths: Sequence[str], options: SourceSettings, loading: dict[str, Any]
     if len(paths) == 1 and paths[0].endswith(packed.SUFFIX):
         executor = Executor(loading.get("client"), loading.get("progress"))
         return Discovery(Runs(packed.read(paths[0]), executor), (), ())
-    logs = discover(paths, pattern=options.pattern, step=options.step, rename=options.rename, **loading)
+    logs = discover(
+        paths,
+        pattern=options.pattern,
+        labels=options.labels,
+        step=options.step,
+        rename=options.rename,
+        **loading,
+    )
     views = logs.runs.members
     if options.step_scale is not None:
         views = [with_step_scale(view, options.step_scale) for view in views]
@@ -170,8 +182,7 @@ def with_envs_joined(opened: Opened, preferred: Sequence[str]) -> Opened:
     """`load` has joined the spellings within each source. This joins them across sources and score tables."""
     runs, scores, _ = opened
     others = [] if scores is None else zip(scores["algo"], scores["env"], strict=True)
-    with findings.collect() as found:
-        members, names = with_one_spelling(runs.members, others, preferred)
+    members, names, found = with_one_spelling(runs.members, others, preferred)
     if names and scores is not None:
         scores = scores.assign(env=scores["env"].replace(names))
     return Opened(runs.of(members), scores, (*opened.findings, *found))

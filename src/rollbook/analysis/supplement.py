@@ -85,7 +85,9 @@ def _alone(analysis: Analysis, runs: list[_Run], infos: list[RunInfo]) -> tuple[
     ]
     alone = replace(
         study,
-        **dict[str, Any](paths=(), pattern=None, step=None, rename={}, as_scores=False, where={}, without=()),
+        **dict[str, Any](
+            paths=(), pattern=None, labels=(), step=None, rename={}, as_scores=False, where={}, without=()
+        ),
         sources=[
             *[SourceSettings(_POINTS, as_scores=False)] * bool(runs),
             *[SourceSettings(_SCORES, as_scores=True)] * (rows is not None),

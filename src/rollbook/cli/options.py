@@ -42,10 +42,10 @@ FIGURE, COMPARISON = topic("figure"), topic("comparison")
 
 if TYPE_CHECKING:
     Pattern = Step = Metric = str | None
-    Rename = Where = list[str] | None
+    Labels = Rename = Where = list[str] | None
 else:
     Pattern, Step, Metric = RUNS["pattern"], RUNS["step"], RUNS["metric"]
-    Rename, Where = RUNS["rename"], RUNS["where"]
+    Labels, Rename, Where = RUNS["labels"], RUNS["rename"], RUNS["where"]
 Paths = Annotated[
     list[str],
     typer.Argument(

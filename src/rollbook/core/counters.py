@@ -12,8 +12,10 @@ WANDB_STEP = "_step"
 # and "Total steps" are one name.
 _ENV_STEPS = (
     "env(ironment)?steps?|tenv",
-    "(total|num|n)?env(ironment)?(steps?|interacts|interactions)(sampledlifetime|total|sofar)?",
-    "(total|num)timesteps?|timesteps(total|sofar)|numstepstotal|numenvstepssampled",
+    "(total|num|n)?env(ironment)?(steps?|interacts|interactions)(total|sofar)?",
+    "(total|num)timesteps?|timesteps(total|sofar)|numstepstotal",
+    "numenvstepssampledlifetime",
+    "numenvstepssampled",
     "(total|num|n)?agent(steps?|interacts|interactions)(sampled(lifetime)?|total)?",
 )
 _TOTALS = (*_ENV_STEPS, "totalsteps?", "(global|actor)steps?")

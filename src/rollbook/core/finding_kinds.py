@@ -12,7 +12,7 @@ class FindingKind(NamedTuple):
 
 # The result may not answer the question that was meant.
 _DOUBTS = {
-    "assumed-seeds": "Runs are averaged as seeds on weak evidence.",
+    "guessed-labels": "What the folders mean is a doubtful guess. `rollbook init` or `--label` settles it.",
     "unreadable": "A file is damaged or cannot be read. The rest of the run counts.",
     "missing-metric": "Runs lack the metric, and are left out.",
     "other-clock": "Runs have the metric on another clock, and are left out.",
@@ -72,6 +72,7 @@ _CAUTIONS = {
 # What was done, or is not shown.
 _NOTES = {
     "assumed": "A format does not record a fact, which is therefore assumed.",
+    "assumed-seeds": "Runs that state no seed count as seeds, by their numbers or their equal configs.",
     "joined-envs": "Several spellings of an env are taken for one.",
     "copy": "A run was found twice, and counts once.",
     "excluded": "Runs are marked as excluded.",

@@ -1,1 +1,1 @@
-"""A run's algorithm, environment and seed, where its files do not state them."""
+"""From clues to each run's algo, env, seed and variant, in one pass over the whole folder."""

@@ -18,7 +18,7 @@ from rollbook.readers.formats.tensorboard import is_event_file
 from rollbook.readers.formats.tensorboard.config import event_config
 from rollbook.readers.formats.tensorboard.file import created, first_tags
 from rollbook.readers.plugin import Clues, FoundRun
-from rollbook.readers.ranking import ranked_facts
+from rollbook.readers.ranking import Ranked, ranked_facts
 from rollbook.readers.registry import formats
 from rollbook.readers.search import Search
 from rollbook.readers.tabular.cells import label
@@ -31,7 +31,7 @@ def matched_labels(run: FoundRun, search: Search) -> Facts | None:
     return search.match_folder(run.place / run.name) or search.match_file(first)
 
 
-def facts_of(run: FoundRun, search: Search, problems: list[str]) -> Facts:
+def facts_of(run: FoundRun, search: Search, problems: list[str]) -> Ranked:
     clues = Clues(run, _config(run, problems), partial(_first_names, run))
     stated = [matched_labels(run, search) or Facts(), *run.facts]
     for format in formats():
@@ -40,14 +40,10 @@ def facts_of(run: FoundRun, search: Search, problems: list[str]) -> Facts:
                 stated.append(facts)
                 clues.config = clues.config | facts.config
     stated.append(Facts(started=min(filter(None, map(created, _events(run))), default=None)))
-    return ranked_facts(
-        run.place,
-        search,
-        clues.config,
-        name=run.name,
-        stated=stated,
-        problems=problems if run.is_folder else None,
-    )
+    ranked = ranked_facts(run.place, clues.config, stated)
+    if ranked.problem and run.is_folder:
+        problems.append(ranked.problem)
+    return ranked
 
 
 def info_of(run: FoundRun, search: Search, facts: Facts) -> RunInfo:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -57,15 +58,7 @@ class Facts:
     origins: dict[str, str] = field(default_factory=dict)
 
     def __or__(self, weaker: Facts) -> Facts:
-        # Most sources say nothing, and each run has a dozen of them.
-        if not (weaker._stated or weaker.config or weaker.assumptions or self.guessed or self.origin):
-            return self
-        return Facts(
-            **(weaker._stated | self._stated),
-            config=weaker.config | self.config,
-            assumptions=self.assumptions + weaker.assumptions,
-            origins=weaker.all_origins() | self.all_origins(),
-        )
+        return joined([self, weaker])
 
     @cached_property
     def _stated(self) -> dict[str, Any]:
@@ -80,6 +73,19 @@ class Facts:
         rest = {name: value for name, value in fields.items() if value is not None}
         algo, env, seed = (rest.pop(name, None) for name in ("algo", "env", "seed"))
         return cls(algo, env, as_seed(seed), rest, origin=origin)
+
+
+def joined(sources: Sequence[Facts]) -> Facts:
+    """What several sources say together, the most reliable first."""
+    stated: dict[str, Any] = {}
+    config: dict[str, Any] = {}
+    origins: dict[str, str] = {}
+    for facts in reversed(sources):
+        stated |= facts._stated
+        config |= facts.config
+        origins |= facts.all_origins()
+    assumptions = tuple(sentence for facts in sources for sentence in facts.assumptions)
+    return Facts(**stated, config=config, assumptions=assumptions, origins=origins)
 
 
 def from_config(config: dict[str, Any]) -> Facts:

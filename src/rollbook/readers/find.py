@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 from rollbook.core import findings
-from rollbook.core.model import Source
+from rollbook.core.model import Finding, Source
+from rollbook.labels.inference import infer
 from rollbook.labels.patterns import Pattern
 from rollbook.readers.configs import is_config
 from rollbook.readers.describe import matched_labels
@@ -42,6 +44,24 @@ def find_runs(
     Raises:
         ValueError: For a malformed pattern, and where there are logs but none can be loaded.
     """
+    found = search_runs(root, files, pattern, step, passed_over)
+    clues = [run.clues(str(root)) for run in found.runs]
+    labelling = infer(clues, pattern=None if pattern is None else Pattern(pattern))
+    for run, labels in zip(found.runs, labelling.runs, strict=True):
+        run.take_labels(labels)
+    findings.warn([*found.findings, *labelling.findings])
+    return list(found.runs), found.messages
+
+
+class FoundRuns(NamedTuple):
+    runs: list[ForeignRun]  # With only the labels that their files and the pattern state.
+    messages: list[str]
+    findings: list[Finding]
+
+
+def search_runs(
+    root: Path, files: list[Path], pattern: str | None, step: str | None, passed_over: dict[Path, str] | None
+) -> FoundRuns:
     one_file = files == [root]
     base = Path(os.path.abspath(root.parent if one_file else root))
     search = Search(base, one_file, None if pattern is None else Pattern(pattern), step)
@@ -69,15 +89,13 @@ def find_runs(
     for run in runs:
         for sentence in run.facts.assumptions:
             assumed[sentence].append(run.info.id)
-    for sentence, ids in assumed.items():
-        findings.add("assumed", sentence, ids)
     pairs = zip(runs, found, strict=True)
     if pattern is not None and (missed := [run for run, own in pairs if not matched_labels(own, search)]):
         messages.append(
             f"The pattern {pattern!r} does not match {len(missed)} of the {len(runs)} runs in {root}, "
             f"such as {missed[0].info.id!r}; their labels are inferred"
         )
-    return list(runs), messages
+    return FoundRuns(runs, messages, [findings.finding("assumed", *pair) for pair in assumed.items()])
 
 
 def _why_unused(path: Path) -> str:

@@ -1,51 +1,60 @@
-"""The order in which the sources of a run's labels count."""
+"""The order in which the sources of one run's labels count, before its path is seen beside the others."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
-from operator import or_
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from rollbook.labels.vocabulary import seed_in
-from rollbook.readers.facts import Facts, from_config
-from rollbook.readers.search import Search
-from rollbook.readers.words import PATH, from_layout, from_words
+from rollbook.labels.model import PATH
+from rollbook.labels.paths import with_namespaces
+from rollbook.labels.vocabulary import SEED
+from rollbook.readers.facts import Facts, from_config, joined
+
+# Folder names that a tool makes, with what they say.
+_LAYOUTS = [
+    re.compile(form)
+    for form in (
+        r"(?P<env>.+?)__(?P<algo>.+)__(?P<seed>\d{1,18})__\d{9,10}",  # CleanRL
+        r"(?:(?P<mdp_parameters>prms_\d+)-)?(?P<env>.+)____"  # Colosseum
+        r"(?:(?P<agent_parameters>prms_\d+)-)?(?P<algo>.+)",
+        r"(?P<algo>[A-Za-z0-9]+)_(?:.*_)?\d+_.*\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d\w*",  # Ray Tune
+    )
+]
 
 
-def ranked_facts(
-    place: Path,
-    search: Search,
-    config: dict[str, Any],
-    *,
-    name: str = "",
-    stated: Sequence[Facts] = (),
-    problems: list[str] | None = None,
-) -> Facts:
-    """All that is known about the run `name` at `place`. `stated` is what the pattern and its files say."""
-    parts, above = search.split(place)
-    given = _joined([facts for facts in stated if not facts.guessed]) | from_layout(place.parts)
-    configured = from_config(config)
-    guessed = _joined([facts for facts in stated if facts.guessed])
-    words = from_words(parts, above, name=name, known_env=(given | configured).env)
+class Ranked(NamedTuple):
+    facts: Facts
+    guessed: frozenset[str]  # The labels that hold only if the path has none.
+    problem: str | None = None
+
+
+def ranked_facts(place: Path, config: dict[str, Any], stated: Sequence[Facts]) -> Ranked:
+    """`stated` is what the pattern and the run's files say."""
+    sure = [*(facts for facts in stated if not facts.guessed), _from_layout(place.parts)]
+    guesses, configured, problem = [facts for facts in stated if facts.guessed], from_config(config), None
     # A bare number may count attempts or trials, so the config comes before it. "seed3" comes first.
-    named = Facts()
-    if words.seed != configured.seed and any(
-        seed_in(part) is not None for part in (*above[-3:], *parts, name)
-    ):
-        named = Facts(seed=words.seed, origin=PATH)
-        if problems is not None and given.seed is None and configured.seed is not None:
-            problems.append(
-                f"{place}: its name says seed {words.seed} and its config {configured.seed}; the name is used"
-            )
+    named = SEED.search(place.name) or SEED.search(place.parent.name)
+    if named and configured.seed not in (None, int(named["seed"])) and joined(sure).seed is None:
+        sure.append(Facts(seed=int(named["seed"]), origin=PATH))
+        problem = (
+            f"{place}: its name says seed {named['seed']} and its config {configured.seed}; the name is used"
+        )
     # An experiment's name is often the algorithm's, but the path is nearer to how its user thinks of it.
-    last = Facts()
     if configured.origins.get("algo", "").endswith("exp_name"):
-        last, configured = configured, replace(configured, algo=None)
-    return given | named | configured | words | guessed | last | Facts(config=config)
+        guesses.append(configured)
+        configured = replace(configured, algo=None)
+    known = joined([*sure, configured])
+    guessed = frozenset(role for role in ("algo", "env", "seed") if getattr(known, role) is None)
+    return Ranked(joined([known, *guesses, Facts(config=config)]), guessed, problem)
 
 
-def _joined(facts: list[Facts]) -> Facts:
-    return reduce(or_, facts, Facts())
+def _from_layout(parts: Sequence[str]) -> Facts:
+    """What a tool's own naming says, in the run's name or its folder's."""
+    for part in reversed(with_namespaces(parts[-3:])[-2:]):
+        for layout in _LAYOUTS if "_" in part else ():
+            if found := layout.fullmatch(part):
+                return Facts.of(found.groupdict(), "the folder's name, in a tool's own form")
+    return Facts()

@@ -17,6 +17,7 @@ from rollbook.cache import disk as disk_cache
 from rollbook.cache.memory import decoded
 from rollbook.core.conventions import LOG_CALL
 from rollbook.core.model import ENV_STEP, EpisodeSeries, MetricCount, RunInfo, Series, Source
+from rollbook.labels.model import RunClues, RunLabels
 from rollbook.readers.axes import UNDECIDED, on_logged_env_steps, on_their_counters
 from rollbook.readers.describe import facts_of, info_of
 from rollbook.readers.discovery import deduplicate
@@ -35,7 +36,7 @@ class ForeignRun(Source):
     def __init__(self, files: FoundRun, search: Search) -> None:
         self.problems: list[str] = []
         self._files, self._search = files, search
-        self.facts = facts_of(files, search, self.problems)
+        self.facts, self._guessed, _ = facts_of(files, search, self.problems)
         self._info = info_of(files, search, self.facts)
         self._config_problems = list(self.problems)
         self._seen = set(files.data_files)
@@ -56,6 +57,14 @@ class ForeignRun(Source):
     @property
     def data_files(self) -> list[Path]:
         return self._files.data_files
+
+    def clues(self, root: str) -> RunClues:
+        place, names = self._files.place.parts, tuple(filter(None, self._files.name.split(",")))
+        depth = max(len(place) - len(self._search.base.parts), 1) + len(names)
+        return RunClues(self, self._info, root, place + names, depth, self._guessed)
+
+    def take_labels(self, labels: RunLabels) -> None:
+        self._info = replace(self._info, **labels.changes())
 
     def metrics(self) -> list[MetricCount]:
         data = self._data()

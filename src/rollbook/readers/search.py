@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from rollbook.labels.patterns import PATTERN, Pattern
+from rollbook.labels.model import PATTERN
+from rollbook.labels.patterns import Pattern
 from rollbook.readers.facts import Facts
 from rollbook.readers.plugin import Listing
 from rollbook.readers.tabular.files import unpacked

@@ -58,6 +58,7 @@ def _reference(given: Any) -> Any:
 class SourceSettings(Section):
     path: str = key(MISSING, "Logs, or a table of final scores.")
     pattern: str | None = key(None, "Its own pattern.")
+    labels: Sequence[str] = key((), "Its own labels.")
     step: str | None = key(None, "Its own step column.")
     rename: Mapping[str, str] = key({}, "Its own new names for metrics.", prepare=dotted)
     step_scale: Positive | None = key(None, "Its steps times this are env steps; 0.25 for Atari frames.")
@@ -102,6 +103,14 @@ class Settings(Section):
     paths: Sequence[str] = key((), "Stores, runs, logs and score tables, relative to the file.", private=True)
     pattern: str | None = key(
         None, "Labels from other tools' paths, as in '{algo}/{env}/seed{seed}'.", topic="runs", private=True
+    )
+    labels: Sequence[str] = key(
+        (),
+        "A label for all runs (env=Ant-v4) or a folder (old:algo=ppo), or a role for a column (seed=@try1).",
+        topic="runs",
+        flags=["--label"],
+        metavar="NAME=VALUE",
+        private=True,
     )
     step: str | None = key(
         None, "A table's step column, or 'row' to number the rows.", topic="runs", private=True

@@ -26,13 +26,17 @@ def command(
     ] = False,
     where: options.Where = None,
     pattern: options.Pattern = None,
+    labels: options.Labels = None,
     step: options.Step = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Read every record and report damage. Exits with 1 if there is any."""
     from rollbook.transfer.checking import check_run
 
-    with options.open_runs(paths, pattern=pattern, step=step, where=where) as runs, findings.collect():
+    with (
+        options.open_runs(paths, pattern=pattern, labels=labels, step=step, where=where) as runs,
+        findings.collect(),
+    ):
         # An interruption must stop all sealing at once.
         executor = replace(runs.executor, uses_all_cores=not (seal or assume_dead or mask))
         work = partial(check_run, seal=seal or assume_dead, assume_dead=assume_dead, mask=mask)

@@ -25,6 +25,7 @@ def command(
     ] = False,
     where: options.Where = None,
     pattern: options.Pattern = None,
+    labels: options.Labels = None,
     step: options.Step = None,
     rename: options.Rename = None,
     scheduler: options.Scheduler = None,
@@ -35,7 +36,7 @@ def command(
 
     objective = Objective.of(options.study_from(paths))
     with options.open_runs(
-        paths, pattern=pattern, step=step, rename=rename, where=where, scheduler=scheduler
+        paths, pattern=pattern, labels=labels, step=step, rename=rename, where=where, scheduler=scheduler
     ) as runs:
         diagnosis = diagnose(runs, metric=metric, objective=objective, patience=60 * stalled_after)
         findings.warn(diagnosis.findings)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rollbook.cli import options
+from rollbook.cli.confirmation import print_guesses
 from rollbook.cli.output import print_json, print_table, printable
-from rollbook.core import findings
 from rollbook.core.text import counted, some_of
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ def command(
     paths: options.Paths,
     metric: options.Metric = None,
     pattern: options.Pattern = None,
+    labels: options.Labels = None,
     step: options.Step = None,
     rename: options.Rename = None,
     everything: Annotated[bool, typer.Option("--all", help="List every run and file.")] = False,
@@ -28,14 +29,10 @@ def command(
     """Show how a folder is understood, and the flags that settle what is unknown."""
     from rollbook.analysis.explanation import explain
 
-    study = options.study_from(paths, pattern=pattern, step=step, rename=rename, metric=metric)
+    study = options.study_from(paths, pattern=pattern, labels=labels, step=step, rename=rename, metric=metric)
     if not study.paths:
         options.refuse_study_file(paths, "each of its sources has options of its own")
-    if others := some_of([source.path for source in study.sources]):
-        findings.add("unexplained", f"The study's sources are left out; name each by itself: {others}")
-    found = explain(
-        study.paths, pattern=study.pattern, step=study.step, rename=study.rename, metric=study.metric
-    )
+    found = explain(study)
     if as_json:
         print_json({"formats": found.formats} | asdict(found))
         return
@@ -44,6 +41,7 @@ def command(
     print(f"Formats: {printable(formats) or 'none, so there are no runs'}")
     if found.runs:
         _print_runs(found, most)
+        print_guesses(found, most)
     _print_files(found.passed_over, most)
     notes = [*filter(None, [found.choice]), *(finding.message for finding in found.findings)]
     if notes:

@@ -47,6 +47,7 @@ def command(
     superseded: Annotated[bool, typer.Option("--superseded", help="Add superseded rows, marked.")] = False,
     where: options.Where = None,
     pattern: options.Pattern = None,
+    labels: options.Labels = None,
     step: options.Step = None,
     rename: options.Rename = None,
 ) -> None:
@@ -66,7 +67,9 @@ def command(
     if wide and superseded:
         raise ValueError("--wide has no room for superseded rows; drop one of the two flags")
 
-    with options.open_runs(paths, pattern=pattern, step=step, rename=rename, where=where) as runs:
+    with options.open_runs(
+        paths, pattern=pattern, labels=labels, step=step, rename=rename, where=where
+    ) as runs:
         names = metric or []
         if names or wide:
             known = (

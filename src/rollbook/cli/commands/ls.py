@@ -61,6 +61,7 @@ def command(
     ] = None,
     reverse: Annotated[bool, typer.Option("--reverse", help="Sort the other way.")] = False,
     pattern: options.Pattern = None,
+    labels: options.Labels = None,
     step: options.Step = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -69,7 +70,7 @@ def command(
     from rollbook.query import facts, groups
 
     keys, metrics = list(options.group_keys(by)[2:]), list(metric or [])
-    study = options.study_from(paths or ["runs"], pattern=pattern, step=step, where=where)
+    study = options.study_from(paths or ["runs"], pattern=pattern, labels=labels, step=step, where=where)
     with options.reading(None) as loading:
         runs = study.runs(**loading)
         runs = runs.of(

@@ -39,6 +39,7 @@ def command(
     run: Annotated[str | None, typer.Argument(help="The run's id in that folder, or part of it.")] = None,
     where: options.Where = None,
     pattern: options.Pattern = None,
+    labels: options.Labels = None,
     step: options.Step = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -48,7 +49,7 @@ def command(
     from rollbook.query.details import details
 
     objective = Objective.of(options.study_from([path]))
-    with options.open_runs([path], pattern=pattern, step=step, where=where) as runs:
+    with options.open_runs([path], pattern=pattern, labels=labels, step=step, where=where) as runs:
         member = runs.one(run)
         found = details(member)
         info = found.info

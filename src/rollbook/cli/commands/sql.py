@@ -11,12 +11,15 @@ def command(
     query: Annotated[str, typer.Argument(help="DuckDB SQL over runs, scalars, episodes and tables.")],
     where: options.Where = None,
     pattern: options.Pattern = None,
+    labels: options.Labels = None,
     step: options.Step = None,
     rename: options.Rename = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Run a SQL query over the runs."""
-    with options.open_runs(paths, pattern=pattern, step=step, rename=rename, where=where) as runs:
+    with options.open_runs(
+        paths, pattern=pattern, labels=labels, step=step, rename=rename, where=where
+    ) as runs:
         answer = runs.sql(query)
     rows = [
         [value.tolist() if hasattr(value, "tolist") else value for value in row]

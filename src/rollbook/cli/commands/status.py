@@ -5,7 +5,7 @@ from rollbook.cli import options
 from rollbook.cli.output import print_json, print_table
 
 
-@options.taking({name: options.RUNS[name] for name in ("by", "until", "where", "pattern", "step")})
+@options.taking({name: options.RUNS[name] for name in ("by", "until", "where", "pattern", "labels", "step")})
 def command(paths: options.Paths, as_json: options.AsJson = False, **given: Any) -> None:
     """Show what is left to run: the finished, running, crashed and missing seeds of each method and env."""
     from rollbook.analysis.status import STATES, Cell, opened_so_far, status_of

@@ -22,6 +22,7 @@ def command(
     ] = False,
     where: options.Where = None,
     pattern: options.Pattern = None,
+    labels: options.Labels = None,
     step: options.Step = None,
     rename: options.Rename = None,
 ) -> None:
@@ -36,7 +37,9 @@ def command(
     from rollbook.live.watcher import Watcher
     from rollbook.query import Runs
 
-    study = options.study_from(paths, metric=metric, pattern=pattern, step=step, rename=rename, where=where)
+    study = options.study_from(
+        paths, metric=metric, pattern=pattern, labels=labels, step=step, rename=rename, where=where
+    )
     console, monitor = Console(), Monitor(study, Objective.of(options.study_from(paths)))
     if once or not sys.stdout.isatty() or console.is_dumb_terminal:
         with options.reading(None) as loading:

@@ -1,74 +1,119 @@
-"""The labels that runs do not record: from the pattern, from their paths, and from the runs beside them."""
+"""Gives the runs under some paths the labels that they do not record."""
 
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import PurePath
+from typing import Any
 
-from rollbook.query.discovery.env_names import with_one_spelling
+from rollbook.core.findings import finding
+from rollbook.core.model import OWN_FORMAT, Finding
+from rollbook.core.text import some_of
+from rollbook.labels.model import RECORDED, Labelling
+from rollbook.labels.spellings import EnvUse, one_spelling
 from rollbook.query.run_view import RunView
 
-RECORDED = "recorded with the run"
+Found = Sequence[tuple[str, RunView]]  # Each run, with the path under which it was found.
+NO_LABELLING = Labelling((), (), {}, ())
 
 
-def fill_labels(found: list[tuple[str, RunView]], pattern: str | None) -> list[RunView]:
-    """`found` pairs each run with the path under which it was found.
+def fill_labels(found: Found, pattern: str | None, answers: Sequence[str]) -> Labelling:
+    """Sets the views' labels.
 
     A SummaryWriter's folder is named by its user, so it is read as another tool's is. So is a run
-    that a drop-in for a tracker has recorded.
+    that a drop-in for a tracker has recorded. Rollbook's other runs keep what they recorded.
     """
-    inferred: dict[str, list[RunView]] = defaultdict(list)
-    for root, member in found:
-        # Only rollbook's own runs say whether they share their folder.
-        shares_folder = getattr(member.source, "shares_folder", None)
-        tracker = getattr(member.source, "tracker", None)
-        if shares_folder or tracker or (shares_folder is not None and pattern is not None):
-            _label_stored(member, root, pattern, bool(shares_folder), tracker)
-        if tracker or shares_folder is not False:
-            inferred[root].append(member)
-    if not inferred:  # Stores alone need none of the readers, which keeps `rollbook ls` quick.
-        return [member for _, member in found]
-    from rollbook.query.discovery.evidence import keep_apart
-    from rollbook.readers.from_paths import completed
-
-    for members in inferred.values():
-        infos = [replace(member.info, id=member.source.info.id) for member in members]
-        for member, before, info in zip(members, infos, completed(infos), strict=True):
-            if info is not before:
-                member.labels |= {name: getattr(info, name) for name in ("algo", "env", "seeds", "origins")}
-    roots = [root for root, _ in found]
-    joined, _ = with_one_spelling([member for _, member in found], sources=roots)
-    is_inferred = {id(member) for members in inferred.values() for member in members}
-    runs: dict[bool, list[tuple[str, RunView]]] = defaultdict(list)
-    for (root, member), view in zip(found, joined, strict=True):
-        runs[id(member) in is_inferred].append((root, view))
-    keep_apart(runs[True], recorded=runs[False])
-    return joined
-
-
-def _label_stored(
-    member: RunView, root: str, pattern: str | None, shares_folder: bool, tracker: dict[str, str] | None
-) -> None:
+    inferred = [(root, view) for root, view in found if _is_inferred(view.source)]
+    if not (
+        inferred or pattern or answers
+    ):  # Stores alone need none of this, which keeps `rollbook ls` quick.
+        return NO_LABELLING
+    from rollbook.labels.inference import infer
     from rollbook.labels.patterns import Pattern
-    from rollbook.readers.facts import Facts
-    from rollbook.readers.formats.trackers import named
-    from rollbook.readers.ranking import ranked_facts
-    from rollbook.readers.search import Search
+    from rollbook.readers.recorded import clues_of_stored, missing_labels
 
-    info, place = member.source.info, Path(member.source.path)
-    search = Search(Path(root), False, None if pattern is None else Pattern(pattern), None)
-    facts = Facts(info.algo, info.env, info.seeds[0], info.config, origin=RECORDED)
-    facts |= search.match_folder(place) or Facts()
-    if tracker:
-        # As for the tracker's own files: its names count, and not the folder, which was named after them.
-        names = [named(tracker.get(key, "")) for key in ("name", "group")]
-        facts = ranked_facts(place.with_name("run"), search, info.config, stated=[facts, *names])
-    elif shares_folder:
-        facts = ranked_facts(place, search, info.config, stated=[facts])
-    member.labels = {"algo": facts.algo, "env": facts.env, "origins": facts.all_origins()}
-    if info.seeds == (None,):
-        member.labels["seeds"] = (facts.seed,)
-    # A run's own config may still grow, so it is not held here without need.
-    if facts.config != info.config:
-        member.labels["config"] = facts.config
+    form = None if pattern is None else Pattern(pattern)
+    recorded = [(root, view) for root, view in found if not _is_inferred(view.source)]
+    for root, view in recorded if pattern or answers else ():
+        view.labels = missing_labels(view.source, root, form, answers)
+    if not inferred:
+        return NO_LABELLING
+    clues = []
+    for root, view in inferred:
+        source: Any = view.source
+        own = clues_of_stored(source, root, form) if hasattr(source, "shares_folder") else source.clues(root)
+        clues.append(own if own.info.id == view.id else replace(own, info=replace(own.info, id=view.id)))
+    labelling = infer(clues, answers, form, [use for root, view in recorded for use in _use(view, root)])
+    for (_, view), own, labels in zip(inferred, clues, labelling.runs, strict=True):
+        # A run's own config may still grow, so it is not held here without need.
+        is_changed = own.info.config != view.source.info.config if pattern else False
+        view.labels = ({"config": own.info.config} if is_changed else {}) | labels.changes()
+    for _, view in recorded if labelling.env_names else ():
+        view.labels |= _respelt(view, labelling.env_names)
+    # A paper's SAC is not the user's own.
+    apart = keep_sources_apart(inferred, recorded) if recorded else []
+    return replace(labelling, findings=(*labelling.findings, *apart))
+
+
+def _is_inferred(source: object) -> bool:
+    # Only rollbook's own runs say whether they share their folder.
+    return bool(getattr(source, "shares_folder", True) or getattr(source, "tracker", None))
+
+
+def _use(view: RunView, root: str = "") -> list[EnvUse]:
+    info = view.info
+    method = " ".join(filter(None, [info.algo, info.variant]))
+    return [EnvUse(info.env, method, info.id, info.format == OWN_FORMAT, root)] if info.env else []
+
+
+def _respelt(view: RunView, names: Mapping[str, str]) -> dict[str, Any]:
+    info = view.info
+    if info.env is None or info.env not in names:
+        return {}
+    origin = f"{info.origins.get('env', RECORDED)}, in another spelling"
+    return {"env": names[info.env], "origins": info.origins | {"env": origin}}
+
+
+def with_one_spelling(
+    views: list[RunView], others: Iterable[tuple[str, str]], preferred: Collection[str]
+) -> tuple[list[RunView], dict[str, str], list[Finding]]:
+    """Returns the runs with one name for each env, the new name of each old one, and findings.
+
+    Args:
+        views: The runs.
+        others: Further pairs of an algo and an env, as in a table of scores.
+        preferred: Spellings that win over all.
+    """
+    uses = [EnvUse(env, algo) for algo, env in others]
+    if not (uses or preferred) and all(view.source.info.format == OWN_FORMAT for view in views):
+        return views, {}, []
+    names, found = one_spelling([*(use for view in views for use in _use(view)), *uses], preferred)
+    if names:
+        views = [replace(view, labels=view.labels | _respelt(view, names)) for view in views]
+    return views, names, found
+
+
+def keep_sources_apart(runs: Found, rivals: Found) -> list[Finding]:
+    """Names runs after their path, where a rival from another has the same method on one of their envs."""
+    roots = defaultdict(set)
+    for root, view in rivals:
+        roots[(info := view.info).algo, info.variant, info.env].add(root)
+    infos = [view.info for _, view in runs]
+    clashes: dict[tuple[str, str | None, str | None], set[str]] = defaultdict(set)
+    for (root, _), info in zip(runs, infos, strict=True):
+        clashes[root, info.algo, info.variant] |= roots[info.algo, info.variant, info.env] - {root}
+    apart = {}
+    for (root, view), info in zip(runs, infos, strict=True):
+        if others := clashes[root, info.algo, info.variant]:
+            taken = {part for other in others for part in PurePath(other).parts}
+            name = next((part for part in PurePath(root).parts if part not in taken), PurePath(root).name)
+            variant = " ".join(filter(None, [info.variant, name]))
+            view.labels = view.labels | {"variant": variant, "variant_keys": ()}
+            apart[info.id] = " ".join(filter(None, [info.algo, variant]))
+    message = (
+        f"Runs of one algo from different sources are kept apart: {some_of(sorted(set(apart.values())))}. "
+        "Give each source an `algo` to name it, or the same one to average them."
+    )
+    return [finding("kept-apart", message, apart)] if apart else []

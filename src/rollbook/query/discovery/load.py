@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from rollbook.core import findings
 from rollbook.core.model import Finding, RunInfo
+from rollbook.labels.model import Labelling
 from rollbook.query.discovery.copies import distinct
-from rollbook.query.discovery.labels import fill_labels
+from rollbook.query.discovery.labels import NO_LABELLING, fill_labels
 from rollbook.query.discovery.listing import Listing
 from rollbook.query.discovery.s3 import IGNORE, FindInBucket, is_foreign_event_file
 from rollbook.query.executor import Executor, Progress
@@ -33,6 +34,7 @@ def load(
     paths: Paths,
     *,
     pattern: str | None = None,
+    labels: Sequence[str] = (),
     step: str | None = None,
     rename: Mapping[str, str] | None = None,
     client: Any = None,
@@ -49,7 +51,11 @@ def load(
         pattern: Labels other tools' runs from their paths, as in "{algo}/{env}/seed{seed}". It matches the
             path below the folder that you name, from its start or from a subfolder, and a file's extension
             may be left off. `*` matches within a name and `**` across folders. Other fields, as in
-            "{algo}/lr{lr}/{seed}", become config keys.
+            "{algo}/lr{lr}/{seed}", become config keys, and `{skip}` marks what says nothing. `{algo+}`
+            takes as much as it can, and `{algo:ppo|ppo_lag}` one of those names.
+        labels: What the paths do not say, or mean otherwise than was guessed. "env=Hopper-v4" labels all
+            runs, and "old/run3:algo=ppo" those in a folder. "seed=@try1" gives a role (algo, env, seed,
+            setting or skip) to the column of the paths that holds "try1".
         step: The step column, in the tables that have it. "row" numbers the rows from 0.
         rename: Maps metric names onto others. A `*` in an old name stands for any text.
         client: A Dask client, whose workers then do the reading.
@@ -63,7 +69,9 @@ def load(
         ValueError: The pattern is malformed, or there are logs and none can be read.
         OSError: A bucket cannot be reached.
     """
-    found = discover(paths, pattern=pattern, step=step, rename=rename, client=client, progress=progress)
+    found = discover(
+        paths, pattern=pattern, labels=labels, step=step, rename=rename, client=client, progress=progress
+    )
     findings.warn(found.findings)
     return found.runs
 
@@ -73,12 +81,14 @@ class Discovery:
     runs: Runs
     findings: tuple[Finding, ...]
     skipped: tuple[str, ...]  # Why files or folders that seem to hold logs gave no runs.
+    labelling: Labelling = NO_LABELLING
 
 
 def discover(
     paths: Paths,
     *,
     pattern: str | None = None,
+    labels: Sequence[str] = (),
     step: str | None = None,
     rename: Mapping[str, str] | None = None,
     client: Any = None,
@@ -92,16 +102,22 @@ def discover(
     """
     listed = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     renaming, listing = Renaming(rename), Listing(listed)
+    finds: list[_Find | FindInBucket] = [
+        FindInBucket(path, progress)
+        if is_remote(path)
+        else _Find(path, pattern, step, progress, passed_over, listing)
+        for path in listed
+    ]
+    found = [(find.root, member) for find in finds for member in find.members]
     with findings.collect() as noted:
-        finds: list[_Find | FindInBucket] = [
-            FindInBucket(path, progress)
-            if is_remote(path)
-            else _Find(path, pattern, step, progress, passed_over, listing)
-            for path in listed
-        ]
-        found = [(find.root, member) for find in finds for member in find.members]
         kept = set(map(id, _without_second_records(distinct(found), passed_over)))
-        members = fill_labels([(root, member) for root, member in found if id(member) in kept], pattern)
+    found = [(root, member) for root, member in found if id(member) in kept]
+    members = [member for _, member in found]
+    labelling = fill_labels(found, pattern, [labels] if isinstance(labels, str) else labels)
+    noted += [
+        *labelling.findings,
+        *(one for find in finds if isinstance(find, _Find) for one in find.findings),
+    ]
     listing.close(follow)
     refusals = [refusal for find in finds for refusal in find.refusals]
     if refusals and not members:
@@ -110,7 +126,7 @@ def discover(
     noted += [findings.finding("passed-over", message) for message in skipped]
     for member in members:
         member.rename = renaming
-    return Discovery(Runs(members, Executor(client, progress)), tuple(noted), skipped)
+    return Discovery(Runs(members, Executor(client, progress)), tuple(noted), skipped, labelling)
 
 
 def _without_second_records(members: list[RunView], passed_over: dict[Path, str] | None) -> list[RunView]:
@@ -139,6 +155,7 @@ class _Find:
         self.members: list[RunView] = []
         self.refusals: list[ValueError] = []
         self.messages: list[str] = []
+        self.findings: list[Finding] = []
         self.root = os.path.abspath(os.path.expanduser(path))
         self._progress, self._passed_over, self._listing = progress, passed_over, listing
         self._files: list[Path] = []
@@ -203,11 +220,11 @@ class _Find:
                 self._files.append(Path(entry.path))
 
     def _find_foreign(self, pattern: str | None, step: str | None) -> None:
-        from rollbook.readers import find_runs
+        from rollbook.readers.find import search_runs
 
         try:
-            sources, messages = find_runs(
-                Path(self.root), self._files, pattern=pattern, step=step, passed_over=self._passed_over
+            sources, messages, self.findings = search_runs(
+                Path(self.root), self._files, pattern, step, self._passed_over
             )
         except ValueError as refusal:
             self.refusals.append(refusal)

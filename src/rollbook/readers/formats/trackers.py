@@ -12,12 +12,11 @@ import numpy as np
 
 from rollbook.core.conventions import stated_labels
 from rollbook.core.model import ENV_STEP, Series
-from rollbook.labels.vocabulary import names_algorithm
+from rollbook.labels.vocabulary import SEED, STAMP, env_id_in, names_algorithm
 from rollbook.readers.facts import Facts
 from rollbook.readers.part import curve
 from rollbook.readers.tabular.cells import Faults
 from rollbook.readers.tabular.lines import numbered_lines
-from rollbook.readers.words import from_words
 
 MAX_JSON = 128 << 20
 _LAST_LINE = 200
@@ -31,11 +30,11 @@ def configured(config: dict[str, Any], source: str) -> Iterator[Facts]:
 
 def named(name: str) -> Facts:
     """Trackers make up names such as "bold-fox-202", so only a well-known algorithm counts."""
-    words = from_words([name], ()) if name else Facts()
-    known = words.algo and names_algorithm(words.algo)
-    seed = words.seed if "seed" in name.lower() else None
-    env = words.env if words.env and "-v" in words.env else None
-    return Facts(words.algo if known else None, env, seed, origin=f"the run's name, {name}", guessed=True)
+    seed, env = SEED.search(name), env_id_in(name)
+    rest = STAMP.sub(",", SEED.sub(",", name.replace(env, ",") if env else name))
+    algo = next((word.strip(" _-.") for word in rest.split(",") if names_algorithm(word)), None)
+    origin = f"the run's name, {name}"
+    return Facts(algo, env, int(seed["seed"]) if seed else None, origin=origin, guessed=True)
 
 
 def curves(points: Mapping[str, list[tuple[Any, Any]]], clock: str = ENV_STEP) -> list[Series]:

@@ -1,0 +1,180 @@
+"""Runs of one algo and env are averaged only on evidence. Others get a variant, and so their own line."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from rollbook.core.configs import flatten_config
+from rollbook.core.model import RunInfo
+from rollbook.core.text import some_of
+from rollbook.labels.paths import Doubt, RunPath, grouped
+from rollbook.labels.settings import setting_keys, setting_names
+from rollbook.labels.vocabulary import is_plain_name
+
+# A number stays with the word before it, as in lr_3e-4.
+_WORD = re.compile(r"[^_\s-]+(?:(?:[_-]|(?<=\de)-)\d[^_\s-]*)*")
+
+
+@dataclass(eq=False)
+class Member:
+    """A run, and what keeps it apart from others of its algo and env."""
+
+    path: RunPath
+    info: RunInfo  # With its algo, env and seed.
+    names: tuple[str, ...]
+    settings: str = ""
+    own_line: str = ""  # Its time or id, if nothing shows that it belongs with another run.
+    is_assumed: bool = False  # Whether it counts as a seed only because its config equals another's.
+    variant: str | None = None
+    variant_keys: tuple[str, ...] = ()
+
+
+def with_variants(runs: Sequence[RunPath]) -> tuple[list[Member], list[Doubt]]:
+    members = [Member(run, _labelled(run), run.texts("setting")) for run in runs]
+    doubts: list[Doubt] = []
+    for method in grouped(members, lambda member: member.info.algo):
+        for group in grouped(method, lambda member: (member.info.env, member.info.variant)):
+            doubts += _tell_apart(group) if len(group) > 1 else ()
+        _name_variants(method)
+    return members, doubts
+
+
+def _labelled(run: RunPath) -> RunInfo:
+    info, labels = run.clues.info, run.labels
+    seeds = (labels["seed"], *info.seeds[1:]) if "seed" in labels else info.seeds
+    config = info.config | run.settings if run.settings else info.config
+    return replace(info, algo=labels.get("algo"), env=labels.get("env"), seeds=seeds, config=config)
+
+
+def _tell_apart(group: list[Member]) -> Iterator[Doubt]:
+    # Where the files say what each run is, and most runs have a name of their own, the names are only ids.
+    classes = grouped(group, lambda member: member.names)
+    are_ids = 2 * sum(len(same) == 1 for same in classes) >= len(classes)
+    for member in group:
+        if member.path.by_pattern or (are_ids and _describes_itself(member.path)):
+            member.names = ()
+    for same in grouped(group, lambda member: member.names):
+        infos = [member.info for member in same]
+        # Two runs of one seed that differ only in their budget are two experiments.
+        keys = setting_keys(infos, budgets=_repeats_seed(same))
+        for member, name in zip(same, setting_names(infos, keys), strict=True):
+            member.settings = name
+        for alike in grouped(same, lambda member: member.settings):
+            if _repeats_seed(alike):
+                for member in alike:
+                    member.names = member.path.texts("setting")
+            yield from _judge_unseeded(alike)
+
+
+def _describes_itself(run: RunPath) -> bool:
+    if "seed" not in run.labels:
+        return False
+    stated = {role for role in ("algo", "seed") if role in run.clues.info.origins} - run.clues.guessed
+    return "seed" in stated and (run.has_config or "algo" in stated)
+
+
+def _repeats_seed(members: list[Member]) -> bool:
+    seeds = [member.info.seeds for member in members if member.info.seeds[0] is not None]
+    return len(set(seeds)) < len(seeds)
+
+
+def _judge_unseeded(alike: list[Member]) -> Iterator[Doubt]:
+    """These differ in no more than a time or an id."""
+    unseeded = [
+        one for one in alike if not ("seed" in one.path.labels or one.path.is_repeat or one.path.by_pattern)
+    ]
+    for same in grouped(unseeded, lambda member: member.path.attempt):
+        if len(same) + len(alike) - len(unseeded) < 2:
+            continue
+        if all(member.path.has_config for member in same):
+            for member in same:
+                member.is_assumed = True
+            continue
+        telling = _not_in_all([tuple(member.path.parts) for member in alike])
+        for member in same:
+            ids = [
+                cell
+                for cell in member.path.cells
+                if cell.role == "skip" and member.path.parts[cell.part] in telling
+            ]
+            member.own_line = (
+                ids[0].text if ids else "/".join(filter(telling.__contains__, member.path.parts))
+            )
+        if len({member.own_line for member in same} - {""}) < len(same):
+            for member in same:
+                member.own_line = member.info.id
+        if ids:
+            yield Doubt(
+                f"{some_of([member.own_line for member in same], 2)} may be seeds", ids[0].column, "seed"
+            )
+
+
+def _not_in_all(paths: Collection[tuple[str, ...]]) -> set[str]:
+    return set().union(*paths) - set.intersection(*map(set, paths))
+
+
+def _name_variants(method: list[Member]) -> None:
+    """A name that matters on one env is shown on all, so that a method keeps one label."""
+    stated: set[str | None] = set()
+    telling: set[str] = set()
+    envs = grouped(method, lambda member: member.info.env)
+    for env in envs:
+        if len(own := {member.info.variant for member in env}) > 1:
+            stated |= own
+        for same in grouped(env, lambda member: member.info.variant):
+            telling |= _not_in_all({member.names for member in same})
+    names = {
+        member: tuple(name for name in member.names if name in telling or name == _own_name(member))
+        for member in method
+    }
+    short = _short_names(set(names.values()), whole=method[0].info.algo is None)
+    for member in method:
+        variant = member.info.variant if member.info.variant in stated else None
+        name = short[names[member]]
+        name = "" if name == variant else f"#{name}" if name.isdecimal() and member.info.algo else name
+        words = [variant, name, member.path.attempt, member.own_line, member.settings]
+        member.variant = " ".join(filter(None, words)) or None
+    for env in envs:
+        keys = _explaining_keys(env) if len({member.variant for member in env}) > 1 else ()
+        for member in env:
+            member.variant_keys = keys
+
+
+def _own_name(member: Member) -> str | None:
+    """A run with no algo goes by its folder's name from the start, and so keeps it when others appear."""
+    run = member.path
+    if member.info.algo or run.clues.root == member.info.path or not member.names:
+        return None
+    name = member.names[-1]
+    return name if is_plain_name(name) or re.search(r"\d", name) else None
+
+
+def _short_names(names: set[tuple[str, ...]], *, whole: bool) -> dict[tuple[str, ...], str]:
+    """Paths repeat themselves, so a word is given once. Unless `whole`, words that all have are left out."""
+    words = {name: [word for part in name for word in _WORD.findall(part)] for name in names}
+    shared = set() if whole else set.intersection(*map(set, words.values()))
+    short = {
+        name: "_".join(word for word in dict.fromkeys(own) if word not in shared)
+        for name, own in words.items()
+    }
+    uses = Counter(short.values())
+    return {
+        name: "/".join(name)
+        if uses[short[name]] > 1 or (whole and len(set(own)) == len(own))
+        else short[name]
+        for name, own in words.items()
+    }
+
+
+def _explaining_keys(members: list[Member]) -> tuple[str, ...]:
+    """The settings that differ, if they alone tell the variants apart."""
+    keys = setting_keys([member.info for member in members])
+    seen: dict[str, str | None] = {}
+    for member in members if keys else ():
+        flat = flatten_config(member.info.config)
+        if seen.setdefault(repr([flat.get(key) for key in keys]), member.variant) != member.variant:
+            return ()
+    return tuple(keys)
