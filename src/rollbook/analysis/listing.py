@@ -9,6 +9,7 @@ from itertools import chain
 import numpy as np
 
 from rollbook.core.model import OWN_FORMAT, RunInfo
+from rollbook.labels.settings import setting_keys
 from rollbook.query import Runs, groups
 from rollbook.query.run_view import RunView
 from rollbook.store.io.s3 import is_remote
@@ -22,8 +23,8 @@ def varying_keys(infos: Sequence[RunInfo]) -> list[str]:
     by_algo = defaultdict(list)
     for info in infos:
         by_algo[info.algo].append(info)
-    within = [key for own in by_algo.values() for key in groups.pooled_keys(own)]
-    between = groups.pooled_keys([own[0] for own in by_algo.values()])
+    within = [key for own in by_algo.values() for key in setting_keys(own)]
+    between = setting_keys([own[0] for own in by_algo.values()])
 
     def repeats_label(key: str) -> bool:
         values = ((groups.lookup(info, None, f"config.{key}"), info) for info in infos)

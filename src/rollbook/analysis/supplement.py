@@ -22,6 +22,7 @@ from rollbook.analysis.study.study_file import written
 from rollbook.core.findings import finding
 from rollbook.core.model import RunInfo, Series
 from rollbook.core.text import safe_cells, some_of
+from rollbook.labels.settings import setting_keys
 from rollbook.query import groups, packed
 from rollbook.query.reduce.axes import X_AXES
 from rollbook.query.run_view import RunView, taken
@@ -142,7 +143,7 @@ def _anonymous(analysis: Analysis, infos: list[RunInfo]) -> list[RunInfo]:
     together: dict[tuple[Any, ...], list[RunInfo]] = {}
     for info in infos:
         together.setdefault((info.algo, info.variant, info.env), []).append(info)
-    differing = sorted({key for own in together.values() for key in groups.pooled_keys(own)} - set(named))
+    differing = sorted({key for own in together.values() for key in setting_keys(own)} - set(named))
     ids: dict[str, str] = {}
     codes: dict[object, str] = {}
     starts = {

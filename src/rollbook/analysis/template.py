@@ -11,6 +11,7 @@ from rollbook.analysis.study.schema import keys_of
 from rollbook.analysis.study.settings import Settings
 from rollbook.analysis.study.study_file import line
 from rollbook.core.text import some_of
+from rollbook.labels.settings import setting_keys
 from rollbook.query import groups
 
 
@@ -55,7 +56,7 @@ def first_study(analysis: Analysis, file: Path) -> str:
     for algo in sorted(shown):
         lines += ["[[methods]]", line("label", algo), line("where", {"algo": algo})]
         own = [info for info in infos if groups.SeedRun(info, None, 0).value("algo") == algo]
-        if keys := [key for key in groups.pooled_keys(own) if key not in study.by]:
+        if keys := [key for key in setting_keys(own) if key not in study.by]:
             lines.append(
                 f"# Its runs differ in {some_of(list(map(repr, keys)))}: choose with `where`, or with `tune`."
             )

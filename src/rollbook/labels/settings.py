@@ -14,7 +14,7 @@ from rollbook.core.model import RunInfo
 _INCIDENTAL = re.compile(
     r"seed(?!_?(steps|frames|episodes))|^hydra\.|(^|[._-])("
     r"(id|uuid|name|dir|logdir|folder|path|file|date|time|timestamp|host|hostname|pid|port|(?<!lora.)rank|"
-    r"device|cuda|index|run|label|token|version|(trial|job)([._-]?(number|num|idx))?)$|"
+    r"device|cuda|index|run|experiment|label|token|version|(trial|job)([._-]?(number|num|idx))?)$|"
     r"(eval|evaluation|test|print)[._-]?(freq|frequency|interval|every|n?episodes?)|"
     r"(log(?![._-]?(std|sig|alpha|prob))|logs|logger|logging|save|video|render|verbose|wandb|track|tensorboard|"
     r"checkpoints?|resume|comment|notes?|tags?|commit|git|job|threads|cpus?|gpus?|headless)([._-]|$))",
@@ -32,7 +32,7 @@ _COMPONENT = re.compile(
     r"(dataset|xml|urdf|map|level|scene)([._-](name|id|path|file))?)$",
     re.IGNORECASE,
 )
-_EXPERIMENT = re.compile(r"((exp|experiment)[._-]?)?name")
+_EXPERIMENT = re.compile(r"((exp|experiment)[._-]?)?name|experiment")
 _SIZES = re.compile(r"[(\[]?\d+([ ,x]+\d+)+[)\]]?")  # As in "1024,512", which is no date.
 _MOST_KEYS = 3  # in a name
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
 from rollbook.core.choices import X_AXES as X_AXES
 from rollbook.core.choices import as_keys as as_keys
-from rollbook.core.configs import config_text, differing_keys, flatten_config
+from rollbook.core.configs import config_text, flatten_config
 from rollbook.core.filters import ABSENT as ABSENT
 from rollbook.core.filters import readings as readings
 from rollbook.core.model import RunInfo
@@ -19,20 +18,6 @@ from rollbook.query.run_view import RunView
 
 LABELS = ("run", "algo", "env", "seed", "status")
 UNKNOWN = "unknown"
-# Config keys that tell runs apart without making them different experiments.
-_INCIDENTAL = re.compile(
-    r"seed|(^|[._-])(id|uuid|name|dir|logdir|folder|path|file|date|time|timestamp|host|hostname|pid|port|rank|"
-    r"device|gpu|cuda|index|run|log|(trial|job)([._-]?(number|num|idx))?)$|^hydra\.",
-    re.IGNORECASE,
-)
-# These hold names and paths too, but of what is trained and on what.
-_COMPONENT = re.compile(
-    r"(^|[._-])((model|policy|agent|net|network|arch|architecture|backbone|encoder|optim|optimizer|loss|"
-    r"reward|robot)([._-](name|id|name_or_path))?|(dataset|xml|urdf|map|level|scene)([._-](name|id|path|file))?)$",
-    re.IGNORECASE,
-)
-_EXPERIMENT = re.compile(r"((exp|experiment)[._-]?)?name")
-_SIZES = re.compile(r"[(\[]?\d+([ ,x]+\d+)+[)\]]?")  # As in "1024,512", which is no date.
 
 
 def lookup(info: RunInfo, seed: int | None, key: str) -> Any:
@@ -139,37 +124,3 @@ def matches(info: RunInfo, seed: int | None, key: str, wanted: Any) -> bool:
     return bool(
         found == (None if wanted == ABSENT else wanted) or SeedRun(info, seed, 0).value(key) == wanted
     )
-
-
-def pooled_keys(infos: Sequence[RunInfo]) -> list[str]:
-    """The settings that differ among runs, without seeds, paths and the like."""
-    infos = list({id(info): info for info in infos}.values())
-    configs = [info.config for info in infos]
-    differing = differing_keys(configs)
-    keys = [key for key in differing if _COMPONENT.search(key) or not _INCIDENTAL.search(key)]
-    names = list(filter(_EXPERIMENT.fullmatch, differing))
-    flat = [flatten_config(config) for config in configs] if keys or names else []
-
-    def is_path_or_stamp(value: Any) -> bool:
-        return (
-            isinstance(value, str) and bool(re.search(r"[/\\]|\d{4}", value)) and not _SIZES.fullmatch(value)
-        )
-
-    def count_names(key: str) -> int:
-        return len(
-            {without_own_marks(str(own.get(key)), info) for own, info in zip(flat, infos, strict=True)}
-        )
-
-    def is_setting(key: str) -> bool:
-        values = [config.get(key) for config in flat]
-        if _COMPONENT.search(key) and all(isinstance(value, str) for value in values):
-            return count_names(key) > 1
-        return not _INCIDENTAL.search(key) and not all(map(is_path_or_stamp, values))
-
-    # Unlike the name of a run, that of an experiment is shared by several seeds.
-    return list(filter(is_setting, keys)) or [key for key in names if 1 < count_names(key) <= len(infos) / 2]
-
-
-def without_own_marks(name: str, info: RunInfo) -> str:
-    """A model may be saved under a name with the run's seed or date in it."""
-    return re.sub(rf"\d{{4}}-?\d\d-?\d\d[\d_:T-]*|\d{{9,}}|(?<![\d.]){info.seeds[0]}(?!\.?\d)", "", name)

@@ -15,7 +15,7 @@ from rollbook.analysis.diagnosis.faults import Fault, Kind, Move, at_step
 from rollbook.analysis.diagnosis.suspects import suspect_settings
 from rollbook.core.configs import config_text, flatten_config
 from rollbook.core.model import RunInfo
-from rollbook.query import groups
+from rollbook.labels.settings import setting_keys
 from rollbook.query.reduce.seeds import SHORT_SHARE
 from rollbook.stats import anomalies
 
@@ -45,7 +45,7 @@ def conclude(
     for case in cases:
         families[case.info.algo, case.info.env, case.info.variant].append(case)
     for (_, env, _), family in families.items():
-        keys = groups.pooled_keys([case.info for case in family])
+        keys = setting_keys([case.info for case in family])
         configs = [flatten_config(case.info.config) if keys else {} for case in family]
         settings = [config_text([config.get(key) for key in keys]) for config in configs]
         for siblings, judged in _sibling_groups(family, settings):

@@ -15,6 +15,7 @@ from rollbook.analysis.diagnosis.commits import Commit, commits_between
 from rollbook.analysis.palette import natural_order
 from rollbook.core.configs import config_text, flatten_config
 from rollbook.core.text import some_of
+from rollbook.labels.settings import setting_keys
 from rollbook.query import Runs, groups
 from rollbook.query.reduce.score_kinds import ScoreRule
 from rollbook.query.run_view import RunView
@@ -100,7 +101,7 @@ def differences(first: Runs, second: Runs, names: tuple[str, str]) -> Difference
     a, b = (list(map(_Record, runs.members)) for runs in (first, second))
     config, provenance = _differing(a, b, "config"), _differing(a, b, "provenance")
     if are_groups := len(a) + len(b) > 2:
-        settings = groups.pooled_keys([one.info for one in a + b])
+        settings = setting_keys([one.info for one in a + b])
         config = {key: pair for key, pair in config.items() if key in settings}
         provenance.pop("command", None)  # Each run has its own.
     packaged = [[one for one in side if one.packages] for side in (a, b)]

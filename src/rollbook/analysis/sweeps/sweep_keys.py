@@ -10,6 +10,7 @@ from typing import Any
 
 from rollbook.core.configs import config_text, differing_keys
 from rollbook.core.model import RunInfo
+from rollbook.labels.settings import setting_keys
 from rollbook.query import groups
 
 # Stands for whatever a reader keeps runs apart by, where their configs do not say.
@@ -37,7 +38,7 @@ def swept_keys(infos: Iterable[RunInfo]) -> list[str]:
     by_env = defaultdict(list)
     for info in infos:
         by_env[info.env].append(info)
-    keys = sorted({key for own in by_env.values() for key in groups.pooled_keys(own)})
+    keys = sorted({key for own in by_env.values() for key in setting_keys(own)})
     for own in by_env.values():
         names = [key for key in differing_keys([info.config for info in own]) if _NAMES.search(key)]
         for key in names:

@@ -11,6 +11,7 @@ from rollbook.board.api.entry import TAG, Entry
 from rollbook.core import findings
 from rollbook.core.model import RunInfo
 from rollbook.core.progress import planned_steps
+from rollbook.labels.settings import setting_keys
 from rollbook.query import Runs, groups
 
 
@@ -92,5 +93,5 @@ class RunTable:
         together = defaultdict(list)
         for info in infos:
             together[info.algo, info.variant, info.env].append(info)
-        pooled = {key for own in together.values() for key in groups.pooled_keys(own)}
+        pooled = {key for own in together.values() for key in setting_keys(own)}
         return {"by": by, "pooled": sorted(pooled - {*groups.LABELS, TAG})}

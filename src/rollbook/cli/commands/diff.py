@@ -37,6 +37,7 @@ def command(
     ],
     where: options.Where = None,
     pattern: options.Pattern = None,
+    labels: options.Labels = None,
     step: options.Step = None,
     rename: options.Rename = None,
     as_json: options.AsJson = False,
@@ -48,12 +49,14 @@ def command(
         raise typer.BadParameter("give two paths, or a folder and two ids or conditions")
     sides = []
     for paths, parts in [(names[:1], names[1:])] if len(names) == 3 else [([path], []) for path in names]:
-        with options.open_runs(paths, pattern=pattern, step=step, rename=rename, where=where) as runs:
+        with options.open_runs(
+            paths, pattern=pattern, labels=labels, step=step, rename=rename, where=where
+        ) as runs:
             sides += [_side(runs, part) for part in parts] or [runs]
-    labels = [
+    shown = [
         side.members[0].id if len(side) == 1 else name for side, name in zip(sides, names[-2:], strict=True)
     ]
-    first, second = labels if labels[0] != labels[1] else names[-2:]
+    first, second = shown if shown[0] != shown[1] else names[-2:]
     found = differences(sides[0], sides[1], (first, second))
     if as_json:
         print_json(asdict(found) | {"commits": [one._asdict() for one in found.commits]})

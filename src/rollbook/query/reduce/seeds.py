@@ -11,6 +11,7 @@ from rollbook.core.configs import config_text
 from rollbook.core.findings import Finding, finding
 from rollbook.core.model import ENV_STEP, RunInfo
 from rollbook.core.text import some_of
+from rollbook.labels.settings import setting_keys
 from rollbook.query import groups
 from rollbook.query.reduce.axes import MOST_SLACK, Extent, Survey
 
@@ -130,7 +131,7 @@ def _attempts(parts: list[Part]) -> list[tuple[list[Part], list[Part]]]:
     """For each setting that one seed was run with: its runs that count, and those that stop short of them."""
     if len(parts) == 1:
         return [(parts, [])]
-    keys = [f"config.{key}" for key in groups.pooled_keys([part.run.info for part in parts])]
+    keys = [f"config.{key}" for key in setting_keys([part.run.info for part in parts])]
     found: dict[tuple[Any, ...], tuple[list[Part], list[Part]]] = {}
     for part in sorted(parts, key=lambda part: -part.run.last_step):
         kept, short = found.setdefault(part.run.group(keys), ([], []))
@@ -188,7 +189,7 @@ def _group_findings(
     if short := [part for part in scored if part.run.last_step < SHORT_SHARE * longest]:
         message = f"{name}: short runs stop well before the group's step {longest:,}: {_stops(short)}"
         yield finding("short-run", message, _ids(short))
-    if keys := groups.pooled_keys([part.run.info for part in parts]):
+    if keys := setting_keys([part.run.info for part in parts]):
         if with_several_settings:
             name += f": several runs have the same seed ({some_of(with_several_settings)}), and are averaged"
         values = ({config_text(part.run.value(f"config.{key}")) for part in parts} for key in keys)
