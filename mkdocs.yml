@@ -58,6 +58,7 @@ nav:
       - guides/wandb.md
       - guides/pre-emption.md
       - guides/sweep.md
+      - guides/launch.md
       - guides/diverged-seed.md
       - guides/paper.md
       - guides/reviewer.md
@@ -68,6 +69,7 @@ nav:
       - reference/analysis.md
       - reference/study-file.md
       - reference/expressions.md
+      - reference/launch.md
       - reference/other-logs.md
       - reference/findings.md
       - reference/baselines.md

@@ -14,7 +14,9 @@ from rollbook.analysis.dataset import labelled
 from rollbook.analysis.default_metric import default_metric
 from rollbook.analysis.loading import Opened, load_results
 from rollbook.analysis.study.settings import MethodSettings, Settings
+from rollbook.analysis.sweeps.sweep_keys import value_text
 from rollbook.analysis.sweeps.sweep_scores import spaces_of
+from rollbook.core.configs import config_text
 from rollbook.core.findings import Finding, finding
 from rollbook.core.model import RunInfo
 from rollbook.query import Runs, groups
@@ -46,8 +48,19 @@ class Cell:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """The part of the study that a cell belongs to, and the run that gives each of its seeds its state."""
+
+    method: str
+    is_fresh: bool
+    is_planned: bool  # False for published scores, and for a setting outside the grid.
+    runs: Mapping[object, RunInfo]
+
+
+@dataclass(frozen=True)
 class Status:
     cells: list[Cell]
+    origins: list[Origin]  # One for each cell.
     findings: tuple[Finding, ...]
 
 
@@ -59,6 +72,7 @@ class _Row:
     label: str
     is_fresh: bool = False
     where: dict[str, Any] = field(default_factory=dict, compare=False)
+    is_extra: bool = False  # It is a setting that its method's grid does not list.
 
 
 def opened_so_far(study: Settings, **loading: Any) -> Opened:
@@ -73,16 +87,18 @@ def opened_so_far(study: Settings, **loading: Any) -> Opened:
 def status_of(study: Settings, opened: Opened) -> Status:
     """Each setting of a tuned method has cells of its own, and so have its fresh seeds."""
     runs, table, found = labelled(study, opened)
-    found += [finding("not-started", message) for message in matching.unmatched(study, runs, table)]
+    # With no run at all, the table says as much.
+    unmatched = matching.unmatched(study, runs, table) if runs or table is not None else []
+    found += [finding("not-started", message) for message in unmatched]
     runs = runs.of(matching.chosen_runs(study, runs, found).included(found))
     short = _short_of_budget(study, runs)
     methods = {method.label: method for method in matching.wanted_methods(study)}
     seeds: dict[tuple[_Row, str], _States] = defaultdict(dict)
-    for row, run in sorted(
-        _rows(study, methods, runs), key=lambda pair: STATES.index(_state(pair[1].info, short))
-    ):
-        own = seeds[row, run.value("env")]
-        own.setdefault(run.info.id if run.seed is None else run.seed, _state(run.info, short))
+    infos: dict[tuple[_Row, str], dict[object, RunInfo]] = defaultdict(dict)
+    for row, run in sorted(_rows(study, methods, runs), key=lambda pair: _rank(pair[1].info, short)):
+        place, seed = (row, run.value("env")), run.info.id if run.seed is None else run.seed
+        seeds[place].setdefault(seed, _state(run.info, short))
+        infos[place].setdefault(seed, run.info)
     plans = {label: _plan(study, methods.get(label), seeds) for label in methods or [""]}
     published = set()
     for score in () if table is None else matching.chosen_rows(study, table, beside_runs=True).itertuples():
@@ -91,17 +107,19 @@ def status_of(study: Settings, opened: Opened) -> Status:
         seeds[row, score.env][score.seed] = "finished"
 
     envs = matching.wanted_envs(study) or sorted({env for _, env in seeds}, key=palette.natural_order)
-    result = []
+    result, origins = [], []
     for row, env in _due(methods, list(seeds), envs):
         own = seeds.get((row, env), {})
         fresh = methods[row.method].fresh_seeds if row.is_fresh else ()
         planned, numbers = (len(fresh), list(fresh)) if fresh else plans[row.method]
-        cell = Cell(row.label, env, len(own) if row in published else planned, row.where)
+        is_planned = not (row in published or row.is_extra)
+        cell = Cell(row.label, env, planned if is_planned else len(own), row.where)
         for seed in sorted(own, key=lambda seed: groups.sort_key([seed])):
             getattr(cell, own[seed]).append(seed if isinstance(seed, int) else None)
         cell.missing = sorted([n for n in numbers if n not in own][: max(cell.planned - len(own), 0)])
         result.append(cell)
-    return Status(result, (*found,))
+        origins.append(Origin(row.method, row.is_fresh, is_planned, infos.get((row, env), {})))
+    return Status(result, origins, (*found,))
 
 
 def _rows(study: Settings, methods: _Methods, runs: Runs) -> Iterator[tuple[_Row, groups.SeedRun]]:
@@ -109,18 +127,36 @@ def _rows(study: Settings, methods: _Methods, runs: Runs) -> Iterator[tuple[_Row
     chosen = groups.seed_runs(runs.members)
     by = groups.as_keys(["algo", *study.by]) if methods else study.by
     labels = groups.labels(by, chosen)
-    spaces = spaces_of(study, runs.infos()) if any(method.tune for method in methods.values()) else {}
+    searching = [method for method in methods.values() if method.tune and not method.grid]
+    spaces = spaces_of(replace(study, methods=searching), runs.infos()) if searching else {}
     for run in chosen:
         label = labels[run.group(by)]
         algo = run.value("algo")
         method = methods.get(algo) or MethodSettings(algo)
-        if set(method.tune) - set(by):
+        if set(method.tune) - set(by) and not method.grid:
             label += f" {spaces[algo].labels[run.info.id]}"
         keys = [key for key in (*by, *method.tune) if key not in ("algo", "env")]
         where = method.conditions if "algo" in by else {}
         where |= {key: groups.lookup(run.info, run.seed, key) for key in keys}
         is_fresh = bool(method.tune) and run.seed in method.fresh_seeds
-        yield _Row(algo if methods else "", label + _FRESH * is_fresh, is_fresh, where), run
+        if method.grid:
+            yield _grid_row(method, {key: where[key] for key in keys}, is_fresh), run
+        else:
+            yield _Row(algo if methods else "", label + _FRESH * is_fresh, is_fresh, where), run
+
+
+def _grid_row(method: MethodSettings, setting: dict[str, Any], is_fresh: bool = False) -> _Row:
+    """A script may record as text, or as a float, the value that the grid gave it."""
+    listed = {
+        key: value
+        for key, values in method.grid.items()
+        for value in values
+        if setting[key] == value or config_text(setting[key]) == config_text(value)
+    }
+    setting = dict.fromkeys(method.grid) | setting | listed
+    label = " ".join([method.label, *(f"{key}={value_text(value, 9)}" for key, value in setting.items())])
+    is_extra = len(listed) < len(method.grid) and not is_fresh
+    return _Row(method.label, label + _FRESH * is_fresh, is_fresh, method.conditions | setting, is_extra)
 
 
 def _plan(
@@ -128,16 +164,19 @@ def _plan(
 ) -> tuple[int, list[int]]:
     """How many seeds a cell is to have, and the numbers to take, first those that other cells use most.
 
-    Without `seeds` in the study, or in a search that fresh seeds follow, it is as many as the fullest has.
+    Without `seeds` in the study, or in a search by hand that fresh seeds follow, it is as many as the
+    fullest has.
     """
     tuned, fresh = (method.label, method.fresh_seeds) if method and method.tune else (None, ())
     searched = [own for (row, _), own in seeds.items() if row.method == tuned and not row.is_fresh]
-    peers = searched or list(seeds.values())
-    planned = (not fresh and study.seeds) or max(map(len, peers), default=study.seeds or 1)
+    peers = searched or [own for (row, _), own in seeds.items() if not row.is_fresh]
+    # A plan that is launched must not depend on which of its jobs began first.
+    is_fixed = bool(study.launch or (method and method.grid))
+    planned = ((is_fixed or not fresh) and study.seeds) or max(map(len, peers), default=study.seeds or 1)
     uses = Counter(seed for own in peers for seed in own if isinstance(seed, int))
     numbers = itertools.chain(
         sorted(uses, key=lambda seed: (-uses[seed], seed)),
-        (n for n in itertools.count(min(uses, default=0)) if n not in uses),
+        (n for n in itertools.count(0 if is_fixed else min(uses, default=0)) if n not in uses),
     )
     return planned, list(itertools.islice((n for n in numbers if n not in fresh), planned))
 
@@ -150,11 +189,24 @@ def _due(methods: _Methods, seen: list[tuple[_Row, str]], envs: list[str]) -> It
     for label, method in methods.items():
         for is_fresh in (False, True) if method.tune and method.fresh_seeds else (False,):
             own = [row for row in rows if (row.method, row.is_fresh) == (label, is_fresh)]
+            if method.grid and not is_fresh:
+                yield from _grid_due(method, own, seen, envs)
+                continue
             due = list(itertools.product(own, envs))
             due = list(filter(set(seen).__contains__, due)) if method.tune_per_env else due
             begun = {env for _, env in due}
             to_come = _Row(label, label + _FRESH * is_fresh, is_fresh, method.conditions)
             yield from due + [(to_come, env) for env in envs if env not in begun]
+
+
+def _grid_due(
+    method: MethodSettings, rows: list[_Row], seen: list[tuple[_Row, str]], envs: list[str]
+) -> Iterator[tuple[_Row, str]]:
+    for values in itertools.product(*method.grid.values()):
+        setting = dict(zip(method.grid, values, strict=True))
+        begun = [row for row in rows if all(row.where[key] == value for key, value in setting.items())]
+        yield from itertools.product(begun or [_grid_row(method, setting)], envs)
+    yield from ((row, env) for row, env in seen if row.is_extra and row in rows)
 
 
 def _short_of_budget(study: Settings, runs: Runs) -> set[str]:
@@ -177,3 +229,7 @@ def _state(info: RunInfo, short: set[str]) -> str:
     if info.status in ("failed", "crashed", "running"):
         return "running" if info.status == "running" else "crashed"
     return "short" if info.id in short else "finished"
+
+
+def _rank(info: RunInfo, short: set[str]) -> tuple[int, float]:
+    return STATES.index(_state(info, short)), -(info.started or 0)

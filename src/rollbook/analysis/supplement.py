@@ -97,6 +97,7 @@ def _alone(analysis: Analysis, runs: list[_Run], infos: list[RunInfo]) -> tuple[
         methods=methods,
         metric=analysis.metric,
         published_metric=None,
+        launch=None,
         normalize=written_out(study.normalize, envs),
     )
     texts = set(_texts([alone, infos, list(present), [] if rows is None else rows["seed"].tolist()]))

@@ -19,6 +19,7 @@ from rollbook.core.version import VERSION
 
 JOBS = {
     "Look at runs": ("ls", "show", "explain", "status", "watch", "board", "diagnose", "diff"),
+    "Run a study": ("launch",),
     "Get results": ("init", "table", "plot", "compare", "sweep", "report", "pack"),
     "Mark runs": ("tag", "annotate", "exclude", "include"),
     "Move and check data": ("import", "export", "sql", "sync", "merge", "check"),

@@ -20,6 +20,10 @@ def without_roots(text: str) -> str:
     return _ROOT.sub("…", text) if "/" in text or "\\" in text else text
 
 
+# A note on a run that begins so is sent on by `watch` and `launch`.
+ALERT_NOTE = "Alert: "
+
+
 def spreadsheet_safe(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from taking the cell for a formula."""
     return "'" + text if _FORMULA.match(text) else text
@@ -56,3 +60,9 @@ def suggest(wanted: str, known: Iterable[str]) -> str:
     if near:
         return f"did you mean {some_of([repr(name) for name in near])}?"
     return f"there are {some_of([repr(name) for name in names], 12)}" if names else "there are none"
+
+
+def last_lines(output: str, count: int = 20, indent: str = "") -> str:
+    """The end of a program's output. Of a progress bar's line, only what was drawn last is kept."""
+    lines = (line.rstrip().rpartition("\r")[2] for line in output[-20_000:].split("\n"))
+    return "\n".join([indent + line[:500] for line in lines if line][-count:])

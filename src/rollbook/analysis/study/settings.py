@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta
 
 from rollbook.analysis.study.figure_settings import Bins, FigureSettings, Weight, colour
+from rollbook.analysis.study.launch_settings import LaunchSettings, grid_values
 from rollbook.analysis.study.schema import Count, Positive, Section, WrongKey, is_frame, key
 from rollbook.core import choices, expressions, filters
 from rollbook.core.configs import flatten_config
@@ -78,9 +79,17 @@ class MethodSettings(Section):
     )
     color: str | None = key(None, "A name, or #rrggbb.", check=colour)
     highlight: bool = key(False, "Draw it thicker, and on top.")
+    grid: Mapping[str, Sequence[Any]] = key(
+        {}, "The values to run for each config key. These keys are tuned.", prepare=dotted, check=grid_values
+    )
     tune: Sequence[str] = key((), "Config keys whose best setting is chosen.")
     tune_per_env: bool = key(False, "Choose a setting for each env.")
     fresh_seeds: Sequence[int] = key((), "Seeds that take no part in that choice, and give the score.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # Otherwise the method would average its settings.
+        object.__setattr__(self, "tune", tuple(dict.fromkeys([*self.tune, *self.grid])))
 
     @property
     def conditions(self) -> dict[str, Any]:
@@ -227,6 +236,7 @@ class Settings(Section):
         "rb", "The letters with which each LaTeX macro's name starts."
     )
     figures: Sequence[FigureSettings] = key((), "The figures of the paper.", unique="name")
+    launch: LaunchSettings | None = key(None, "How `rollbook launch` runs a seed.", private=True)
     # For a study from a file: where each key stands, as in {"methods.0.where": "study.toml, line 9"}.
     places: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
 

@@ -67,6 +67,7 @@ def command(
                 **asdict(info),
                 **rest,
                 "traceback": found.traceback,
+                "output": found.output,
                 "metrics": metrics,
                 "faults": [fault.as_dict() for fault in faults],
             }
@@ -95,6 +96,8 @@ def command(
             print(f"  {seed}{printable(fault.message)}")
     if found.traceback:
         print("", *map(printable, found.traceback.splitlines()), sep="\n")
+    if found.output:
+        print("\nEnd of the job's output", *map(printable, found.output.split("\n")), sep="\n  ")
     config = flatten_config(info.config)
     _section("Config", {key: config_text(value) for key, value in config.items()})
     _section("Provenance", _provenance(found.provenance))
