@@ -37,7 +37,8 @@ def chosen_runs(study: Settings, runs: Runs, found: list[Finding] | None = None)
         runs = runs.where(env=list(study.envs))
     if not study.methods:
         return runs
-    views, noted = [], []
+    views: list[RunView] = []
+    noted: list[Finding] = []
     for method in wanted_methods(study):
         own = runs.where(on_algo) if (on_algo := _algo_filter(study, method)) else runs
         matching, labels = _matching(method, own), {"algo": method.label, "variant": None}

@@ -1,12 +1,11 @@
 """Gathers the commands, and turns errors and warnings into single lines."""
 
-import inspect
 import io
 import os
 import pkgutil
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, wraps
+from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -14,6 +13,7 @@ import typer
 from typer.core import TyperGroup
 
 from rollbook.cli import commands, repeats
+from rollbook.cli.options import with_flags
 from rollbook.cli.output import say, warnings_as_lines
 from rollbook.core.version import VERSION
 
@@ -27,63 +27,35 @@ JOBS = {
 
 
 _MODULES = {module.name.rstrip("_"): module.name for module in pkgutil.iter_modules(commands.__path__)}
-_Verbose = Annotated[bool, typer.Option("--verbose", help="List each warning's findings and their runs.")]
+_Verbose = Annotated[
+    bool | None, typer.Option("--verbose", help="List each warning's findings and their runs.")
+]
 
 
 def _function(name: str) -> Callable[..., None]:
     return import_module(f"{commands.__name__}.{_MODULES[name]}").command
 
 
-@cache
-def _command(name: str) -> Any:
-    """The command, with --verbose."""
-    function = _function(name)
-
-    @wraps(function)
-    def whole(verbose: bool, **arguments: Any) -> None:
-        with warnings_as_lines(verbose):
+def _with_verbose(function: Callable[..., None]) -> Callable[..., None]:
+    def whole(verbose: bool | None, **arguments: Any) -> None:
+        with warnings_as_lines(bool(verbose)):
             function(**arguments)
 
-    flag = inspect.Parameter("verbose", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=_Verbose)
-    parameters = [*inspect.signature(function).parameters.values(), flag]
-    whole.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    whole.__annotations__ = {one.name: one.annotation for one in parameters}
-    app = typer.Typer(add_completion=False, rich_markup_mode=None)
-    app.command(name, cls=repeats.Command)(whole)
-    return typer.main.get_command(app)
-
-
-class _Commands(Mapping[str, Any]):
-    """Imports a command only when it is asked for."""
-
-    def __getitem__(self, name: str) -> Any:
-        return _command(name)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(_MODULES)
-
-    def __len__(self) -> int:
-        return len(_MODULES)
+    return with_flags(wraps(function)(whole), {"verbose": _Verbose})
 
 
 class _CommandsByJob(TyperGroup):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
-        self.commands = _Commands()  # type: ignore[assignment]
-
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         others = sorted(set(_MODULES).difference(*JOBS.values()))
         width = max(map(len, _MODULES))
         for job, names in (JOBS | {"Other commands": others}).items():
-            if rows := [
-                (name.ljust(width), _first_sentence(_function(name))) for name in names if name in _MODULES
-            ]:
+            if rows := [(name.ljust(width), _summary(name)) for name in names if name in _MODULES]:
                 with formatter.section(job):
                     formatter.write_dl(rows)
 
 
-def _first_sentence(function: Callable[..., None]) -> str:
-    return (function.__doc__ or "").split("\n")[0].split(". ")[0].rstrip(".") + "."
+def _summary(name: str) -> str:
+    return (_function(name).__doc__ or "").split("\n")[0].split(". ")[0].rstrip(".") + "."
 
 
 def _show_version(wanted: bool) -> None:
@@ -100,11 +72,14 @@ def _root(
     """From reinforcement-learning logs to tables, figures and reports over seeds."""
 
 
-def build_app() -> typer.Typer:
+def build_app(names: Iterable[str] = _MODULES) -> typer.Typer:
+    """Each command takes some milliseconds to build, so a call builds only the one that it names."""
     app = typer.Typer(
         cls=_CommandsByJob, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
     )
     app.callback()(_root)
+    for name in names:
+        app.command(name, cls=repeats.Command)(_with_verbose(_function(name)))
     return app
 
 
@@ -120,8 +95,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output on Windows is cp1252, which lacks most characters that a name may hold.
         sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = sys.argv[1:] if arguments is None else arguments
+    first = arguments[0] if arguments else ""
+    names = [first] if first in _MODULES else [] if first in ("--help", "--version") else _MODULES
     try:
-        build_app()(arguments, prog_name="rollbook")
+        build_app(names)(arguments, prog_name="rollbook")
     except SystemExit as end:
         return int(end.code or 0)
     except (OSError, ValueError, KeyError, ImportError) as error:

@@ -4,7 +4,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import wraps
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, get_origin
 
 import typer
@@ -56,22 +56,20 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Scheduler = Annotated[str | None, typer.Option(hidden=True)]  # The address of a Dask scheduler to read on.
 
 
+def with_flags(command: Any, flags: dict[str, Any]) -> Callable[..., None]:
+    """Adds flags to the signature that typer reads, in place of the command's `**given`."""
+    own = [one for one in inspect.signature(command).parameters.values() if one.kind != one.VAR_KEYWORD]
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    own += [inspect.Parameter(name, keyword, default=None, annotation=kind) for name, kind in flags.items()]
+    command.__signature__ = inspect.Signature(own)
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in own}
+    return command
+
+
 def taking(*tables: dict[str, Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Gives a command these options and --scheduler. It gets them as `**given`, to pass to `analyzing`."""
     shared = {name: kind for table in tables for name, kind in table.items()} | {"scheduler": Scheduler}
-
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        *own, _ = inspect.signature(command).parameters.values()
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        own += [
-            inspect.Parameter(name, keyword, default=None, annotation=kind) for name, kind in shared.items()
-        ]
-        whole: Any = wraps(command)(lambda **arguments: command(**arguments))
-        whole.__signature__ = inspect.Signature(own)
-        whole.__annotations__ = {parameter.name: parameter.annotation for parameter in own}
-        return whole
-
-    return decorate
+    return partial(with_flags, flags=shared)
 
 
 def group_keys(by: list[str] | None) -> tuple[str, ...]:
@@ -79,37 +77,26 @@ def group_keys(by: list[str] | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(["algo", "env", *given]))
 
 
-def _pairs(
-    items: list[str] | None, flag: str, form: str, *, split_last: bool = False
-) -> list[tuple[str, str]]:
-    pairs = [(item.rpartition if split_last else item.partition)("=") for item in items or []]
-    for (left, equals, _), item in zip(pairs, items or [], strict=True):
-        if not left or not equals:
-            raise ValueError(f"{flag} takes {form}, not {item!r}")
-    return [(left, right) for left, _, right in pairs]
-
-
-def renames(rename: list[str] | None) -> dict[str, str]:
-    names: dict[str, str] = {}
-    for old, new in _pairs(rename, "--rename", "OLD=NEW", split_last=True):
-        if names.setdefault(old, new) != new:
-            raise ValueError(f"--rename maps {old!r} onto both {names[old]!r} and {new!r}")
-    return names
-
-
 def _table(items: list[str], key: Key) -> dict[str, str]:
-    return dict(_pairs(items, "--" + key.name.replace("_", "-"), key.metavar or "KEY=VALUE"))
+    """The names on the left are of logs, and may themselves hold `=`."""
+    table: dict[str, str] = {}
+    for item in items:
+        left, _, right = item.rpartition("=")
+        if not left:
+            raise ValueError(f"--{key.name} takes {key.metavar or 'KEY=VALUE'}, not {item!r}")
+        if table.setdefault(left, right) != right:
+            raise ValueError(f"--{key.name} maps {left!r} onto both {table[left]!r} and {right!r}")
+    return table
 
 
 def study_from(paths: list[str], **given: Any) -> "Study":
     from rollbook.analysis.question import study_of
 
-    parsers: dict[str, Any] = {"rename": renames, "by": group_keys}
     for name, key in keys_of(Settings).items():
-        if given.get(name) and name in parsers:
-            given[name] = parsers[name](given[name])
-        elif given.get(name) and name != "where" and get_origin(key.bare_kind) is Mapping:
+        if given.get(name) and name != "where" and get_origin(key.bare_kind) is Mapping:
             given[name] = _table(given[name], key)
+    if given.get("by"):
+        given["by"] = group_keys(given["by"])
     return study_of(paths, **given)[0]
 
 

@@ -71,7 +71,7 @@ def warnings_as_lines(verbose: bool) -> Iterator[None]:
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", RollbookWarning)
-        warnings.showwarning = show
+        warnings.showwarning = show  # type: ignore[assignment]
         yield
 
 

@@ -4,6 +4,7 @@ The table's keys end in their operator, unless that is `=`: `{"seed>": [2], "alg
 """
 
 import json
+import math
 import re
 from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
@@ -137,8 +138,8 @@ def _bound(given: Any, condition: str) -> float | str:
     text = str(given)
     number, unit = re.fullmatch(r"(.*?)(?:([kmgt]i?)?b?)", text.lower(), re.DOTALL).groups()  # type: ignore[union-attr]
     with suppress(ValueError):
-        if (value := int(number) if number.lstrip("-").isdecimal() else float(number)) == value:
-            return value * _UNITS.get(unit, 1)
+        if not math.isnan(value := float(number) * _UNITS.get(unit, 1)):
+            return int(value) if value.is_integer() and abs(value) < 2**53 else value
     with suppress(ValueError, OverflowError):
         moment = datetime.fromisoformat(text + "-01" if len(text) == 7 else text.replace("Z", "+00:00"))
         whole = moment.astimezone().strftime("%Y-%m-%d %H:%M:%S")

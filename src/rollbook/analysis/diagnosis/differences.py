@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rollbook.analysis.default_metric import default_metric
@@ -100,7 +100,7 @@ def differences(first: Runs, second: Runs, names: tuple[str, str]) -> Difference
     """Compares labels, config, code, packages and final metrics."""
     a, b = (list(map(_Record, runs.members)) for runs in (first, second))
     config, provenance = _differing(a, b, "config"), _differing(a, b, "provenance")
-    if are_groups := len(a) + len(b) > 2:
+    if len(a) + len(b) > 2:
         settings = setting_keys([one.info for one in a + b])
         config = {key: pair for key, pair in config.items() if key in settings}
         provenance.pop("command", None)  # Each run has its own.
@@ -125,7 +125,7 @@ def differences(first: Runs, second: Runs, names: tuple[str, str]) -> Difference
             [one for one in patches[0] if one not in patches[1]],
             [one for one in patches[1] if one not in patches[0]],
         ),
-        _group_scores(first, second) if are_groups else _run_scores(first, second),
+        _scores(first, second),
         unknown,
     )
 
@@ -170,33 +170,15 @@ def _unknown(records: Sequence[_Record]) -> list[str]:
     ]
 
 
-def _mean(scores: Collection[float]) -> float:
-    return sum(scores) / len(scores)
-
-
-def _metrics(runs: Runs) -> list[str]:
-    return sorted({count.metric for _, counts in runs.metrics_by_run([]) for count in counts})
-
-
-def _run_scores(first: Runs, second: Runs) -> Pairs:
-    a, b = (
-        {name: _mean(runs.score_by_run(name).values()) for name in _metrics(runs)} for runs in (first, second)
-    )
-    return {name: (a.get(name), b.get(name)) for name in sorted(a | b)}
-
-
-def _group_scores(first: Runs, second: Runs) -> Pairs:
+def _scores(first: Runs, second: Runs) -> Pairs:
     """Scores of different algos or envs are never averaged."""
-    keys = [
-        key
-        for key in ("algo", "env")
-        if any(
-            len({run.value(key) for run in groups.seed_runs(runs.members)}) > 1 for runs in (first, second)
-        )
-    ]
+    seeds = [groups.seed_runs(runs.members) for runs in (first, second)]
+    keys = [key for key in ("algo", "env") if any(len({one.value(key) for one in own}) > 1 for own in seeds)]
     sides: list[dict[str, float]] = [{}, {}]
     for runs, side in zip((first, second), sides, strict=True):
-        names = _metrics(runs)
+        if len(runs) == 1:  # It was asked for by name, so it counts even if it is excluded.
+            runs = runs.of([replace(one, labels=one.labels | {"excluded": None}) for one in runs.members])
+        names = sorted({count.metric for _, counts in runs.metrics_by_run([]) for count in counts})
         with suppress(KeyError, ValueError):  # Without a usual return, every metric is shown.
             if keys:
                 runs, name, _ = default_metric(runs, [])
@@ -205,5 +187,5 @@ def _group_scores(first: Runs, second: Runs) -> Pairs:
             with suppress(KeyError):  # Only excluded runs have it.
                 frame = runs.score_seeds(name, ScoreRule(), ["algo", "env"], None, []).frame
                 for labels, own in frame.assign(metric=name).groupby([*keys, "metric"]):
-                    side[" ".join(labels)] = _mean(own["score"])
+                    side[" ".join(labels)] = float(own["score"].mean(skipna=False))
     return {name: (sides[0].get(name), sides[1].get(name)) for name in sorted(sides[0] | sides[1])}

@@ -4,7 +4,6 @@ import os
 import reprlib
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields, replace
-from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
@@ -14,6 +13,7 @@ from rollbook.core.text import suggest
 
 Positive = Annotated[float, msgspec.Meta(gt=0, lt=1e300)]
 Count = Annotated[int, msgspec.Meta(ge=1)]
+_KEYS: dict[type, dict[str, "Key"]] = {}
 
 
 class WrongKey(ValueError):
@@ -112,10 +112,13 @@ def key(default: Any, help: str, **more: Any) -> Any:
     return field(default=default, metadata=metadata)
 
 
-@cache
 def keys_of(kind: Any) -> dict[str, Key]:
-    declared = (one for one in fields(kind) if "key" in one.metadata)
-    return {one.name: replace(one.metadata["key"], name=one.name, kind=one.type) for one in declared}
+    if kind not in _KEYS:
+        declared = (one for one in fields(kind) if "key" in one.metadata)
+        _KEYS[kind] = {
+            one.name: replace(one.metadata["key"], name=one.name, kind=one.type) for one in declared
+        }
+    return _KEYS[kind]
 
 
 @dataclass(frozen=True)
