@@ -21,7 +21,7 @@ JOBS = {
     "Look at runs": ("ls", "show", "explain", "status", "watch", "board", "diagnose", "diff"),
     "Run a study": ("launch",),
     "Get results": ("init", "table", "plot", "compare", "sweep", "report", "pack"),
-    "Mark runs": ("tag", "annotate", "exclude", "include"),
+    "Mark runs": ("tag", "annotate", "exclude", "include", "relabel", "rm"),
     "Move and check data": ("import", "export", "sql", "sync", "merge", "check"),
 }
 

@@ -37,15 +37,21 @@ def topic(name: str) -> dict[str, Any]:
     return {key.name: _flag(key) for key in keys if key.topic == name}
 
 
-RUNS, SCORES, CURVES = topic("runs"), topic("scores"), topic("curves")
-FIGURE, COMPARISON = topic("figure"), topic("comparison")
+READING, SCORES, CURVES = topic("reading"), topic("scores"), topic("curves")
+RUNS, FIGURE, COMPARISON = topic("runs") | READING, topic("figure"), topic("comparison")
+WHERE, METRIC = {"where": RUNS["where"]}, {"metric": RUNS["metric"]}
 
 if TYPE_CHECKING:
-    Pattern = Step = Metric = str | None
-    Labels = Rename = Where = list[str] | None
+    Where = list[str] | None
+    Pattern = str | None
+    Step = str | None
+    Metric = str | None
+    Labels = list[str] | None
+    Rename = list[str] | None
 else:
     Pattern, Step, Metric = RUNS["pattern"], RUNS["step"], RUNS["metric"]
-    Labels, Rename, Where = RUNS["labels"], RUNS["rename"], RUNS["where"]
+    Labels, Rename = RUNS["labels"], RUNS["rename"]
+    Where = RUNS["where"]
 Paths = Annotated[
     list[str],
     typer.Argument(
@@ -66,10 +72,12 @@ def with_flags(command: Any, flags: dict[str, Any]) -> Callable[..., None]:
     return command
 
 
-def taking(*tables: dict[str, Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def taking(
+    *tables: dict[str, Any], on_dask: bool = True
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Gives a command these options and --scheduler. It gets them as `**given`, to pass to `analyzing`."""
-    shared = {name: kind for table in tables for name, kind in table.items()} | {"scheduler": Scheduler}
-    return partial(with_flags, flags=shared)
+    shared = {name: kind for table in tables for name, kind in table.items()}
+    return partial(with_flags, flags=shared | {"scheduler": Scheduler} if on_dask else shared)
 
 
 def group_keys(by: list[str] | None) -> tuple[str, ...]:

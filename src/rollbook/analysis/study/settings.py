@@ -111,24 +111,27 @@ class Settings(Section):
     # Which runs.
     paths: Sequence[str] = key((), "Stores, runs, logs and score tables, relative to the file.", private=True)
     pattern: str | None = key(
-        None, "Labels from other tools' paths, as in '{algo}/{env}/seed{seed}'.", topic="runs", private=True
+        None,
+        "Labels from other tools' paths, as in '{algo}/{env}/seed{seed}'.",
+        topic="reading",
+        private=True,
     )
     labels: Sequence[str] = key(
         (),
         "A label for all runs (env=Ant-v4) or a folder (old:algo=ppo), or a role for a column (seed=@try1).",
-        topic="runs",
+        topic="reading",
         flags=["--label"],
         metavar="NAME=VALUE",
         private=True,
     )
     step: str | None = key(
-        None, "A table's step column, or 'row' to number the rows.", topic="runs", private=True
+        None, "A table's step column, or 'row' to number the rows.", topic="reading", private=True
     )
     rename: Mapping[str, str] = key(
         {},
         "Map a metric's name onto another. The old name may contain *.",
         prepare=dotted,
-        topic="runs",
+        topic="reading",
         metavar="OLD=NEW",
         private=True,
     )

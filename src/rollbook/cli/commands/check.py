@@ -1,6 +1,6 @@
 from dataclasses import replace
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,6 +9,7 @@ from rollbook.cli.output import print_json, printable
 from rollbook.core import findings
 
 
+@options.taking(options.READING, options.WHERE, on_dask=False)
 def command(
     paths: options.Paths,
     seal: Annotated[
@@ -24,17 +25,14 @@ def command(
     mask: Annotated[
         bool, typer.Option("--mask", help="Mask the secrets that runs hold, in place. Do so in every copy.")
     ] = False,
-    where: options.Where = None,
-    pattern: options.Pattern = None,
-    labels: options.Labels = None,
-    step: options.Step = None,
     as_json: options.AsJson = False,
+    **given: Any,
 ) -> None:
     """Read every record and report damage. Exits with 1 if there is any."""
     from rollbook.transfer.checking import check_run
 
     with (
-        options.open_runs(paths, pattern=pattern, labels=labels, step=step, where=where) as runs,
+        options.open_runs(paths, **given) as runs,
         findings.collect(),
     ):
         # An interruption must stop all sealing at once.

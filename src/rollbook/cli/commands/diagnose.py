@@ -1,5 +1,5 @@
 from itertools import groupby
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,6 +11,7 @@ from rollbook.core import findings
 _FOUND_FAULTS = 3
 
 
+@options.taking(options.READING, options.WHERE)
 def command(
     paths: options.Paths,
     metric: Annotated[
@@ -23,21 +24,14 @@ def command(
     exit_code: Annotated[
         bool, typer.Option("--exit-code", help=f"Exit with {_FOUND_FAULTS} if anything is found.")
     ] = False,
-    where: options.Where = None,
-    pattern: options.Pattern = None,
-    labels: options.Labels = None,
-    step: options.Step = None,
-    rename: options.Rename = None,
-    scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
+    **given: Any,
 ) -> None:
     """Find the runs that went wrong: NaN, explosions, collapses, odd seeds, crashes and stalls."""
     from rollbook.analysis.diagnosis import Objective, diagnose
 
     objective = Objective.of(options.study_from(paths))
-    with options.open_runs(
-        paths, pattern=pattern, labels=labels, step=step, rename=rename, where=where, scheduler=scheduler
-    ) as runs:
+    with options.open_runs(paths, **given) as runs:
         diagnosis = diagnose(runs, metric=metric, objective=objective, patience=60 * stalled_after)
         findings.warn(diagnosis.findings)
     faults = diagnosis.faults

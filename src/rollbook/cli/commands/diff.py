@@ -1,5 +1,5 @@
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -27,6 +27,7 @@ def _side(runs: "Runs", name: str) -> "Runs":
     return group
 
 
+@options.taking(options.READING, options.WHERE, on_dask=False)
 def command(
     names: Annotated[
         list[str],
@@ -35,12 +36,8 @@ def command(
             help="Two paths, or a folder and two filters or parts of ids.",
         ),
     ],
-    where: options.Where = None,
-    pattern: options.Pattern = None,
-    labels: options.Labels = None,
-    step: options.Step = None,
-    rename: options.Rename = None,
     as_json: options.AsJson = False,
+    **given: Any,
 ) -> None:
     """Show how two runs or groups differ: config, commits, other changes, packages and final metrics."""
     from rollbook.analysis.diagnosis.differences import differences
@@ -49,9 +46,7 @@ def command(
         raise typer.BadParameter("give two paths, or a folder and two ids or conditions")
     sides = []
     for paths, parts in [(names[:1], names[1:])] if len(names) == 3 else [([path], []) for path in names]:
-        with options.open_runs(
-            paths, pattern=pattern, labels=labels, step=step, rename=rename, where=where
-        ) as runs:
+        with options.open_runs(paths, **given) as runs:
             sides += [_side(runs, part) for part in parts] or [runs]
     shown = [
         side.members[0].id if len(side) == 1 else name for side, name in zip(sides, names[-2:], strict=True)

@@ -1,7 +1,7 @@
 import os
 from collections import defaultdict
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -16,20 +16,17 @@ if TYPE_CHECKING:
 _SHOWN = 20
 
 
+@options.taking(options.READING, options.METRIC, on_dask=False)
 def command(
     paths: options.Paths,
-    metric: options.Metric = None,
-    pattern: options.Pattern = None,
-    labels: options.Labels = None,
-    step: options.Step = None,
-    rename: options.Rename = None,
     everything: Annotated[bool, typer.Option("--all", help="List every run and file.")] = False,
     as_json: options.AsJson = False,
+    **given: Any,
 ) -> None:
     """Show how a folder is understood, and the flags that settle what is unknown."""
     from rollbook.analysis.explanation import explain
 
-    study = options.study_from(paths, pattern=pattern, labels=labels, step=step, rename=rename, metric=metric)
+    study = options.study_from(paths, **given)
     if not study.paths:
         options.refuse_study_file(paths, "each of its sources has options of its own")
     found = explain(study)

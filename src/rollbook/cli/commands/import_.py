@@ -1,5 +1,5 @@
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -8,22 +8,17 @@ from rollbook.cli.output import print_json
 from rollbook.core import findings
 
 
+@options.taking(options.READING)
 def command(
     sources: Annotated[list[str], typer.Argument(metavar="SRC...", help="Other tools' folders and files.")],
     store: Annotated[str, typer.Argument(metavar="DEST", help="The store, which is made if need be.")],
-    pattern: options.Pattern = None,
-    labels: options.Labels = None,
-    step: options.Step = None,
-    rename: options.Rename = None,
-    scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
+    **given: Any,
 ) -> None:
     """Convert other tools' logs into a store. Running it again adds only what is new."""
     from rollbook.transfer.importing import import_runs
 
-    with options.open_runs(
-        sources, pattern=pattern, labels=labels, step=step, rename=rename, scheduler=scheduler
-    ) as runs:
+    with options.open_runs(sources, **given) as runs:
         done, found = import_runs(runs, store)
     findings.warn(found)
     if as_json:

@@ -42,9 +42,9 @@ def _sorted(rows: list[int], values: list[Any], *, descending: bool) -> list[int
     return known + sorted(lacking)
 
 
+@options.taking(options.READING, options.WHERE, on_dask=False)
 def command(
     paths: Annotated[list[str] | None, typer.Argument(metavar="[PATH]...", help="By default, runs.")] = None,
-    where: options.Where = None,
     by: Annotated[
         list[str] | None,
         typer.Option(metavar="KEY", help="Show this config key or fact, not the keys that vary."),
@@ -60,17 +60,15 @@ def command(
         ),
     ] = None,
     reverse: Annotated[bool, typer.Option("--reverse", help="Sort the other way.")] = False,
-    pattern: options.Pattern = None,
-    labels: options.Labels = None,
-    step: options.Step = None,
     as_json: options.AsJson = False,
+    **given: Any,
 ) -> None:
     """List runs with their labels, status, last step and the config keys that vary."""
     from rollbook.analysis import listing
     from rollbook.query import facts, groups
 
     keys, metrics = list(options.group_keys(by)[2:]), list(metric or [])
-    study = options.study_from(paths or ["runs"], pattern=pattern, labels=labels, step=step, where=where)
+    study = options.study_from(paths or ["runs"], **given)
     with options.reading(None) as loading:
         runs = study.runs(**loading)
         runs = runs.of(

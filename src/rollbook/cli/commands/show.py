@@ -34,14 +34,12 @@ def _provenance(found: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+@options.taking(options.READING, options.WHERE, on_dask=False)
 def command(
     path: Annotated[str, typer.Argument(help="A run, or a folder of runs.")],
     run: Annotated[str | None, typer.Argument(help="The run's id in that folder, or part of it.")] = None,
-    where: options.Where = None,
-    pattern: options.Pattern = None,
-    labels: options.Labels = None,
-    step: options.Step = None,
     as_json: options.AsJson = False,
+    **given: Any,
 ) -> None:
     """Show one run: its faults, config, provenance, checkpoints and latest values."""
     from rollbook.analysis.diagnosis import Objective, conclude, examine
@@ -49,7 +47,7 @@ def command(
     from rollbook.query.details import details
 
     objective = Objective.of(options.study_from([path]))
-    with options.open_runs([path], pattern=pattern, labels=labels, step=step, where=where) as runs:
+    with options.open_runs([path], **given) as runs:
         member = runs.one(run)
         found = details(member)
         info = found.info

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -6,20 +6,15 @@ from rollbook.cli import options
 from rollbook.cli.output import print_json, print_table
 
 
+@options.taking(options.READING, options.WHERE, on_dask=False)
 def command(
     paths: options.Paths,
     query: Annotated[str, typer.Argument(help="DuckDB SQL over runs, scalars, episodes and tables.")],
-    where: options.Where = None,
-    pattern: options.Pattern = None,
-    labels: options.Labels = None,
-    step: options.Step = None,
-    rename: options.Rename = None,
     as_json: options.AsJson = False,
+    **given: Any,
 ) -> None:
     """Run a SQL query over the runs."""
-    with options.open_runs(
-        paths, pattern=pattern, labels=labels, step=step, rename=rename, where=where
-    ) as runs:
+    with options.open_runs(paths, **given) as runs:
         answer = runs.sql(query)
     rows = [
         [value.tolist() if hasattr(value, "tolist") else value for value in row]
