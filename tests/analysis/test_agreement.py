@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.stats
 
 import rollbook
 from rollbook import RollbookWarning, Study
 from rollbook.core import findings
 from rollbook.report import write_report
+from rollbook.stats.means import mean_interval
 from tests.board.helpers import Board
 from tests.support import cli
 
@@ -54,15 +54,24 @@ def expected_scores(logs):
     logs = [log for log in logs if log.values]
     clocks = [log.clock for log in logs]
     clock = "env_step" if "env_step" in clocks else max(clocks, key=clocks.count)
-    repeats = defaultdict(list)
+    repeats, reach = defaultdict(list), defaultdict(lambda: defaultdict(int))
     for log in logs:
         if log.clock == clock:
-            repeats[log.algo, log.env, log.seed].append(log.values)
+            repeats[log.algo, log.env, log.seed].append(log)
+            reach[log.env][log.algo] = max(reach[log.env][log.algo], log.steps[len(log.values) - 1])
+    whole = {
+        key: [log for log in own if len(log.values) == max(len(one.values) for one in own)]
+        for key, own in repeats.items()
+    }
     groups = defaultdict(list)
-    for (algo, env, _), runs in repeats.items():
-        score = np.mean([values[-1] for values in runs if len(values) == max(map(len, runs))])
-        groups[algo, env] += [score] * math.isfinite(score)
-    return {key: own for key, own in groups.items() if own}
+    for (algo, env, _), own in whole.items():
+        kept = sum(step <= min(reach[env].values()) for step in own[0].steps)
+        score = np.mean([log.values[:kept][-1] for log in own])
+        worst = min(
+            np.mean([np.nanmin(log.values) for log in each]) for key, each in whole.items() if key[1] == env
+        )
+        groups[algo, env].append(score if math.isfinite(score) else worst)
+    return groups
 
 
 def random_logs(seed):
@@ -95,7 +104,7 @@ CASES = {
             *flat("a", [400, 402, 406, 410, 412]),
             *flat("b", [1, 2, 3, 4, 5]),
         ],
-        ["repeated-seed", "unfinished"],
+        ["repeated-seed"],
     ),
     "ranks": (
         [
@@ -104,7 +113,7 @@ CASES = {
             for seed in (0, 1)
             for rank in range(4)
         ],
-        ["repeated-seed", "few-seeds"],
+        ["repeated-seed"],
     ),
     "names": (
         [
@@ -116,7 +125,7 @@ CASES = {
             *flat("d", [1, 2, 3], clock="episode"),
             Log("a", 7, [], failed=True),
         ],
-        ["other-clock", "missing-metric", "unfinished"],
+        ["other-clock", "unfinished"],
     ),
     "clocks": (
         [
@@ -132,7 +141,7 @@ CASES = {
             for algo, steps in {"a": (50, 100), "b": (50, 100, 300)}.items()
             for seed in range(3)
         ],
-        ["unequal-budgets"],
+        ["common-budget"],
     ),
     **{f"random{seed}": (random_logs(seed), None) for seed in range(3)},
 }
@@ -174,9 +183,9 @@ def test_every_front_end_gives_the_same_answer(case, tmp_path, monkeypatch):
     expected = {}
     for key, own in expected_scores(logs).items():
         expected |= {(*key, "score"): np.mean(own), (*key, "n"): len(own)}
-        if len(own) > 1:
-            reach = scipy.stats.sem(own) * scipy.stats.t.ppf(0.975, len(own) - 1)
-            expected |= {(*key, "low"): np.mean(own) - reach, (*key, "high"): np.mean(own) + reach}
+        if len(own) > 2:
+            low, high = mean_interval(np.array(own, float))
+            expected |= {(*key, "low"): low, (*key, "high"): high}
 
     with findings.collect():
         analysis = Study([root]).analyze()

@@ -149,7 +149,9 @@ def test_a_run_that_did_not_reach_the_budget_has_no_score(tmp_path):
     # Its episodes end freely, so the last lies a little before the budget.
     ramp(tmp_path, "a", "e", [30], steps=np.arange(5, 800, 10), first_seed=3)
     runs = rollbook.load(tmp_path)
-    with pytest.warns(RollbookWarning, match="did not reach step 800.* at step 700$"):
+    with pytest.warns(
+        RollbookWarning, match="did not reach step 800.* at step 700$|1 of 4 seeds are unfinished"
+    ):
         assert runs.scores("eval/return", how="last", until=800)["score"].tolist() == [8, 16, 30]
     with findings.collect(), pytest.raises(ValueError, match="no run reaches step 5,000"):
         runs.scores("eval/return", until=5000)
@@ -159,7 +161,7 @@ def test_lower_is_better(tmp_path):
     for algo, finals in {"good": [1, 2, 3], "bad": [101, 102, 103]}.items():
         for env in "xy":
             ramp(tmp_path, algo, env, finals, metric="eval/loss")
-    assert "--better lower" in cli("compare", tmp_path, "--reps", 50).err
+    assert cli("compare", tmp_path, "--reps", 50).out.startswith("good is better than bad")
     for scale in ("minmax", "none"):
         done = cli("compare", tmp_path, "--better", "lower", "--normalize", scale, "--reps", 200, "--json")
         assert json.loads(done.out)[0]["better"] == "good" and "warning" not in done.err

@@ -123,14 +123,16 @@ def test_diverged_runs_count_and_pruned_ones_cannot_win(tmp_path, capsys):
         record(tmp_path, "a", "x", seed, [[4, 4, 4], [4], []][seed], fails=seed > 0, lr=3)
     record(tmp_path, "a", "x", 0, [3.5], fails=True, lr=4)
     record(tmp_path, "a", "x", 0, [0, 0, 0], lr=5)
+    record(tmp_path, "a", "x", 0, [3.5], lr=6)
     (sweep,) = swept(capsys, tmp_path, "--how", "best", "--statistic", "mean")["sweeps"]
-    assert (sweep["config"], sweep["configs"]) == ("lr=1", 5)
+    assert (sweep["config"], sweep["configs"]) == ("lr=1", 6)
     assert [(row["config"], row["value"], row["note"]) for row in sweep["settings"]] == [
         ("lr=1", 2, ""),
         ("lr=2", pytest.approx(4 / 3), "2 of 3 diverged"),
         ("lr=3", pytest.approx(4 / 3), "2 of 3 diverged"),
+        ("lr=4", 0, "1 of 1 diverged"),
         ("lr=5", 0, ""),
-        ("lr=4", None, "stopped early"),
+        ("lr=6", None, "stopped early"),
     ]
 
 

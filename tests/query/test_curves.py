@@ -74,7 +74,7 @@ def test_grouping_by_config_keys(tmp_path, record):
     curves = runs.curves("x", by="optimizer.lr")
     assert curves[["optimizer.lr", "value"]].values.tolist() == [[0.01, 0.51], [0.1, pytest.approx(0.6)]]
     with pytest.warns(RollbookWarning, match=r"same seed.*differ in optimizer\.lr"):
-        runs.curves("x")
+        runs.curves("x", by="algo")
     with pytest.raises(KeyError, match=r"did you mean 'optimizer\.lr'"):
         runs.curves("x", by="lr")
 
@@ -83,7 +83,7 @@ def test_pooled_settings_are_reported_but_seeds_and_paths_are_not(tmp_path, reco
     for seed in range(2):
         record([1], seed=seed, config={"seed": seed, "out": f"runs/{seed}", "gamma": 0.9 + seed / 20})
     with pytest.warns(RollbookWarning, match="differ in gamma;"):
-        rollbook.load(tmp_path).curves("x")
+        rollbook.load(tmp_path).curves("x", by="algo")
 
 
 def test_episodes_win_over_a_scalar_of_their_name(tmp_path):

@@ -42,10 +42,10 @@ def test_config_keys_join_the_label(tmp_path, record):
     assert scores[["algo", "score"]].values.tolist() == [["ppo lr=0.001", 0.001], ["ppo lr=0.01", 0.01]]
 
 
-def test_a_run_that_diverged_scores_nan_and_not_its_last_good_value(tmp_path, record):
-    record([5] * 80 + [math.nan] * 20)
-    with pytest.warns(RollbookWarning, match="20 NaN"):
-        assert math.isnan(rollbook.load(tmp_path).scores("x")["score"].item())
+def test_a_run_that_diverged_scores_the_worst_and_not_its_last_good_value(tmp_path, record):
+    record([1] + [5] * 79 + [math.nan] * 20)
+    with pytest.warns(RollbookWarning, match="1 of 1 seed diverged"):
+        assert rollbook.load(tmp_path).scores("x")["score"].item() == 1
 
 
 def test_a_run_without_the_metric_is_reported(tmp_path, record):

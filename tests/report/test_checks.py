@@ -18,14 +18,13 @@ CRASH = """
 def report(tmp_path_factory):
     root = tmp_path_factory.mktemp("troubled")
     ramp(root, "ppo", "Cart", [80, 90, 100], config={"lr": 0.1})
-    ramp(root, "ppo", "Cart", [70], first_seed=3, config={"lr": 0.2})
     python(CRASH, root)
     ramp(root, "a2c", "Cart", [10, 20, 30])
     ramp(root, "a2c", "Cart", [40])
     ramp(root, "a2c", "Cart", [np.nan], first_seed=4)
     rollbook.exclude(ramp(root, "a2c", "Cart", [1e6], first_seed=5).path, reason="wrong reward scale")
     ramp(root, "a2c", "Cart", [1], first_seed=6, metric="loss")
-    ramp(root, "ppo", "Lake", [1])
+    ramp(root, "ppo", "Lake", [1], config={"lr": 0.1})
     # It ends lowest, after the highest peak.
     with rollbook.start(root, algo="peaky", env="Cart", seeds=[0, 1, 2]) as run:
         run.log_many({"eval/return": np.array([[500, 1], [510, 2], [520, 3]])}, STEPS[[0, 4]])
@@ -35,16 +34,13 @@ def report(tmp_path_factory):
 @pytest.mark.parametrize(
     "finding",
     [
-        "died crashed at step 300. It counts with what it recorded.",
-        "short runs stop well before the group's step 1,000: died at step 300",
-        "On Cart, peaky is scored after 500 steps, and a2c after 1,000.",
+        "ppo on Cart: 1 of 4 seeds are unfinished",
+        "On Cart, every run is scored at step 500",
         "(wrong reward scale)",
-        "a2c has no score on Lake, so no aggregate includes it.",
-        "a2c on Cart, seed 4 scores nan, and is left out.",
-        "ppo has 5 seeds on Cart, where most groups have 3.",
-        "a2c Cart: several runs have the same seed (0), which counts once; averaged",
-        "ppo Cart: the configs of its runs differ in lr; group or filter by them: lr (0.1, 0.2)",
-        "changes with 'best' in place of 'final': peaky passes ppo, peaky passes a2c.",
+        "Aggregates cover 1 of 2 envs. No score: a2c on Lake; peaky on Lake.",
+        "a2c on Cart: 1 of 4 seeds diverged",
+        "a2c Cart: several runs have the same seed (0)",
+        "With 'best' in place of 'final', these verdicts do not hold: ppo over peaky",
         "have no 'eval/return' and are left out",
     ],
 )
@@ -54,10 +50,10 @@ def test_each_fault_is_found_once(report, finding):
 
 def test_findings_reach_the_page_and_the_methods(report):
     page = report.page.read_text()
-    assert "died crashed at step 300" in page and "wrong reward scale" in page
+    assert "3 of 4" in page and "wrong reward scale" in page
     assert "1 run is excluded" in report.methods
     assert "cover the 1 environment that all algorithms share" in report.methods
-    assert sum("short" in one.message for one in report.findings) == 1
+    assert "1 run is left out as unfinished" in report.methods
 
 
 def test_algorithms_with_no_env_in_common_still_get_their_table(tmp_path):

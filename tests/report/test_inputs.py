@@ -8,7 +8,6 @@ import pytest
 
 from rollbook import Study, stats
 from rollbook.analysis.rounding import Interval
-from rollbook.analysis.scale import choose_scale
 from rollbook.report import write_report
 from rollbook.report.tables.latex_tables import latex_table
 from rollbook.report.tables.table import Table
@@ -20,13 +19,13 @@ from tests.support import cli, needs
 def test_a_reference_cell_that_is_no_number_is_named(tmp_path, cell):
     (path := tmp_path / "reference.csv").write_text(f"env,low,high\nx,0,1\ny,{cell},20\n")
     with pytest.raises(ValueError, match="line 3") as error:
-        choose_scale(score_table(["a"], ["x", "y"]), path, None, [])
+        _ = Study(normalize=path).analyze(score_table(["a"], ["x", "y"])).normalized
     assert cell in str(error.value)
 
 
 def test_scores_normalised_beforehand_are_not_called_raw():
     scores = stats.normalize(score_table(["a"], ["x", "y"]), "minmax")
-    assert choose_scale(scores, None, None, []).sentence == "Scores were normalised beforehand."
+    assert Study().analyze(scores).comparison.scale.sentence == "Scores were normalised beforehand."
 
 
 def test_arrays_along_training_are_not_taken_for_repeated_seeds():

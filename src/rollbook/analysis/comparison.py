@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,6 +17,8 @@ from rollbook.analysis.scale import Scale, choose_scale
 from rollbook.analysis.scores import Scores
 from rollbook.analysis.study.settings import Settings
 from rollbook.core.findings import Finding
+from rollbook.core.text import some_of
+from rollbook.stats.comparisons import unless_overturned
 from rollbook.stats.direction import lower_is_better
 from rollbook.stats.estimators import point_value
 from rollbook.stats.resampling import Method
@@ -59,17 +62,12 @@ class Comparison:
 
     @cached_property
     def normalized(self) -> pd.DataFrame:
-        # With tuned methods, min–max is that of all their settings.
-        return self.on_scale(self.scores.counted, afresh=not self.scores.dataset.correction)
+        return self.on_scale(self.scores.counted)
 
-    def on_scale(self, frame: pd.DataFrame, *, afresh: bool = True) -> pd.DataFrame:
+    def on_scale(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Normalises the compared methods' rows on the shared envs."""
-        rows = frame[frame["env"].isin(self.shared) & frame["algo"].isin(set(self.scores.counted["algo"]))]
-        # Min–max is taken afresh: on the scale of close final scores, early training would dwarf the rest.
-        reference = "minmax" if afresh and self.scale.kind == "minmax" else self.scale.reference
-        if len(rows):
-            rows = stats.normalize(rows, reference, better=self.study.better, found=[])
-        return rows[rows["algo"].isin(set(self.compared["algo"]))]
+        rows = frame[frame["env"].isin(self.shared) & frame["algo"].isin(set(self.compared["algo"]))]
+        return self.scale.applied(rows, self.study.better) if len(rows) else rows
 
     @cached_property
     def lower_is_better(self) -> bool:
@@ -120,8 +118,29 @@ class Comparison:
             "detect": study.detect,
             "max_seeds": study.seeds,
             "selections": self.selections,
+            "fixed": self._fixed,
         }
-        return stats.compare_all(scores, order or study.algos or None, **choices | self.options() | overrides)
+        algos, options = order or study.algos or None, choices | self.options() | overrides
+        results = stats.compare_all(scores, algos, **options)
+        if self.scores.at_worst is None:
+            return results
+        # The runs that survived may flatter their method.
+        return unless_overturned(
+            results, stats.compare_all(self.on_scale(self.scores.at_worst), algos, **options)
+        )
+
+    @property
+    def _fixed(self) -> list[str]:
+        """The methods that will get no more seeds: published scores, and the runs of further sources."""
+        dataset = self.scores.dataset
+        algos = set() if dataset.published is None else set(dataset.published["algo"])
+        if dataset.runs and self.study.seeds and self.study.paths and self.study.sources:
+            roots = tuple(os.path.abspath(source.path) for source in self.study.sources)
+            theirs = self.compared["run"].isin(
+                [v.id for v in dataset.runs.members if v.source.path.startswith(roots)]
+            )
+            algos |= set(self.compared["algo"]) - set(self.compared["algo"][~theirs])
+        return sorted(algos & set(self.compared["algo"]))
 
     @cached_property
     def verdicts(self) -> list[stats.Comparison]:
@@ -148,7 +167,15 @@ def comparison_of(scores: Scores, **options: Any) -> Comparison:
     dataset, counted, found = scores.dataset, scores.counted, list(scores.findings)
     study = replace(dataset.study, **options) if options else dataset.study
     if counted.empty:
-        raise ValueError(f"Every {dataset.name} is NaN or infinite.")
+        raise ValueError(
+            f"No seed has a score: every {dataset.name} is NaN or infinite, or its run is unfinished."
+        )
+    if (
+        lost := set(scores.all["algo"])
+        .difference(counted["algo"])
+        .intersection([*study.algos, study.baseline])
+    ):
+        raise ValueError(f"{some_of(sorted(lost))} has no score yet, as all its runs are unfinished.")
     with placing(study, "algos" if study.algos else "baseline"):
         named = select(counted, [*study.algos, *filter(None, [study.baseline])])
     compared = named if study.algos else counted
@@ -159,7 +186,9 @@ def comparison_of(scores: Scores, **options: Any) -> Comparison:
     else:
         # Methods that are not compared stay in, so that min–max has one scale whichever pair is named.
         on_scale = counted[counted["env"].isin(shared or envs)]
-        scale = choose_scale(on_scale, study.normalize if shared else "none", study.better, found)
+        scale = choose_scale(
+            on_scale, study if shared else replace(study, normalize="none"), scores.measure, found
+        )
     return Comparison(study, scores, compared, envs, shared, scale, (*found,))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,17 +13,21 @@ import pandas as pd
 from rollbook.analysis import matching, palette
 from rollbook.analysis.default_metric import default_metric
 from rollbook.analysis.loading import Opened, with_envs_joined
-from rollbook.analysis.study.settings import Settings
+from rollbook.analysis.study.settings import MethodSettings, Settings
 from rollbook.analysis.sweeps.sweeps import sweeps_of
 from rollbook.analysis.sweeps.tuning import Tuning, tuning_of
 from rollbook.core.findings import Finding, finding
+from rollbook.core.metric_names import direction_of
 from rollbook.core.text import some_of, suggest
 from rollbook.query import Runs
+from rollbook.query.groups import lookup
 from rollbook.query.reduce.scores import transforms_of
 from rollbook.query.reduce.seeds import common_clock
 
 # The study's keys that `dataset_of` reads. A change of any other leaves a dataset as it is.
 _SELECTING = {"where", "without", "envs", "methods", "by", "metric", "published_metric", "smooth"}
+# More settings of one algo than three switches give are a search, and no longer get a row each.
+_MOST_SETTINGS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,15 +106,56 @@ def dataset_of(
     if searched is None and published is None:
         raise matching.nothing_matches(study, len(runs) + (0 if table is None else len(table)))
 
-    if searched and tuning is None and any(method.tune for method in study.methods):
-        if keys := [key for key in study.by if key not in ("algo", "env")]:
-            message = f"The runs are grouped by {some_of(keys)}, so no setting is chosen."
-            found.append(finding("not-tuned", message))
-        else:
-            tuning = tuning_of(sweeps_of(study, searched, metric or "", published))
-            found += tuning.findings
-    counted = tuning.narrowed(searched) if tuning and searched else searched
+    study = _directed(study, metric)
+    counted = searched
+    if searched and not (study.methods or study.pools_settings):
+        counted = searched.with_settings_apart()
+    if searched and counted and tuning is None:
+        tuning = _tuning(study, searched, counted, metric or "", published, found)
+    if tuning and counted:
+        counted = tuning.narrowed(counted)
     return Dataset(study, opened, metric, choice, counted, searched, published, tuning, (*found,))
+
+
+def _directed(study: Settings, metric: str | None) -> Settings:
+    """Puts the direction that the metric's name implies into the study, where every result reads it."""
+    return replace(study, better="lower") if not study.better and direction_of(metric) == "lower" else study
+
+
+def _tuning(
+    study: Settings,
+    searched: Runs,
+    apart: Runs,
+    metric: str,
+    published: pd.DataFrame | None,
+    found: list[Finding],
+) -> Tuning | None:
+    """Chooses a setting for each method that the study tunes, or that has too many to show."""
+    if not (study.methods or study.pools_settings) and (methods := _searched_methods(apart)):
+        study = replace(study, methods=methods)
+        names = some_of([method.label for method in methods])
+        message = f"The best of the many settings stands for {names}; `rollbook sweep` ranks them all."
+        found.append(finding("best-setting", message))
+    if not any(method.tune for method in study.methods):
+        return None
+    if keys := [key for key in study.by if key not in ("algo", "env")]:
+        found.append(
+            finding("not-tuned", f"The runs are grouped by {some_of(keys)}, so no setting is chosen.")
+        )
+        return None
+    tuning = tuning_of(sweeps_of(study, searched, metric, published))
+    found += tuning.findings
+    return tuning
+
+
+def _searched_methods(runs: Runs) -> list[MethodSettings]:
+    settings, keys = defaultdict(set), defaultdict(set)
+    for info in runs.infos([]):
+        if info.algo and info.variant_keys and not info.excluded:
+            settings[info.algo, info.env].add(info.variant)
+            keys[info.algo].update(key for key in info.variant_keys if lookup(info, None, key) is not None)
+    algos = sorted({algo for (algo, _), own in settings.items() if len(own) > _MOST_SETTINGS and keys[algo]})
+    return [MethodSettings(algo, tune=sorted(keys[algo])) for algo in algos]
 
 
 def labelled(study: Settings, opened: Opened) -> tuple[Runs, pd.DataFrame | None, list[Finding]]:
@@ -136,7 +181,7 @@ def varied(dataset: Dataset, metric: str | None = None, **options: Any) -> Datas
     if metric not in (None, dataset.metric):
         other = _under_metric(dataset, metric or "", options)
     elif _SELECTING.isdisjoint(options):
-        other = replace(dataset, study=replace(dataset.study, **options))
+        other = replace(dataset, study=_directed(replace(dataset.study, **options), dataset.metric))
     else:
         other = dataset_of(replace(dataset.study, **options), dataset.opened, tuning=dataset.tuning)
     if dataset.study.until is None or other.clock in (None, dataset.clock):
@@ -152,13 +197,12 @@ def _under_metric(dataset: Dataset, metric: str, options: dict[str, Any]) -> Dat
         raise ValueError(f"A score table holds one metric, so {metric!r} cannot stand beside it.")
     # The other metric may be of whole runs, where the study's own is of their tasks or agents.
     own, other = (matching.keys_within_runs(study, everything, name) for name in (dataset.metric, metric))
-    infos = dataset.runs.infos()
+    infos = dataset.runs.infos([])
     algos, envs = {info.algo for info in infos}, {info.env for info in infos}
     if ("{env}" in dataset.name) != ("{env}" in metric):
         envs = set()
     changes: dict[str, Any] = {
         "metric": metric,
-        "by": [key for key in study.by if key in ("algo", "env") or key not in own - other],
         "methods": [method for method in study.methods if method.label in algos],
         "envs": [env for env in study.envs if env in envs],
         "better": None,
@@ -166,4 +210,6 @@ def _under_metric(dataset: Dataset, metric: str, options: dict[str, Any]) -> Dat
         "baseline": None,
         "algos": (),
     }
+    if study.pools_settings:
+        changes["by"] = [key for key in study.by if key in ("algo", "env") or key not in own - other]
     return dataset_of(replace(study, **changes | options), Opened(everything), tuning=dataset.tuning)

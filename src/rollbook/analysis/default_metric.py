@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import fnmatch
 import re
+from collections import defaultdict
+from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
+from rollbook.core.metric_names import PLACEHOLDERS
 from rollbook.core.model import Finding, RunInfo
 from rollbook.core.text import some_of
+from rollbook.query.groups import UNKNOWN
+from rollbook.query.reduce.axes import UNFINISHED
 from rollbook.query.runs import Runs
 
 _SEPARATOR = r"[_/ .-]?"
@@ -60,6 +65,10 @@ _TRAINING = (
 )
 # Where no name says which return it is, or that it is one.
 _LIKE_A_RETURN = ("cumulative_reward", r"(.*[_/ ])?(returns?|rewards?|score)")
+_USUAL_WORD = re.compile(
+    rf"{_EVALUATES}|{_AVERAGE}|{_RETURN}|train(ing)?|episod(e|ic|es)|eps?|r|per|last|envs?|runners|stats?|"
+    "metrics|charts|results|sampler|rollouts?|info|loop"
+)
 
 
 class Choice(NamedTuple):
@@ -110,38 +119,120 @@ def return_names(info: RunInfo, names: set[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, chosen)))
 
 
+class _Returns(NamedTuple):
+    """One run's names for its returns. A `plain` one, such as "reward", does not say which it is."""
+
+    evaluation: str | None
+    training: str | None
+    plain: str | None
+
+
+def _returns(info: RunInfo, names: set[str]) -> _Returns:
+    evaluation = _return_of(info, names, _EVALUATION, info.eval_returns)
+    training = _return_of(info, names, _TRAINING, info.train_returns)
+    if evaluation or training:
+        is_plain = not evaluation and not info.train_returns and re.fullmatch(_RETURN, training or "", re.I)
+        return _Returns(evaluation, training, training if is_plain else None)
+    placeholders = [name for name in names if name.lower() in PLACEHOLDERS and len(names) == 1]
+    return _Returns(
+        None, None, _best(frozenset(names), info.env, _LIKE_A_RETURN) or next(iter(placeholders), None)
+    )
+
+
 def default_metric(runs: Runs, found: list[Finding] | None = None) -> Choice:
-    """The evaluation return, unless at least twice as many runs have a training return."""
+    """Chooses the return that all the methods have, under whatever names: that of evaluation if possible.
+
+    Raises:
+        ValueError: If there is none.
+    """
     held = [(info, {count.metric for count in counts}) for info, counts in runs.metrics_by_run(found)]
-
-    def matches(patterns: tuple[str, ...], stated: str = "") -> list[str | None]:
-        return [_return_of(info, names, patterns, getattr(info, stated, ())) for info, names in held]
-
-    def count(chosen: list[str | None]) -> int:
-        return len(chosen) - chosen.count(None)
-
-    evaluation, training = matches(_EVALUATION, "eval_returns"), matches(_TRAINING, "train_returns")
-    # A run that died before its first evaluation must not decide for all the others.
-    if 2 * count(evaluation) > count(training):
-        chosen, kind, common = evaluation, "the evaluation return", "eval/return"
-    elif count(training):
-        chosen, kind, common = training, "the training return", "train/return"
-    else:
-        chosen, kind, common = (
-            matches(_LIKE_A_RETURN),
-            "the metric that is named most like a return",
-            "return",
-        )
+    returns = [_returns(info, names) for info, names in held]
+    # Beside a run's evaluation return, its "reward" is that of training, and so is that of its fellows.
+    beside = {
+        (info.format, own.training) for (info, _), own in zip(held, returns, strict=True) if own.evaluation
+    }
+    kinds = {
+        ("the evaluation return", "eval/return"): [
+            own.evaluation or (None if (info.format, own.plain) in beside else own.plain)
+            for (info, _), own in zip(held, returns, strict=True)
+        ],
+        ("the training return", "train/return"): [own.training or own.plain for own in returns],
+    }
+    for place, kind in enumerate(list(kinds)):
+        if not any(own[place] for own in returns):
+            del kinds[kind]
+    kinds = kinds or {
+        ("the metric that is named most like a return", "return"): [own.plain for own in returns]
+    }
+    infos = [info for info, _ in held]
+    (words, common), chosen = _shared_kind(infos, kinds)
+    if not any(chosen):
+        return _only_metric(runs, sorted({name for _, own in held for name in own}))
 
     names = sorted(set(filter(None, chosen)))
-    if not names:
-        return _only_metric(runs, sorted({name for _, own in held for name in own}))
-    if len(names) == 1:
-        return Choice(runs, names[0], f"Using {kind}, {names[0]}.")
-    bare = {_without_env(name, info.env) for name, (info, _) in zip(chosen, held, strict=True) if name}
+    shared = [
+        name for name in names if all(name in own for (_, own), one in zip(held, chosen, strict=True) if one)
+    ]
+    _require_one_split(infos, chosen, shared)
+    if shared:
+        return Choice(runs, shared[0], f"Using {words}, {shared[0]}.")
+    bare = {_without_env(name, info.env) for name, info in zip(chosen, infos, strict=True) if name}
     metric = bare.pop() if len(bare) == 1 else common
     renames = [{name: metric} if name else {} for name in chosen]
-    return Choice(runs.renamed(renames), metric, f"Using {kind}, from {some_of(names)}.")
+    return Choice(runs.renamed(renames), metric, f"Using {words}, from {some_of(names)}.")
+
+
+def _shared_kind(
+    infos: list[RunInfo], kinds: dict[tuple[str, str], list[str | None]]
+) -> tuple[tuple[str, str], list[str | None]]:
+    """Returns the first kind that every method has, unless at least twice as many runs have the next."""
+
+    def methods(chosen: list[str | None], but: Collection[str] = ()) -> set[str]:
+        pairs = zip(infos, chosen, strict=True)
+        return {
+            info.algo or UNKNOWN
+            for info, name in pairs
+            if name and info.status not in but and not info.excluded
+        }
+
+    # A method that has not got to its first evaluation must not decide for all the others.
+    everyone = set().union(*(methods(chosen, UNFINISHED) for chosen in kinds.values()))
+    fitting = [(kind, chosen) for kind, chosen in kinds.items() if everyone <= methods(chosen)]
+    if not fitting:
+        lacking = (
+            f"{some_of(sorted(everyone - methods(own)))} lacks {kind[0]}" for kind, own in kinds.items()
+        )
+        raise ValueError(
+            f"no return is common to all the methods: {'; '.join(lacking)}. Choose one with --metric, or "
+            "match them with --rename."
+        )
+    first, last = (sum(map(bool, chosen)) for _, chosen in (fitting[0], fitting[-1]))
+    return fitting[0] if 2 * first > last else fitting[-1]
+
+
+def _require_one_split(infos: list[RunInfo], chosen: list[str | None], shared: list[str]) -> None:
+    """Tools call the return by different names, but eval_easy and eval_hard are different quantities."""
+    by_env = defaultdict(set)
+    for info, name in zip(infos, chosen, strict=True):
+        if name and not (info.eval_returns or info.train_returns or info.excluded):
+            by_env[info.env].add(name)
+    for env, names in by_env.items():
+        splits = {_split_of(_without_env(name, env)) for name in names}
+        if len(splits) > 1:
+            advice = f"All have {shared[0]}: choose it" if shared else "Choose one"
+            raise ValueError(
+                f"the runs' returns are of different splits, {some_of(sorted(names))}. {advice} with "
+                "--metric, or match those that are the same with --rename."
+            )
+
+
+def _split_of(name: str) -> frozenset[str]:
+    """Returns the words that say more than which return it is, as "hard" does in eval_hard/return."""
+    words = re.findall(r"[a-z]+|\d+(?=/)", " ".join(re.split(r"(?<=[a-z])(?=[A-Z])", name)).lower())
+    start = next(
+        (at for at, word in enumerate(words) if re.fullmatch(f"{_EVALUATES}|train(ing)?", word)), len(words)
+    )
+    return frozenset(word for word in words[start:] if not _USUAL_WORD.fullmatch(word))
 
 
 def _only_metric(runs: Runs, names: list[str]) -> Choice:
@@ -152,4 +243,4 @@ def _only_metric(runs: Runs, names: list[str]) -> Choice:
         raise ValueError(
             f"no metric has a usual name for a return; choose one with --metric: {some_of(names, 20)}"
         )
-    return Choice(runs, names[0], f"Using {names[0]}, the only metric.")
+    return Choice(runs, names[0], f"Using {names[0]}, the only metric, which is not recognised as a return.")

@@ -16,11 +16,26 @@ POINTS = 25
 
 def sample_efficiency(curves: Curves, comparison: Comparison) -> pd.DataFrame | None:
     seeds = pd.concat(binned_frame([one], (), "step").assign(algo=one.label) for one in curves.groups)
-    points = comparison.on_scale(on_common_steps(seeds[seeds["env"].isin(comparison.shared)]))
+    scores = comparison.scores
+    seeds = _with_diverged(seeds[seeds["env"].isin(comparison.shared)], scores.all, scores.measure.worst)
+    points = comparison.on_scale(on_common_steps(seeds))
     if points.empty:
         return None
     x = "step" if "step" in points else "progress"
     return stats.sample_efficiency(points, x=x, **comparison.options(BAND_REPS))
+
+
+def _with_diverged(points: pd.DataFrame, scores: pd.DataFrame, worst: pd.Series) -> pd.DataFrame:
+    """From its last finite value on, a seed that diverged has its env's worst at its fellows' steps."""
+    keys, points = ["algo", "env", "run", "seed"], points[np.isfinite(points["value"])]
+    if not scores["diverged"].any():
+        return points
+    ends = points.groupby(keys, dropna=False)["step"].max().rename("end").reset_index()
+    lost = scores.loc[scores["diverged"] & scores["run"].notna(), keys].merge(ends, how="left")
+    lost = lost.merge(points[["algo", "env", "step"]].drop_duplicates())
+    lost = lost[~(lost["step"] <= lost["end"])]
+    lost = lost.assign(value=lost["env"].map(worst)).drop(columns="end")
+    return pd.concat([points, lost], ignore_index=True).sort_values("step", kind="stable")
 
 
 def on_common_steps(binned: pd.DataFrame) -> pd.DataFrame:

@@ -25,7 +25,7 @@ def check_faults(runs: Runs, study: Settings) -> Iterator[Finding]:
         message = f"Not looked for, as there are {count:,} runs. `rollbook diagnose` examines any number."
         yield finding("fault-unchecked", message)
         return
-    running = {info.id for info in runs.infos() if info.status == "running"}
+    running = {info.id for info in runs.infos([]) if info.status == "running"}
     for fault in diagnose(runs, objective=Objective.of(study)).faults:
         is_later = study.until and fault.clock == ENV_STEP and (fault.step or 0) > study.until
         if not (fault.kind == "crashed" or is_later or (fault.kind == "stalled" and fault.run in running)):

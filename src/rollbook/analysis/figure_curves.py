@@ -204,7 +204,7 @@ def _published(analysis: Analysis, envs: list[str], center: str) -> dict[str, di
 
 
 def _curve(seeds: Binned, metric: str, wanted: FigureSettings, band: str, level: float) -> Curve:
-    summary = summarise(seeds.values, band, level, wanted.center)
+    summary = summarise(seeds.values, band, level, wanted.center, seeds.limits[:2])
     x, value = seeds.x, summary["value"]
     is_partial, ends, turns_nan = np.zeros((3, len(x)), bool)
     slack, jump = _SLACK * (x[-1] - x[0]), _JUMP * (np.fmax.reduce(value) - np.fmin.reduce(value))

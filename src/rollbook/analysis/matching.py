@@ -108,7 +108,7 @@ def chosen_by_score(study: Settings, runs: Runs) -> Iterator[Finding]:
     keyed = [
         one for one in (*conditions(study.where), *_of_methods(study)) if one.subject not in groups.LABELS
     ]
-    infos = runs.infos() if keyed else []
+    infos = runs.infos([]) if keyed else []
     if on_scores := [one for one in keyed if infos and filtering.is_metric(one.subject, infos)]:
         message = f"Seeds are chosen by their outcome ({some_of(on_scores)}), so the results are biased."
         yield finding("chosen-by-score", message)
@@ -118,7 +118,7 @@ def unmatched(study: Settings, runs: Runs, scores: pd.DataFrame | None) -> list[
     """A message for each of the study's methods and envs that nothing matches, before any filter."""
     if not study.methods and not study.envs:
         return []
-    infos = runs.infos()
+    infos = runs.infos([])
 
     def values(key: str) -> set[str]:
         found = {groups.SeedRun(info, seed, 0).value(key) for info in infos for seed in info.seeds} - {None}

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from rollbook import stats
-from rollbook.analysis.checks import check
+from rollbook.analysis.checks import check_comparison, check_scores
 from rollbook.analysis.comparison import Comparison, comparison_of
 from rollbook.analysis.curves import Curves, curves_of
 from rollbook.analysis.dataset import Dataset, dataset_of, varied
@@ -66,7 +66,7 @@ class Analysis:
         dataset = self.dataset
         if dataset.searched is None:
             raise ValueError("A score table has no configs to tell settings apart. Use rollbook.stats.tuned.")
-        if dataset.correction:
+        if dataset.correction and self.study.methods:
             return dataset.correction.sweeps
         return self._noting(sweeps_of(self.study, dataset.searched, self.name, dataset.published))
 
@@ -86,7 +86,7 @@ class Analysis:
 
     @cached_property
     def _checked(self) -> list[Finding]:
-        return check(self.comparison) if len(self.scores) else []
+        return check_scores(self.scored) + (check_comparison(self.comparison) if len(self.scores) else [])
 
     @property
     def findings(self) -> list[Finding]:
@@ -96,17 +96,20 @@ class Analysis:
 
     @property
     def all_scores(self) -> pd.DataFrame:
-        """A row for each seed, with its raw score, which may be NaN."""
+        """A row for each seed, with its raw score, `diverged` and `unfinished`. The latter score NaN."""
         return self.scored.all
 
     @property
     def scores(self) -> pd.DataFrame:
-        """The scores that count: finite, and one for each seed."""
+        """The scores that count, one for each seed. One that diverged has its env's worst."""
         return self.scored.counted
 
     @property
     def per_env(self) -> pd.DataFrame:
-        """Rows of algo, env, score, low, high and n: the mean over seeds, with its Student t interval."""
+        """Rows of algo, env, score (the mean over seeds), low, high, n, diverged and unfinished.
+
+        `n` counts the seeds that diverged, and not those that are unfinished.
+        """
         return self.scored.per_env
 
     @property
@@ -145,8 +148,11 @@ class Analysis:
     def _repr_html_(self) -> str:
         if self._warns:  # The findings have a table of their own.
             return Analysis(self.dataset)._repr_html_()
-        rounded = self.scored.rounded
-        rows = [(row.env, row.algo, rounded[row.algo, row.env], row.n) for row in self.per_env.itertuples()]
+        rounded, seeds = self.scored.rounded, self.scored.seed_counts
+        rows = [
+            (row.env, row.algo, rounded[row.algo, row.env], seeds[row.algo, row.env])
+            for row in self.per_env.itertuples()
+        ]
         header = ["env", "algo", f"mean [{self.study.level * 100:g}% interval]", "seeds"]
         tables = [notebook.table(self.scored.words, header, rows)]
         if len(self.scores) and self.comparisons:

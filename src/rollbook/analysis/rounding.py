@@ -13,6 +13,7 @@ class Interval(NamedTuple):
     low: float = math.nan
     high: float = math.nan
     decimals: int | None = None
+    seeds: tuple[float, ...] = ()  # Their own values, where they are shown in place of an interval.
 
     def _numbers(self) -> list[float]:
         return [self.value] if math.isnan(self.low) else [self.value, self.low, self.high]
@@ -27,16 +28,24 @@ class Interval(NamedTuple):
             decimals = max(decimals, min(decimals + 3, 1 - math.floor(math.log10(width))))
         return max(decimals, 0)
 
-    def texts(self) -> list[str]:
-        """The value, and its ends if it has any."""
+    def _written(self, numbers: Iterable[float]) -> list[str]:
         decimals = self.own_decimals() if self.decimals is None else self.decimals
         if decimals > 6 or max(map(abs, self._numbers())) >= 1e9:
-            return [f"{number:.3g}" for number in self._numbers()]
-        return [f"{round(number, decimals) + 0.0:.{decimals}f}" for number in self._numbers()]
+            return [f"{number:.3g}" for number in numbers]
+        return [f"{round(number, decimals) + 0.0:.{decimals}f}" for number in numbers]
+
+    def texts(self) -> list[str]:
+        """Returns the value, and its ends if it has any."""
+        return self._written(self._numbers())
+
+    def spread(self) -> str:
+        """Returns the ends as "[1, 3]", or the seeds' values as "(1, 3)", or nothing."""
+        if ends := self.texts()[1:]:
+            return f"[{', '.join(ends)}]"
+        return f"({', '.join(self._written(self.seeds))})" if self.seeds else ""
 
     def __str__(self) -> str:
-        value, *ends = self.texts()
-        return f"{value} [{ends[0]}, {ends[1]}]" if ends else value
+        return " ".join(filter(None, [self.texts()[0], self.spread()]))
 
 
 def shared_decimals(intervals: Iterable[Interval]) -> int:

@@ -23,6 +23,7 @@ from rollbook.query import Runs, groups
 from rollbook.query.reduce.axes import MOST_SLACK
 from rollbook.query.reduce.score_kinds import ScoreRule
 from rollbook.query.reduce.scores import ShortOfBudget
+from rollbook.query.reduce.seeds import SHORT_SHARE, may_be_unfinished
 
 # The best first: a seed with several runs has the state of the one that got furthest.
 STATES = ("finished", "running", "short", "crashed")
@@ -91,12 +92,14 @@ def status_of(study: Settings, opened: Opened) -> Status:
     unmatched = matching.unmatched(study, runs, table) if runs or table is not None else []
     found += [finding("not-started", message) for message in unmatched]
     runs = runs.of(matching.chosen_runs(study, runs, found).included(found))
+    if not (study.methods or study.pools_settings):
+        runs = runs.with_settings_apart()
     short = _short_of_budget(study, runs)
     methods = {method.label: method for method in matching.wanted_methods(study)}
     seeds: dict[tuple[_Row, str], _States] = defaultdict(dict)
     infos: dict[tuple[_Row, str], dict[object, RunInfo]] = defaultdict(dict)
     for row, run in sorted(_rows(study, methods, runs), key=lambda pair: _rank(pair[1].info, short)):
-        place, seed = (row, run.value("env")), run.info.id if run.seed is None else run.seed
+        place, seed = (row, run.value("env")), run.info.independent_seed(run.info.seeds.index(run.seed))
         seeds[place].setdefault(seed, _state(run.info, short))
         infos[place].setdefault(seed, run.info)
     plans = {label: _plan(study, methods.get(label), seeds) for label in methods or [""]}
@@ -128,14 +131,14 @@ def _rows(study: Settings, methods: _Methods, runs: Runs) -> Iterator[tuple[_Row
     by = groups.as_keys(["algo", *study.by]) if methods else study.by
     labels = groups.labels(by, chosen)
     searching = [method for method in methods.values() if method.tune and not method.grid]
-    spaces = spaces_of(replace(study, methods=searching), runs.infos()) if searching else {}
+    spaces = spaces_of(replace(study, methods=searching), runs.infos([])) if searching else {}
     for run in chosen:
         label = labels[run.group(by)]
-        algo = run.value("algo")
+        algo = run.info.algo or groups.UNKNOWN
         method = methods.get(algo) or MethodSettings(algo)
         if set(method.tune) - set(by) and not method.grid:
             label += f" {spaces[algo].labels[run.info.id]}"
-        keys = [key for key in (*by, *method.tune) if key not in ("algo", "env")]
+        keys = [key for key in (*by, *method.tune, *run.info.variant_keys) if key not in ("algo", "env")]
         where = method.conditions if "algo" in by else {}
         where |= {key: groups.lookup(run.info, run.seed, key) for key in keys}
         is_fresh = bool(method.tune) and run.seed in method.fresh_seeds
@@ -212,13 +215,23 @@ def _grid_due(
 def _short_of_budget(study: Settings, runs: Runs) -> set[str]:
     """The runs that get no score at the budget. Only the points of those in doubt are read."""
     if study.until is None:
-        return set()
-    ends = {info.id: info.last_step for info in runs.infos()}
+        longest: dict[object, int] = defaultdict(int)
+        for info in (infos := runs.infos([])):
+            key = info.algo, info.variant, info.env
+            longest[key] = max(longest[key], info.last_step or 0)
+        early = (
+            one
+            for one in infos
+            if (one.last_step or 0) < SHORT_SHARE * longest[one.algo, one.variant, one.env]
+        )
+        return {info.id for info in early if may_be_unfinished(info)}
+    ends = {info.id: info.last_step for info in runs.infos([])}
     short = {id for id, end in ends.items() if end is not None and end < (1 - MOST_SLACK) * study.until}
     doubtful = runs.of([v for v in runs.members if v.id not in short and (ends[v.id] or 0) < study.until])
     try:
         named, metric = (doubtful, study.metric) if study.metric else default_metric(doubtful, [])[:2]
-        return short | named.score_seeds(metric, ScoreRule(until=study.until), ["run"], study.clock, []).short
+        rows = named.score_seeds(metric, ScoreRule(until=study.until), ["run"], study.clock, []).frame
+        return short | set(rows["run"][rows["unfinished"]])
     except ShortOfBudget:
         return short | {view.id for view in doubtful.members}
     except (KeyError, ValueError):  # None of them has the metric.

@@ -15,14 +15,18 @@ if TYPE_CHECKING:
 _MOST_LISTED = 5
 
 
-def tuning_sentences(analysis: Analysis) -> list[str]:
+def tuning_sentences(analysis: Analysis, *, in_full: bool = True) -> list[str]:
     from rollbook.stats.estimators import STATISTICS
 
     if analysis.dataset.tuning is None:
         return []
-    methods = analysis.dataset.tuning.methods
+    methods, spaces = analysis.dataset.tuning.methods, analysis.dataset.tuning.sweeps.spaces
     sentences = [_search(algo, one, STATISTICS[analysis.study.statistic]) for algo, one in methods.items()]
-    if untuned := [algo for algo in analysis.dataset.tuning.sweeps.spaces if algo not in methods]:
+    if not in_full:
+        return sentences
+    if untuned := [
+        algo for algo, space in spaces.items() if algo not in methods and len(space.settings) == 1
+    ]:
         sentences.append(f"No search is reported for {some_of(untuned, 12)} (1 setting).")
     if corrected := [algo for algo, one in methods.items() if one.corrected]:
         sentences.append(
@@ -33,8 +37,6 @@ def tuning_sentences(analysis: Analysis) -> list[str]:
         )
     if lone := [algo for algo, one in methods.items() if not (one.fresh or one.corrected) and one.tried > 1]:
         sentences.append(f"The scores of {some_of(lone, 12)} could not all be corrected, and are flattering.")
-    if any(sweep.scores["diverged"].any() for one in methods.values() for sweep in one.sweeps):
-        sentences.append("In a search, a run that diverged counts with the worst score of its environment.")
     return sentences
 
 

@@ -11,11 +11,29 @@ _TURNED_ROUND = {"neg", "negative", "reward", "rew"}
 _SECTION = re.compile(r"(train|training|eval|evaluation|test|val|validation) [/-] ", re.IGNORECASE)
 _RATES = {"success", "succeeded", "solved", "accuracy", "won", "winrate"}
 _NOT_RATES = {"count", "num", "sum", "total", "steps", "time", "length", "reward", "return", "std", "percent"}
+_LENGTHS = {"len", "length", "lengths", "steps", "time", "duration"}
+_RETURNS = {"return", "returns", "ret", "reward", "rewards", "rew", "score", "scores", "eprewmean"}
+_NOT_RETURNS = _COSTS | _LENGTHS | {"std", "var", "intrinsic", "normalized", "normalised", "clipped", "q"}
+PLACEHOLDERS = ("y", "ys", "value", "values")
+
+
+def words_of(text: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", text)]
 
 
 def _words(metric: str | None) -> set[str]:
-    last = (metric or "").rpartition("/")[2]
-    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", last)}
+    return set(words_of((metric or "").rpartition("/")[2]))
+
+
+def names_a_return(metric: str) -> bool:
+    """Published curves often hold nothing else, under a name that says nothing."""
+    words = set(words_of(metric))
+    return metric.lower() in PLACEHOLDERS or bool(words & _RETURNS and not words & _NOT_RETURNS)
+
+
+def names_another_quantity(metric: str) -> bool:
+    """Whether the name rules out that it is a return."""
+    return bool(_words(metric) & _LENGTHS) or names_a_cost(metric) or names_a_rate(metric)
 
 
 def _expression(metric: str | None) -> Term | None:

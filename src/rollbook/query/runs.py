@@ -14,7 +14,7 @@ from rollbook.core.configs import numbers_in
 from rollbook.core.findings import Finding, Findings, finding
 from rollbook.core.model import MetricCount, RunInfo, Source
 from rollbook.core.text import some_of, suggest
-from rollbook.query import facts, filtering, groups, splitting
+from rollbook.query import facts, filtering, groups, settings, splitting
 from rollbook.query.executor import Executor
 from rollbook.query.recall import Recall
 from rollbook.query.reduce.score_kinds import ScoreRule
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from rollbook.query.reduce.curves import Binned
-    from rollbook.query.reduce.scores import SeedScores
+    from rollbook.query.reduce.scores import SeedScores, Sides
 
 By = str | Iterable[str]
 # No more than these are listed with no progress shown.
@@ -72,8 +72,11 @@ class Runs:
         caption = f"{len(self):,} run{'s' * (len(self) != 1)}"
         return notebook.table(caption, ["algo", "env", "seeds", "runs", "last step"], rows)
 
-    def infos(self) -> list[RunInfo]:
+    def infos(self, found: list[Finding] | None = None) -> list[RunInfo]:
         """Describes the runs without pandas.
+
+        Args:
+            found: A list to which the findings are added, in place of warnings.
 
         Returns:
             Each run's id, labels, status and config.
@@ -81,7 +84,7 @@ class Runs:
         here = Executor(
             progress=self.executor.progress if len(self) > _QUICK_RUNS else None, uses_all_cores=False
         )
-        return list(here.map("Listing", lambda member: member.info, self.members))
+        return list(here.map("Listing", lambda member: member.info, self.members, found=found))
 
     def runs(self) -> pd.DataFrame:
         """Lists the runs.
@@ -108,7 +111,7 @@ class Runs:
         """
         import pandas as pd
 
-        rows = [(info.id, info.algo, info.env, info.excluded) for info in self.infos() if info.excluded]
+        rows = [(info.id, info.algo, info.env, info.excluded) for info in self.infos([]) if info.excluded]
         return pd.DataFrame(rows, columns=["run", "algo", "env", "reason"])
 
     def metrics_by_run(self, found: list[Finding] | None = None) -> list[tuple[RunInfo, list[MetricCount]]]:
@@ -120,7 +123,7 @@ class Runs:
         Returns:
             For each run, its entry in `infos` and the counts of its metrics.
         """
-        return list(zip(self.infos(), self._metric_counts(found), strict=True))
+        return list(zip(self.infos([]), self._metric_counts(found), strict=True))
 
     def _metric_counts(self, found: list[Finding] | None = None) -> list[list[MetricCount]]:
         return Recall(self.members, self.executor, found).map("Listing metrics", partial(RunView.metrics))
@@ -199,7 +202,7 @@ class Runs:
         self,
         metric: str,
         *,
-        by: By = ("algo", "env"),
+        by: By | None = None,
         x: str = "step",
         bins: int = 100,
         band: str = "ci",
@@ -213,9 +216,10 @@ class Runs:
         Args:
             metric: Its name, or an expression such as `cummax(eval/return)`. A field, as in
                 `eval/{env}/success`, becomes a label.
-            by: The labels, config keys or extras of episodes that make a group.
-            x: "step", on the metric's own clock. "time" is seconds since the run first started, including any
-                wait before a resume. "episode" is an episode's number in its split; for a scalar, the
+            by: The labels, config keys or extras of episodes that make a group. By default the algo and the
+                env, with runs whose settings differ kept apart, as in `ppo lr=0.001`.
+            x: "step", on the metric's own clock. "time" is the seconds spent training, without the wait
+                before a resume. "episode" is an episode's number in its split; for a scalar, the
                 training episodes so far or, in a run with none, the point's own number.
             bins: The most points on a curve.
             band: "ci" is the Student t interval of the mean. "std" and "sem" are the mean ± the sample
@@ -238,9 +242,9 @@ class Runs:
         """
         from rollbook.query.reduce.curves import curves_frame
 
-        keys = groups.as_keys(by)
+        runs, keys = self._grouped(by)
         found: list[Finding] = []
-        binned, clock = self.bin_seeds(
+        binned, clock = runs.bin_seeds(
             metric, found, by=keys, x=x, bins=bins, clock=clock, span=span, until=until
         )
         frame = curves_frame(binned, keys, x, band, level)
@@ -250,7 +254,7 @@ class Runs:
         self,
         metric: str,
         *,
-        by: By = ("algo", "env"),
+        by: By | None = None,
         x: str = "step",
         bins: int = 100,
         clock: str | None = None,
@@ -277,12 +281,19 @@ class Runs:
         """
         from rollbook.query.reduce.curves import binned_frame
 
-        keys = groups.as_keys(by)
+        runs, keys = self._grouped(by)
         found: list[Finding] = []
-        binned, clock = self.bin_seeds(
+        binned, clock = runs.bin_seeds(
             metric, found, by=keys, x=x, bins=bins, clock=clock, span=span, until=until
         )
         return _delivered(binned_frame(binned, keys, x), found, metric=metric, clock=clock, x=x)
+
+    def _grouped(self, by: By | None) -> tuple[Runs, tuple[str, ...]]:
+        return (self.with_settings_apart(), ("algo", "env")) if by is None else (self, groups.as_keys(by))
+
+    def with_settings_apart(self) -> Runs:
+        """Names the settings that differ among a method's runs on one env in their variants."""
+        return self.of(settings.with_settings_apart(self.members, self.infos([])))
 
     def bin_seeds(self, metric: str, found: list[Finding], **options: Any) -> tuple[list[Binned], str | None]:
         """Returns the arrays behind `curves` and `binned`, and their clock."""
@@ -299,7 +310,7 @@ class Runs:
         metric: str,
         *,
         how: str = "final",
-        by: By = ("algo", "env"),
+        by: By | None = None,
         share: float = 0.1,
         clock: str | None = None,
         until: float | None = None,
@@ -307,7 +318,9 @@ class Runs:
     ) -> pd.DataFrame:
         """One score for each seed.
 
-        NaN points are left out, and a seed with only NaN in its window scores NaN.
+        A seed that diverged gets its env's worst over all of training. A run that is known to be unfinished,
+        and is short of its budget, has no row. Methods whose budgets are clearly unequal are scored at the
+        common one, unless `how` is "last".
 
         Args:
             metric: As for `curves`.
@@ -317,34 +330,43 @@ class Runs:
             share: The share that "final" averages.
             clock: As for `curves`.
             until: Scores every run at this budget. One that did not get there has no score, and is reported.
-            better: "higher" or "lower".
+            better: "higher" or "lower". By default lower for a cost, loss, error or regret.
 
         Returns:
-            Rows of algo, env, seed, score, run and last_step. `attrs["definition"]` has the score in words,
-            and `attrs["findings"]` the findings.
+            Rows of algo, env, seed, score, run, last_step and diverged. `attrs["definition"]` has the
+            score in words, and `attrs["findings"]` the findings.
 
         Raises:
             KeyError: No run has that metric, clock or key.
             ValueError: An option has no such choice.
         """
-        from rollbook.query.reduce.scores import direction_findings, unequal_budgets
+        from rollbook.query.reduce.scores import budget_findings, outcome_findings, unequal_budgets
 
-        found = direction_findings(metric, better) if how == "best" else []
-        rule = ScoreRule((how,), share, until, better)
-        frame = self.score_seeds(metric, rule, groups.as_keys(by), clock, found).frame
-        return _delivered(frame, [*found, *unequal_budgets(frame)])
+        runs, keys = self._grouped(by)
+        found: list[Finding] = []
+        scores = runs.score_seeds(metric, ScoreRule((how,), share, until, better), keys, clock, found)
+        frame = scores.frame
+        found += [*outcome_findings(frame), *budget_findings(scores), *unequal_budgets(frame)]
+        return _delivered(
+            frame[~frame["unfinished"]].drop(columns="unfinished").reset_index(drop=True), found
+        )
 
     def score_seeds(
-        self, metric: str, rule: ScoreRule, by: Sequence[str], clock: str | None, found: list[Finding]
+        self,
+        metric: str,
+        rule: ScoreRule,
+        by: Sequence[str],
+        clock: str | None,
+        found: list[Finding],
+        sides: Sides | None = None,
     ) -> SeedScores:
         """Scores the seeds under several definitions, from one reading."""
         from rollbook.query.reduce.scores import score_seeds
 
         views, infos = self.split(metric, by, found)._included(found)
-        scores = score_seeds(views, infos, self.executor, metric, rule, by, clock, found)
-        if scores.frame.empty:
-            raise self._unknown(metric, found)
-        return scores
+        if scores := score_seeds(views, infos, self.executor, metric, rule, by, clock, found, sides):
+            return scores
+        raise self._unknown(metric, found)
 
     def split(self, metric: str, keys: Sequence[str] = (), found: list[Finding] | None = None) -> Runs:
         """Gives each task or agent a view: each value of a field, as in `eval/{env}/success`, and of
@@ -366,7 +388,7 @@ class Runs:
         return self._included(found)[0]
 
     def _included(self, found: list[Finding] | None) -> tuple[list[RunView], list[RunInfo]]:
-        infos, excluded = self.infos(), defaultdict(list)
+        infos, excluded = self.infos(found), defaultdict(list)
         for info in infos:
             if info.excluded:
                 excluded[info.excluded].append(info.id)
@@ -426,7 +448,7 @@ class Runs:
         """
         tables = map(filters.parse, [*conditions, equals])
         wanted = [one for table in tables for one in filters.conditions(table)]
-        return self.of(filtering.narrowed(self.members, self.infos(), wanted, self.score_by_run))
+        return self.of(filtering.narrowed(self.members, self.infos([]), wanted, self.score_by_run))
 
     def score_by_run(
         self, metric: str, rule: ScoreRule | None = None, clock: str | None = None
@@ -437,6 +459,7 @@ class Runs:
         everyone = self.of([replace(run, labels=run.labels | {"excluded": None}) for run in self.members])
         # Doubts about groups do not concern single runs, and damage is reported when they are listed.
         frame = everyone.score_seeds(metric, rule or ScoreRule(), ["run"], clock, []).frame
+        frame = frame[~frame["unfinished"]]
         scores = defaultdict(list)
         for run, seed, score in zip(frame["run"], frame["seed"], frame["score"], strict=True):
             scores[run, None if pd.isna(seed) else int(seed)].append(float(score))

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from rollbook.core import findings
 from rollbook.core.choices import BANDS_OF_THE_MEAN
 from rollbook.core.model import Finding
@@ -18,7 +20,7 @@ from rollbook.readers.formats.tables.settings import HYPERPARAMETER
 from rollbook.readers.score_columns import is_key, is_score, score_columns, seed_number
 from rollbook.readers.score_spreads import Printed, without_spreads
 from rollbook.readers.tabular import TABLE_SUFFIXES, blocks, faults_of
-from rollbook.readers.tabular.cells import is_number, key, label, near_twins, not_a_number, numbers
+from rollbook.readers.tabular.cells import Numbers, is_number, key, label, near_twins, not_a_number, numbers
 from rollbook.readers.tabular.json_rows import read_json
 
 if TYPE_CHECKING:
@@ -46,6 +48,7 @@ def load_scores(
     *,
     seeds: int | None = None,
     spread: str | None = None,
+    better: str = "higher",
 ) -> pd.DataFrame:
     """Reads published results: one final score for each algorithm, environment and seed.
 
@@ -58,12 +61,14 @@ def load_scores(
     - A column for each environment, and perhaps `algo`.
 
     A mean may stand for several runs: with `std`, `sem` or `ci` and `n` beside it, as `ppo, ppo_std`, or as
-    `902 ± 43`. Rows such as `Mean` or `Total`, and scores that are not finite, are reported and left out.
+    `902 ± 43`. Rows such as `Mean` or `Total`, and empty scores, are reported and left out. A run that
+    scores NaN or infinity has diverged, and gets the worst score of its env.
 
     Args:
         paths: Score tables, or local folders of them.
         seeds: How many runs each mean stands for, where the table does not say.
         spread: What follows a ±: "std", the default, "sem", or "ci" for half of a 95% t interval.
+        better: "lower" for scores such as costs, whose worst is the highest.
 
     Returns:
         Rows of algo, env, seed and score, for `rollbook.stats`. Runs without a seed are numbered from 0.
@@ -75,8 +80,16 @@ def load_scores(
             of different metrics. `rollbook.load` reads those.
     """
     tables = read_scores(paths, Printed(seeds, spread))
-    findings.warn(tables.findings)
-    return tables.frame
+    frame, found = tables.frame, list(tables.findings)
+    if (lost := ~np.isfinite(frame["score"])).any():
+        worst = (
+            frame["score"].mask(lost).groupby(frame["env"]).transform("max" if better == "lower" else "min")
+        )
+        frame = frame.assign(score=frame["score"].mask(lost, worst)).dropna(subset="score")
+        message = f"Scores that are NaN or infinite ({lost.sum()}) count as the worst of their env."
+        found.append(findings.finding("diverged", message))
+    findings.warn(found)
+    return frame
 
 
 def read_scores(
@@ -189,12 +202,13 @@ def _read_nested(path: Path, document: dict[str, Any], problems: list[str]) -> I
             found = numbers(cells)
             problems += [f"{path}: {not_a_number(env, cells[index])}" for index in found.unreadable[:1]]
             for index in found.present.nonzero()[0].tolist():
-                if math.isfinite(found.values[index]):
-                    yield _Score(label(algo), label(env), seeds[index], found.values[index])
-                else:
-                    problems.append(
-                        f"{path}: run {seeds[index]} of {env} scores {cells[index]}, and is left out"
-                    )
+                yield _Score(label(algo), label(env), seeds[index], found.values[index])
+            if found.present.any() and (empty := _empty(found)):
+                problems.append(f"{path}: run {seeds[empty[0]]} of {env} has no score, and is left out")
+
+
+def _empty(found: Numbers) -> list[int]:
+    return sorted(set((~found.present).nonzero()[0].tolist()).difference(found.unreadable))
 
 
 def _by_seed(runs: Any) -> dict[int, Any]:
@@ -213,6 +227,12 @@ def _read_table(path: Path, printed: Printed, problems: list[str]) -> Iterator[_
             found = numbers(cells)
             for index in found.unreadable:
                 faults.add([block.lines[index]], not_a_number(column, cells[index]), column)
+            # A blank or NaN in a table of methods by envs is no run at all.
+            finite = (found.present & np.isfinite(found.values)).nonzero()[0].tolist()
+            runs = {(algos[index], envs[index]) for index in finite}
+            for index in _empty(found):
+                if seed_number(seeds[index]) is not None or (algos[index], envs[index]) in runs:
+                    faults.add([block.lines[index]], "a run has no score, and is left out")
             for index in found.present.nonzero()[0].tolist():
                 score = _Score(
                     label(algos[index]),
@@ -227,7 +247,7 @@ def _read_table(path: Path, printed: Printed, problems: list[str]) -> Iterator[_
                     faults.add(
                         [block.lines[index]], f"{score.env!r} is a summary of other rows, and is left out"
                     )
-                elif not math.isfinite(score.score):
+                elif score.seed is None and (algos[index], envs[index]) not in runs:
                     faults.add([block.lines[index]], f"a score of {score.score} is left out")
                 else:
                     yield score

@@ -10,13 +10,13 @@ from rollbook.core.findings import Finding
 # The headings under which findings are listed, each with its codes and whether it needs logs.
 _HEADINGS = {
     "Crashed or unfinished runs": (["unfinished"], True),
-    "Faults in training": (["fault"], True),
-    "Short runs": (["short-run", "unequal-budgets", "short-of-budget"], True),
+    "Faults in training": (["fault", "collapsed"], True),
+    "Short runs": (["short-run", "unequal-budgets", "short-of-budget", "common-budget"], True),
     "Excluded runs": (["excluded"], True),
     "Missing environments": (["missing-env"], False),
-    "NaN or infinite scores": (["nonfinite-score", "nonfinite-values"], False),
-    "Uneven or few seeds": (["few-seeds", "single-seed"], False),
-    "Repeated seeds": (["repeated-seed"], False),
+    "Diverged seeds and NaN values": (["diverged", "nonfinite-score", "nonfinite-values"], False),
+    "Single seeds": (["single-seed"], False),
+    "Repeated seeds": (["repeated-seed", "commits"], False),
     "Config differences within a group": (["pooled-settings"], True),
     "Ranking under other score definitions": (["ranking"], True),
 }

@@ -20,7 +20,7 @@ from rollbook.report.text.wording import capitalized
 from rollbook.stats import Comparison
 from rollbook.stats.estimators import STATISTICS
 
-_BOLD = " Bold marks the best, and all that these runs cannot tell from it"
+_BOLD = " Where some method is beaten, bold marks the best and all that these runs cannot tell from it"
 _BY_WELCH = _BOLD + " by Welch's t test, corrected for the pairs on each environment."
 
 
@@ -73,14 +73,13 @@ def _comparisons(analysis: Analysis, names: Names) -> Iterator[Table]:
     if not (found := analysis.comparisons):
         return
     decimals = shared_decimals(Interval(each.difference, each.low, each.high) for each in found)
-    study, statistic = analysis.study, STATISTICS[analysis.study.statistic]
-    winner = "better" if study.better == "lower" or study.statistic == "optimality_gap" else "higher"
+    statistic = STATISTICS[analysis.study.statistic]
     explanation = (
         f"Differences in the {statistic} of {wording.score_words(analysis)}, with "
-        f"{wording.comparison_intervals(analysis)}.{wording.direction_words(analysis)} Which is {winner} "
+        f"{wording.comparison_intervals(analysis)}.{wording.direction_words(analysis)} Which is better "
         "rests on the difference, X − Y."
     )
-    header = ["X", "Y", f"{capitalized(statistic)} difference", "P(X beats Y)", capitalized(winner)]
+    header = ["X", "Y", f"{capitalized(statistic)} difference", "P(X beats Y)", "Better"]
     if not analysis.comparison.method.task_bootstrap:
         header.append("Seeds")
         explanation += (
@@ -115,6 +114,8 @@ def _scores(analysis: Analysis) -> dict[tuple[str, str], Cell]:
 
 def _per_env(analysis: Analysis, names: Names) -> Iterator[Table]:
     algos, envs = in_shown_order(analysis), analysis.comparison.envs
+    if not analysis.study.algos:  # A method of which no run is finished still has its place.
+        algos = list(dict.fromkeys([*algos, *analysis.per_env["algo"]]))
 
     def table(name: str, caption: str, cells: Mapping[tuple[str, str], Cell]) -> Table:
         if len(envs) < len(algos):
@@ -125,13 +126,15 @@ def _per_env(analysis: Analysis, names: Names) -> Iterator[Table]:
 
     caption = (
         f"Scores per environment ({analysis.scored.words}): the mean over {seed_words(analysis)}, "
-        f"with {analysis.comparison.method.level * 100:g}% Student t intervals."
+        f"with {analysis.comparison.method.level * 100:g}% Student t intervals, adjusted for skew."
     )
     caption += " Lower is better." * (analysis.study.better == "lower") + _BY_WELCH * (len(algos) > 1)
-    yield table("per_env", caption, _scores(analysis))
-    if analysis.per_env["n"].nunique() > 1:
-        seeds = {(row.algo, row.env): int(row.n) for row in analysis.per_env.itertuples() if row.n}
-        yield table("seeds", "The number of seeds behind each score.", seeds)
+    yield table("per_env", " ".join([caption, *analysis.scored.notes]), _scores(analysis))
+    if len(set(seeds := analysis.scored.seed_counts.values())) > 1 or not all(map(str.isdigit, seeds)):
+        counts = {
+            key: int(text) if text.isdigit() else text for key, text in analysis.scored.seed_counts.items()
+        }
+        yield table("seeds", "The number of seeds behind each score.", counts)
 
 
 def _metrics(analysis: Analysis, names: Names) -> Iterator[Table]:

@@ -25,7 +25,7 @@ _MOST_RANKED, _MOST_KEYS = 10, 12
 def sweep_sections(analysis: Analysis) -> Iterator[Section]:
     """The ablations come first. The rest of a report stands also where the settings cannot be ranked."""
     searched, sweeps = analysis.dataset.searched, []
-    if searched and swept(spaces_of(analysis.study, searched.infos())):
+    if searched and swept(spaces_of(analysis.study, searched.infos([]))):
         try:
             sweeps = analysis.sweeps.all()
         except ValueError as error:

@@ -15,7 +15,6 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from rollbook import stats
 from rollbook.analysis.fault_check import check_faults
 from rollbook.analysis.figure_curves import for_figure
 from rollbook.analysis.loading import Results
@@ -163,13 +162,12 @@ def _save_texts(analysis: Analysis, parts: list[Section], methods: str, folder: 
 
 def _all_scores(analysis: Analysis) -> pd.DataFrame:
     scores = analysis.scores
-    scores = scores[[name for name in ("algo", "env", "seed", "score", "run", "last_step") if name in scores]]
+    columns = ("algo", "env", "seed", "score", "run", "last_step", "diverged")
+    scores = scores[[name for name in columns if name in scores]]
     if not analysis.comparison.scale.adjective or analysis.comparison.scale.kind == "given":
         return scores
     shared = scores["env"].isin(analysis.comparison.shared)
-    scaled = stats.normalize(
-        scores[shared], analysis.comparison.scale.reference, better=analysis.study.better, found=[]
-    )
+    scaled = analysis.comparison.scale.applied(scores[shared], analysis.study.better)
     return scores.assign(normalized=scaled["score"])
 
 

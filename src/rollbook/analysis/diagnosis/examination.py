@@ -14,8 +14,9 @@ from rollbook.analysis.diagnosis.faults import Kind, Move, at_step
 from rollbook.analysis.diagnosis.traces import Trace, read_traces
 from rollbook.analysis.study.settings import Settings
 from rollbook.core.expressions import expression_of
+from rollbook.core.metric_names import names_a_cost
 from rollbook.core.model import ENV_STEP, RunInfo
-from rollbook.query.reduce.scores import names_a_cost
+from rollbook.query.reduce.scoring import GRADIENT, MOST_SKIPPED_STEPS
 from rollbook.query.run_view import RunView
 from rollbook.query.splitting import fields_of
 from rollbook.stats import anomalies
@@ -161,6 +162,11 @@ def first_nonfinite(trace: Trace, due: Collection[str]) -> int | None:
         return None
     if trace.from_episodes or (trace.metric in due and not len(trace.finite.step)):
         return 0
+    if GRADIENT.search(trace.metric) and len(trace.finite.step):
+        # Mixed precision skips the steps at which a gradient overflows, and goes on.
+        first = anomalies.first_nonfinite(trace.finite.step, trace.nonfinite.step, may_be_empty=True)
+        is_skip = first is not None and len(trace.nonfinite.step) - first <= MOST_SKIPPED_STEPS
+        return None if is_skip else first
     is_optimised = _OPTIMISED.search(trace.metric)
     may_be_empty = not is_optimised and (_MAY_BE_EMPTY.search(trace.metric) or not len(trace.finite.step))
     return anomalies.first_nonfinite(

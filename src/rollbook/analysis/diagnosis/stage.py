@@ -64,7 +64,7 @@ def diagnose(
         KeyError: If no run has `metric`.
     """
     keys = [(view.id, view.seed_indices) for view in runs.members]
-    views, infos = dict(zip(keys, runs.members, strict=True)), runs.infos()
+    views, infos = dict(zip(keys, runs.members, strict=True)), runs.infos([])
     # An examination depends on these too, which can change while the points do not.
     details = {
         key: (info.status, info.env, info.eval_returns, info.train_returns)
@@ -77,7 +77,7 @@ def diagnose(
     work = partial(examine, metric=metric, objective=objective)
     found: Iterable[Examination]
     if seconds is None:
-        recall = Recall([views[key] for key in due], runs.executor)
+        recall = Recall([views[key] for key in due], runs.executor, [])
         found = recall.map("Diagnosing", work, [details[key] for key in due])
     else:
         deadline = time.monotonic() + seconds
@@ -89,5 +89,12 @@ def diagnose(
     if metric and not any(seed.returns for _, own in examined for seed in own.seeds.values()):
         runs.scores(metric)  # It names the metrics that there are.
     problems = (finding("unreadable", text, [info.id]) for info, own in examined for text in own.problems)
+    seeds = [seed for _, own in examined for seed in own.seeds.values()]
+    unread = []
+    if seeds and not any(seed.returns for seed in seeds) and not (objective and objective.better == "lower"):
+        message = (
+            "No metric is recognised as a return, so collapses are not looked for. Name it with --metric."
+        )
+        unread = [finding("no-return", message)]
     faults = conclude(examined, patience=patience)
-    return Diagnosis(tuple(faults), tuple(dict.fromkeys(problems)), len(due) - len(new), known)
+    return Diagnosis(tuple(faults), tuple(dict.fromkeys([*problems, *unread])), len(due) - len(new), known)

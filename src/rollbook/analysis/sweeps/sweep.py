@@ -25,7 +25,7 @@ _MOST_LEVELS, _RANGES = 8, 5
 # Numbers that span this ratio were searched on a log scale.
 _LOG_RATIO = 20
 _UNRANKED = {
-    "stopped early": "whose runs all stopped early (if not by pruning, choose a budget with --until)",
+    "stopped early": "whose runs on an env stopped early (if not by pruning, set a budget with --until)",
     "lacks envs": "that did not run on every env",
 }
 
@@ -65,7 +65,7 @@ class Sweep:
         """Why some settings cannot be set beside the others."""
         each = self.scores.groupby("config", sort=False)
         partial = each["env"].nunique() < self.scores["env"].nunique()
-        pruned = each["stopped"].all()
+        pruned = self.scores.groupby(["config", "env"], sort=False)["stopped"].all().groupby("config").any()
         return dict.fromkeys(partial.index[partial], "lacks envs") | dict.fromkeys(
             pruned.index[pruned], "stopped early"
         )
@@ -115,21 +115,25 @@ class Sweep:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """`Ranking.table` and then the unranked settings, with runs, diverged, stopped and note."""
+        """`Ranking.table` and then the unranked settings, with counts of their runs and a note."""
         table = self.ranking.table().set_index("config")
         table = table.reindex(
             [*table.index, *(each for each in self.space.settings if each in self.unranked)]
         )
         counts = self.scores.groupby("config").agg(
-            runs=("score", "size"), diverged=("diverged", "sum"), stopped=("stopped", "sum")
+            runs=("score", "size"),
+            diverged=("diverged", "sum"),
+            stopped=("stopped", "sum"),
+            unfinished=("unfinished", "sum"),
         )
+        counts["runs"] += counts["unfinished"]
         table = table.join(counts).astype({"rank": "Int64", "seeds": "Int64"}).reset_index()
         return table.assign(note=[self._note(row) for row in table.itertuples()])
 
     def _note(self, row: Any) -> str:
         if row.config in self.unranked:
             return self.unranked[row.config]
-        counts = {"diverged": row.diverged, "stopped early": row.stopped}
+        counts = {"diverged": row.diverged, "stopped early": row.stopped, "unfinished": row.unfinished}
         return ", ".join(f"{count} of {row.runs} {what}" for what, count in counts.items() if count)
 
     @cached_property

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
-
-import numpy as np
-import pandas as pd
 
 from rollbook.analysis.matching import placing
 from rollbook.analysis.study.settings import Settings
@@ -25,8 +22,8 @@ from rollbook.core.findings import Finding
 from rollbook.core.model import RunInfo
 from rollbook.query import Runs, groups
 from rollbook.query.reduce.score_kinds import ScoreRule
+from rollbook.query.reduce.scores import SeedScores
 from rollbook.query.reduce.seeds import SHORT_SHARE
-from rollbook.query.run_view import RunView
 
 
 @dataclass(frozen=True)
@@ -65,53 +62,47 @@ def spaces_of(study: Settings, infos: Sequence[RunInfo]) -> dict[str, Space]:
 
 def setting_scores(
     runs: Runs, spaces: Mapping[str, Space], study: Settings, metric: str, found: list[Finding]
-) -> pd.DataFrame:
-    """Rows of algo, config, env, seed, score, run, last_step and stopped.
+) -> SeedScores:
+    """Its frame has rows of algo, config, env, seed, score, run, last_step, diverged, stopped and unfinished.
 
-    A run has `stopped` if it ended well before the longest of its algorithm on its env. One that diverged
-    scores NaN: its last value is not finite, or it failed with no score or before its fellows ended.
+    A run has `stopped` if it ended well before the longest of its algorithm on its env, as pruning does.
+    Unfinished runs have no score, and `unfinished` counts them in the first row of their setting and env.
     """
     keys = sorted({as_config_key(key) for space in spaces.values() for key in space.keys if key != VARIANT})
-    rule = ScoreRule((study.how, "last"), study.share, study.until, study.better)
-    frame = runs.score_seeds(metric, rule, ("algo", "env", *keys), study.clock, found).frame
-    frame["score"] = frame["score"].where(np.isfinite(frame["last"]))
+    rule = ScoreRule((study.how,), study.share, study.until, study.better)
+    # Settings are not cut to each other's budgets. Methods are, if the best settings will be compared.
+    is_compared = any(method.tune for method in study.methods)
+    scores = runs.score_seeds(
+        metric,
+        rule,
+        ("algo", "env", *keys),
+        study.clock,
+        found,
+        lambda seed: seed.run.info.algo if is_compared else None,
+    )
+    frame = scores.frame.astype({"env": str})
     frame["algo"] = [
         _algo_of(label, run, spaces) for label, run in zip(frame["algo"], frame["run"], strict=True)
     ]
     frame["config"] = [
         spaces[algo].labels[run] for algo, run in zip(frame["algo"], frame["run"], strict=True)
     ]
-    frame = frame[["algo", "config", "env", "seed", "score", "run", "last_step"]].astype({"env": str})
-    failed = [
-        (view, info) for view in runs.members if (info := view.info).status == "failed" and not info.excluded
-    ]
-    if unscored := _unscored(failed, frame, spaces):
-        rows = pd.DataFrame(unscored, columns=frame.columns).astype(frame.dtypes)
-        frame = pd.concat([frame, rows], ignore_index=True)
+    frame = frame[["algo", "config", "env", "seed", "score", "run", "last_step", "diverged", "unfinished"]]
     longest = frame.groupby(["algo", "env"])["last_step"].transform("max")
-    stopped = (frame["last_step"] < SHORT_SHARE * longest) & frame["score"].notna()
-    pruned = stopped.groupby([frame["algo"], frame["config"]]).transform("all")
-    broke = stopped & ~pruned & frame["run"].isin([info.id for _, info in failed])
-    return frame.assign(score=frame["score"].mask(broke), stopped=stopped & ~broke)
+    cells = [frame["algo"], frame["config"], frame["env"]]
+    # A setting with no score at all was tried too. It stays, as stopped, and so is not ranked.
+    is_lost = frame["unfinished"].groupby(cells).transform("all")
+    is_kept = is_lost | ~frame["unfinished"]
+    is_first = is_kept & is_kept.groupby(cells).cumsum().eq(1)
+    frame = frame.assign(
+        score=frame["score"].mask(is_lost, frame["env"].map(scores.worst)),
+        stopped=is_lost | ((frame["last_step"] < SHORT_SHARE * longest) & ~frame["diverged"]),
+        unfinished=(~is_kept).groupby(cells).transform("sum") * is_first,
+    )
+    return replace(scores, frame=frame[is_kept & frame["score"].notna()])
 
 
 def _algo_of(label: str, run: str, spaces: Mapping[str, Space]) -> str:
     """A run may belong to several methods. Its row's label starts with the one that the row is for."""
     owners = [algo for algo, space in spaces.items() if run in space.labels]
     return max(owners, key=lambda algo: len(algo) * label.startswith(algo))
-
-
-def _unscored(
-    failed: list[tuple[RunView, RunInfo]], frame: pd.DataFrame, spaces: Mapping[str, Space]
-) -> list[tuple[Any, ...]]:
-    scored, envs = set(frame["run"]), set(zip(frame["algo"], frame["env"], strict=True))
-    seeds = set(frame[["algo", "config", "env", "seed"]].dropna().itertuples(index=False, name=None))
-    rows = []
-    for view, info in failed:
-        algo, env = info.algo or groups.UNKNOWN, info.env or groups.UNKNOWN
-        if info.id not in scored and (algo, env) in envs:
-            label = spaces[algo].labels[info.id]
-            # A seed that was launched again counts with that attempt.
-            lost = [seed for _, seed in view.seeds(info) if (algo, label, env, seed) not in seeds]
-            rows += [(algo, label, env, seed, np.nan, info.id, 0) for seed in lost]
-    return rows

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-import numpy as np
 import pandas as pd
 
-from rollbook import stats
-from rollbook.analysis.scale import Scale, choose_scale
+from rollbook.analysis.scale import Measure, Scale, choose_scale
 from rollbook.analysis.study.settings import MethodSettings, Settings
 from rollbook.analysis.sweeps.sweep import Sweep
 from rollbook.analysis.sweeps.sweep_scores import Space, setting_scores, spaces_of
 from rollbook.core.findings import Finding
 from rollbook.core.text import some_of
 from rollbook.query import Runs
-from rollbook.query.reduce.scores import direction_findings
 from rollbook.stats.direction import lower_is_better
 from rollbook.stats.resampling import Method
 from rollbook.stats.tuning.settings import Criterion, checked_settings
@@ -77,19 +74,18 @@ def swept(spaces: dict[str, Space]) -> list[str]:
 
 
 def sweeps_of(study: Settings, runs: Runs, metric: str, published: pd.DataFrame | None) -> Sweeps:
-    found = direction_findings(metric, study.better)
-    spaces = spaces_of(study, runs.infos())
+    found: list[Finding] = []
+    spaces = spaces_of(study, runs.infos([]))
     of_runs: list[Finding] = []
-    raw = setting_scores(runs, spaces, study, metric, of_runs)
-    raw = raw.assign(diverged=~np.isfinite(raw["score"]))
-    searched = [*swept(spaces), *(method.label for method in study.methods if method.tune)]
-    raw = raw[raw["algo"].isin(searched) | ~raw["diverged"]]
+    seeds = setting_scores(runs, spaces, study, metric, of_runs)
+    if (raw := seeds.frame).empty:
+        raise ValueError(f"Every {metric} is NaN or infinite.")
     raw = checked_settings(raw, study.better == "lower", pooled=False, found=found)
 
     parts = [raw] if published is None else [raw, published]
     rows = pd.concat([part[["algo", "env", "score"]] for part in parts], ignore_index=True)
-    scale = choose_scale(rows, study.normalize, study.better, found)
-    scores = stats.normalize(raw, scale.reference, better=study.better, found=found)
+    scale = choose_scale(rows.dropna(), study, Measure.of(study, metric, runs, seeds.worst), found)
+    scores = scale.applied(raw, study.better)
     if study.algos:
         rows = rows[rows["algo"].isin([*study.algos, study.baseline])]
     algos = rows.groupby("env")["algo"].nunique()

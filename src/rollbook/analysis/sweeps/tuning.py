@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pandas as pd
@@ -53,12 +53,12 @@ class Tuning:
         views = []
         for algo, tuned in self.methods.items():
             labels, own = self.sweeps.spaces[algo].labels, runs.where(algo=algo)
-            seeds = {seed for info in own.infos() for seed in info.seeds}
+            seeds = {seed for info in own.infos([]) for seed in info.seeds}
             wanted = [seed for seed in seeds if (seed in tuned.method.fresh_seeds) == tuned.fresh]
             for view in own.where(seed=wanted).members:
                 setting = tuned.chosen.get(view.info.env if tuned.per_env else None)
                 if view.info.excluded or labels.get(view.id) == setting:
-                    views.append(view)
+                    views.append(replace(view, labels=view.labels | {"variant": None}))
         return runs.of([*(view for view in runs.members if view.info.algo not in self.methods), *views])
 
     @cached_property
@@ -79,7 +79,8 @@ class Tuning:
             pd.MultiIndex.from_frame(held_out[["algo", "env"]])
         )
         columns = [name for name in scores if name in held_out]
-        frame = pd.concat([scores.loc[~replaced], held_out[columns]], ignore_index=True)
+        kept = scores.loc[~replaced | scores["unfinished"]]
+        frame = pd.concat([kept, held_out[columns].assign(unfinished=False)], ignore_index=True)
         frame.attrs = scores.attrs
         return frame
 
@@ -101,7 +102,12 @@ def tuning_of(sweeps: Sweeps) -> Tuning:
         for method in sweeps.study.methods
         if method.tune and method.label in sweeps.spaces
     }
-    tried = {algo: methods[algo].tried if algo in methods else 1 for algo in sweeps.spaces}
+    # An ablation of a tuned method is meant to take over its settings.
+    origins = {one.label: str(one.conditions.get("algo")) for one in sweeps.study.methods}
+    ablations = {label for label in origins if origins[label] in map(origins.get, methods)}
+    tried = {algo: len(space.settings) for algo, space in sweeps.spaces.items() if algo not in ablations}
+    tried = {algo: 1 if algo in origins else count for algo, count in tried.items()}
+    tried |= {algo: tuned.tried for algo, tuned in methods.items()}
     if len(set(tried.values())) > 1:
         counts = some_of([f"{algo} {count}" for algo, count in tried.items()], 12)
         message = (

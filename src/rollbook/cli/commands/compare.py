@@ -35,17 +35,19 @@ def command(
             "metric": analysis.metric,
             "definition": analysis.scored.definition,
             "normalization": analysis.comparison.scale.kind,
+            "direction": study.better or "higher",
             "envs": analysis.comparison.shared,
             "task_bootstrap": study.task_bootstrap,
             "findings": [vars(one) for one in found],
         }
         print_json([asdict(each) | _worded(each) | about for each in comparisons])
         return
+    lower = ", where lower is better" if study.better == "lower" else ""
     (_print_one if len(comparisons) == 1 else _print_many)(comparisons, study.detect)
     print(
         "\n"
         + printable(
-            f"Score: {analysis.scored.words}. Envs: {some_of(analysis.comparison.shared, 3)}. "
+            f"Score: {analysis.scored.words}{lower}. Envs: {some_of(analysis.comparison.shared, 3)}. "
             f"{analysis.comparison.scale.sentence}"
         )
     )
@@ -93,8 +95,7 @@ def _print_many(comparisons: list["Comparison"], detect: float | None) -> None:
 
     seeds = "seeds needed" if detect is None else f"seeds for {detect:g}"
     first = comparisons[0]
-    winner = "better" if first.lower_is_better else "higher"
-    header = ["A", "B", f"{STATISTICS[first.statistic]} difference", "P(A beats B)", winner, seeds]
+    header = ["A", "B", f"{STATISTICS[first.statistic]} difference", "P(A beats B)", "better", seeds]
     rows = [
         [each.a, each.b, *_cells(each), each.better or "cannot tell", each.seeds_needed]
         for each in comparisons

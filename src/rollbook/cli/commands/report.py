@@ -7,18 +7,17 @@ from rollbook.cli import options
 from rollbook.cli.output import printable
 
 
-@options.taking(options.RUNS, options.SCORES, options.CURVES, options.COMPARISON)
+@options.taking(options.RUNS, options.SCORES, options.CURVES, options.COMPARISON, options.topic("report"))
 def command(
     paths: options.Paths,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="The report's folder.")
     ] = Path("report"),
-    title: Annotated[str | None, typer.Option(help="The page's heading.", show_default="Results")] = None,
     **given: Any,
 ) -> None:
     """Write a paper's results from logs or score tables: a web page, figures, tables, methods and checks."""
     from rollbook.report.writer import write_analysis
 
-    with options.analyzing(paths, title=title, **given) as analysis:
+    with options.analyzing(paths, **given) as analysis:
         report = write_analysis(analysis, output)
     print(f"Wrote {printable(str(report.page))}")

@@ -19,7 +19,8 @@ def command(paths: options.Paths, as_json: options.AsJson = False, **given: Any)
     if as_json:
         print_json([asdict(cell) for cell in cells])
         return
-    states = [state for state in STATES[1:] if state != "short" or study.until] + ["missing"]
+    has_short = study.until or any(cell.short for cell in cells)
+    states = [state for state in STATES[1:] if state != "short" or has_short] + ["missing"]
 
     def seeds(cell: Cell, state: str) -> str:
         return ",".join("?" if seed is None else str(seed) for seed in getattr(cell, state)) or "-"

@@ -36,6 +36,7 @@ def command(
             "statistic": analysis.study.statistic,
             "level": analysis.study.level,
         }
+        about["better"] = analysis.study.better or "higher"
         about["normalize"] = analysis.sweeps.scale.kind
         print_json(about | {"sweeps": results, "findings": [vars(one) for one in analysis.noted]})
         return
@@ -49,6 +50,8 @@ def _print_legend(analysis: "Analysis") -> None:
 
     study, scale = analysis.study, analysis.sweeps.scale
     score = f"the {STATISTICS[study.statistic]} of {scale.adjective}{study.how} {analysis.name}"
+    if study.better == "lower":
+        score += f" (lower {analysis.name} is better)"
     print(
         printable(
             f"Score: {score}, with {study.level * 100:g}% intervals that are not corrected for the ranking."

@@ -23,17 +23,22 @@ _BETTER = "Whether higher or lower scores are better: once, or once for each met
 )
 def command(paths: options.Paths, as_json: options.AsJson = False, **given: Any) -> None:
     """Print the score of each algo on each env, with its interval and the number of seeds."""
+    from rollbook.analysis.checks import check_scores
+    from rollbook.analysis.tuning_words import tuning_sentences
+
     with options.analyzing(paths, **given | _metrics(given["metric"], given["better"])) as analysis:
-        analyses, found = [analysis, *analysis.others], analysis.findings
+        analyses = [analysis, *analysis.others]
         rows = [one.per_env.to_dict("records") for one in analyses]
+        analysis.note(check_scores(analysis.scored))
+        # What the table shows is no warning as well, and nor is what concerns only aggregates.
+        evident = {found for one in analyses for found in one.scored.evident}
+        warnings = [one for one in analysis.noted if one not in evident]
+        found = analysis.findings if as_json else []
+        analysis.noted = warnings
     if as_json:
         shared = {"level": analysis.study.level, "findings": [vars(one) for one in found]}
         print_json(
-            [
-                row | {"metric": one.metric, "how": one.study.how} | shared
-                for one, own in zip(analyses, rows, strict=True)
-                for row in own
-            ]
+            [row | _about(one, row) | shared for one, own in zip(analyses, rows, strict=True) for row in own]
         )
         return
     groups = list(dict.fromkeys((row["algo"], row["env"]) for own in rows for row in own))
@@ -48,7 +53,21 @@ def command(paths: options.Paths, as_json: options.AsJson = False, **given: Any)
     ]
     lower = [", where lower is better" * (one.study.better == "lower") for one in analyses]
     score = "; ".join(map("".join, zip(words, lower, strict=True)))
-    print(f"\nScore: {printable(score)}. Interval: Student t over seeds.")
+    print(f"\nScore: {printable(score)}. Interval: Student t over seeds, adjusted for skew.")
+    notes = [note for one in analyses for note in one.scored.notes]
+    for sentence in dict.fromkeys([*notes, *tuning_sentences(analysis, in_full=False)]):
+        print(printable(sentence))
+
+
+def _about(analysis: "Analysis", row: dict[str, Any]) -> dict[str, Any]:
+    scores = analysis.scored
+    return {
+        "values": list(map(float, scores.values.get((row["algo"], row["env"]), ()))),
+        "metric": analysis.metric,
+        "how": analysis.study.how,
+        "better": analysis.study.better or "higher",
+        "definition": scores.definition,
+    }
 
 
 def _metrics(names: list[str] | None, better: list[str] | None) -> dict[str, Any]:
@@ -61,17 +80,12 @@ def _metrics(names: list[str] | None, better: list[str] | None) -> dict[str, Any
 
 
 def _columns(analysis: "Analysis", groups: list[tuple[str, str]], title: str) -> list[list[Any]]:
-    texts = [
-        analysis.scored.rounded[group].texts() if group in analysis.scored.rounded else ["-"]
-        for group in groups
-    ]
-    seeds = {(row.algo, row.env): row.n for row in analysis.per_env.itertuples()}
-    scores = [title, *(score for score, *_ in texts)]
+    counts, rounded = analysis.scored.seed_counts, analysis.scored.rounded
+    cells = [rounded[group] if group in analysis.scored.values else None for group in groups]
+    scores = [title, *(cell.texts()[0] if cell else "-" for cell in cells)]
+    seeds = [counts.get(group, "0") for group in groups]
     return [
         [score.rjust(max(map(len, scores))) for score in scores],
-        [
-            f"{analysis.study.level * 100:g}% interval",
-            *(f"[{', '.join(ends)}]" if ends else "-" for _, *ends in texts),
-        ],
-        ["seeds", *(seeds.get(group, 0) for group in groups)],
+        [f"{analysis.study.level * 100:g}% interval", *((cell and cell.spread()) or "-" for cell in cells)],
+        ["seeds", *(map(int, seeds) if all(map(str.isdigit, seeds)) else seeds)],
     ]

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from rollbook.core.model import Series
 from rollbook.query.groups import X_AXES
+from rollbook.query.reduce.wall_time import training_seconds
 from rollbook.query.run_view import Points, RunView, in_view, taken
 
 UNFINISHED = {"crashed": "crashed", "failed": "failed", "running": "is still running"}
@@ -38,11 +40,19 @@ class Extent:
         return self.goes_on or self.last_step >= step or self.last_step + slack > step
 
 
+class Code(NamedTuple):
+    """What a run was started from."""
+
+    commit: str
+    changes: str | None  # The file of its uncommitted changes, which is named after its content.
+
+
 @dataclass
 class Survey:
     """What a pass over one run's points shows. It holds nothing that can change while they do not."""
 
     remarks: list[str]
+    code: Code | None = None
     extents: dict[str, dict[int, Extent]] = field(default_factory=dict)  # By clock, then seed index.
 
 
@@ -56,31 +66,32 @@ def along(
     elif x not in X_AXES:
         yield from _along_metric(points, member.points(x))
     elif X_AXES[x] == "time":
-        first = min(
-            (np.fmin.reduce(series.time, initial=np.inf) for series in points.stretches), default=np.inf
-        )
-        # An imported run begins, as a stored run, long after its data.
-        origin = min(first, np.inf if (started := member.info.started) is None else started)
-        for series in points.stretches:
-            known = np.isfinite(series.time)
-            if known.any():
-                yield (
-                    series.clock,
-                    series.seed_index,
-                    series.step[known],
-                    series.time[known] - origin,
-                    series.value[known],
-                )
+        yield from _along_time(member, points)
     else:
         yield from _along_episodes(member, points)
+
+
+def _along_time(
+    member: RunView, points: Points
+) -> Iterator[tuple[str, int, np.ndarray, np.ndarray, np.ndarray]]:
+    # The first point in the record need not have the earliest time, as a clock may step back.
+    known = (series.time[np.isfinite(series.time)] for series in points.stretches)
+    first = next((float(times[0]) for times in known if len(times)), np.inf)
+    # An imported run begins, as a stored run, long after its data.
+    origin = min(first, np.inf if (started := member.info.started) is None else started)
+    resumes = [resume["time"] for resume in member.source.details().resumes]
+    timed = (taken(series, np.isfinite(series.time)) for series in points.stretches)
+    for key, (step, value, time) in _whole(timed, ("value", "time")):
+        if len(step):
+            yield *key, step, training_seconds(step, time, origin, resumes), value
 
 
 def _along_metric(
     points: Points, others: Points
 ) -> Iterator[tuple[str, int, np.ndarray, np.ndarray, np.ndarray]]:
     """A point lies at the other metric's value at its step, which is interpolated but never extended."""
-    positions = dict(_whole(others))
-    for key, (step, value) in _whole(points):
+    positions = dict(_whole(others.stretches))
+    for key, (step, value) in _whole(points.stretches):
         at, position = positions.get(key, (step[:0], value[:0]))
         if not np.array_equal(at, step):
             steps, index = np.unique(at[np.isfinite(position)], return_inverse=True)
@@ -90,15 +101,17 @@ def _along_metric(
             yield *key, step[known], position[known], value[known]
 
 
-def _whole(points: Points) -> Iterator[tuple[tuple[str, int], tuple[np.ndarray, np.ndarray]]]:
-    """Each seed's steps and values, in the order of the steps."""
+def _whole(
+    stretches: Iterable[Series], columns: Sequence[str] = ("value",)
+) -> Iterator[tuple[tuple[str, int], list[np.ndarray]]]:
+    """Yields each seed's steps and those columns, in the order of the steps."""
     pieces = defaultdict(list)
-    for series in points.stretches:
+    for series in stretches:
         pieces[series.clock, series.seed_index].append(series)
-    for key, stretches in pieces.items():
-        step = np.concatenate([series.step for series in stretches])
-        order = np.argsort(step, kind="stable")
-        yield key, (step[order], np.concatenate([series.value for series in stretches])[order])
+    for key, own in pieces.items():
+        arrays = [np.concatenate([getattr(series, name) for series in own]) for name in ("step", *columns)]
+        order = np.argsort(arrays[0], kind="stable")
+        yield key, [array[order] for array in arrays]
 
 
 class _Until:
@@ -131,7 +144,7 @@ def _along_episodes(
     if not points.from_episodes:
         for stretch in map(in_view, member.episodes("train")):
             training[stretch.clock, stretch.seed_index].append(stretch.step)
-    for key, (step, value) in _whole(points):
+    for key, (step, value) in _whole(points.stretches):
         if key[0] == "episode":
             count = step
         elif key in training:
@@ -150,7 +163,9 @@ def survey(
 def survey_of(
     member: RunView, metric: str, points: Points, x: str = "step", keep_distinct: int = 0
 ) -> Survey:
-    found = Survey(list(points.remarks))
+    origin = member.source.details().provenance
+    commit, changes = (origin.get("git") or {}).get("commit"), (origin.get("diff") or {}).get("file")
+    found = Survey(list(points.remarks), Code(str(commit), changes) if commit else None)
     for clock, seed_index, step, position, value in along(member, points, x):
         low, high = position.min().item(), position.max().item()
         seeds = found.extents.setdefault(clock, {})

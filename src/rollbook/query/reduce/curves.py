@@ -16,6 +16,7 @@ from rollbook.cache.disk import digest
 from rollbook.core import expressions
 from rollbook.core.configs import numbers_in
 from rollbook.core.findings import Finding, deliver
+from rollbook.core.metric_names import names_a_return
 from rollbook.core.model import RunInfo
 from rollbook.query import groups
 from rollbook.query.executor import Executor, Outcome
@@ -24,8 +25,10 @@ from rollbook.query.recall import Recall
 from rollbook.query.reduce import axes
 from rollbook.query.reduce.bands import summarise
 from rollbook.query.reduce.binning import Bins, Stretch, bin_run, bin_stretches, survey_run
-from rollbook.query.reduce.seeds import Part, Seed, choose_seeds
+from rollbook.query.reduce.seeds import Part, Seed, choose_seeds, seed_findings
 from rollbook.query.run_view import RunView
+from rollbook.stats.limits import UNKNOWN, Limits
+from rollbook.stats.suites import limits_of
 
 MOST_BINS = 100_000
 # Of all the runs together, so many points wait in memory until their bins are chosen.
@@ -56,9 +59,10 @@ class Binned:
     values: np.ndarray
     measured: np.ndarray
     nonfinite: np.ndarray
+    limits: Limits = UNKNOWN  # What the metric can be.
 
 
-def _align(seeds: list[Seed], bins: Bins, sums: list[np.ndarray], to_edges: bool) -> Binned:
+def _align(seeds: list[Seed], bins: Bins, sums: list[np.ndarray], to_edges: bool, metric: str) -> Binned:
     """`sums` has the `Sums.rows` for each part of each seed."""
     parts = [part for seed in seeds for part in seed.parts]
     points, x_sum, finite, value_sum, base = np.stack(sums, axis=1)
@@ -87,8 +91,17 @@ def _align(seeds: list[Seed], bins: Bins, sums: list[np.ndarray], to_edges: bool
     x = x[used] if bins.exact is None else bins.exact[used[1:-1]]
     with np.errstate(invalid="ignore"):
         means = total / present
+    envs = {seed.run.value("env") for seed in seeds}
+    limits = limits_of(metric, envs.pop() if len(envs) == 1 else None, names_a_return(metric))
     return Binned(
-        seeds[0].group, seeds[0].label, [seed.run for seed in seeds], x, means, measured > 0, nonfinite
+        seeds[0].group,
+        seeds[0].label,
+        [seed.run for seed in seeds],
+        x,
+        means,
+        measured > 0,
+        nonfinite,
+        limits,
     )
 
 
@@ -121,6 +134,7 @@ def bin_seeds(
     noted: list[Finding] = []
     passes = _Passes(Recall(members, executor, noted), infos, metric, x, until)
     seeds, clock = choose_seeds(infos, passes.survey(bins), metric, by, clock, until, noted)
+    noted += seed_findings(seeds, metric)
 
     grouped = [list(own) for _, own in groupby(seeds, lambda seed: seed.group)]
     parts = [[part for seed in own for part in seed.parts] for own in grouped]
@@ -128,7 +142,7 @@ def bin_seeds(
     sums = passes.bin(clock, zip(parts, chosen, strict=True))
     deliver(noted, found)
     return [
-        _align(own, its_bins, [sums[part.number][part.seed_index] for part in its_parts], to_edges)
+        _align(own, its_bins, [sums[part.number][part.seed_index] for part in its_parts], to_edges, metric)
         for own, its_parts, its_bins in zip(grouped, parts, chosen, strict=True)
     ], clock
 
@@ -210,10 +224,11 @@ def curves_frame(binned: list[Binned], by: tuple[str, ...], x: str, band: str, l
                 "measured": one.measured.sum(axis=0),
                 "nonfinite": one.nonfinite.sum(axis=0).astype(np.int64),
             }
-            yield (
-                dict(zip(by, one.group, strict=True)),
-                {x: one.x, **summarise(one.values, band, level), **counts},
-            )
+            summary = summarise(one.values, band, level, limits=one.limits[:2])
+            if band == "ci":  # Seeds that agree exactly do not show that every seed would.
+                agree = summary["low"] == summary["high"]
+                summary |= {end: np.where(agree, np.nan, summary[end]) for end in ("low", "high")}
+            yield dict(zip(by, one.group, strict=True)), {x: one.x, **summary, **counts}
 
     return _frame(parts(), list(by), [x, "value", "low", "high", "n", "measured", "nonfinite"])
 

@@ -28,6 +28,11 @@ class ScoreRule:
         if self.better not in (None, "higher", "lower"):
             raise ValueError(f"better must be 'higher' or 'lower', not {self.better!r}")
 
+    @property
+    def sign(self) -> int:
+        """Times this, a higher score is a better one."""
+        return -1 if self.better == "lower" else 1
+
     def describe(self, how: str) -> str:
         best = "lowest" if self.better == "lower" else "highest"
         return SCORE_KINDS[how].words.format(percent=self.share * 100, best=best)
@@ -87,6 +92,7 @@ class ScoreKind(NamedTuple):
     words: str  # The definition, for a caption.
     scorer: Callable[[Extent, ScoreRule], Scorer]
     takes_step_means: bool = False  # Whether the scorer gets one mean for each step, or every point.
+    at_common_budget: bool = True  # Whether methods that trained longer than another are cut to match it.
 
 
 SCORE_KINDS = {
@@ -95,7 +101,9 @@ SCORE_KINDS = {
         "mean over the last {percent:g}% of steps",
         lambda extent, rule: _Tail(extent, rule.share),
     ),
-    "last": ScoreKind("Last step", "mean at the last step", lambda extent, _: _Tail(extent, 0)),
+    "last": ScoreKind(
+        "Last step", "mean at the last step", lambda extent, _: _Tail(extent, 0), at_common_budget=False
+    ),
     "best": ScoreKind("Best step", "{best} mean at any one step", lambda _, rule: _Best(rule.better), True),
     "auc": ScoreKind(
         "Area under curve", "area under the curve, divided by its length in steps", lambda *_: _Area(), True

@@ -1,51 +1,76 @@
-"""One number for each seed."""
+"""One number for each seed. Every result takes its rules for diverged and unfinished seeds from here."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from rollbook.core.findings import Finding, finding
+from rollbook.core.metric_names import direction_of
 from rollbook.core.model import RunInfo
-from rollbook.core.text import some_of
+from rollbook.core.text import counted, some_of
 from rollbook.query import groups
 from rollbook.query.executor import Executor
 from rollbook.query.export.pandas import whole_numbers
 from rollbook.query.recall import Recall
-from rollbook.query.reduce.score_kinds import ScoreRule
-from rollbook.query.reduce.scoring import score_run
-from rollbook.query.reduce.seeds import SHORT_SHARE, choose_seeds
+from rollbook.query.reduce import budgets
+from rollbook.query.reduce.axes import MOST_SLACK, UNFINISHED, Extent
+from rollbook.query.reduce.score_kinds import SCORE_KINDS, ScoreRule
+from rollbook.query.reduce.scoring import Reading, score_run, seeds_that_blew_up
+from rollbook.query.reduce.seeds import (
+    SHORT_SHARE,
+    Part,
+    Seed,
+    choose_seeds,
+    may_be_unfinished,
+    seed_findings,
+)
 from rollbook.query.run_view import RunView
 
-_COSTS = {
-    "cost",
-    "costs",
-    "err",
-    "error",
-    "errors",
-    "loss",
-    "losses",
-    "mae",
-    "mse",
-    "perplexity",
-    "regret",
-    "rmse",
-}
+# The last is how torch.distributions refuses a NaN.
+_NUMERICAL_ERROR = re.compile(
+    r"\bnans?\b|non-?finite|not finite|FloatingPointError|\bdiverge[ds]?\b|found invalid values",
+    re.IGNORECASE,
+)
+_OUT_OF_MEMORY = re.compile(r"out.?of.?memory|MemoryError|RESOURCE_EXHAUSTED", re.IGNORECASE)
+# With one of these keys each row is about itself alone, and is not held to any other.
+_LISTING_KEYS = {"run", "seed", "status"}
+# A diverged run's value this many times larger than any sound run's is part of its explosion.
+_WILD = 10
+
+# Gives the method as which a seed is compared with others, or None if it is compared with none.
+Sides = Callable[[Seed], "str | None"]
 
 
 class ShortOfBudget(ValueError):
     """No run reaches the step at which it is to be scored."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SeedScores:
-    frame: pd.DataFrame  # The first of the rule's `hows` is the column `score`. The others have their names.
-    short: frozenset[str]  # The runs that have no score, as they end before the budget.
+    """The scores of one metric.
+
+    Attributes:
+        frame: A row for each seed. The first of the rule's `hows` is the column `score`, and the others have
+            their names. A seed that `diverged` has its env's worst, and an `unfinished` one has NaN.
+        peaks: For each row, the best of its learning curve.
+        worst: By env, the worst of the learning curves.
+        cuts: By env, the step at which all were scored, if some had got further.
+        so_far: The envs on which a whole method is still training.
+        commits: For each row, the commit of its run, or None.
+    """
+
+    frame: pd.DataFrame
+    peaks: pd.Series
+    worst: pd.Series
+    cuts: dict[str, int]
+    so_far: frozenset[str]
+    commits: pd.Series
 
 
 def score_seeds(
@@ -57,66 +82,204 @@ def score_seeds(
     by: Sequence[str],
     clock: str | None,
     found: list[Finding],
-) -> SeedScores:
-    hows, until, better = rule.hows, rule.until, rule.better
+    sides: Sides | None = None,
+) -> SeedScores | None:
+    """Returns None if no run has the metric. By default every group is compared with every other."""
+    rule = replace(rule, better=direction_of(str(metric), rule.better))
+    is_listing = not _LISTING_KEYS.isdisjoint(by)
     work = partial(score_run, metric=metric, rule=rule)
     results = Recall(views, executor, found).map(f"Scoring {metric}", work)
-    seeds, clock = choose_seeds(infos, [survey for survey, _ in results], metric, by, clock, until, found)
-    if seeds and all(seed.is_short for seed in seeds):
+    surveys = [survey for survey, _ in results]
+    unstarted = [
+        Part(number, index, groups.SeedRun(info, seed, 0), Extent(np.nan, np.nan))
+        for number, (view, info, survey) in enumerate(zip(views, infos, surveys, strict=True))
+        if not survey.extents and info.status in UNFINISHED and not is_listing
+        for index, seed in view.seeds(info)
+    ]
+    seeds, clock = choose_seeds(infos, surveys, metric, by, clock, rule.until, found, unstarted)
+    if not seeds:
+        return None
+    if all(seed.is_short for seed in seeds):
         longest = max(seed.run.last_step for seed in seeds)
         raise ShortOfBudget(
-            f"no run reaches step {until:,.0f}; the longest has {metric!r} up to step {longest:,}"
+            f"no run reaches step {rule.until:,.0f}; the longest has {metric!r} up to step {longest:,}"
         )
-    short = frozenset(part.run.info.id for seed in seeds if seed.is_short for part in seed.parts)
-    seeds = [seed for seed in seeds if not seed.is_short]
-
     order = [*groups.label_keys(by), "env", "seed", "run"]
     seeds.sort(key=lambda seed: groups.sort_key(seed.run.group(order)))
-    each = ([results[part.number][1][clock or "", part.seed_index] for part in seed.parts] for seed in seeds)
-    values = np.array([own[0] if len(own) == 1 else np.mean(own, axis=0) for own in each]).reshape(
-        -1, len(hows)
-    )
+    frame, readings = _labels(seeds, by), {number: own for number, (_, own) in enumerate(results)}
+    whole = _read(seeds, readings, clock, rule)
+    state = _states(seeds, frame, sides, is_compared=SCORE_KINDS[rule.hows[0]].at_common_budget)
+    judged = pd.DataFrame({"is_short": [seed.is_short for seed in seeds], "cut": np.nan, "so_far": False})
+    state["broken"] = False if is_listing else _blew_up(seeds, state, whole, views, executor, rule)
+    if rule.until is None and not is_listing:
+        judged = budgets.judge(state)
+
+    beyond = (state["reach"] > judged["cut"]).to_numpy()
+    for cut, places in judged[beyond].groupby("cut").groups.items():
+        numbers = sorted({part.number for place in places for part in seeds[place].parts})
+        work = partial(score_run, metric=metric, rule=replace(rule, until=int(cut)))
+        again = Recall([views[number] for number in numbers], executor, found).map(f"Scoring {metric}", work)
+        readings |= {number: own for number, (_, own) in zip(numbers, again, strict=True)}
+    final = _read(seeds, readings, clock, rule) if beyond.any() else whole
+
+    has_points = final["has_points"]
+    is_unstarted = state["running"] & final["lowest"].isna()  # No episode may have ended yet.
+    diverged = (final["ends_nonfinite"] | (has_points & ~np.isfinite(final[0]))) & ~is_unstarted
+    diverged |= state["broken"] & judged["is_short"]
+    frame["diverged"] = diverged
+    frame["unfinished"] = (judged["is_short"] | is_unstarted | ~has_points) & ~diverged
+    worst = _worst(frame, whole, final[0], rule.sign)
+    for place, name in enumerate(["score", *rule.hows[1:]]):
+        scores = final[place] if is_listing else final[place].mask(diverged, frame["env"].map(worst))
+        frame[name] = scores.mask(frame["unfinished"])
+    frame["last_step"] = frame["last_step"].mask(beyond, judged["cut"]).astype(np.int64)
+    found += seed_findings([seeds[place] for place in frame.index[~diverged & ~frame["unfinished"]]], metric)
+
+    cuts = {env: int(cut) for env, cut in judged["cut"].groupby(frame["env"]).first().dropna().items()}
+    so_far = frozenset(frame["env"][judged["so_far"]])
+    words = [rule.describe(rule.hows[0]) + _budget_words(rule.until, cuts, so_far), *transforms_of(views)]
+    frame.attrs.update(metric=metric, how=rule.hows[0], definition=", ".join(words), clock=clock)
+    frame.attrs["better"] = rule.better
+    commits = pd.Series([code and code.commit for code in (seed.parts[0].code for seed in seeds)])
+    return SeedScores(frame, whole["highest" if rule.sign > 0 else "lowest"], worst, cuts, so_far, commits)
+
+
+def _labels(seeds: list[Seed], by: Sequence[str]) -> pd.DataFrame:
     frame = pd.DataFrame(
         {
             "algo": [seed.label for seed in seeds],
             "env": [seed.run.value("env") for seed in seeds],
             "seed": whole_numbers([seed.run.seed for seed in seeds]),
-            "score": values[:, 0],
+            "score": np.nan,
             "run": [seed.run.info.id for seed in seeds],
             "last_step": np.array([seed.run.last_step for seed in seeds], np.int64),
-            **dict(zip(hows[1:], values.T[1:], strict=True)),
         }
     )
+    # Pooled algos that used one number are separate seeds, as in a curve. The statistics would merge them.
+    frame["seed"] = frame["seed"].mask(frame.duplicated(["algo", "env", "seed"], keep=False))
     for key in by:
         if key not in ("run", "algo", "env", "seed"):
-            frame[f"config.{key}" if key in frame else key] = [seed.run.value(key) for seed in seeds]
-    budget = "" if until is None else f" up to step {until:,.0f}"
-    definition = ", ".join([rule.describe(hows[0]) + budget, *transforms_of(views)])
-    frame.attrs.update({} if better is None else {"better": better})
-    frame.attrs.update(metric=metric, how=hows[0], definition=definition, clock=clock)
-    return SeedScores(frame, short)
+            is_taken = key in frame or key in ("diverged", "unfinished")
+            frame[f"config.{key}" if is_taken else key] = [seed.run.value(key) for seed in seeds]
+    return frame
 
 
-def names_a_cost(metric: str) -> bool:
-    """Only the last part of a name counts, since "losses/explained_variance" is no loss."""
-    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", metric.rpartition("/")[2])}
-    return bool(_COSTS & words) and not words & {"neg", "negative"}
+def _read(
+    seeds: list[Seed], readings: dict[int, dict[tuple[str, int], Reading]], clock: str | None, rule: ScoreRule
+) -> pd.DataFrame:
+    """Returns a row for each seed, with the mean of its parts. The scores' columns are numbered."""
+    nothing = Reading([np.nan] * len(rule.hows), np.nan, np.nan, False)
+    parts = [
+        readings[part.number].get((clock or "", part.seed_index), nothing)
+        for seed in seeds
+        for part in seed.parts
+    ]
+    sizes = np.array([len(seed.parts) for seed in seeds])
+    values = np.array([(*one.scores, *one[1:], one is not nothing) for one in parts], float)
+    with np.errstate(invalid="ignore"):
+        means = np.add.reduceat(values, np.cumsum(sizes) - sizes) / sizes[:, None]
+    frame = pd.DataFrame(means, columns=[*range(len(rule.hows)), *Reading._fields[1:], "has_points"])
+    return frame.astype({"ends_nonfinite": bool, "has_points": bool})
 
 
-def direction_findings(metric: str, better: str | None) -> list[Finding]:
-    message = f"{metric!r} is ranked with higher as better. If lower is, say so: --better lower."
-    return [finding("direction", message)] if better is None and names_a_cost(metric) else []
+def _states(
+    seeds: list[Seed], frame: pd.DataFrame, sides: Sides | None, *, is_compared: bool
+) -> pd.DataFrame:
+    """Returns the columns that `budgets.judge` takes, but for `broken`."""
+    status = pd.Series([seed.run.info.status for seed in seeds])
+    side = frame["algo"] if sides is None else pd.Series(list(map(sides, seeds)), dtype=object)
+    return pd.DataFrame(
+        {
+            "env": frame["env"],
+            "group": frame["algo"],
+            "side": side if is_compared else None,
+            "first": [float(seed.parts[0].extent.low) for seed in seeds],
+            "reach": [float(seed.parts[0].extent.high) for seed in seeds],
+            "running": status == "running",
+            "stopped": status.isin(["crashed", "failed"]),
+            "doubtful": [may_be_unfinished(seed.run.info) for seed in seeds],
+        }
+    )
+
+
+def _blew_up(
+    seeds: list[Seed],
+    state: pd.DataFrame,
+    whole: pd.DataFrame,
+    views: Sequence[RunView],
+    executor: Executor,
+    rule: ScoreRule,
+) -> pd.Series:
+    """Says for each seed whether NaN is what ended it. Only the losses of those that ended early are read."""
+    longest = rule.until or state["reach"].groupby(state["env"]).transform("max")
+    is_early = ~(state["reach"] >= (1 - MOST_SLACK) * longest)
+    suspects = {place: seeds[place].parts[0] for place in state.index[is_early]}
+    recall = Recall([views[part.number] for part in suspects.values()], executor, [])
+    broken = whole["ends_nonfinite"] & whole["lowest"].notna() | whole["ends_nonfinite"] & ~state["running"]
+    places = []
+    for (place, part), indices in zip(
+        suspects.items(), recall.map("Reading losses", partial(seeds_that_blew_up)), strict=True
+    ):
+        error = part.run.info.error or ""
+        if not _OUT_OF_MEMORY.search(error) and (
+            part.seed_index in indices or _NUMERICAL_ERROR.search(error)
+        ):
+            places.append(place)
+    return broken | state.index.isin(places)
+
+
+def _worst(frame: pd.DataFrame, whole: pd.DataFrame, scores: pd.Series, sign: int) -> pd.Series:
+    """Returns each env's worst over all of training."""
+    poor, good = (whole[end] * sign for end in ("lowest", "highest")[::sign])
+    poor, env, diverged = (
+        np.fmin(poor, scores.where(np.isfinite(scores)) * sign),
+        frame["env"],
+        frame["diverged"],
+    )
+    floor = poor.mask(diverged).groupby(env).transform("min")
+    size = np.maximum(good.mask(diverged).groupby(env).transform("max").abs(), floor.abs())
+    return poor.mask(diverged & (poor < floor - _WILD * size)).groupby(env).min() * sign
+
+
+def _budget_words(until: float | None, cuts: dict[str, int], so_far: frozenset[str]) -> str:
+    if until is not None:
+        return f" up to step {until:,.0f}"
+    steps = some_of([f"{step:,} on {env}" for env, step in cuts.items()], 3)
+    return (" so far" if so_far else "") + (
+        f", up to the step that all have reached: {steps}" if cuts else ""
+    )
 
 
 def transforms_of(views: Sequence[RunView]) -> list[str]:
     return list(dict.fromkeys(words for view in views for words in view.source.transforms))
 
 
+def outcome_findings(frame: pd.DataFrame) -> Iterator[Finding]:
+    """Says what the columns `diverged` and `unfinished` hold, for results that do not show them."""
+    fates = {
+        "diverged": "diverged, and count with the env's worst score",
+        "unfinished": "are unfinished, and have no score",
+    }
+    for column, fate in fates.items():
+        if frame[column].any():
+            sizes = frame.groupby(["algo", "env"]).size()
+            for (algo, env), rows in frame[frame[column]].groupby(["algo", "env"], sort=False):
+                message = f"{algo} on {env}: {len(rows)} of {counted(int(sizes[algo, env]), 'seed')} {fate}."
+                yield finding(column, message, rows["run"].dropna() if "run" in rows else ())
+
+
+def budget_findings(scores: SeedScores) -> Iterator[Finding]:
+    for env, step in scores.cuts.items():
+        reason = "as far as all have got so far" if env in scores.so_far else "the budget that all share"
+        yield finding("common-budget", f"On {env}, every run is scored at step {step:,}, {reason}.")
+
+
 def unequal_budgets(frame: pd.DataFrame) -> Iterator[Finding]:
+    """Finds methods that are scored at their own ends, however far those lie apart."""
+    frame = frame[~frame["unfinished"] & ~frame["diverged"]]
     for env, own in frame.groupby("env", sort=False):
         reach = own.groupby("algo", sort=False)["last_step"].max()
         if len(short := reach[reach < SHORT_SHARE * reach.max()]):
             stops = some_of([f"{algo} is scored after {steps:,} steps" for algo, steps in short.items()])
             message = f"On {env}, {stops}, and {reach.idxmax()} after {reach.max():,}."
-            message += f" --until {reach.min()} scores all at one budget."
             yield finding("unequal-budgets", message, own["run"][own["algo"].isin(short.index)])

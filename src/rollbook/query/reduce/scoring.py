@@ -2,18 +2,56 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from rollbook.core.model import Series
 from rollbook.query.reduce import axes
+from rollbook.query.reduce.binning import Bins
 from rollbook.query.reduce.score_kinds import SCORE_KINDS, Scorer, ScoreRule
 from rollbook.query.run_view import RunView
 
 # Points that were not recorded in the order of their steps are sorted about this many at a time.
 _SORTED_POINTS = 4_000_000
+_CURVE_BINS = 100
+_LOSS, GRADIENT = re.compile(r"loss|td_?err", re.IGNORECASE), re.compile(r"grad.*norm", re.IGNORECASE)
+# Mixed precision skips a step when its gradient overflows, and at most about so many in a row.
+MOST_SKIPPED_STEPS = 16
+
+
+class Reading(NamedTuple):
+    """What one pass shows of one seed in one run."""
+
+    scores: list[float]
+    lowest: float  # Of its learning curve, in which a single poor episode counts for little.
+    highest: float
+    ends_nonfinite: bool
+
+
+class _Gaps:
+    """Follows the NaN and infinite values of a series, to tell a lasting one from a missing value."""
+
+    def __init__(self) -> None:
+        self.has_finite, self.last, self._longest = False, 0, 0
+
+    def add(self, value: np.ndarray) -> None:
+        finite = np.flatnonzero(np.isfinite(value))
+        if not len(finite):
+            self.last += len(value)
+            return
+        if self.last or len(finite) < len(value):
+            first = self.last + int(finite[0]) if self.has_finite else 0
+            self._longest = max(self._longest, first, int(np.diff(finite).max(initial=1)) - 1)
+        self.has_finite, self.last = True, len(value) - 1 - int(finite[-1])
+
+    @property
+    def lasts(self) -> bool:
+        """A mean over episodes is NaN whenever none ended, so the last gap must be well above the others."""
+        return self.last > 2 * self._longest
 
 
 class _SeedScorer:
@@ -21,6 +59,8 @@ class _SeedScorer:
 
     def __init__(self, extent: axes.Extent, rule: ScoreRule) -> None:
         self._end = int(extent.high)
+        self._bins, self._gaps = Bins(extent.low, extent.high, _CURVE_BINS), _Gaps()
+        self._totals, self._counts = np.zeros((2, _CURVE_BINS))
         self._scorers: list[Scorer] = []
         self._of_points: list[Scorer] = []
         self._of_means: list[Scorer] = []
@@ -31,9 +71,15 @@ class _SeedScorer:
         self._held: tuple[np.ndarray, ...] = (np.empty(0, np.int64), np.empty(0), np.empty(0))
 
     def add(self, step: np.ndarray, value: np.ndarray) -> None:
-        if step[-1] > self._end or np.isnan(value).any():  # A live run has grown since its survey.
-            keep = ~np.isnan(value) & (step <= self._end)
-            step, value = step[keep], value[keep]
+        if step[-1] > self._end:  # A live run has grown since its survey.
+            step, value = step[step <= self._end], value[step <= self._end]
+        self._gaps.add(value)
+        finite = np.isfinite(value)
+        places = np.maximum(self._bins.place(step[finite]), 0)
+        self._totals += np.bincount(places, value[finite], _CURVE_BINS)
+        self._counts += np.bincount(places, None, _CURVE_BINS)
+        if not finite.all():
+            step, value = step[~np.isnan(value)], value[~np.isnan(value)]
         for scorer in self._of_points:
             scorer.add(step, value)
         if self._of_means and len(step):
@@ -53,9 +99,11 @@ class _SeedScorer:
             for scorer in self._of_means:
                 scorer.add(step, means)
 
-    def scores(self) -> list[float]:
+    def reading(self) -> Reading:
         self._add_means(*self._held)
-        return [scorer.score() for scorer in self._scorers]
+        curve = self._totals / self._counts
+        ends = float(np.fmin.reduce(curve)), float(np.fmax.reduce(curve))
+        return Reading([scorer.score() for scorer in self._scorers], *ends, self._gaps.lasts)
 
 
 def _in_step_order(
@@ -79,7 +127,7 @@ def _in_step_order(
 
 def score_run(
     view: RunView, metric: str, rule: ScoreRule
-) -> tuple[axes.Survey, dict[tuple[str, int], list[float]]]:
+) -> tuple[axes.Survey, dict[tuple[str, int], Reading]]:
     """Scores the run on each of its clocks, since the choice among them depends on the other runs."""
     points = axes.points_until(view, metric, rule.until)
     survey = axes.survey_of(view, metric, points)
@@ -88,4 +136,19 @@ def score_run(
     with np.errstate(invalid="ignore", over="ignore"):
         for key, step, value in _in_step_order(points.stretches, extents):
             scorers[key].add(step, value)
-        return survey, {key: scorer.scores() for key, scorer in scorers.items()}
+        return survey, {key: scorer.reading() for key, scorer in scorers.items()}
+
+
+def seeds_that_blew_up(view: RunView) -> set[int]:
+    """Returns the indices of the seeds whose loss or gradient turned NaN or infinite for good."""
+    found = set()
+    for metric in {count.metric for count in view.metrics()}:
+        if _LOSS.search(metric) or GRADIENT.search(metric):
+            seeds: dict[int, _Gaps] = defaultdict(_Gaps)
+            for series in view.points(metric).stretches:
+                seeds[series.seed_index].add(series.value)
+            skips = MOST_SKIPPED_STEPS if GRADIENT.search(metric) else 0
+            found |= {
+                index for index, own in seeds.items() if own.has_finite and own.lasts and own.last > skips
+            }
+    return found

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 from rollbook.core.configs import config_text
 from rollbook.core.findings import Finding, finding
-from rollbook.core.model import ENV_STEP, RunInfo
+from rollbook.core.model import ENV_STEP, OWN_FORMAT, RunInfo
+from rollbook.core.progress import planned_steps
 from rollbook.core.text import some_of
 from rollbook.labels.settings import setting_keys
 from rollbook.query import groups
-from rollbook.query.reduce.axes import MOST_SLACK, Extent, Survey
+from rollbook.query.reduce.axes import MOST_SLACK, UNFINISHED, Code, Extent, Survey
 
 # A run is short when it ends before this share of the longest beside it.
 SHORT_SHARE = 0.8
@@ -26,6 +27,7 @@ class Part(NamedTuple):
     seed_index: int
     run: groups.SeedRun
     extent: Extent
+    code: Code | None = None
 
 
 @dataclass
@@ -40,6 +42,15 @@ class Seed:
     @property
     def run(self) -> groups.SeedRun:
         return self.parts[0].run
+
+
+def may_be_unfinished(info: RunInfo) -> bool:
+    """Other tools' logs seldom say how a run ended, and one that stops early may have solved its task."""
+    if info.status != "unknown":
+        return info.status in UNFINISHED
+    if info.format == OWN_FORMAT:
+        return True
+    return (info.last_step or 0) < SHORT_SHARE * (planned_steps(info.config) or 0)
 
 
 def common_clock(uses: Counter[str], wanted: str | None, metric: str) -> str | None:
@@ -57,8 +68,12 @@ def choose_seeds(
     wanted: str | None,
     until: float | None,
     found: list[Finding],
+    unstarted: Sequence[Part] = (),
 ) -> tuple[list[Seed], str | None]:
-    """The seeds in the order of their groups, and the clock. All that is left out or pooled is a finding."""
+    """Returns the seeds in the order of their groups, and the clock. What is left out or pooled is a finding.
+
+    `unstarted` are the seeds of unfinished runs that have no point of the metric, and are wanted too.
+    """
     groups.check_keys(by, infos)
     clock = common_clock(Counter(own for survey in surveys for own in survey.extents), wanted, metric)
     # Pooling algos or envs is plainly asked for, so each is judged by itself.
@@ -67,23 +82,22 @@ def choose_seeds(
     for number, (info, survey) in enumerate(zip(infos, surveys, strict=True)):
         for index, extent in sorted(survey.extents.get(clock or "", {}).items()):
             run = groups.SeedRun(info, info.seeds[index], extent.last_step)
-            name = (info.id, index) if run.seed is None else run.seed
-            together[run.group(keys)][name].append(Part(number, index, run, extent))
+            name = info.independent_seed(index)
+            together[run.group(keys)][name].append(Part(number, index, run, extent, survey.code))
     if until is not None and not until > 0:
         raise ValueError(f"until must be a number of steps above 0, not {until!r}")
+    lacking = [info for info, survey in zip(infos, surveys, strict=True) if not survey.extents]
+    counted = _add_unstarted(together, unstarted, keys, lacking)
     if together or any(survey.remarks for survey in surveys):
-        found += _run_findings(
-            [(info.id, own) for info, own in zip(infos, surveys, strict=True)], metric, clock or "", wanted
-        )
+        others = [(info.id, own) for info, own in zip(infos, surveys, strict=True) if info.id not in counted]
+        found += _run_findings(others, metric, clock or "", wanted)
 
     seeds: list[Seed] = []
     for values in sorted(together, key=groups.sort_key):
         tries = [_attempts(parts) for parts in together[values].values()]
-        own = [Seed(values[: len(by)], [part for kept, _ in each for part in kept]) for each in tries]
+        own = [Seed(values[: len(by)], [part for one in each for part in one.kept]) for each in tries]
         label = groups.label(keys, values)
-        found += _repeat_findings(
-            label, [one for each in tries for one in each if len(one[0]) + len(one[1]) > 1]
-        )
+        found += _repeat_findings(label, [one for each in tries for one in each if sum(map(len, one)) > 1])
         if until is not None:
             _hold_to_budget(label, own, until, clock, found)
         found += _group_findings(
@@ -93,13 +107,42 @@ def choose_seeds(
     labels = groups.labels(by, [seed.run for seed in seeds])
     for seed in seeds:
         seed.label = labels[seed.group]
+    return seeds, clock
+
+
+def _add_unstarted(
+    together: dict[tuple[Any, ...], dict[object, list[Part]]],
+    unstarted: Sequence[Part],
+    keys: list[str],
+    lacking: list[RunInfo],
+) -> set[str]:
+    """Adds those that would have logged the metric, to judge by their fellows, and returns their ids."""
+    envs = {values[keys.index("env")] for values in together}
+    ended = (info for info in lacking if info.status not in UNFINISHED)
+    never = {groups.SeedRun(info, None, 0).group(keys) for info in ended} - together.keys()
+    parts = [one for one in unstarted if one.run.value("env") in envs and one.run.group(keys) not in never]
+    for part in parts:
+        together[part.run.group(keys)][part.run.info.independent_seed(part.seed_index)].append(part)
+    return set(_ids(parts))
+
+
+def seed_findings(seeds: Sequence[Seed], metric: str) -> Iterator[Finding]:
+    """Finds what is amiss with seeds that count all the same."""
+    together = defaultdict(list)
+    for seed in seeds:
+        if not seed.is_short:
+            together[seed.label, seed.run.value("env")] += seed.parts
+    for (label, env), parts in together.items():
+        longest = max(part.run.last_step for part in parts)
+        if short := [part for part in parts if part.run.last_step < SHORT_SHARE * longest]:
+            message = (
+                f"{label} {env}: short runs stop well before the group's step {longest:,}: {_stops(short)}"
+            )
+            yield finding("short-run", message, _ids(short))
     if broken := [part for seed in seeds for part in seed.parts if part.extent.nonfinite]:
         count, ids = sum(part.extent.nonfinite for part in broken), _ids(broken)
-        message = f"{count:,} NaN or infinite values of {metric!r} are in {some_of(ids)}"
-        found.append(
-            finding("nonfinite-values", f"{message}; curves leave them out, and scores the NaN", ids)
-        )
-    return seeds, clock
+        message = f"{count:,} NaN or infinite values of {metric!r} are left out: {some_of(ids)}"
+        yield finding("nonfinite-values", message, ids)
 
 
 def _ids(parts: Sequence[Part]) -> list[str]:
@@ -127,17 +170,39 @@ def _run_findings(
         yield finding("several-clocks", message, ids)
 
 
-def _attempts(parts: list[Part]) -> list[tuple[list[Part], list[Part]]]:
-    """For each setting that one seed was run with: its runs that count, and those that stop short of them."""
+class _Attempts(NamedTuple):
+    """The runs of one seed with one setting."""
+
+    kept: list[Part]
+    short: list[Part]  # They stop before the longest.
+    outdated: list[Part]  # The seed ran to its end again, on other code.
+
+
+def _attempts(parts: list[Part]) -> list[_Attempts]:
     if len(parts) == 1:
-        return [(parts, [])]
+        return [_Attempts(parts, [], [])]
     keys = [f"config.{key}" for key in setting_keys([part.run.info for part in parts])]
-    found: dict[tuple[Any, ...], tuple[list[Part], list[Part]]] = {}
+    by_setting = defaultdict(list)
     for part in sorted(parts, key=lambda part: -part.run.last_step):
-        kept, short = found.setdefault(part.run.group(keys), ([], []))
-        is_whole = not kept or part.extent.reaches(kept[0].run.last_step, part.run.info.status)
-        (kept if is_whole else short).append(part)
-    return list(found.values())
+        by_setting[part.run.group(keys)].append(part)
+    return [_of_one_setting(own) for own in by_setting.values()]
+
+
+def _of_one_setting(parts: list[Part]) -> _Attempts:
+    def is_whole(part: Part) -> bool:
+        share = 1 - MOST_SLACK if part.run.info.status in UNFINISHED else SHORT_SHARE
+        return part.run.last_step >= share * parts[0].run.last_step
+
+    newest = max(filter(is_whole, parts), key=lambda part: part.run.info.started or 0)
+    found = _Attempts([], [], [])
+    for part in parts:
+        if newest.code and part.code not in (None, newest.code) and is_whole(part):
+            found.outdated.append(part)
+        elif not found.kept or part.extent.reaches(found.kept[0].run.last_step, part.run.info.status):
+            found.kept.append(part)
+        else:
+            found.short.append(part)
+    return found
 
 
 def _hold_to_budget(
@@ -167,13 +232,15 @@ def _stops(parts: Sequence[Part]) -> str:
     )
 
 
-def _repeat_findings(name: str, repeats: list[tuple[list[Part], list[Part]]]) -> Iterator[Finding]:
+def _repeat_findings(name: str, repeats: list[_Attempts]) -> Iterator[Finding]:
     if repeats:
-        seeds = some_of(list(dict.fromkeys(kept[0].run.seed for kept, _ in repeats)))
-        message = f"{name}: several runs have the same seed ({seeds}), which counts once"
-        if short := [part for _, short in repeats for part in short]:
+        seeds = some_of(list(dict.fromkeys(one.kept[0].run.seed for one in repeats)))
+        message = f"{name}: several runs have the same seed ({seeds}) or are forks of one run, and count once"
+        if short := [part for one in repeats for part in one.short]:
             message += f"; left out, as they stop before its longest: {_stops(short)}"
-        if averaged := _ids([part for kept, _ in repeats if kept[1:] for part in kept]):
+        if outdated := _ids([part for one in repeats for part in one.outdated]):
+            message += f"; left out, as they were run again on other code: {some_of(outdated)}"
+        if averaged := _ids([part for one in repeats if one.kept[1:] for part in one.kept]):
             message += f"; averaged: {some_of(averaged)}"
         yield finding(
             "repeated-seed", message, _ids([part for one in repeats for own in one for part in own])
@@ -184,11 +251,6 @@ def _group_findings(
     name: str, seeds: list[Seed], with_several_settings: list[int | None]
 ) -> Iterator[Finding]:
     parts = [part for seed in seeds for part in seed.parts]
-    longest = max(part.run.last_step for part in parts)
-    scored = (part for seed in seeds if not seed.is_short for part in seed.parts)
-    if short := [part for part in scored if part.run.last_step < SHORT_SHARE * longest]:
-        message = f"{name}: short runs stop well before the group's step {longest:,}: {_stops(short)}"
-        yield finding("short-run", message, _ids(short))
     if keys := setting_keys([part.run.info for part in parts]):
         if with_several_settings:
             name += f": several runs have the same seed ({some_of(with_several_settings)}), and are averaged"

@@ -122,7 +122,8 @@ def _curves(analysis: Analysis, wanted: FigureSettings) -> Chart:
 def _curves_caption(data: FigureCurves, wanted: FigureSettings, names: Names) -> str:
     fewest, most = data.seeds
     seeds = counted(most, "seed") if fewest == most else f"{fewest} to {most} seeds"
-    band = _BANDS.get(data.band, f", with {data.level * 100:g}% Student t intervals") * (most > 1)
+    interval = f", with {data.level * 100:g}% Student t intervals" if most > 2 else _BANDS["minmax"]
+    band = _BANDS.get(data.band, interval) * (most > 1)
     metrics = " and ".join(plain(names.metric(metric)) for metric in data.metrics)
     against = f" against {plain(names.metric(data.x))}" * (data.x not in X_AXES)
     sentences = {
@@ -219,8 +220,6 @@ def _efficiency(analysis: Analysis, wanted: FigureSettings) -> Chart | None:
         f"along training, with pointwise {interval_words(analysis.comparison.method)}."
         f"{wording.direction_words(analysis)}"
     )
-    if analysis.comparison.scale.kind == "minmax":
-        caption += " Here 0 and 1 are the worst and the best value of any run at any point of training."
     if weight := analysis.study.smooth:
         caption += f" Each run is smoothed exponentially, with weight {weight:g}."
     along = x_label("step", analysis.binned.clock or "")

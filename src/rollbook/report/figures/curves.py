@@ -156,7 +156,7 @@ class CurvesDrawing:
         data, (fewest, most) = self.data, self.data.seeds
         if self.wanted.ylabel is not None:
             return [written(line) for line in self.wanted.ylabel.split("\n")]
-        band = _BANDS.get(data.band, f", {data.level * 100:g}% CI")
+        band = _BANDS.get(data.band, f", {data.level * 100:g}% CI" if most > 2 else _BANDS["minmax"])
         count = most if fewest == most else f"{fewest}–{most}"
         words = f"{CENTERS[data.center]}{band}, {count} seeds" if most > 1 else "1 seed"
         words += f", smoothed {data.smooth:g}" if data.smooth else ""

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from pathlib import PurePath
 
-import numpy as np
-
 from rollbook.analysis.comparison import BAND_REPS
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.tuning_words import tuning_sentences
@@ -65,13 +63,18 @@ def methods_paragraph(analysis: Analysis) -> str:
         sentences.append("Lower values of the metric are better.")
     sentences += _budget_sentences(analysis)
     sentences += tuning_sentences(analysis)
-    left_out = [] if analysis.runs is None else [(len(analysis.runs.excluded()), "excluded")]
-    for count, why in [
-        *left_out,
-        (int((~np.isfinite(analysis.all_scores["score"])).sum()), "left out for a NaN or infinite score"),
-    ]:
+    fates = {
+        "excluded": 0 if analysis.runs is None else len(analysis.runs.excluded()),
+        "left out as unfinished; a verdict must also stand with such runs at the worst": analysis.per_env[
+            "unfinished"
+        ].sum(),
+        "counted with the environment's worst over all of training, for having diverged": analysis.per_env[
+            "diverged"
+        ].sum(),
+    }
+    for fate, count in fates.items():
         if count:
-            sentences.append(f"{counted(count, 'run')} {'is' if count == 1 else 'are'} {why}.")
+            sentences.append(f"{counted(int(count), 'run')} {'is' if count == 1 else 'are'} {fate}.")
     usual = analysis.study.band == "ci" and all(
         one.center == "mean" and one.band in (None, "ci") for one in analysis.study.figures
     )

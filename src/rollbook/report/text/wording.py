@@ -38,7 +38,7 @@ def direction_words(analysis: Analysis) -> str:
 def aggregates_caption(analysis: Analysis) -> str:
     caption = f"Aggregates of {score_words(analysis)}, with {interval_words(analysis.comparison.method)}."
     caption += direction_words(analysis)
-    if analysis.comparison.scale.kind != "raw":
+    if analysis.aggregates is not None and analysis.aggregates["statistic"].eq("optimality_gap").any():
         gap = "excess over" if analysis.comparison.lower_is_better else "shortfall from"
         caption += f" The optimality gap is the mean {gap} a score of 1, so lower is better."
     return caption
