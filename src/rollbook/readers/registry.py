@@ -27,9 +27,7 @@ _BUILT_IN = (
     # Tools that write event files or ordinary tables.
     "tensorboard:TensorBoard",
     "sb3:StableBaselines3",
-    "baselines:Baselines",
-    "garage:Garage",
-    "omnisafe:OmniSafe",
+    "signatures:Signatures",
     "rlkit:Rlkit",
     "rl_games:RlGames",
     "rsl_rl:RslRl",
@@ -37,8 +35,6 @@ _BUILT_IN = (
     "llm_trainers:Verl",
     "llm_trainers:OpenRlhf",
     "unity:MlAgents",
-    "named_files:Dreamer",
-    "named_files:Acme",
 )
 _registered: dict[str, Format] = {}
 

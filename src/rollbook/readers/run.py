@@ -58,6 +58,10 @@ class ForeignRun(Source):
     def data_files(self) -> list[Path]:
         return self._files.data_files
 
+    def join(self, other: ForeignRun) -> None:
+        """Takes over the files of another record of this run."""
+        self._files = replace(self._files, parts=[*self._files.parts, *other._files.parts], later_files=None)
+
     def clues(self, root: str) -> RunClues:
         place, names = self._files.place.parts, tuple(filter(None, self._files.name.split(",")))
         depth = max(len(place) - len(self._search.base.parts), 1) + len(names)

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from rollbook.readers.facts import Facts
+from rollbook.readers.formats.trackers import json_starting
 from rollbook.readers.part import Data, Reader, curve, parsed_once
-from rollbook.readers.plugin import Clues, Format, FoundRun, Listing
-from rollbook.readers.tabular.files import open_text, unpacked
+from rollbook.readers.plugin import Format, FoundRun, Listing
+from rollbook.readers.tabular.files import unpacked
 from rollbook.readers.tabular.json_rows import read_json
 
-_FIELDS = {"Iteration", "Value", "Agent"}
+_START = re.compile(r'\s*\[\s*\{(\s*"(Iteration|Value|Agent)"\s*:\s*("[^"]*"|[^,{}"]*)\s*,?){3}\s*\}')
 _SEEDS = "Dopamine's files name no seeds: an agent's nth row for an iteration is taken for its nth run."
 _Curves = dict[tuple[str, int], tuple[list[float], list[float]]]
 
@@ -23,34 +24,10 @@ class Dopamine(Format):
 
     def claim(self, files: Listing) -> Iterator[FoundRun]:
         files.pass_over(files.named("*.vg.json"), "a chart's specification")
-        paths = list(files.named("*.json", "*.json.gz"))
-        places = {unpacked(path).with_suffix("") for path in paths}
-        for path in paths:
+        places = {unpacked(path).with_suffix("") for path in files.named("*.json", "*.json.gz")}
+        for path in json_starting(files, _START):
             with files.reading(path, self.name):
-                if _is_baseline(path):
-                    yield from _runs(path, places)
-
-    def describe(self, clues: Clues) -> Iterator[Facts]:
-        if _is_training(clues.names):
-            yield Facts(
-                eval_returns=("Eval/AverageReturns",),
-                train_returns=("Train/AverageReturns",),
-                origin="Dopamine",
-            )
-
-    def clocks(self, metrics: Collection[str]) -> dict[str, str]:
-        by_iteration = (name for name in metrics if name.startswith(("Train/", "Eval/")))
-        return dict.fromkeys(by_iteration, "iteration") if _is_training(metrics) else {}
-
-
-def _is_training(tags: Collection[str]) -> bool:
-    return "Train/AverageReturns" in tags and "Train/NumEpisodes" in tags
-
-
-def _is_baseline(path: Path) -> bool:
-    with open_text(path) as file:
-        first = re.match(r"\s*\[\s*\{([^{}]*)\}", file.read(1 << 10))
-    return bool(first and set(re.findall(r'"([^"]*)"\s*:', first[1])) == _FIELDS)
+                yield from _runs(path, places)
 
 
 def _runs(path: Path, places: set[Path]) -> Iterator[FoundRun]:

@@ -10,13 +10,13 @@ from statistics import fmean
 from typing import Any
 
 from rollbook.readers.facts import Facts
-from rollbook.readers.formats.trackers import MAX_JSON, curves
+from rollbook.readers.formats.trackers import MAX_JSON, curves, json_starting
 from rollbook.readers.part import Data, Reader, parsed_once
 from rollbook.readers.plugin import Format, FoundRun, Listing
 from rollbook.readers.tabular.cells import whole
 from rollbook.readers.tabular.json_rows import read_json
 
-_START = re.compile(rb'(\{\s*"[^"]*"\s*:\s*){4}\{\s*"(step_\d+|absolute_metrics)"\s*:\s*\{', re.IGNORECASE)
+_START = re.compile(r'\s*(\{\s*"[^"]*"\s*:\s*){4}\{\s*"(step_\d+|absolute_metrics)"\s*:\s*\{', re.IGNORECASE)
 _RETURNS = ("return", "episode_return", "mean_episode_return", "test_return_mean", "returned_episode_returns")
 _Names = tuple[str, ...]
 
@@ -26,7 +26,7 @@ class MarlEval(Format):
 
     def claim(self, files: Listing) -> Iterator[FoundRun]:
         seen: dict[_Names, list[dict[str, Any]]] = defaultdict(list)
-        for path in filter(_is_marl_eval, files.named("*.json")):
+        for path in json_starting(files, _START):
             with files.reading(path, self.name):
                 for names, run in parsed_once(path, _runs).items():
                     # marl-eval's own tool merges the files of single runs into one more file.
@@ -39,14 +39,6 @@ class MarlEval(Format):
                 files.take([path])
                 scalars = (each for each in files.below(path.parent) if each.parent.name == "scalars")
                 files.pass_over(scalars, "BenchMARL's second record of a run")
-
-
-def _is_marl_eval(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            return bool(_START.match(file.read(2048).removeprefix(b"\xef\xbb\xbf").lstrip()))
-    except OSError:
-        return False
 
 
 def _runs(path: Path) -> dict[_Names, dict[str, Any]]:

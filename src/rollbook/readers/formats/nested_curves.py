@@ -14,10 +14,11 @@ from rollbook.labels.vocabulary import KNOWN_ENV, names_algorithm, seed_in
 from rollbook.readers.configs import is_config
 from rollbook.readers.facts import Facts
 from rollbook.readers.formats.tables.schema import clock_of
+from rollbook.readers.formats.trackers import json_starting
 from rollbook.readers.names import SPLITS
 from rollbook.readers.part import Data, Reader, curve, parsed_once
 from rollbook.readers.plugin import Format, FoundRun, Listing
-from rollbook.readers.tabular.files import open_text, unpacked
+from rollbook.readers.tabular.files import unpacked
 from rollbook.readers.tabular.json_rows import read_json
 
 _START = re.compile(r'\s*\{(\s*"[^"]*"\s*:\s*\{){1,4}\s*"[^"]*"\s*:\s*\[\s*[-\d]')
@@ -29,12 +30,10 @@ class NestedCurves(Format):
     name = "nested json"
 
     def claim(self, files: Listing) -> Iterator[FoundRun]:
-        for path in files.named("*.json", "*.json.gz"):
+        for path in json_starting(files, _START):
             with files.reading(path, self.name):
-                with open_text(path) as file:
-                    recognised = not is_config(path) and _START.match(file.read(1 << 10))
                 # One such object alone is an ordinary table, and so are train and eval side by side.
-                leaves = parsed_once(path, _parse) if recognised else {}
+                leaves = {} if is_config(path) else parsed_once(path, _parse)
                 if len(leaves) > 1 and not any(re.fullmatch(SPLITS, keys[-1]) for keys in leaves):
                     yield from _runs(path, leaves)
 

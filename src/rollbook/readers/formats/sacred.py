@@ -6,8 +6,7 @@ Values that Sacred stored as pickles, such as tensors, are left out and never de
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,8 +18,6 @@ from rollbook.core.model import ENV_STEP
 from rollbook.readers.axes import UNDECIDED
 from rollbook.readers.facts import Facts
 from rollbook.readers.formats import trackers
-from rollbook.readers.formats.tensorboard import Events, is_event_file
-from rollbook.readers.formats.tensorboard.file import first_points
 from rollbook.readers.part import Data, curve, parsed_once, stamp
 from rollbook.readers.plugin import Clues, Format, FoundRun, Listing
 from rollbook.readers.tabular.json_rows import read_json
@@ -34,16 +31,12 @@ _PYMARL = Facts(
     train_returns=("return_mean", "total_return_mean"),
     origin="PyMARL's names",
 )
-# How many of the first points a run's two records must share, and agree in.
-_SHARED_POINTS = 3
-_Start = dict[tuple[str, int], float]
 
 
 class Sacred(Format):
     name = "sacred"
 
     def claim(self, files: Listing) -> Iterator[FoundRun]:
-        runs = []
         for folder in dict.fromkeys(
             path.parent for path in files.named("run.json", "info.json", "metrics.json")
         ):
@@ -58,12 +51,10 @@ class Sacred(Format):
             ]
             configs = [path for path in [folder / "config.json"] if path.is_file()]
             if logs:
-                runs.append(FoundRun(folder, [Logs(tuple(logs))], [facts], configs=configs))
+                yield FoundRun(folder, [Logs(tuple(logs))], [facts], configs=configs)
                 files.take(logs)
             own = [folder / name for name in _OWN_FILES] + files.below(folder.parent / "_sources")
             files.pass_over(own, "Sacred's record of a run, with no curves")
-        _join_events(runs, files)
-        return iter(runs)
 
     def describe(self, clues: Clues) -> Iterator[Facts]:
         if clues.run.format == self.name:
@@ -166,44 +157,3 @@ def _numbers(values: list[Any]) -> list[Any]:
     """A NumPy number is written as an object with its value."""
     bare = [each.get("value", each.get("values")) if type(each) is dict else each for each in values]
     return [each if isinstance(each, (int, float)) else None for each in bare]
-
-
-def _join_events(runs: list[FoundRun], files: Listing) -> None:
-    """PyMARL logs each run to `tb_logs/` too. Nothing but the points themselves says which is which."""
-    events = [path for path in files.named("*tfevents*") if is_event_file(path)] if runs else []
-    starts = [
-        _beginning((each.metric, each.step, each.value) for each in run.parts[0].read(Data()).scalars)
-        for run in (runs if events else ())
-    ]
-    holders = defaultdict(list)
-    for index, start in enumerate(starts):
-        for point in start.items():
-            holders[point].append(index)
-    for path in events:
-        with suppress(OSError):
-            start = _beginning((tag, each.step, each.value) for tag, each in first_points(path, 8192).items())
-            shared = Counter(index for point in start.items() for index in holders.get(point, ()))
-            # Runs that began alike, as with one seed, are told apart by their folders' names.
-            alike = [
-                (count, runs[index].place.name == path.parent.name, -index)
-                for index, count in shared.items()
-                if count >= _SHARED_POINTS and len(runs[index].parts) == 1 and _agree(start, starts[index])
-            ]
-            if alike:
-                runs[-max(alike)[2]].parts.append(Events((path,), {}))
-
-
-def _beginning(curves: Iterable[tuple[str, np.ndarray, np.ndarray]]) -> _Start:
-    """The first points, as an event file rounds them. Of several at one step, the first is taken."""
-    with np.errstate(over="ignore"):
-        return {
-            (name, step): value
-            for name, steps, values in curves
-            for step, value in zip(
-                steps[9::-1].tolist(), values[9::-1].astype(np.float32).tolist(), strict=True
-            )
-        }
-
-
-def _agree(one: _Start, other: _Start) -> bool:
-    return all(repr(one[key]) == repr(other[key]) for key in one.keys() & other.keys())

@@ -11,9 +11,10 @@ from typing import Any
 from rollbook.core.model import ENV_STEP
 from rollbook.labels.vocabulary import spellings
 from rollbook.readers.facts import Facts, as_seed
+from rollbook.readers.formats.trackers import json_starting
 from rollbook.readers.part import Data, Reader, curve, parsed_once
 from rollbook.readers.plugin import Format, FoundRun, Listing
-from rollbook.readers.tabular.files import open_text, size_of, unpacked
+from rollbook.readers.tabular.files import size_of, unpacked
 from rollbook.readers.tabular.json_rows import read_json
 
 _MAX_BYTES = 128 << 20
@@ -30,12 +31,9 @@ class ScoreRecords(Format):
     name = "score records"
 
     def claim(self, files: Listing) -> Iterator[FoundRun]:
-        for path in files.named("*.json", "*.json.gz"):
+        for path in json_starting(files, _START):
             with files.reading(path, self.name):
-                with open_text(path) as file:
-                    recognised = _START.match(file.read(1 << 12))
-                if recognised:
-                    yield from _runs(path)
+                yield from _runs(path)
 
 
 def _runs(path: Path) -> Iterator[FoundRun]:

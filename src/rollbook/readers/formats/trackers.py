@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +16,9 @@ from rollbook.core.model import ENV_STEP, Series
 from rollbook.labels.vocabulary import SEED, STAMP, env_id_in, names_algorithm
 from rollbook.readers.facts import Facts
 from rollbook.readers.part import curve
+from rollbook.readers.plugin import Listing
 from rollbook.readers.tabular.cells import Faults
+from rollbook.readers.tabular.files import open_text
 from rollbook.readers.tabular.lines import numbered_lines
 
 MAX_JSON = 128 << 20
@@ -35,6 +38,15 @@ def named(name: str) -> Facts:
     algo = next((word.strip(" _-.") for word in rest.split(",") if names_algorithm(word)), None)
     origin = f"the run's name, {name}"
     return Facts(algo, env, int(seed["seed"]) if seed else None, origin=origin, guessed=True)
+
+
+def json_starting(files: Listing, start: re.Pattern[str]) -> Iterator[Path]:
+    for path in files.named("*.json", "*.json.gz"):
+        head = ""
+        with suppress(OSError, ValueError), open_text(path) as file:  # The general rules report it.
+            head = file.read(1 << 12)
+        if start.match(head):
+            yield path
 
 
 def curves(points: Mapping[str, list[tuple[Any, Any]]], clock: str = ENV_STEP) -> list[Series]:
