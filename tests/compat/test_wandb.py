@@ -186,7 +186,7 @@ def test_what_has_no_meaning_says_so_once():
                 file.write("x")
             run.log_artifact(artifact).wait()
             wandb.log({"sound": wandb.Audio([0.0]), "x": 1})
-    names = ["wandb.login", "wandb.watch", "wandb.save", "wandb.alert", "wandb.log_artifact", "'sound'"]
+    names = ["wandb.login", "wandb.watch", "wandb.save", "wandb.log_artifact", "'sound'"]
     assert [str(one.message).split()[0] for one in said] == names
     assert len(points("x")) == 2
 

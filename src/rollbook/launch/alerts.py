@@ -7,16 +7,14 @@ import json
 import os
 import subprocess
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rollbook.analysis.diagnosis.examination import Objective
-from rollbook.analysis.diagnosis.stage import Diagnosis, diagnose
+from rollbook.analysis.diagnosis.faults import Fault
 from rollbook.analysis.loading import Opened
-from rollbook.analysis.matching import whole_runs
 from rollbook.analysis.status import status_of
 from rollbook.analysis.study.settings import Settings
 from rollbook.core.extras import require
@@ -24,7 +22,6 @@ from rollbook.core.masking import mask_text, remember
 from rollbook.core.model import RunInfo
 from rollbook.core.text import ALERT_NOTE
 from rollbook.launch.plan import Job
-from rollbook.query import Runs
 
 _COMMAND_SECONDS = 60
 _RETRY_SECONDS = 60
@@ -45,7 +42,6 @@ class Alerts:
         if command:
             self._destinations[command] = partial(_run, command, report)
         self._failed_at: dict[str, float] = {}
-        self._diagnosis = Diagnosis()
         # Readers never write to a store, which may be someone else's.
         state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
         self._sent = Path(state, "rollbook", "alerts").expanduser()
@@ -55,36 +51,26 @@ class Alerts:
     def __bool__(self) -> bool:
         return bool(self._destinations)
 
-    def check(self, study: Settings, everything: Runs, but: Collection[str] = ()) -> None:
-        """Sends the faults of the study's runs, but for those kinds, and what their scripts asked to send."""
-        if not self:
-            return
-        with suppress(KeyError):  # No run has a key of the study yet.
-            runs = whole_runs(study, everything, [])
-            self._diagnosis = diagnose(runs, objective=Objective.of(study), earlier=self._diagnosis)
-            infos = {info.id: info for info in runs.infos()}
-            for fault in (fault for fault in self._diagnosis.faults if fault.kind not in but):
-                # More points can move where a fault seems to begin. A job that stops again stops elsewhere.
-                key = (
-                    _identity(infos[fault.run]),
-                    fault.seed,
-                    fault.kind,
-                    None if fault.metric else fault.step,
-                )
-                self._send(key, fault.kind, f"{fault.run}: {fault.message}", [fault.run], fault.as_dict())
-            for info in infos.values():
-                for number, note in enumerate(info.notes):
-                    if note.startswith(ALERT_NOTE):
-                        message = f"{info.id}: {note.removeprefix(ALERT_NOTE)}"
-                        self._send((_identity(info), number, note), "alert", message, [info.id])
+    def check(self, runs: Iterable[RunInfo], faults: Iterable[Fault]) -> None:
+        """Sends the faults of these runs, and what their scripts asked to send."""
+        infos = {info.id: info for info in runs} if self else {}
+        for fault in (fault for fault in faults if fault.run in infos):
+            # More points can move where a fault seems to begin. A job that stops again stops elsewhere.
+            key = _identity(infos[fault.run]), fault.seed, fault.kind, None if fault.metric else fault.step
+            self._send(key, fault.kind, f"{fault.run}: {fault.message}", [fault.run], fault.as_dict())
+        for info in infos.values():
+            for number, note in enumerate(info.notes):
+                if note.startswith(ALERT_NOTE):
+                    message = f"{info.id}: {note.removeprefix(ALERT_NOTE)}"
+                    self._send((_identity(info), number, note), "alert", message, [info.id])
 
-    def check_plan(self, study: Settings, runs: Runs) -> bool:
-        """Returns whether the study plans its seeds and all are finished, and if so says that."""
-        with suppress(KeyError):
-            status = status_of(study, Opened(runs)) if self and study.seeds else None
+    def check_plan(self, study: Settings, opened: Opened) -> bool:
+        """Returns whether the study plans its seeds and all are finished, and if so sends that."""
+        with suppress(KeyError):  # No run has a key of the study yet.
+            status = status_of(study, opened) if self and study.seeds else None
             if status and status.cells and all(len(cell.finished) >= cell.planned for cell in status.cells):
                 infos = [run for origin in status.origins for run in origin.runs.values()]
-                self.complete(study, infos, f"All {len(infos):,} planned seeds are finished.")
+                self.complete(study, infos, "All planned seeds are finished.")
                 return True
         return False
 

@@ -11,6 +11,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from rollbook.analysis.diagnosis import Diagnosis, Objective, diagnose
+from rollbook.analysis.matching import whole_runs
 from rollbook.analysis.status import opened_so_far
 from rollbook.analysis.study.settings import Settings
 from rollbook.core.configs import config_text, flatten_config
@@ -28,8 +30,6 @@ _ALERT_SECONDS = 10
 _REST_PER_LOOK = 4
 # Two seeds can hardly give a verdict.
 _FIRST_ROUND = 3
-# Such a job is started again, and has an alert of its own if that does not help.
-_RESTARTED = ("crashed",)
 _KILLED = (137, 143)  # As a shell reports SIGKILL and SIGTERM.
 
 
@@ -68,6 +68,7 @@ class Launcher:
         )  # These have left the queue, though their runs may seem alive for minutes.
         self._started = 0
         self._choose = False
+        self._diagnosis = Diagnosis()
         self._read()
         self._round = math.inf
         if in_rounds:
@@ -121,7 +122,7 @@ class Launcher:
     def run(self) -> Launched:
         try:
             self._follow_others(closing=True)
-            self._alerts.check(self._study, self._opened.runs, but=_RESTARTED)
+            self._alert()
             decided = self._work()
         except KeyboardInterrupt:  # After any other error the jobs go on, and the next launch finds them.
             for attempt in self._machine.stop():
@@ -209,7 +210,14 @@ class Launcher:
             self._judge(self.plan.jobs.get(job.name, job), attempt)
         self._follow_others()
         self._queue = self._due()
-        self._alerts.check(self._study, self._opened.runs, but=_RESTARTED)
+        self._alert()
+
+    def _alert(self) -> None:
+        if self._alerts:
+            runs = whole_runs(self._study, self._opened.runs, [])
+            self._diagnosis = diagnose(runs, objective=Objective.of(self._study), earlier=self._diagnosis)
+            # A crashed job is started again, and has an alert of its own if that does not help.
+            self._alerts.check(runs.infos(), (one for one in self._diagnosis.faults if one.kind != "crashed"))
 
     def _keep_output(self, job: Job, attempt: Attempt) -> str:
         output = attempt.close()

@@ -284,6 +284,8 @@ agent = sweep
 def __getattr__(name: str) -> Any:
     if name in _inert.CALLS:
         return Inert() if run is not None and run.disabled else _inert.CALLS[name]
+    if name == "alert":
+        return lambda *arguments, **options: _current("alert").alert(*arguments, **options)
     if name == "api":  # Scripts ask it whether they need to log in.
         return Inert()
     if name in _SUBMODULES.split():

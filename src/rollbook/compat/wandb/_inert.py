@@ -78,7 +78,6 @@ _NOT_DONE: list[tuple[str, str, Callable[[], Any]]] = [
     ("watch", "gradients and parameters are not recorded", lambda: None),
     ("save log_code", "files stay where they are, and are not copied", list),
     ("restore", "no file is fetched", lambda: None),
-    ("alert", "nobody is notified", lambda: None),
     ("log_artifact upsert_artifact finish_artifact log_model", "artifacts are not kept", Inert),
     ("use_artifact link_artifact use_model link_model", "artifacts are not fetched or linked", Inert),
     ("Api", "there is no server to ask; read runs with rollbook.load", Inert),

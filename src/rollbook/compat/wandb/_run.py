@@ -12,6 +12,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from types import TracebackType
 from typing import Any
 
@@ -24,6 +25,7 @@ from rollbook.compat.wandb._inert import Error, Inert
 from rollbook.compat.wandb._settings import Recorded, Summary
 from rollbook.core import conventions
 from rollbook.core.model import ENV_STEP, Histogram
+from rollbook.core.text import ALERT_NOTE
 from rollbook.record import hooks
 from rollbook.record.config import plain_config
 from rollbook.record.outcomes import ends_badly
@@ -76,6 +78,7 @@ class Run:
     ) -> None:
         self.rollbook, self.id, self.project = recorder, id, project
         given = {"project": project, "name": name, "group": group, "job_type": job_type}
+        self._next_alerts: dict[str, float] = {}
         self._tracker = {key: str(value) for key, value in given.items() if value}
         self._labels: tuple[Any, ...] = (None, None, None, None)
         self.entity, self.group, self.job_type = entity, group or "", job_type or ""
@@ -118,7 +121,7 @@ class Run:
         # Stating them again would reopen a finished run that is only looked at.
         self._labels = info.algo, info.env, info.seeds[0], stored.tracker
         self._config, self._plain_config, self._tags = dict(info.config), dict(info.config), info.tags
-        self._notes = info.notes[-1] if info.notes else None
+        self._notes = next((note for note in info.notes[::-1] if not note.startswith(ALERT_NOTE)), None)
         summaries = [one.content for one in stored.attachments() if one.name == one.clock == SUMMARY]
         if summaries and not isinstance(last := summaries[-1], Histogram):
             self._own_summary = json.loads(last.read())
@@ -179,6 +182,15 @@ class Run:
     def notes(self, notes: str) -> None:
         self._remark("note", [str(notes)] if notes and notes != self._notes else [])
         self._notes = notes
+
+    def alert(
+        self, title: str, text: str, level: Any = None, wait_duration: float | timedelta | None = None
+    ) -> None:
+        """Leaves a note on the run, which `rollbook watch` and `launch` send on."""
+        wait = wait_duration.total_seconds() if isinstance(wait_duration, timedelta) else wait_duration or 60
+        if time.monotonic() >= self._next_alerts.get(title, 0):
+            self._next_alerts[title] = time.monotonic() + wait
+            self._remark("note", [f"{ALERT_NOTE}{title}: {text}"])
 
     def _remark(self, kind: str, texts: list[str]) -> None:
         if texts and self.rollbook is not None:
