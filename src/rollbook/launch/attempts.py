@@ -111,6 +111,7 @@ class Attempt:
     def copy_output(self, target: Path) -> None:
         """Writes the output of all attempts so far. It only grows, which a sync relies on."""
         logs = (Attempt(self.folder, number).file("log") for number in range(1, self.number + 1))
-        texts = [f"--- attempt {log.stem} ---\n".encode() + log.read_bytes() for log in logs if log.exists()]
+        written = (log for log in logs if log.exists() and log.stat().st_size)
+        texts = [f"--- attempt {log.stem} ---\n".encode() + log.read_bytes() for log in written]
         with replacing(str(target)) as draft:
             Path(draft).write_bytes(b"".join(texts))
