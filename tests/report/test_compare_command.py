@@ -52,7 +52,7 @@ def test_a_score_table_with_a_reference_saved_by_a_spreadsheet(tmp_path):
         "compare", tmp_path / "scores.csv", "a", "b", "--normalize", tmp_path / "reference.csv", "--json"
     )
     assert json.loads(done.out)[0]["difference"] == 0.75
-    assert "warning: b has no score on y, so no aggregate includes it.\n" in done.err
+    assert "warning: Aggregates cover 1 of 2 envs. No score: b on y.\n" in done.err
 
 
 def test_minmax_has_one_scale_whichever_pair_is_named(tmp_path):

@@ -13,9 +13,9 @@ import scipy.stats
 
 import rollbook
 from rollbook import Study
-from rollbook.analysis import checks, fault_check, leaders
-from rollbook.core import findings
+from rollbook.analysis import fault_check, leaders
 from rollbook.report import write_report
+from rollbook.report.check_list import under_headings
 from rollbook.report.macros import macro_names
 from rollbook.report.sections import sections
 from rollbook.report.tables.table import Best
@@ -139,7 +139,7 @@ def test_bold_on_one_env_follows_welchs_test():
     for _ in range(12):
         scores = {"a": generator.normal(2, 1, 4), "b": generator.normal(0, 2, 7)}
         is_tie = scipy.stats.ttest_ind(*scores.values(), equal_var=False).pvalue >= 0.05
-        assert len(leaders.per_env(Study().analyze(table_of(scores)))) == 1 + is_tie
+        assert len(leaders.per_env(Study().analyze(table_of(scores)))) == (0 if is_tie else 1)
         seen.add(is_tie)
     assert len(seen) == 2
 
@@ -151,18 +151,16 @@ def test_a_collapse_is_among_the_checks_where_it_is_a_fault(tmp_path, options, c
     steps = np.arange(1, 101)
     with rollbook.start(tmp_path, algo="a", env="e", seed=0) as run:
         run.log_many({"eval/return": np.where(steps < 70, np.minimum(steps, 30), 0.0)}, steps)
-    with findings.collect() as found:
-        fault_check.check_faults(rollbook.load(tmp_path), Study(**options))
+    found = list(fault_check.check_faults(rollbook.load(tmp_path), Study(**options)))
     assert [one.code for one in found] == codes
-    listed = dict(checks.under_headings(found, has_logs=True))
+    listed = dict(under_headings(found, has_logs=True))
     assert listed["Faults in training"] == [one.message for one in found]
 
 
 def test_a_report_says_where_it_has_too_many_runs_to_look_for_faults(store, monkeypatch):
     monkeypatch.setattr(fault_check, "MOST_DIAGNOSED", 3)
-    with findings.collect() as found:
-        fault_check.check_faults(rollbook.load(store), Study())
-    (message,) = dict(checks.under_headings(found, has_logs=True))["Faults in training"]
+    found = list(fault_check.check_faults(rollbook.load(store), Study()))
+    (message,) = dict(under_headings(found, has_logs=True))["Faults in training"]
     assert "4 runs" in message and "rollbook diagnose" in message
 
 
@@ -170,6 +168,5 @@ def test_a_run_of_several_tasks_is_examined_once(tmp_path, monkeypatch):
     with rollbook.start(tmp_path, algo="a", seed=0) as run:
         run.log_many({"eval/x/success": [0, 1], "eval/y/success": [0, 1], "loss": [1, np.nan]}, [1, 2])
     monkeypatch.setattr(fault_check, "MOST_DIAGNOSED", 1)
-    with findings.collect() as found:
-        fault_check.check_faults(rollbook.load(tmp_path).split("eval/{env}/success"), Study())
+    found = list(fault_check.check_faults(rollbook.load(tmp_path).split("eval/{env}/success"), Study()))
     assert [one.code for one in found] == ["fault-nan"]

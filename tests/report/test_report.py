@@ -24,7 +24,9 @@ FIGURES = ("aggregates", "curves", "improvement", "profiles", "sample_efficiency
 def folder(store, tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     done = cli("report", store, "-o", folder, "--reps", 300)
-    assert done == (0, f"Wrote {folder / 'index.html'}\n", "Using the evaluation return, eval/return.\n")
+    assert done[:2] == (0, f"Wrote {folder / 'index.html'}\n")
+    choice, warning = done.err.splitlines()
+    assert choice == "Using the evaluation return, eval/return." and "collapsed" in warning
     return folder
 
 
@@ -138,7 +140,7 @@ def test_published_atari_scores_are_human_normalised(samples, tmp_path):
     done = cli(
         "report", samples / "public/scores/atari100k", "-o", tmp_path, "--reps", 20, "-w", "algo=SPR,SimPLe"
     )
-    assert done.status == 0 and "SimPLe has 5 seeds" in done.err
+    assert done.status == 0 and not done.err
     iqm = pd.read_csv(tmp_path / "figures/aggregates.csv").query("statistic == 'iqm'")
     assert list(iqm.value.round(4)) == [0.3366, 0.1296]
     assert "5 to 100 seeds" in (tmp_path / "methods.md").read_text()

@@ -44,7 +44,7 @@ def _collapses(scores: Scores) -> Iterator[Finding]:
     until = dataset.study.until or np.inf
     collapsed = {(one.run, one.seed) for one in faults if one.kind == "collapse" and (one.step or 0) <= until}
     named = {
-        f"{row.algo} on {row.env}, " + (row.run if pd.isna(row.seed) else f"seed {row.seed}"): row.run
+        f"{row.algo} on {row.env} " + (row.run if pd.isna(row.seed) else f"seed {row.seed}"): row.run
         for row in rows.itertuples()
         if (row.run, None if pd.isna(row.seed) else row.seed) in collapsed
     }
