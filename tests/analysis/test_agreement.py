@@ -58,7 +58,8 @@ def expected_scores(logs):
     for log in logs:
         if log.clock == clock:
             repeats[log.algo, log.env, log.seed].append(log)
-            reach[log.env][log.algo] = max(reach[log.env][log.algo], log.steps[len(log.values) - 1])
+            if math.isfinite(log.values[-1]):
+                reach[log.env][log.algo] = max(reach[log.env][log.algo], log.steps[len(log.values) - 1])
     whole = {
         key: [log for log in own if len(log.values) == max(len(one.values) for one in own)]
         for key, own in repeats.items()

@@ -149,9 +149,7 @@ def test_a_run_that_did_not_reach_the_budget_has_no_score(tmp_path):
     # Its episodes end freely, so the last lies a little before the budget.
     ramp(tmp_path, "a", "e", [30], steps=np.arange(5, 800, 10), first_seed=3)
     runs = rollbook.load(tmp_path)
-    with pytest.warns(
-        RollbookWarning, match="did not reach step 800.* at step 700$|1 of 4 seeds are unfinished"
-    ):
+    with pytest.warns(RollbookWarning, match="1 of 4 seeds did not reach step 800"):
         assert runs.scores("eval/return", how="last", until=800)["score"].tolist() == [8, 16, 30]
     with findings.collect(), pytest.raises(ValueError, match="no run reaches step 5,000"):
         runs.scores("eval/return", until=5000)

@@ -73,7 +73,7 @@ def test_grouping_by_config_keys(tmp_path, record):
     runs = rollbook.load(tmp_path)
     curves = runs.curves("x", by="optimizer.lr")
     assert curves[["optimizer.lr", "value"]].values.tolist() == [[0.01, 0.51], [0.1, pytest.approx(0.6)]]
-    with pytest.warns(RollbookWarning, match=r"same seed.*differ in optimizer\.lr"):
+    with pytest.warns(RollbookWarning, match=r"differ in optimizer\.lr"):
         runs.curves("x", by="algo")
     with pytest.raises(KeyError, match=r"did you mean 'optimizer\.lr'"):
         runs.curves("x", by="lr")

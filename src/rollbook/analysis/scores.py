@@ -147,7 +147,7 @@ def scores_of(dataset: Dataset) -> Scores:
     if len(hopeless := frame[frame["score"].isna() & frame["diverged"]]):
         message = f"No run has a finite {dataset.name} on {some_of(list(hopeless['env'].unique()))}."
         found.append(finding("nonfinite-score", message, hopeless.get("run", pd.Series()).dropna()))
-    evident += outcome_findings(frame)
+    evident += outcome_findings(frame, study.until)
     evident += [finding("transformed", f"Curves and scores are taken {how}.") for how in dataset.transforms]
     measure = Measure.of(study, dataset.metric, dataset.runs, worst if of_runs else worst.iloc[:0])
     return Scores(dataset, rule, measure, of_runs, frame, counted, (*found, *evident), frozenset(evident))

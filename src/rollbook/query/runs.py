@@ -346,7 +346,7 @@ class Runs:
         found: list[Finding] = []
         scores = runs.score_seeds(metric, ScoreRule((how,), share, until, better), keys, clock, found)
         frame = scores.frame
-        found += [*outcome_findings(frame), *budget_findings(scores), *unequal_budgets(frame)]
+        found += [*outcome_findings(frame, until), *budget_findings(scores), *unequal_budgets(frame)]
         return _delivered(
             frame[~frame["unfinished"]].drop(columns="unfinished").reset_index(drop=True), found
         )

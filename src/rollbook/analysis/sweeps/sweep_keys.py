@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from rollbook.core.configs import config_text, differing_keys
+from rollbook.core.configs import config_text
 from rollbook.core.model import RunInfo
 from rollbook.labels.settings import setting_keys
 from rollbook.query import groups
@@ -16,7 +16,7 @@ from rollbook.query import groups
 # Stands for whatever a reader keeps runs apart by, where their configs do not say.
 VARIANT = "variant"
 DEFAULT = "(default)"
-# These may be incidental, or may be settings, as optimizer.name and lora.rank are.
+# The last part of these keys says little alone, as in optimizer.name and lora.rank.
 _NAMES = re.compile(r"(^|[._-])name$|[._-]rank$", re.IGNORECASE)
 # A number of so few digits was typed, and is shown whole. A drawn one is rounded.
 _TYPED_DIGITS = 4
@@ -39,12 +39,6 @@ def swept_keys(infos: Iterable[RunInfo]) -> list[str]:
     for info in infos:
         by_env[info.env].append(info)
     keys = sorted({key for own in by_env.values() for key in setting_keys(own)})
-    for own in by_env.values():
-        names = [key for key in differing_keys([info.config for info in own]) if _NAMES.search(key)]
-        for key in names:
-            # Unlike the name of a run, that of an optimiser is shared by several seeds.
-            if key not in keys and _splits(own, keys, key) and _spans_seeds(own, key):
-                keys.append(key)
     if any(_splits(own, keys, VARIANT) for own in by_env.values()):
         keys.append(VARIANT)
     return keys
@@ -62,13 +56,6 @@ def with_unexplained_variant(infos: Iterable[RunInfo], keys: Sequence[str]) -> S
 def _splits(infos: list[RunInfo], keys: Sequence[str], key: str) -> bool:
     settings = {setting_of(info, [*keys, key]) for info in infos}
     return len(settings) > len({setting[:-1] for setting in settings})
-
-
-def _spans_seeds(infos: list[RunInfo], key: str) -> bool:
-    seeds: dict[Setting, set[int | None]] = defaultdict(set)
-    for info in infos:
-        seeds[setting_of(info, [key])].update(info.seeds)
-    return all(len(own) > 1 for own in seeds.values())
 
 
 def short_names(keys: Sequence[str]) -> list[str]:

@@ -215,7 +215,7 @@ def _blew_up(
     is_early = ~(state["reach"] >= (1 - MOST_SLACK) * longest)
     suspects = {place: seeds[place].parts[0] for place in state.index[is_early]}
     recall = Recall([views[part.number] for part in suspects.values()], executor, [])
-    broken = whole["ends_nonfinite"] & whole["lowest"].notna() | whole["ends_nonfinite"] & ~state["running"]
+    broken = whole["ends_nonfinite"] & (whole["lowest"].notna() | ~state["running"])
     places = []
     for (place, part), indices in zip(
         suspects.items(), recall.map("Reading losses", partial(seeds_that_blew_up)), strict=True
@@ -254,18 +254,18 @@ def transforms_of(views: Sequence[RunView]) -> list[str]:
     return list(dict.fromkeys(words for view in views for words in view.source.transforms))
 
 
-def outcome_findings(frame: pd.DataFrame) -> Iterator[Finding]:
+def outcome_findings(frame: pd.DataFrame, until: float | None) -> Iterator[Finding]:
     """Says what the columns `diverged` and `unfinished` hold, for results that do not show them."""
-    fates = {
-        "diverged": "diverged, and count with the env's worst score",
-        "unfinished": "are unfinished, and have no score",
-    }
-    for column, fate in fates.items():
-        if frame[column].any():
-            sizes = frame.groupby(["algo", "env"]).size()
-            for (algo, env), rows in frame[frame[column]].groupby(["algo", "env"], sort=False):
-                message = f"{algo} on {env}: {len(rows)} of {counted(int(sizes[algo, env]), 'seed')} {fate}."
-                yield finding(column, message, rows["run"].dropna() if "run" in rows else ())
+    fates = [("diverged", "diverged", "diverged, and count with the env's worst score")]
+    if until is None:
+        fates.append(("unfinished", "unfinished", "are unfinished, and have no score"))
+    else:
+        fates.append(("unfinished", "short-of-budget", f"did not reach step {until:,.0f}, and have no score"))
+    sizes = frame.groupby(["algo", "env"]).size()
+    for column, code, fate in fates:
+        for (algo, env), rows in frame[frame[column]].groupby(["algo", "env"], sort=False):
+            message = f"{algo} on {env}: {len(rows)} of {counted(int(sizes[algo, env]), 'seed')} {fate}."
+            yield finding(code, message, rows["run"].dropna() if "run" in rows else ())
 
 
 def budget_findings(scores: SeedScores) -> Iterator[Finding]:

@@ -99,10 +99,8 @@ def choose_seeds(
         label = groups.label(keys, values)
         found += _repeat_findings(label, [one for each in tries for one in each if sum(map(len, one)) > 1])
         if until is not None:
-            _hold_to_budget(label, own, until, clock, found)
-        found += _group_findings(
-            label, own, [seed.run.seed for seed, each in zip(own, tries, strict=True) if each[1:]]
-        )
+            _hold_to_budget(own, until, clock)
+        found += _pooled_settings(label, own)
         seeds += own
     labels = groups.labels(by, [seed.run for seed in seeds])
     for seed in seeds:
@@ -205,9 +203,7 @@ def _of_one_setting(parts: list[Part]) -> _Attempts:
     return found
 
 
-def _hold_to_budget(
-    name: str, seeds: list[Seed], until: float, clock: str | None, found: list[Finding]
-) -> None:
+def _hold_to_budget(seeds: list[Seed], until: float, clock: str | None) -> None:
     def got_there(part: Part) -> bool:
         info, extent = part.run.info, part.extent
         # A run that trained that far may have had its last evaluation a whole interval earlier, or have
@@ -216,14 +212,9 @@ def _hold_to_budget(
         trained = clock == ENV_STEP and (info.last_step or 0) >= until and extent.last_step + slack > until
         return trained or extent.reaches(until, info.status)
 
-    short = []
     for seed in seeds:
         whole = list(filter(got_there, seed.parts))
-        short += [part for part in seed.parts if not got_there(part)]
         seed.parts, seed.is_short = whole or seed.parts, not whole
-    if short:
-        message = f"{name}: runs that did not reach step {until:,.0f} have no score: {_stops(short)}"
-        found.append(finding("short-of-budget", message, _ids(short)))
 
 
 def _stops(parts: Sequence[Part]) -> str:
@@ -247,13 +238,9 @@ def _repeat_findings(name: str, repeats: list[_Attempts]) -> Iterator[Finding]:
         )
 
 
-def _group_findings(
-    name: str, seeds: list[Seed], with_several_settings: list[int | None]
-) -> Iterator[Finding]:
+def _pooled_settings(name: str, seeds: list[Seed]) -> Iterator[Finding]:
     parts = [part for seed in seeds for part in seed.parts]
     if keys := setting_keys([part.run.info for part in parts]):
-        if with_several_settings:
-            name += f": several runs have the same seed ({some_of(with_several_settings)}), and are averaged"
         values = ({config_text(part.run.value(f"config.{key}")) for part in parts} for key in keys)
         shown = [f"{key} ({some_of(sorted(own), 4)})" for key, own in zip(keys, values, strict=True)]
         message = f"{name}: the configs of its runs differ in {some_of(keys, 8)}; group or filter by them"

@@ -207,11 +207,8 @@ class CurvesDrawing:
                     axes.plot(
                         curve.x[at], curve.value[at], color=line["color"], ls="none", zorder=3, **marker
                     )
-        if is_ours and curves:
-            if self.data.x in X_AXES:
-                panels.begin_at_zero(axes)
-            if self.wanted.yscale == "linear":
-                _ignore_band_spikes(axes, curves, self.wanted.show_seeds)
+        if is_ours and curves and self.data.x in X_AXES:
+            panels.begin_at_zero(axes)
         for algo, (score, _) in self.data.published.get(env, {}).items():
             panels.draw_level(axes, score, self._line(algo) | {"linestyle": _PUBLISHED_DASH})
         panels.draw_references(axes, self.wanted, env)
@@ -226,15 +223,3 @@ def _stacked(lines: list[str]) -> str:
     if all(type(line) is str for line in lines):
         return "\n".join(lines)
     return Maths("\n".join(line if isinstance(line, Maths) else line.replace("$", r"\$") for line in lines))
-
-
-def _ignore_band_spikes(axes: Axes, curves: list[Curve], shows_seeds: bool) -> None:
-    """Where two seeds remain, t is 12.7. A few such points must not flatten the whole panel."""
-    lows, highs = (np.concatenate([getattr(curve, end) for curve in curves]) for end in ("low", "high"))
-    if (banded := np.isfinite(lows) & np.isfinite(highs)).any():
-        lines = np.concatenate([one.seeds.values.ravel() if shows_seeds else one.value for one in curves])
-        low = min(np.nanmin(lines), np.quantile(lows[banded], 0.05, method="lower"))
-        high = max(np.nanmax(lines), np.quantile(highs[banded], 0.95, method="higher"))
-        if room := 0.3 * (high - low):
-            bottom, top = axes.dataLim.intervaly
-            axes.dataLim.intervaly = max(bottom, low - room), min(top, high + room)
