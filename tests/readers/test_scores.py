@@ -34,13 +34,12 @@ def rows(paths):
     ],
 )
 def test_forms(tmp_path, name, content):
-    assert rows(write(tmp_path / name, content)) == SCORES
+    found, said = told(lambda: rows(write(tmp_path / name, content)))
+    assert found == SCORES and (not said or "has no score" in said)
 
 
 def test_bad_cells_and_summary_rows_are_reported(tmp_path):
-    path = write(
-        tmp_path / "a.csv", "game,ppo\nPong,1.5\nPong,-2\nPong,nan\nAlien,3\nAlien,oops\nMedian,1.5\n"
-    )
+    path = write(tmp_path / "a.csv", "game,ppo\nPong,1.5\nPong,-2\nPong,\nAlien,3\nAlien,oops\nMedian,1.5\n")
     found, said = told(lambda: rows(path))
     assert found == SCORES
     assert all(part in said for part in ("line 4", "line 6: 'oops'", "line 7: 'Median'"))

@@ -63,10 +63,10 @@ def test_the_numbers_are_those_worked_out_by_hand(folder):
     assert list(along.value) == pytest.approx(scipy.stats.trim_mean(pooled, 0.25, axis=1))
 
 
-def test_each_definition_is_ranked_as_its_own_report_would(folder):
-    # Every ramp's area is 0.55 of its final value, which min–max undoes. Falling ramps are best at
-    # their first step, so Lake then spans -1 to 10, and ppo's middle runs are 9/11, 9/11, 0.9 and 0.9.
-    assert "| ppo | 0.900 | 0.900 | 0.859 | 0.900 |" in (folder / "tables/definitions.md").read_text()
+def test_each_definition_is_on_the_report_s_one_scale(folder):
+    # Every ramp's area is 0.55 of its final value. ppo's are then 0.44 to 0.55 on Cart, and 0.665 to 0.775
+    # on Lake, whose middle four are 0.495, 0.55, 0.665 and 0.72.
+    assert "| ppo | 0.900 | 0.900 | 0.900 | 0.608 |" in (folder / "tables/definitions.md").read_text()
 
 
 def test_the_methods_say_what_was_done(folder):

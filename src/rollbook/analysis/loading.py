@@ -70,8 +70,7 @@ def load_results(study: Settings, *, runs_to_come: bool = False, **loading: Any)
             for (_, paths, _), one in zip(entries, parts, strict=True)
             for view in one.runs.members
         ]
-        with findings.collect() as found:
-            runs = Runs(distinct(rooted), runs.executor)
+        runs = Runs(distinct(rooted, found), runs.executor)
         kept = set(map(id, runs.members))
         rooted = [(root, view) for root, view in rooted if id(view) in kept]
         # Rollbook's own runs were labelled by whoever ran them.

@@ -44,7 +44,13 @@ def setting_keys(infos: Sequence[RunInfo], *, budgets: bool = True) -> list[str]
     differing = [key for key in differing_keys(configs) if budgets or not _BUDGET.search(key)]
     keys = [key for key in differing if _COMPONENT.search(key) or not _INCIDENTAL.search(key)]
     names = list(filter(_EXPERIMENT.fullmatch, differing))
-    flat = [flatten_config(config) for config in configs] if keys or names else []
+    # A part of the method may go by any word, as in opt.name.
+    parts = [
+        key
+        for key in differing
+        if key.endswith(".name") and key not in keys and not _INCIDENTAL.search(key[:-5])
+    ]
+    flat = [flatten_config(config) for config in configs] if keys or names or parts else []
 
     def count_names(key: str) -> int:
         return len({_without_marks(own.get(key), info) for own, info in zip(flat, infos, strict=True)})
@@ -55,8 +61,11 @@ def setting_keys(infos: Sequence[RunInfo], *, budgets: bool = True) -> list[str]
             return count_names(key) > 1
         return not _INCIDENTAL.search(key) and not all(map(_is_path_or_time, values))
 
-    # Unlike the name of a run, that of an experiment is shared by several seeds.
-    return list(filter(is_setting, keys)) or [key for key in names if 1 < count_names(key) <= len(infos) / 2]
+    def is_shared(key: str) -> bool:
+        """Unlike the name of a run, that of an experiment or a part is shared by several seeds."""
+        return 1 < count_names(key) <= len(infos) / 2
+
+    return [*filter(is_setting, keys), *filter(is_shared, parts)] or list(filter(is_shared, names))
 
 
 def setting_names(infos: Sequence[RunInfo], keys: Sequence[str]) -> list[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from typing import Any, cast
 
-from rollbook.core import findings
+from rollbook.core.findings import Finding, finding
 from rollbook.core.model import OWN_FORMAT, RunInfo, Source
 from rollbook.query.discovery.shared_folders import shared_folders
 from rollbook.query.run_view import RunView
@@ -37,7 +37,7 @@ def copies_of(run: RunView) -> list[Source]:
     return getattr(run.source, "copies", [run.source])
 
 
-def _furthest(copies: list[tuple[str, RunView]]) -> tuple[str, RunView]:
+def _furthest(copies: list[tuple[str, RunView]], noted: list[Finding]) -> tuple[str, RunView]:
     """Of equals the original, or else the first that was found."""
     if len(copies) == 1:
         return copies[0]
@@ -45,19 +45,19 @@ def _furthest(copies: list[tuple[str, RunView]]) -> tuple[str, RunView]:
     for path in dict.fromkeys(member.info.path for _, member in copies):
         if path != used.info.path:
             message = f"{path} is a copy of {used.info.path} and is left out; `rollbook sync` joins copies"
-            findings.add("copy", message, [used.id])
+            noted.append(finding("copy", message, [used.id]))
     if used.info.format == OWN_FORMAT:
         sources = {source.path: source for _, member in copies for source in copies_of(member)}
         used.source = cast(Source, _WithCopies(used.source, list(sources.values())))
     return root, used
 
 
-def distinct(found: list[tuple[str, RunView]]) -> list[RunView]:
+def distinct(found: list[tuple[str, RunView]], noted: list[Finding]) -> list[RunView]:
     """`found` pairs each run with the path under which it was found. No two of the result share an id."""
     copies = defaultdict(list)
     for root, member in found:
         copies[member.source.identity()].append((root, member))
-    kept = {identity: _furthest(own) for identity, own in copies.items()}
+    kept = {identity: _furthest(own, noted) for identity, own in copies.items()}
 
     uses = Counter(member.id for _, member in kept.values())
     roots = sorted({root for root, _ in kept.values()})

@@ -109,8 +109,8 @@ def discover(
         for path in listed
     ]
     found = [(find.root, member) for find in finds for member in find.members]
-    with findings.collect() as noted:
-        kept = set(map(id, _without_second_records(distinct(found), passed_over)))
+    noted: list[Finding] = []
+    kept = set(map(id, _without_second_records(distinct(found, noted), passed_over)))
     found = [(root, member) for root, member in found if id(member) in kept]
     members = [member for _, member in found]
     labelling = fill_labels(found, pattern, [labels] if isinstance(labels, str) else labels)
