@@ -1,0 +1,43 @@
+"""Holds the scores of new code against those of the old. What is missing or unfinished never passes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from rollbook import stats
+from rollbook.analysis.scores import Scores
+from rollbook.core.text import some_of
+from rollbook.query.reduce.seeds import SHORT_SHARE
+
+
+def gate_between(old: Scores, new: Scores, margin: float | str) -> stats.Gate:
+    """Each algo is held against itself on each env. A lone algo may have changed its name."""
+    is_lone = old.all["algo"].nunique() == new.all["algo"].nunique() == 1
+
+    def with_task(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows if is_lone else rows.assign(env=rows["algo"] + " on " + rows["env"])
+
+    sides = {"OLD": old, "NEW": new}
+    cells = pd.DataFrame({name: with_task(one.per_env).set_index("env")["n"] for name, one in sides.items()})
+    rows = pd.concat(with_task(one.all).assign(algo=name) for name, one in sides.items())
+    if gaps := list(_gaps(rows, cells.fillna(0), new.dataset.study.seeds)):
+        raise ValueError(f"The gate cannot judge, as runs are missing or unfinished: {some_of(gaps, 8)}.")
+    study = old.dataset.study
+    return stats.gate(rows, *sides, margin, level=study.level, better=study.score_better, found=[])
+
+
+def _gaps(rows: pd.DataFrame, cells: pd.DataFrame, planned: int | None) -> Iterator[str]:
+    for (side, task), count in rows.groupby(["algo", "env"], sort=False)["unfinished"].sum().items():
+        if count:
+            yield f"{side} has {count} unfinished on {task}"
+    for task, old, new in cells.itertuples():
+        if not old:
+            yield f"OLD has no score on {task}"
+        elif new < (planned or old):
+            yield f"NEW has {new:.0f} of {planned or old:.0f} seeds on {task}"
+    if "last_step" in rows:
+        ends = rows[~rows["diverged"]].groupby(["env", "algo"])["last_step"].max().unstack()
+        for task, own in ends[ends.min(axis=1) < SHORT_SHARE * ends.max(axis=1)].iterrows():
+            yield f"{own.idxmin()} ends at step {own.min():,.0f} of {own.max():,.0f} on {task} (see --until)"
