@@ -90,7 +90,11 @@ def _ablation(
     parts = (switches ^ [bool(_NEGATED.search(key)) for key in switches]).sum(axis=1)
     switches = switches.loc[parts.sort_values(ascending=False, kind="stable").index]
     full, study = switches.index[0], analysis.study
-    options: dict[str, Any] = vars(method) | {"better": study.better, "selections": selections, "found": []}
+    options: dict[str, Any] = vars(method) | {
+        "better": study.score_better,
+        "selections": selections,
+        "found": [],
+    }
     results = stats.aggregate(scores, statistics=study.statistic, **options).set_index("algo")
     found = stats.compare_all(
         scores, baseline=full, statistic=study.statistic, max_seeds=study.seeds, **options

@@ -41,7 +41,7 @@ def _collapses(scores: Scores) -> Iterator[Finding]:
     ids = set(rows["run"])
     runs = dataset.runs.of([view for view in dataset.runs.whole if view.id in ids])
     faults = diagnose(runs, objective=Objective.of(dataset.study)).faults if runs else ()
-    until = dataset.study.until or np.inf
+    until = dataset.study.until_step or np.inf
     collapsed = {(one.run, one.seed) for one in faults if one.kind == "collapse" and (one.step or 0) <= until}
     named = {
         f"{row.algo} on {row.env} " + (row.run if pd.isna(row.seed) else f"seed {row.seed}"): row.run

@@ -20,7 +20,9 @@ from rollbook.core.findings import Finding
 from rollbook.core.text import some_of
 from rollbook.stats.comparisons import unless_overturned
 from rollbook.stats.direction import lower_is_better
+from rollbook.stats.env_differences import differences
 from rollbook.stats.estimators import point_value
+from rollbook.stats.moments import is_summary
 from rollbook.stats.resampling import Method
 from rollbook.stats.samples import select, split
 from rollbook.stats.tuning.selection import Selection
@@ -49,11 +51,11 @@ class Comparison:
     def options(self, most_reps: int | None = None) -> dict[str, Any]:
         """Returns the study's arguments for a function of `stats`, whose findings `checks` has already."""
         method = replace(self.method, reps=min(self.study.reps, most_reps or self.study.reps))
-        return asdict(method) | {"better": self.study.better, "found": []}
+        return asdict(method) | {"better": self.study.score_better, "found": []}
 
     @property
     def score_label(self) -> str:
-        return f"{self.scale.adjective}score" if self.scale.adjective else self.scores.dataset.name
+        return f"{self.scale.adjective}score" if self.scale.adjective else self.scores.name
 
     @cached_property
     def selections(self) -> dict[str, Selection]:
@@ -67,14 +69,14 @@ class Comparison:
     def on_scale(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Normalises the compared methods' rows on the shared envs."""
         rows = frame[frame["env"].isin(self.shared) & frame["algo"].isin(set(self.compared["algo"]))]
-        return self.scale.applied(rows, self.study.better) if len(rows) else rows
+        return self.scale.applied(rows, self.study.score_better) if len(rows) else rows
 
     @cached_property
     def lower_is_better(self) -> bool:
         """This speaks of the `normalized` scores. A scale turns a cost round, so that 1 is the best."""
         if not self.shared:
-            return self.study.better == "lower"
-        return lower_is_better(self.normalized, self.study.better)
+            return self.study.score_better == "lower"
+        return lower_is_better(self.normalized, self.study.score_better)
 
     @cached_property
     def algos(self) -> list[str]:
@@ -129,6 +131,20 @@ class Comparison:
             results, stats.compare_all(self.on_scale(self.scores.at_worst), algos, **options)
         )
 
+    @cached_property
+    def per_env(self) -> pd.DataFrame:
+        """Each pair's difference in raw scores on each of the `shared` envs, all corrected together."""
+        study, pairs = self.study, [(one.a, one.b) for one in self.compare()]
+
+        def tested(scores: pd.DataFrame) -> pd.DataFrame:
+            rows = scores[scores["env"].isin(self.shared)]
+            return differences(rows, pairs, study.level, study.score_better == "lower")
+
+        table = tested(self.scores.counted)
+        if self.scores.at_worst is not None:
+            table.loc[table["better"] != tested(self.scores.at_worst)["better"], "better"] = None
+        return table.sort_values("env", key=lambda envs: envs.map(self.envs.index), kind="stable")
+
     @property
     def _fixed(self) -> list[str]:
         """The methods that will get no more seeds: published scores, and the runs of further sources."""
@@ -152,7 +168,13 @@ class Comparison:
         """Each method's IQM under each kind of score, the study's own first."""
         dataset, frame = self.scores.dataset, self.scores.counted
         # Another kind of score would have chosen other settings.
-        if dataset.runs is None or dataset.tuning or not self.shared or len(self.algos) < 2:
+        if (
+            dataset.runs is None
+            or dataset.tuning
+            or self.scores.rule.is_time
+            or not self.shared
+            or len(self.algos) < 2
+        ):
             return {}
         own, *others = self.scores.rule.hows
         found = {own: _iqm(self.normalized)}
@@ -194,4 +216,5 @@ def comparison_of(scores: Scores, **options: Any) -> Comparison:
 
 def _iqm(scores: pd.DataFrame) -> dict[str, float]:
     # Rounding error must not turn a tie into a ranking.
-    return {algo: float(f"{point_value(sample, 'iqm'):.12g}") for algo, sample in split(scores).items()}
+    statistic = "mean" if is_summary(scores).any() else "iqm"  # An IQM takes the runs themselves.
+    return {algo: float(f"{point_value(sample, statistic):.12g}") for algo, sample in split(scores).items()}

@@ -184,7 +184,7 @@ def varied(dataset: Dataset, metric: str | None = None, **options: Any) -> Datas
         other = replace(dataset, study=_directed(replace(dataset.study, **options), dataset.metric))
     else:
         other = dataset_of(replace(dataset.study, **options), dataset.opened, tuning=dataset.tuning)
-    if dataset.study.until is None or other.clock in (None, dataset.clock):
+    if dataset.study.until_step is None or other.clock in (None, dataset.clock):
         return other
     message = f"The budget counts {dataset.clock}, so {other.name!r} on {other.clock} is not cut."
     found = (*other.findings, finding("budget-clock", message))

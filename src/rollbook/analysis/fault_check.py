@@ -27,7 +27,7 @@ def check_faults(runs: Runs, study: Settings) -> Iterator[Finding]:
         return
     running = {info.id for info in runs.infos([]) if info.status == "running"}
     for fault in diagnose(runs, objective=Objective.of(study)).faults:
-        is_later = study.until and fault.clock == ENV_STEP and (fault.step or 0) > study.until
+        is_later = study.until_step and fault.clock == ENV_STEP and (fault.step or 0) > study.until_step
         if not (fault.kind == "crashed" or is_later or (fault.kind == "stalled" and fault.run in running)):
             seed = "" if fault.seed is None else f", seed {fault.seed}"
             yield finding(f"fault-{fault.kind}", f"{fault.run}{seed}: {fault.message}", [fault.run])

@@ -52,7 +52,7 @@ class FigureCurves:
     by: Sequence[str]
     x: str
     clock: str
-    until: float | None
+    until: float | str | None
     center: str
     band: str
     level: float

@@ -22,9 +22,11 @@ def gate_between(old: Scores, new: Scores, margin: float | str) -> stats.Gate:
     sides = {"OLD": old, "NEW": new}
     cells = pd.DataFrame({name: with_task(one.per_env).set_index("env")["n"] for name, one in sides.items()})
     rows = pd.concat(with_task(one.all).assign(algo=name) for name, one in sides.items())
+    study = old.dataset.study
+    if isinstance(study.until, str):  # In equal times, slower code takes fewer steps.
+        rows = rows.drop(columns="last_step", errors="ignore")
     if gaps := list(_gaps(rows, cells.fillna(0), new.dataset.study.seeds)):
         raise ValueError(f"The gate cannot judge, as runs are missing or unfinished: {some_of(gaps, 8)}.")
-    study = old.dataset.study
     return stats.gate(rows, *sides, margin, level=study.level, better=study.score_better, found=[])
 
 

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
 import pandas as pd
-from scipy import special
 
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.study.settings import Settings
-from rollbook.stats.means import FEWEST_SEEDS
+from rollbook.stats.env_differences import difference
+from rollbook.stats.moments import is_summary
 
 
 def in_aggregate(analysis: Analysis, statistic: str) -> set[str]:
@@ -19,6 +18,8 @@ def in_aggregate(analysis: Analysis, statistic: str) -> set[str]:
     if table is None or len(analysis.comparison.algos) < 2:
         return set()
     values = table[table["statistic"] == statistic].set_index("algo")["value"]
+    if statistic != "mean" and is_summary(analysis.normalized).any():
+        return set()  # Only means can be compared then.
     best = (
         values.idxmin()
         if analysis.comparison.lower_is_better or statistic == "optimality_gap"
@@ -48,19 +49,11 @@ def per_env(analysis: Analysis) -> set[tuple[str, str]]:
 
 def _beaten(scores: pd.DataFrame, study: Settings) -> set[tuple[str, str]]:
     """It goes by Welch's t test on the mean score, corrected for all the pairs on each env."""
-    summary = scores.groupby(["env", "algo"])["score"].agg(["mean", "var", "size"])
-    sign, found = -1 if study.better == "lower" else 1, set()
-    for env, own in summary.groupby("env"):
-        if len(own) < 2:
-            continue
-        mean, variance, n = own.to_numpy().T
-        best, shares = np.argmax(sign * mean), variance / n
-        both, gap = shares + shares[best], sign * (mean[best] - mean)
-        with np.errstate(all="ignore"):
-            freedom = both**2 / (shares**2 / (n - 1) + shares[best] ** 2 / (n[best] - 1))
-            chance = 2 * special.stdtr(freedom, -gap / np.sqrt(both))
-        is_beaten = chance < (1 - study.level) / math.comb(len(own), 2)
-        # Seeds that all agree leave no spread to test by.
-        is_beaten |= (both == 0) & (gap > 0) & (np.minimum(n, n[best]) >= FEWEST_SEEDS)
-        found |= {(algo, env) for _, algo in own.index[is_beaten]}
+    sign, found = -1 if study.score_better == "lower" else 1, set()
+    for env, own in scores.groupby("env"):
+        sides = dict(list(own.groupby("algo")))
+        best = max(sides.values(), key=lambda rows: sign * rows["score"].mean())
+        for algo, rows in sides.items():
+            if rows is not best and difference(best, rows)[1] < (1 - study.level) / math.comb(len(sides), 2):
+                found.add((algo, env))
     return found

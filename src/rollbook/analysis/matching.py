@@ -42,10 +42,12 @@ def chosen_runs(study: Settings, runs: Runs, found: list[Finding] | None = None)
     for method in wanted_methods(study):
         own = runs.where(on_algo) if (on_algo := _algo_filter(study, method)) else runs
         matching, labels = _matching(method, own), {"algo": method.label, "variant": None}
-        views += [replace(view, labels=view.labels | labels) for view in matching]
+        views += [replace(view, labels=view.labels | labels, until=method.until) for view in matching]
         noted += _joined_variants(method, study.by, matching)
-    uses = Counter((view.cache_key, view.rename.key, view.seed_indices) for view in views)
-    if shared := [view.id for view in views if uses[view.cache_key, view.rename.key, view.seed_indices] > 1]:
+    uses = Counter((view.cache_key, view.rename.key, view.seed_indices, view.until) for view in views)
+    if shared := [
+        view.id for view in views if uses[view.cache_key, view.rename.key, view.seed_indices, view.until] > 1
+    ]:
         message = f"Some runs belong to several methods: {some_of(list(dict.fromkeys(shared)))}"
         noted.append(finding("shared-runs", message, shared))
     deliver(noted, found)

@@ -141,7 +141,12 @@ class Analysis:
     @cached_property
     def efficiency(self) -> pd.DataFrame | None:
         """`stats.sample_efficiency` of the normalised curves."""
-        if self.runs is None or not self.comparison.shared or self.study.x != "step":
+        if (
+            self.runs is None
+            or not self.comparison.shared
+            or self.study.x != "step"
+            or self.scored.rule.is_time
+        ):
             return None
         return sample_efficiency(self.binned, self.comparison)
 

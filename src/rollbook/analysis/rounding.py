@@ -14,32 +14,38 @@ class Interval(NamedTuple):
     high: float = math.nan
     decimals: int | None = None
     seeds: tuple[float, ...] = ()  # Their own values, where they are shown in place of an interval.
+    plus_minus: bool = False  # Whether the ends are shown as their distance from the value.
 
     def _numbers(self) -> list[float]:
         return [self.value] if math.isnan(self.low) else [self.value, self.low, self.high]
 
+    def _size(self) -> float:
+        return max(filter(math.isfinite, map(abs, self._numbers())), default=0)
+
     def own_decimals(self) -> int:
         """Enough for three figures, and to tell the ends apart."""
-        size, width = max(map(abs, self._numbers())), self.high - self.low
-        if not 0 < size < math.inf:
+        size, width = self._size(), self.high - self.low
+        if not size:
             return 0
         decimals = 2 - math.floor(math.log10(size))
-        if width > 1e-9 * size:
+        if 1e-9 * size < width < math.inf:
             decimals = max(decimals, min(decimals + 3, 1 - math.floor(math.log10(width))))
         return max(decimals, 0)
 
     def _written(self, numbers: Iterable[float]) -> list[str]:
         decimals = self.own_decimals() if self.decimals is None else self.decimals
-        if decimals > 6 or max(map(abs, self._numbers())) >= 1e9:
+        if decimals > 6 or self._size() >= 1e9:
             return [f"{number:.3g}" for number in numbers]
         return [f"{round(number, decimals) + 0.0:.{decimals}f}" for number in numbers]
 
     def texts(self) -> list[str]:
         """Returns the value, and its ends if it has any."""
-        return self._written(self._numbers())
+        return ["–" if text == "nan" else text for text in self._written(self._numbers())]
 
     def spread(self) -> str:
         """Returns the ends as "[1, 3]", or the seeds' values as "(1, 3)", or nothing."""
+        if self.plus_minus and not math.isnan(self.low):
+            return f"± {self._written([self.high - self.value])[0]}"
         if ends := self.texts()[1:]:
             return f"[{', '.join(ends)}]"
         return f"({', '.join(self._written(self.seeds))})" if self.seeds else ""

@@ -88,7 +88,7 @@ class Scale(NamedTuple):
 
 def choose_scale(scores: pd.DataFrame, study: Settings, measure: Measure, found: list[Finding]) -> Scale:
     """By default it takes the suite's own scale, or else none for a lone env, or else min–max."""
-    normalization, better = study.normalize, study.better
+    normalization, better = study.normalize, study.score_better
     if normalization is None:
         if RAW_SCORE in scores:
             changed = not scores[RAW_SCORE].equals(scores["score"])

@@ -214,7 +214,7 @@ def _grid_due(
 
 def _short_of_budget(study: Settings, runs: Runs) -> set[str]:
     """The runs that get no score at the budget. Only the points of those in doubt are read."""
-    if study.until is None:
+    if study.until_step is None:
         longest: dict[object, int] = defaultdict(int)
         for info in (infos := runs.infos([])):
             key = info.algo, info.variant, info.env
@@ -226,11 +226,13 @@ def _short_of_budget(study: Settings, runs: Runs) -> set[str]:
         )
         return {info.id for info in early if may_be_unfinished(info)}
     ends = {info.id: info.last_step for info in runs.infos([])}
-    short = {id for id, end in ends.items() if end is not None and end < (1 - MOST_SLACK) * study.until}
-    doubtful = runs.of([v for v in runs.members if v.id not in short and (ends[v.id] or 0) < study.until])
+    short = {id for id, end in ends.items() if end is not None and end < (1 - MOST_SLACK) * study.until_step}
+    doubtful = runs.of(
+        [v for v in runs.members if v.id not in short and (ends[v.id] or 0) < study.until_step]
+    )
     try:
         named, metric = (doubtful, study.metric) if study.metric else default_metric(doubtful, [])[:2]
-        rows = named.score_seeds(metric, ScoreRule(until=study.until), ["run"], study.clock, []).frame
+        rows = named.score_seeds(metric, ScoreRule(until=study.until_step), ["run"], study.clock, []).frame
         return short | set(rows["run"][rows["unfinished"]])
     except ShortOfBudget:
         return short | {view.id for view in doubtful.members}

@@ -20,7 +20,7 @@ from rollbook.core.version import VERSION
 JOBS = {
     "Look at runs": ("ls", "show", "explain", "status", "watch", "board", "diagnose", "diff"),
     "Run a study": ("launch",),
-    "Get results": ("init", "table", "plot", "compare", "sweep", "report", "pack"),
+    "Get results": ("init", "table", "plot", "compare", "gate", "sweep", "report", "pack"),
     "Mark runs": ("tag", "annotate", "exclude", "include", "relabel", "rm"),
     "Move and check data": ("import", "export", "sql", "sync", "merge", "check"),
 }

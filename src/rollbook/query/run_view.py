@@ -99,6 +99,7 @@ class RunView:
     # Labels from `pattern=` for a run that was recorded without them.
     labels: dict[str, Any] = field(default_factory=dict)
     definitions: Definitions = ()
+    until: float | str | None = None  # Its method's own budget, which takes the place of any other.
     # The config as it was last read, and masked.
     masked_config: tuple[dict[str, Any], dict[str, Any]] = field(default=({}, {}), repr=False, compare=False)
     # Other views of this run inherit it, and so share the points that they have in common.
@@ -122,10 +123,10 @@ class RunView:
         own = self.source.fingerprint()
         config = self.labels.get("config")  # An expression may use its keys.
         if own is None or not (
-            self.rename.key or self.seed_indices is not None or self.definitions or config
+            self.rename.key or self.seed_indices is not None or self.definitions or config or self.until
         ):
             return own
-        return own, self.rename.key, self.seed_indices, self.definitions, repr(config)
+        return own, self.rename.key, self.seed_indices, self.definitions, repr(config), self.until
 
     def details(self) -> RunDetails:
         return RunDetails(**mask(vars(self.source.details())))

@@ -209,7 +209,7 @@ class Runs:
         level: float = 0.95,
         clock: str | None = None,
         span: tuple[float, float] | None = None,
-        until: float | None = None,
+        until: float | str | None = None,
     ) -> pd.DataFrame:
         """Learning curves: the mean over seeds, with a band.
 
@@ -228,7 +228,7 @@ class Runs:
             level: The level of "ci".
             clock: For a metric on several. By default `env_step`, or else the one that most runs have.
             span: Spends the bins on this range of x.
-            until: Cuts every run at this step.
+            until: Cuts every run at this step, or at a time spent training such as "2h".
 
         Returns:
             The keys of `by`, a column named after `x`, value, low, high, n (the seeds behind the point),
@@ -259,7 +259,7 @@ class Runs:
         bins: int = 100,
         clock: str | None = None,
         span: tuple[float, float] | None = None,
-        until: float | None = None,
+        until: float | str | None = None,
     ) -> pd.DataFrame:
         """What `curves` averages: each seed's own value at its group's x values.
 
@@ -313,7 +313,7 @@ class Runs:
         by: By | None = None,
         share: float = 0.1,
         clock: str | None = None,
-        until: float | None = None,
+        until: float | str | None = None,
         better: str | None = None,
     ) -> pd.DataFrame:
         """One score for each seed.
@@ -326,6 +326,8 @@ class Runs:
             metric: As for `curves`.
             how: "final" is the mean over the last `share` of the steps, "last" the mean at the last step,
                 "best" the best mean at any one step, and "auc" the area under the curve divided by its steps.
+                "checkpoint" is the best step's mean without the luck of its choice. "reach:650" is the first
+                step at that level; where the column `reached` is false, it is the end of the longest run.
             by: As for `curves`. Config keys join the `algo` label, as in `ppo lr=0.001`, and are columns too.
             share: The share that "final" averages.
             clock: As for `curves`.
@@ -346,7 +348,8 @@ class Runs:
         found: list[Finding] = []
         scores = runs.score_seeds(metric, ScoreRule((how,), share, until, better), keys, clock, found)
         frame = scores.frame
-        found += [*outcome_findings(frame, until), *budget_findings(scores), *unequal_budgets(frame)]
+        found += [*outcome_findings(frame, until), *budget_findings(scores)]
+        found += [] if isinstance(until, str) else unequal_budgets(frame)
         return _delivered(
             frame[~frame["unfinished"]].drop(columns="unfinished").reset_index(drop=True), found
         )

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from rollbook.analysis import leaders
+from rollbook.analysis.env_rows import ENV_HEADER, env_caption, env_rows
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.rounding import Interval, shared_decimals
 from rollbook.analysis.study.figure_settings import FigureSettings
@@ -73,7 +74,7 @@ def _comparisons(analysis: Analysis, names: Names) -> Iterator[Table]:
     if not (found := analysis.comparisons):
         return
     decimals = shared_decimals(Interval(each.difference, each.low, each.high) for each in found)
-    statistic = STATISTICS[analysis.study.statistic]
+    statistic = STATISTICS[found[0].statistic]
     explanation = (
         f"Differences in the {statistic} of {wording.score_words(analysis)}, with "
         f"{wording.comparison_intervals(analysis)}.{wording.direction_words(analysis)} Which is better "
@@ -88,6 +89,13 @@ def _comparisons(analysis: Analysis, names: Names) -> Iterator[Table]:
         )
     rows = [_comparison_row(each, decimals, names)[: len(header)] for each in found]
     yield Table("comparisons", explanation, header, rows, keys=2)
+    if analysis.study.per_env:
+        rows = [
+            [names.env(env), names.method(a), names.method(b), gap, p, names.method(better)]
+            for env, a, b, gap, p, better in env_rows(analysis.comparison)
+        ]
+        header = ["Environment", *ENV_HEADER[1:-1], "Better"]
+        yield Table("differences", env_caption(analysis.comparison), header, rows, keys=3)
 
 
 def _comparison_row(found: Comparison, decimals: int, names: Names) -> list[Cell]:
@@ -124,11 +132,9 @@ def _per_env(analysis: Analysis, names: Names) -> Iterator[Table]:
         rows = [[names.env(env), *(cells.get((algo, env), "–") for algo in algos)] for env in envs]
         return Table(name, caption, ["Environment", *map(names.method, algos)], rows)
 
-    caption = (
-        f"Scores per environment ({analysis.scored.words}): the mean over {seed_words(analysis)}, "
-        f"with {analysis.comparison.method.level * 100:g}% Student t intervals, adjusted for skew."
-    )
-    caption += " Lower is better." * (analysis.study.better == "lower") + _BY_WELCH * (len(algos) > 1)
+    summary = analysis.scored.summary_words.replace("seeds", seed_words(analysis), 1)
+    caption = f"Scores per environment ({analysis.scored.words}): {summary}."
+    caption += " Lower is better." * (analysis.study.score_better == "lower") + _BY_WELCH * (len(algos) > 1)
     yield table("per_env", " ".join([caption, *analysis.scored.notes]), _scores(analysis))
     if len(set(seeds := analysis.scored.seed_counts.values())) > 1 or not all(map(str.isdigit, seeds)):
         counts = {
@@ -156,11 +162,12 @@ def _metrics(analysis: Analysis, names: Names) -> Iterator[Table]:
         if any((algo, env) in own for own in cells)
     ]
     header = [
-        joined(names.metric(one.name), " ↓" if one.study.better == "lower" else " ↑") for one in columns
+        joined(names.metric(one.name), " ↓" if one.study.score_better == "lower" else " ↑") for one in columns
     ]
     caption = (
-        f"Scores per environment ({'; '.join(one.scored.words for one in columns)}): the mean over seeds, "
-        f"with {analysis.study.level * 100:g}% Student t intervals. Arrows point to the better side."
+        f"Scores per environment ({'; '.join(one.scored.words for one in columns)}): "
+        f"{'; '.join(dict.fromkeys(one.scored.summary_words for one in columns))}. "
+        "Arrows point to the better side."
     )
     caption += _BY_WELCH * (len(algos) > 1)
     yield Table("metrics", caption, ["Environment", "Algorithm", *header], rows, keys=2)

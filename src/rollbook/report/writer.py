@@ -167,7 +167,7 @@ def _all_scores(analysis: Analysis) -> pd.DataFrame:
     if not analysis.comparison.scale.adjective or analysis.comparison.scale.kind == "given":
         return scores
     shared = scores["env"].isin(analysis.comparison.shared)
-    scaled = analysis.comparison.scale.applied(scores[shared], analysis.study.better)
+    scaled = analysis.comparison.scale.applied(scores[shared], analysis.study.score_better)
     return scores.assign(normalized=scaled["score"])
 
 

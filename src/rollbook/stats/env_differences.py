@@ -30,33 +30,45 @@ def compare_per_env(
         level: The level of each interval, and of all the verdicts together.
 
     Returns:
-        Rows of env, a, b, difference (a less b), low, high, p, p_holm, better and paired.
+        Rows of env, a, b, difference (a less b), low, high, p, paired, p_holm and better.
     """
     noted: list[Finding] = []
     require_two(a, b)
+    frame = checked(scores, noted, [a, b], pooled=False)
+    return with_findings(differences(frame, [(a, b)], level, lower_is_better(scores, better)), noted, found)
+
+
+def differences(
+    frame: pd.DataFrame, pairs: Sequence[tuple[str, str]], level: float, lower: bool
+) -> pd.DataFrame:
+    """The rows of `compare_per_env` for several pairs, with one correction for them all."""
     rows = []
-    for env, own in checked(scores, noted, [a, b], pooled=False).groupby("env", sort=False):
-        gap, p, paired = _difference(own[own["algo"] == a], own[own["algo"] == b])
-        rows.append((env, a, b, gap.value, *gap.bounds(level), 2 * min(p, 1 - p), paired))
+    for env, own in frame.groupby("env", sort=False):
+        for a, b in pairs:
+            gap, p, paired = difference(own[own["algo"] == a], own[own["algo"] == b])
+            rows.append((env, a, b, gap.value, *gap.bounds(level), p, paired))
     table = pd.DataFrame(rows, columns=["env", "a", "b", "difference", "low", "high", "p", "paired"])
-    table.insert(7, "p_holm", holm(table["p"]))
-    return with_findings(with_verdicts(table, level, lower_is_better(scores, better)), noted, found)
+    table["p_holm"] = holm(table["p"])
+    winners = table["a"].where((table["difference"] > 0) != lower, table["b"]).astype(object)
+    return table.assign(better=winners.where(table["p_holm"] < 1 - level, None))
 
 
-def _difference(first: pd.DataFrame, second: pd.DataFrame) -> tuple[Contrast, float, bool]:
+def difference(first: pd.DataFrame, second: pd.DataFrame) -> tuple[Contrast, float, bool]:
+    """Returns the difference of two algorithms' rows on an env, its p-value, and whether they are paired."""
     if PAIR not in first or first[PAIR].isna().any() or set(first[PAIR]) != set(second[PAIR]):
         ours, theirs = Moments.of_rows(first), Moments.of_rows(second)
         gap = Contrast.of_tasks([ours], [theirs])
-        return gap, p_below(gap, ours, theirs), False
+        return gap, 2 * p_below(gap._replace(value=-abs(gap.value)), ours, theirs), False
     gains = Moments.of((first.set_index(PAIR)["score"] - second.set_index(PAIR)["score"]).to_numpy())
     gap = Contrast.of_tasks([gains])
     # Gains that all agree have only their signs to go by.
-    return gap, gap.p_below() if gap.error else 0.5 ** (gains.n if gap.value else 1), True
-
-
-def with_verdicts(table: pd.DataFrame, level: float, lower: bool) -> pd.DataFrame:
-    winners = table["a"].where((table["difference"] > 0) != lower, table["b"]).astype(object)
-    return table.assign(better=winners.where(table["p_holm"] < 1 - level, None))
+    return (
+        gap,
+        2 * gap._replace(value=-abs(gap.value)).p_below()
+        if gap.error
+        else 0.5 ** (gains.n - 1 if gap.value else 0),
+        True,
+    )
 
 
 def holm(p: Sequence[float] | pd.Series) -> np.ndarray:

@@ -9,7 +9,7 @@ from rollbook.analysis.diagnosis.examination import due_returns, first_nonfinite
 from rollbook.analysis.diagnosis.traces import read_traces
 from rollbook.analysis.study.settings import Settings
 from rollbook.query import Runs
-from rollbook.query.reduce.score_kinds import ScoreRule
+from rollbook.query.reduce.score_kinds import SCORE_KINDS, ScoreRule
 from rollbook.query.run_view import RunView
 
 
@@ -46,6 +46,8 @@ def seed_scores(runs: Runs, study: Settings) -> dict[tuple[str, int | None], flo
     Raises:
         KeyError: If no run has the study's metric.
     """
-    rule = ScoreRule((study.how,), study.share, study.until, study.better)
+    rule = ScoreRule(
+        (study.how if study.how in SCORE_KINDS else "final",), study.share, study.until, study.better
+    )
     smooth = runs.smoothed(study.smooth) if study.smooth else runs
     return smooth.score_by_run(study.metric or "", rule, study.clock)

@@ -82,6 +82,7 @@ class MethodSettings(Section):
     grid: Mapping[str, Sequence[Any]] = key(
         {}, "The values to run for each config key. These keys are tuned.", prepare=dotted, check=grid_values
     )
+    until: Positive | str | None = key(None, "Its own budget.", check=choices.checked_until)
     tune: Sequence[str] = key((), "Config keys whose best setting is chosen.")
     tune_per_env: bool = key(False, "Choose a setting for each env.")
     fresh_seeds: Sequence[int] = key((), "Seeds that take no part in that choice, and give the score.")
@@ -100,7 +101,7 @@ class MethodSettings(Section):
 class MetricSettings(Section):
     name: str = key(MISSING, "The metric.")
     better: str | None = key(None, "Its own direction.", choices=choices.DIRECTIONS)
-    how: str | None = key(None, "Its own score.", choices=choices.HOWS)
+    how: str | None = key(None, "Its own score.", check=choices.checked_how)
     label: str | None = key(None, "Its heading.")
 
 
@@ -185,19 +186,30 @@ class Settings(Section):
     )
     metrics: Sequence[MetricSettings] = key((), "Further metrics, which tables show beside the study's own.")
     clock: str | None = key(None, "Which steps count, for a metric that is on several clocks.", topic="runs")
-    until: Positive | None = key(
-        None, "Cut every run at this step. One that did not get there has no score.", topic="runs"
+    until: Positive | str | None = key(
+        None,
+        "Cut every run at this step, or time such as 2h. One that did not get there has no score.",
+        check=choices.checked_until,
+        topic="runs",
     )
     better: str | None = key(
         None, "Which scores are better.", choices=choices.DIRECTIONS, topic="scores", example="higher"
     )
-    how: str = key("final", "A run's score.", choices=choices.HOWS, topic="scores", example="final")
+    how: str = key(
+        "final",
+        f"A run's score: {', '.join(choices.HOWS)}.",
+        check=choices.checked_how,
+        topic="scores",
+        example="final",
+    )
     share: Annotated[float, Meta(gt=0, le=1)] = key(
         0.1, "The last share of steps that 'final' averages.", topic="scores"
     )
     smooth: Weight = key(0.0, "Smooth each run exponentially, with a weight such as 0.9.", topic="runs")
     # Curves.
-    x: str = key("step", "The x axis: step, time, episode or a metric.", topic="curves")
+    x: str = key(
+        "step", "The x axis, which 'reach' counts too: step, time, episode or a metric.", topic="curves"
+    )
     bins: Bins = key(100, "The most points on a curve.", topic="curves")
     band: str = key("ci", "The band over seeds; ci is Student's t.", choices=choices.BANDS, topic="curves")
     # The scale and the comparison.
@@ -233,6 +245,10 @@ class Settings(Section):
     seed: Annotated[int, Meta(ge=0)] = key(0, "The bootstrap's random seed.", topic="comparison")
     task_bootstrap: bool = key(False, "Resample the envs as well as the seeds.", topic="comparison")
     # What is shown.
+    spread: str = key(
+        "ci", "What tables show beside a mean.", choices=choices.BANDS_OF_THE_MEAN, topic="table"
+    )
+    per_env: bool = key(False, "Give each env's difference, interval and p-value.", topic="verdicts")
     title: str = key("Results", "The report's heading.", topic="report")
     env_titles: Mapping[str, str] = key({}, "What figures and tables call each env.", prepare=dotted)
     macro_prefix: Annotated[str, Meta(pattern=r"^[A-Za-z]+\Z")] = key(
@@ -252,6 +268,17 @@ class Settings(Section):
     def scoring(self) -> dict[str, Any]:
         """The arguments of `Runs.scores` beside `how` and `by`."""
         return {name: getattr(self, name) for name in ("share", "clock", "until", "better")}
+
+    @property
+    def score_better(self) -> str | None:
+        """`better` speaks of the metric. The time to reach a level of it is always a cost."""
+        return "lower" if self.how.startswith("reach:") else self.better
+
+    @property
+    def until_step(self) -> float | None:
+        """The step at which every run is cut, if there is one."""
+        is_common = not isinstance(self.until, str) and not any(method.until for method in self.methods)
+        return float(self.until) if self.until and is_common else None
 
     def at(self, key: str) -> str:
         """The start of a message about a key such as "methods.0.where": its place in the file, if any."""

@@ -70,6 +70,8 @@ def setting_scores(
     """
     keys = sorted({as_config_key(key) for space in spaces.values() for key in space.keys if key != VARIANT})
     rule = ScoreRule((study.how,), study.share, study.until, study.better)
+    if rule.is_time:
+        raise ValueError(f"Settings are ranked by how well they do, and not by {study.how!r}.")
     # Settings are not cut to each other's budgets. Methods are, if the best settings will be compared.
     is_compared = any(method.tune for method in study.methods)
     scores = runs.score_seeds(

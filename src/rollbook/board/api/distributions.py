@@ -42,7 +42,7 @@ def distributions(
     by: Sequence[str],
     x: str,
     clock: str | None,
-    until: float | None = None,
+    until: float | str | None = None,
     columns: int = 40,
     levels: int = 30,
 ) -> list[Distribution]:

@@ -39,7 +39,12 @@ class Line:
 
 
 def counted_seeds(
-    views: Sequence[RunView], metric: str, x: str, by: Sequence[str], clock: str | None, until: float | None
+    views: Sequence[RunView],
+    metric: str,
+    x: str,
+    by: Sequence[str],
+    clock: str | None,
+    until: float | str | None,
 ) -> tuple[list[Seed], str | None]:
     """The seeds that a curve would count, with its clock and its findings."""
     surveys = Executor().map(f"Reading {metric}", partial(survey, metric=metric, x=x, until=until), views)
@@ -50,7 +55,7 @@ def counted_seeds(
 
 
 def seed_lines(
-    member: RunView, metric: str, x: str, clock: str | None, until: float | None
+    member: RunView, metric: str, x: str, clock: str | None, until: float | str | None
 ) -> Iterator[Line]:
     """The points in view, as a line for each seed."""
     info = member.info

@@ -9,10 +9,13 @@ from rollbook.cli.output import print_json, print_table, printable
 from rollbook.core.text import some_of
 
 if TYPE_CHECKING:
+    from rollbook.analysis.results import Analysis
     from rollbook.stats import Comparison
 
 
-@options.taking(options.RUNS, options.SCORES, options.COMPARISON)
+@options.taking(
+    options.RUNS, options.SCORES, options.COMPARISON, options.topic("verdicts"), {"x": options.CURVES["x"]}
+)
 def command(
     path: Annotated[str, typer.Argument(metavar="PATH", help="Logs or score tables.")],
     algos: Annotated[
@@ -25,24 +28,29 @@ def command(
     """Say whether A is better than B: by how much, how often, and how many seeds would tell."""
     from rollbook.analysis.tuning_words import tuning_sentences
 
+    if any("env" in keys.replace(" ", "").split(",") for keys in given["by"] or ()):
+        given["per_env"] = True
     with options.analyzing([path, *(also or [])], algos=algos or None, **given) as analysis:
         comparisons = analysis.comparison.compare()
         analysis.note(one for each in comparisons for one in each.findings)
         found = analysis.findings
     study = analysis.study
+    if study.per_env:
+        _print_per_env(analysis, as_json)
+        return
     if as_json:
         about = {
             "metric": analysis.metric,
             "definition": analysis.scored.definition,
             "normalization": analysis.comparison.scale.kind,
-            "direction": study.better or "higher",
+            "direction": study.score_better or "higher",
             "envs": analysis.comparison.shared,
             "task_bootstrap": study.task_bootstrap,
             "findings": [vars(one) for one in found],
         }
         print_json([asdict(each) | _worded(each) | about for each in comparisons])
         return
-    lower = ", where lower is better" if study.better == "lower" else ""
+    lower = ", where lower is better" if study.score_better == "lower" else ""
     (_print_one if len(comparisons) == 1 else _print_many)(comparisons, study.detect)
     print(
         "\n"
@@ -53,9 +61,21 @@ def command(
     )
     corrected = f", Bonferroni-corrected for {len(comparisons)} comparisons" if len(comparisons) > 1 else ""
     over = " over envs and seeds" if study.task_bootstrap else ""
-    print(f"Intervals: {study.level * 100:g}% {study.interval} stratified bootstrap{over}{corrected}.")
+    kind = "Welch's t" if analysis.scored.printed else f"{study.interval} stratified bootstrap{over}"
+    print(f"Intervals: {study.level * 100:g}% {kind}{corrected}.")
     for sentence in tuning_sentences(analysis):
         print(printable(sentence))
+
+
+def _print_per_env(analysis: "Analysis", as_json: bool) -> None:
+    from rollbook.analysis.env_rows import ENV_HEADER, env_caption, env_rows
+
+    if as_json:
+        about = {"metric": analysis.metric, "findings": [vars(one) for one in analysis.findings]}
+        print_json([row | about for row in analysis.comparison.per_env.to_dict("records")])
+        return
+    print_table(ENV_HEADER, [list(map(str, row)) for row in env_rows(analysis.comparison)])
+    print("\n" + printable(env_caption(analysis.comparison)))
 
 
 def _worded(found: "Comparison") -> dict[str, Any]:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from rollbook.stats.regressions import EnvChange
 
 _REGRESSION = 3
+_SCORING = ("metric", "how", "share", "until", "better", "smooth")
 _SEEDS = "How many seeds NEW must have on each env. By default as many as OLD."
 
 
@@ -34,10 +35,10 @@ def command(
     with options.analyzing([old], **given) as before:
         old_scores = before.scored
     # Both sides get one kind of score, whatever a second study says.
-    same = {key: getattr(before.study, key) for key in ("metric", "how", "share", "until", "better", "smooth")}
+    same = {key: getattr(before.study, key) for key in _SCORING}
     with options.analyzing([new], **given | same) as after:
         found = gate_between(old_scores, after.scored, margin)
-    header = ["env", "old", "new", f"change [{before.study.level * 100:g}% interval]", "could miss", "verdict"]
+    header = ["env", "old", "new", f"change [{old_scores.spread_title}]", "could miss", "verdict"]
     rows = list(map(_row, found.envs))
     note = f"Score: {old_scores.words}. A loss on one env that is under 'could miss' may well pass."
     if as_json:

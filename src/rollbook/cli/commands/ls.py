@@ -5,6 +5,7 @@ import typer
 
 from rollbook.cli import options
 from rollbook.cli.output import print_json, print_table, printable
+from rollbook.core.choices import budget_words
 from rollbook.core.configs import config_text
 from rollbook.core.text import some_of
 
@@ -153,7 +154,7 @@ def command(
         columns.setdefault(
             key, values if by and key not in infos[0].facts else [_cell(key, one) for one in values]
         )
-    budget = "" if study.until is None else f" at {study.until:,.0f}"
+    budget = "" if study.until is None else f" at {budget_words(study.until).removeprefix('step ')}"
     columns |= {f"{name} ({studies[name].how}{budget})": own for name, own in means.items()}
     rows = list(zip(*columns.values(), strict=True))
     print_table(list(columns), [rows[row] for row in order])

@@ -7,7 +7,13 @@ from rollbook.cli import options
 from rollbook.cli.output import printable
 
 
-@options.taking(options.RUNS, options.SCORES, options.CURVES, options.COMPARISON, options.topic("report"))
+@options.taking(
+    options.RUNS,
+    options.SCORES,
+    options.CURVES,
+    options.COMPARISON,
+    *map(options.topic, ("report", "table", "verdicts")),
+)
 def command(
     paths: options.Paths,
     output: Annotated[

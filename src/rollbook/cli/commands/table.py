@@ -16,7 +16,9 @@ _BETTER = "Whether higher or lower scores are better: once, or once for each met
 @options.taking(
     options.RUNS,
     options.SCORES,
+    options.topic("table"),
     {
+        "x": options.CURVES["x"],
         "metric": Annotated[list[str] | None, typer.Option("--metric", "-m", help=_METRIC)],
         "better": Annotated[list[str] | None, typer.Option(help=_BETTER)],
     },
@@ -51,21 +53,21 @@ def command(paths: options.Paths, as_json: options.AsJson = False, **given: Any)
         f"{one.study.how} {one.name} ({one.scored.definition})" if one.runs else one.scored.words
         for one in analyses
     ]
-    lower = [", where lower is better" * (one.study.better == "lower") for one in analyses]
+    lower = [", where lower is better" * (one.study.score_better == "lower") for one in analyses]
     score = "; ".join(map("".join, zip(words, lower, strict=True)))
-    print(f"\nScore: {printable(score)}. Interval: Student t over seeds, adjusted for skew.")
+    print(f"\nScore: {printable(score)}. Shown: {analysis.scored.summary_words}.")
     notes = [note for one in analyses for note in one.scored.notes]
     for sentence in dict.fromkeys([*notes, *tuning_sentences(analysis, in_full=False)]):
         print(printable(sentence))
 
 
 def _about(analysis: "Analysis", row: dict[str, Any]) -> dict[str, Any]:
-    scores = analysis.scored
+    scores, key = analysis.scored, (row["algo"], row["env"])
     return {
-        "values": list(map(float, scores.values.get((row["algo"], row["env"]), ()))),
+        "values": [] if key in scores.printed else list(map(float, scores.values.get(key, ()))),
         "metric": analysis.metric,
         "how": analysis.study.how,
-        "better": analysis.study.better or "higher",
+        "better": analysis.study.score_better or "higher",
         "definition": scores.definition,
     }
 
@@ -86,6 +88,6 @@ def _columns(analysis: "Analysis", groups: list[tuple[str, str]], title: str) ->
     seeds = [counts.get(group, "0") for group in groups]
     return [
         [score.rjust(max(map(len, scores))) for score in scores],
-        [f"{analysis.study.level * 100:g}% interval", *((cell and cell.spread()) or "-" for cell in cells)],
+        [analysis.scored.spread_title, *((cell and cell.spread()) or "-" for cell in cells)],
         ["seeds", *(map(int, seeds) if all(map(str.isdigit, seeds)) else seeds)],
     ]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rollbook.core.choices import checked_until, seconds_in
 from rollbook.core.model import Series
 from rollbook.query.groups import X_AXES
 from rollbook.query.reduce.wall_time import training_seconds
@@ -30,6 +31,7 @@ class Extent:
     points: int = 0
     nonfinite: int = 0
     goes_on: bool = False  # Whether it has points past the budget.
+    until: float | str | None = None  # That budget.
     is_ordered: bool = True  # Whether its steps never go back.
     # Its x values, while there are no more of them than were asked for.
     distinct: np.ndarray | None = None
@@ -69,6 +71,20 @@ def along(
         yield from _along_time(member, points)
     else:
         yield from _along_episodes(member, points)
+
+
+def whole_along(
+    member: RunView, points: Points, x: str
+) -> Iterator[tuple[tuple[str, int], list[np.ndarray]]]:
+    """Yields each seed's steps, x values and finite values, in the order of the steps."""
+    pieces = defaultdict(list)
+    for clock, seed_index, *arrays in along(member, points, x):
+        pieces[clock, seed_index].append(arrays)
+    for key, own in pieces.items():
+        step, position, value = map(np.concatenate, zip(*own, strict=True))
+        order = np.argsort(step, kind="stable")
+        if len(order := order[np.isfinite(value[order])]):
+            yield key, [step[order], position[order], value[order]]
 
 
 def _along_time(
@@ -117,22 +133,35 @@ def _whole(
 class _Until:
     """Stretches cut at a budget. After a pass, `going_on` holds the seeds that had more."""
 
-    def __init__(self, stretches: Iterable[Series], until: float) -> None:
-        self._stretches, self._until = stretches, until
+    def __init__(self, member: RunView, points: Points, until: float | str) -> None:
+        self._stretches, self.until = points.stretches, checked_until(until)
         self.going_on: set[tuple[str, int]] = set()
+        self._last_steps: dict[tuple[str, int], float] = {}
+        if seconds := seconds_in(self.until):
+            for clock, index, step, time, _ in _along_time(member, points):
+                self._last_steps[clock, index] = step[time <= seconds].max(initial=-1)
+                if time[-1] >= (1 - MOST_SLACK) * seconds:
+                    self.going_on.add((clock, index))
+            if not self._last_steps and next(iter(points.stretches), None) is not None:
+                raise ValueError(f"{member.id} has no wall times, so it cannot be cut at {until}.")
 
     def __iter__(self) -> Iterator[Series]:
         for series in self._stretches:
-            if not (inside := series.step <= self._until).all():
+            last = (
+                self._last_steps.get((series.clock, series.seed_index), -1)
+                if isinstance(self.until, str)
+                else self.until
+            )
+            if not (inside := series.step <= last).all():
                 self.going_on.add((series.clock, series.seed_index))
                 series = taken(series, inside)
             if len(series.step):
                 yield series
 
 
-def points_until(member: RunView, metric: str, until: float | None) -> Points:
-    points = member.points(metric)
-    return points if until is None else points._replace(stretches=_Until(points.stretches, until))
+def points_until(member: RunView, metric: str, until: float | str | None) -> Points:
+    points, until = member.points(metric), member.until or until
+    return points if until is None else points._replace(stretches=_Until(member, points, until))
 
 
 def _along_episodes(
@@ -155,7 +184,7 @@ def _along_episodes(
 
 
 def survey(
-    member: RunView, metric: str, x: str = "step", keep_distinct: int = 0, until: float | None = None
+    member: RunView, metric: str, x: str = "step", keep_distinct: int = 0, until: float | str | None = None
 ) -> Survey:
     return survey_of(member, metric, points_until(member, metric, until), x, keep_distinct)
 
@@ -176,6 +205,7 @@ def survey_of(
         extent.is_ordered &= int(step[0]) >= extent.last_step and not (step[1:] < step[:-1]).any()
         if (last := int(step.max())) >= extent.last_step:
             extent.last_step, extent.gap = last, int((step[-32:][1:] - step[-32:][:-1]).max(initial=0))
+        extent.until = getattr(points.stretches, "until", None)
         extent.points += len(value)
         extent.nonfinite += len(value) - int(np.count_nonzero(np.isfinite(value)))
         if extent.distinct is not None:

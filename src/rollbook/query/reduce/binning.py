@@ -73,7 +73,7 @@ def _stretches(view: RunView, points: Points, x: str) -> Iterator[Stretch]:
 
 
 def survey_run(
-    view: RunView, most_points: int, *, metric: str, x: str, bins: int, until: float | None
+    view: RunView, most_points: int, *, metric: str, x: str, bins: int, until: float | str | None
 ) -> tuple[axes.Survey, list[Stretch] | None]:
     """With the points themselves if they are few, so that they can be binned without a second reading."""
     points = axes.points_until(view, metric, until)
@@ -94,6 +94,6 @@ def bin_stretches(
 
 
 def bin_run(
-    view: RunView, plan: dict[int, Bins], *, metric: str, x: str, clock: str | None, until: float | None
+    view: RunView, plan: dict[int, Bins], *, metric: str, x: str, clock: str | None, until: float | str | None
 ) -> dict[int, np.ndarray]:
     return bin_stretches(_stretches(view, axes.points_until(view, metric, until), x), clock, plan)

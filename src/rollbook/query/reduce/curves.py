@@ -116,7 +116,7 @@ def bin_seeds(
     clock: str | None,
     span: tuple[float, float] | None,
     to_edges: bool = False,
-    until: float | None = None,
+    until: float | str | None = None,
     infos: Sequence[RunInfo] | None = None,
     found: list[Finding] | None = None,
 ) -> tuple[list[Binned], str | None]:
@@ -151,7 +151,7 @@ class _Passes:
     """Bins depend on all the runs of a group, so each run is first surveyed and then binned."""
 
     def __init__(
-        self, recall: Recall, infos: Sequence[RunInfo], metric: str, x: str, until: float | None
+        self, recall: Recall, infos: Sequence[RunInfo], metric: str, x: str, until: float | str | None
     ) -> None:
         self._views, self._executor, self._recall = recall.views, recall.executor, recall
         self._starts = [info.started for info in infos]  # Wall time is counted from there.

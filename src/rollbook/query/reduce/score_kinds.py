@@ -1,4 +1,4 @@
-"""The kinds of score: each one's name, words and computation. Every `how` is a key of `SCORE_KINDS`."""
+"""The kinds of score: each one's name, words and computation. Those that pick a point are in picking.py."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from rollbook.core.choices import X_AXES, checked_how, checked_until
 from rollbook.query.reduce.axes import Extent
 
 
@@ -17,12 +18,13 @@ class ScoreRule:
 
     hows: tuple[str, ...] = ("final",)
     share: float = 0.1
-    until: float | None = None
+    until: float | str | None = None
     better: str | None = None
+    x: str = "step"  # What "reach" counts.
 
     def __post_init__(self) -> None:
-        if self.hows[0] not in SCORE_KINDS:
-            raise ValueError(f"how must be one of {', '.join(SCORE_KINDS)}, not {self.hows[0]!r}")
+        checked_how(self.hows[0])
+        object.__setattr__(self, "until", None if self.until is None else checked_until(self.until))
         if not 0 < self.share <= 1:
             raise ValueError(f"share must be above 0 and at most 1, as in 0.1, not {self.share!r}")
         if self.better not in (None, "higher", "lower"):
@@ -33,7 +35,18 @@ class ScoreRule:
         """Times this, a higher score is a better one."""
         return -1 if self.better == "lower" else 1
 
+    @property
+    def is_time(self) -> bool:
+        """Whether the score says how long a seed took, and not how well it did."""
+        return self.hows[0].startswith("reach:")
+
     def describe(self, how: str) -> str:
+        kind, _, argument = how.partition(":")
+        if kind == "reach":
+            unit = "time in seconds" if X_AXES.get(self.x) == "time" else self.x
+            return f"first {unit} with a mean of {argument} or {'less' if self.sign < 0 else 'more'}"
+        if kind == "checkpoint":
+            return f"mean at the checkpoint that is best by {argument or 'the other episodes'}"
         best = "lowest" if self.better == "lower" else "highest"
         return SCORE_KINDS[how].words.format(percent=self.share * 100, best=best)
 

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from rollbook.core.choices import budget_words
 from rollbook.core.findings import Finding, finding
 from rollbook.core.metric_names import direction_of
 from rollbook.core.model import RunInfo
@@ -101,20 +102,23 @@ def score_seeds(
         return None
     if all(seed.is_short for seed in seeds):
         longest = max(seed.run.last_step for seed in seeds)
-        raise ShortOfBudget(
-            f"no run reaches step {rule.until:,.0f}; the longest has {metric!r} up to step {longest:,}"
-        )
+        budget = budget_words(seeds[0].parts[0].extent.until or rule.until or 0)
+        raise ShortOfBudget(f"no run reaches {budget}; the longest has {metric!r} up to step {longest:,}")
     order = [*groups.label_keys(by), "env", "seed", "run"]
     seeds.sort(key=lambda seed: groups.sort_key(seed.run.group(order)))
     frame, readings = _labels(seeds, by), {number: own for number, (_, own) in enumerate(results)}
     whole = _read(seeds, readings, clock, rule)
-    state = _states(seeds, frame, sides, is_compared=SCORE_KINDS[rule.hows[0]].at_common_budget)
+    kind = SCORE_KINDS.get(rule.hows[0])
+    state = _states(seeds, frame, sides, is_compared=kind is None or kind.at_common_budget)
+    has_own_budget = np.array([views[seed.parts[0].number].until is not None for seed in seeds])
+    state["side"] = state["side"].mask(has_own_budget)
     judged = pd.DataFrame({"is_short": [seed.is_short for seed in seeds], "cut": np.nan, "so_far": False})
     state["broken"] = False if is_listing else _blew_up(seeds, state, whole, views, executor, rule)
     if rule.until is None and not is_listing:
-        judged = budgets.judge(state)
+        short_of_own, judged = judged["is_short"], budgets.judge(state)
+        judged["is_short"] = judged["is_short"].mask(has_own_budget, short_of_own)
 
-    beyond = (state["reach"] > judged["cut"]).to_numpy()
+    beyond = (state["reach"] > judged["cut"]).to_numpy() & ~has_own_budget
     for cut, places in judged[beyond].groupby("cut").groups.items():
         numbers = sorted({part.number for place in places for part in seeds[place].parts})
         work = partial(score_run, metric=metric, rule=replace(rule, until=int(cut)))
@@ -128,20 +132,37 @@ def score_seeds(
     diverged |= state["broken"] & judged["is_short"]
     frame["diverged"] = diverged
     frame["unfinished"] = (judged["is_short"] | is_unstarted | ~has_points) & ~diverged
-    worst = _worst(frame, whole, final[0], rule.sign)
+    worst = _worst(frame, whole, final[0] * np.nan if rule.is_time else final[0], rule.sign)
     for place, name in enumerate(["score", *rule.hows[1:]]):
         scores = final[place] if is_listing else final[place].mask(diverged, frame["env"].map(worst))
         frame[name] = scores.mask(frame["unfinished"])
+    if rule.is_time:
+        _censor(frame, final[0], final["is_censored"] > 0)
     frame["last_step"] = frame["last_step"].mask(beyond, judged["cut"]).astype(np.int64)
     found += seed_findings([seeds[place] for place in frame.index[~diverged & ~frame["unfinished"]]], metric)
 
     cuts = {env: int(cut) for env, cut in judged["cut"].groupby(frame["env"]).first().dropna().items()}
     so_far = frozenset(frame["env"][judged["so_far"]])
     words = [rule.describe(rule.hows[0]) + _budget_words(rule.until, cuts, so_far), *transforms_of(views)]
+    own = {view.labels.get("algo"): view.until for view in views}
+    words += [f"{algo} up to {budget_words(until)}" for algo, until in own.items() if until]
     frame.attrs.update(metric=metric, how=rule.hows[0], definition=", ".join(words), clock=clock)
     frame.attrs["better"] = rule.better
+    if rule.is_time:
+        frame.attrs.update(better="lower", limits=(0, np.inf, False))
     commits = pd.Series([code and code.commit for code in (seed.parts[0].code for seed in seeds)])
     return SeedScores(frame, whole["highest" if rule.sign > 0 else "lowest"], worst, cuts, so_far, commits)
+
+
+def _censor(frame: pd.DataFrame, times: pd.Series, is_censored: pd.Series) -> None:
+    """A seed that never reached the level scores the end of its env's longest, which is the worst."""
+    frame["reached"] = ~is_censored & times.notna()
+    frame["unfinished"] &= ~frame["reached"]
+    frame["diverged"] &= ~frame["reached"]
+    longest = times.groupby(frame["env"]).transform("max")
+    frame["score"] = times.where(frame["reached"], longest).mask(frame["unfinished"])
+    # One that diverged would not have got there later, as one that was stopped might.
+    frame["followed_to"] = times.mask(frame["diverged"], longest).fillna(0)
 
 
 def _labels(seeds: list[Seed], by: Sequence[str]) -> pd.DataFrame:
@@ -211,7 +232,11 @@ def _blew_up(
     rule: ScoreRule,
 ) -> pd.Series:
     """Says for each seed whether NaN is what ended it. Only the losses of those that ended early are read."""
-    longest = rule.until or state["reach"].groupby(state["env"]).transform("max")
+    longest = (
+        state["reach"].groupby(state["env"]).transform("max")
+        if isinstance(rule.until, str | None)
+        else rule.until
+    )
     is_early = ~(state["reach"] >= (1 - MOST_SLACK) * longest)
     suspects = {place: seeds[place].parts[0] for place in state.index[is_early]}
     recall = Recall([views[part.number] for part in suspects.values()], executor, [])
@@ -241,9 +266,9 @@ def _worst(frame: pd.DataFrame, whole: pd.DataFrame, scores: pd.Series, sign: in
     return poor.mask(diverged & (poor < floor - _WILD * size)).groupby(env).min() * sign
 
 
-def _budget_words(until: float | None, cuts: dict[str, int], so_far: frozenset[str]) -> str:
+def _budget_words(until: float | str | None, cuts: dict[str, int], so_far: frozenset[str]) -> str:
     if until is not None:
-        return f" up to step {until:,.0f}"
+        return f" up to {budget_words(until)}"
     steps = some_of([f"{step:,} on {env}" for env, step in cuts.items()], 3)
     return (" so far" if so_far else "") + (
         f", up to the step that all have reached: {steps}" if cuts else ""
@@ -254,13 +279,15 @@ def transforms_of(views: Sequence[RunView]) -> list[str]:
     return list(dict.fromkeys(words for view in views for words in view.source.transforms))
 
 
-def outcome_findings(frame: pd.DataFrame, until: float | None) -> Iterator[Finding]:
+def outcome_findings(frame: pd.DataFrame, until: float | str | None) -> Iterator[Finding]:
     """Says what the columns `diverged` and `unfinished` hold, for results that do not show them."""
     fates = [("diverged", "diverged", "diverged, and count with the env's worst score")]
     if until is None:
         fates.append(("unfinished", "unfinished", "are unfinished, and have no score"))
     else:
-        fates.append(("unfinished", "short-of-budget", f"did not reach step {until:,.0f}, and have no score"))
+        fates.append(
+            ("unfinished", "short-of-budget", f"did not reach {budget_words(until)}, and have no score")
+        )
     sizes = frame.groupby(["algo", "env"]).size()
     for column, code, fate in fates:
         for (algo, env), rows in frame[frame[column]].groupby(["algo", "env"], sort=False):

@@ -12,6 +12,7 @@ import numpy as np
 from rollbook.core.model import Series
 from rollbook.query.reduce import axes
 from rollbook.query.reduce.binning import Bins
+from rollbook.query.reduce.picking import picked_scores
 from rollbook.query.reduce.score_kinds import SCORE_KINDS, Scorer, ScoreRule
 from rollbook.query.run_view import RunView
 
@@ -30,6 +31,7 @@ class Reading(NamedTuple):
     lowest: float  # Of its learning curve, in which a single poor episode counts for little.
     highest: float
     ends_nonfinite: bool
+    is_censored: bool = False  # Whether it never reached the level, so that its score is only where it ends.
 
 
 class _Gaps:
@@ -64,7 +66,7 @@ class _SeedScorer:
         self._scorers: list[Scorer] = []
         self._of_points: list[Scorer] = []
         self._of_means: list[Scorer] = []
-        for kind in (SCORE_KINDS[how] for how in rule.hows):
+        for kind in (SCORE_KINDS[how] for how in rule.hows if how in SCORE_KINDS):
             self._scorers.append(scorer := kind.scorer(extent, rule))
             (self._of_means if kind.takes_step_means else self._of_points).append(scorer)
         # The step, sum and count of the last step, which may go on in the next stretch.
@@ -136,7 +138,13 @@ def score_run(
     with np.errstate(invalid="ignore", over="ignore"):
         for key, step, value in _in_step_order(points.stretches, extents):
             scorers[key].add(step, value)
-        return survey, {key: scorer.reading() for key, scorer in scorers.items()}
+        readings = {key: scorer.reading() for key, scorer in scorers.items()}
+    if rule.hows[0] not in SCORE_KINDS:
+        picked = {key: rest for key, *rest in picked_scores(view, metric, points, rule)}
+        for key, one in readings.items():
+            score, is_censored = picked.get(key, (np.nan, True))
+            readings[key] = one._replace(scores=[score, *one.scores], is_censored=bool(is_censored))
+    return survey, readings
 
 
 def seeds_that_blew_up(view: RunView) -> set[int]:

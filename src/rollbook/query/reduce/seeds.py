@@ -66,7 +66,7 @@ def choose_seeds(
     metric: str,
     by: Sequence[str],
     wanted: str | None,
-    until: float | None,
+    until: float | str | None,
     found: list[Finding],
     unstarted: Sequence[Part] = (),
 ) -> tuple[list[Seed], str | None]:
@@ -84,8 +84,6 @@ def choose_seeds(
             run = groups.SeedRun(info, info.seeds[index], extent.last_step)
             name = info.independent_seed(index)
             together[run.group(keys)][name].append(Part(number, index, run, extent, survey.code))
-    if until is not None and not until > 0:
-        raise ValueError(f"until must be a number of steps above 0, not {until!r}")
     lacking = [info for info, survey in zip(infos, surveys, strict=True) if not survey.extents]
     counted = _add_unstarted(together, unstarted, keys, lacking)
     if together or any(survey.remarks for survey in surveys):
@@ -98,8 +96,8 @@ def choose_seeds(
         own = [Seed(values[: len(by)], [part for one in each for part in one.kept]) for each in tries]
         label = groups.label(keys, values)
         found += _repeat_findings(label, [one for each in tries for one in each if sum(map(len, one)) > 1])
-        if until is not None:
-            _hold_to_budget(own, until, clock)
+        if budget := next((seed.parts[0].extent.until for seed in own if seed.parts[0].extent.until), until):
+            _hold_to_budget(own, budget, clock)
         found += _pooled_settings(label, own)
         seeds += own
     labels = groups.labels(by, [seed.run for seed in seeds])
@@ -203,9 +201,11 @@ def _of_one_setting(parts: list[Part]) -> _Attempts:
     return found
 
 
-def _hold_to_budget(seeds: list[Seed], until: float, clock: str | None) -> None:
+def _hold_to_budget(seeds: list[Seed], until: float | str, clock: str | None) -> None:
     def got_there(part: Part) -> bool:
         info, extent = part.run.info, part.extent
+        if isinstance(until, str):
+            return extent.goes_on
         # A run that trained that far may have had its last evaluation a whole interval earlier, or have
         # been in the middle of a long episode.
         slack = max(extent.gap, MOST_SLACK * until)

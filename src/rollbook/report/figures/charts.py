@@ -14,6 +14,7 @@ from rollbook.analysis.figure_curves import FigureCurves, chosen, figure_curves,
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.study.figure_settings import FigureSettings
 from rollbook.analysis.study.settings import Settings
+from rollbook.core.choices import budget_words
 from rollbook.core.findings import finding
 from rollbook.core.text import counted
 from rollbook.query.reduce.axes import X_AXES
@@ -130,7 +131,7 @@ def _curves_caption(data: FigureCurves, wanted: FigureSettings, names: Names) ->
         f"Learning curves of {metrics}{against}: the {CENTERS[data.center]} over {seeds}{band}.": True,
         f"Each run is shown {' and '.join(data.transforms)}.": data.transforms,
         "Thin lines are single seeds.": wanted.show_seeds,
-        f"Runs are cut at step {data.until or 0:,.0f}.": data.until,
+        f"Runs are cut at {budget_words(data.until or 0)}.": data.until,
         f"The x axis is multiplied by {wanted.x_multiplier:g}.": wanted.x_multiplier != 1,
         f"A level dashed line in a method's colour is the {CENTERS[data.center]} of its published final "
         "scores.": data.published,
@@ -189,7 +190,7 @@ def _improvement(analysis: Analysis, wanted: FigureSettings) -> Chart | None:
         f"The probability that a run of X beats a run of Y {wording.over_envs(analysis)}, with "
         f"{wording.comparison_intervals(analysis)}."
     )
-    caption += f" The run with the lower {analysis.name} wins." * (analysis.study.better == "lower")
+    caption += f" The run with the lower {analysis.name} wins." * (analysis.study.score_better == "lower")
     draw = partial(figures.improvement_figure, data, analysis.dataset.styles, wanted, Names(analysis.study))
     return Chart(wanted.name, caption, data, draw)
 

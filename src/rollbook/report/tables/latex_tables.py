@@ -114,7 +114,13 @@ class _Layout:
 
     def _cell(self, cell: Cell, column: int) -> list[str]:
         if not isinstance(cell, str):
-            lines = [re.sub(r"(?<!e)-", "$-$", line) for line in self._lines(cell)]
+            lines = [
+                re.sub(r"(?<!e)-", "$-$", line)
+                .replace("±", r"$\pm$")
+                .replace("inf", r"$\infty$")
+                .replace("–", "--")
+                for line in self._lines(cell)
+            ]
             if isinstance(cell, Best):
                 lines[0] = re.sub(r"^\S+", r"\\textbf{\g<0>}", lines[0])
             return lines

@@ -7,6 +7,7 @@ from pathlib import PurePath
 from rollbook.analysis.comparison import BAND_REPS
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.tuning_words import tuning_sentences
+from rollbook.core.choices import budget_words
 from rollbook.core.text import counted, some_of
 from rollbook.core.version import VERSION
 from rollbook.stats.joint_runs import joint_trainings
@@ -36,13 +37,11 @@ def headline(analysis: Analysis) -> str:
             outcome = {focus: wins, other: loses}.get(each.better or "")
             outcomes.setdefault(outcome or "These runs cannot tell it apart from", []).append(other)
     scores = " of normalised scores" * (
-        analysis.study.better == "lower" and not analysis.comparison.lower_is_better
+        analysis.study.score_better == "lower" and not analysis.comparison.lower_is_better
     )
-    opening = (
-        f"The baseline is {focus}."
-        if baseline
-        else f"{focus} has the {'lowest' if analysis.comparison.lower_is_better else 'highest'} IQM{scores}."
-    )
+    end = "lowest" if analysis.comparison.lower_is_better else "highest"
+    ranked = "mean" if analysis.scored.printed else "IQM"
+    opening = f"The baseline is {focus}." if baseline else f"{focus} has the {end} {ranked}{scores}."
     return " ".join([opening, *(f"{outcome} {some_of(others, 12)}." for outcome, others in outcomes.items())])
 
 
@@ -59,8 +58,8 @@ def methods_paragraph(analysis: Analysis) -> str:
         )
     else:
         sentences.append(f"Each run has one score ({analysis.scored.words}).")
-    if analysis.study.better == "lower":
-        sentences.append("Lower values of the metric are better.")
+    if analysis.study.score_better == "lower":
+        sentences.append("Lower scores are better.")
     sentences += _budget_sentences(analysis)
     sentences += tuning_sentences(analysis)
     fates = {
@@ -75,13 +74,13 @@ def methods_paragraph(analysis: Analysis) -> str:
     for fate, count in fates.items():
         if count:
             sentences.append(f"{counted(int(count), 'run')} {'is' if count == 1 else 'are'} {fate}.")
-    usual = analysis.study.band == "ci" and all(
-        one.center == "mean" and one.band in (None, "ci") for one in analysis.study.figures
-    )
-    shown = "Learning curves and scores" if analysis.runs is not None and usual else "Scores"
-    sentences.append(
-        f"{shown} per environment are means over seeds with {method.level * 100:g}% Student t intervals."
-    )
+    sentences.append(f"A score per environment is {analysis.scored.summary_words}.")
+    if (
+        analysis.runs is not None
+        and analysis.study.band == "ci"
+        and all(one.center == "mean" and one.band in (None, "ci") for one in analysis.study.figures)
+    ):
+        sentences.append(f"Learning curves are means with {method.level * 100:g}% Student t intervals.")
     if analysis.comparison.shared:
         sentences += _aggregate_sentences(analysis)
     return " ".join([*sentences, f"The analysis was made with rollbook {VERSION}."])
@@ -94,10 +93,14 @@ def _budget_sentences(analysis: Analysis) -> list[str]:
             name = source.algo or PurePath(source.path).name
             sentences.append(f"The steps logged in {name} are multiplied by {source.step_scale:g}.")
     if study.until and analysis.runs is not None:
-        sentences.append(f"Every run is cut at step {study.until:,.0f}; one that ends earlier has no score.")
+        sentences.append(
+            f"Every run is cut at {budget_words(study.until)}; one that ends earlier has no score."
+        )
     if analysis.dataset.published is not None and analysis.runs is not None:
         algos = some_of(list(analysis.dataset.published["algo"].unique()), 12)
         sentences.append(f"The scores of {algos} are taken from a table, as they were published.")
+    if analysis.scored.printed:
+        sentences.append("As some are only means and spreads, methods are compared by Welch's t on the mean.")
     return sentences
 
 

@@ -32,7 +32,9 @@ def direction_words(analysis: Analysis) -> str:
     """A further sentence for a caption of normalised scores, where a lower metric is better."""
     if analysis.comparison.lower_is_better:
         return " Lower is better."
-    return f" Lower {analysis.name} is better, and gives a higher score." * (analysis.study.better == "lower")
+    return f" Lower {analysis.name} is better, and gives a higher score." * (
+        analysis.study.score_better == "lower"
+    )
 
 
 def aggregates_caption(analysis: Analysis) -> str:
