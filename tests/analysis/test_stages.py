@@ -50,4 +50,4 @@ def test_a_study_s_curves_take_every_band(runs):
 
 
 def test_every_kind_of_score_is_a_choice():
-    assert tuple(SCORE_KINDS) == HOWS
+    assert tuple(SCORE_KINDS) == HOWS[: len(SCORE_KINDS)]

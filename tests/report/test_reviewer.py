@@ -110,7 +110,7 @@ def test_a_checkpoint_is_scored_by_the_episodes_that_did_not_choose_it(tmp_path)
     with rollbook.start(tmp_path, algo="a", env="x", seed=0) as one:
         for step, returns, val in ((1, [9, 1], 0.2), (2, [4, 5], 0.1), (3, [0, 2], 0.3)):
             for value in returns:
-                one.episode(value, 1, step=step, split="eval")
+                one.log_episodes([value], None, step, split="eval")
             one.log({"val/loss": val, "mean": np.mean(returns)}, step=step)
     runs = rollbook.load(tmp_path)
     # The second episodes choose step 2, whose first is 4; the first choose step 1, whose second is 1.
