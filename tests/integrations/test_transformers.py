@@ -2,11 +2,19 @@ import json
 from types import SimpleNamespace
 
 import pytest
+import trl
+from datasets import Dataset
 from transformers import Trainer, TrainingArguments
 
 import rollbook
 from rollbook.integrations.transformers import RollbookCallback
 from tests.integrations.support import example, kill_example_at_log
+
+TRL_METRICS = {
+    "return": "reward",
+    "length": "completions/mean_length",
+    "truncated": "completions/clipped_ratio",
+}
 
 
 def trainer(folder, callback, **options):
@@ -48,13 +56,68 @@ def test_grpo_killed_and_resumed(tmp_path):
     assert [step for step, _ in points(runs, "train/epoch")] == list(range(1, 9))
     assert set(runs.metrics()["clock"]) == {"gradient_step"}
 
-    for name, metric, rows in [("completions", "train/reward", 32), ("eval/completions", "eval/reward", 8)]:
-        table = runs.tables(name)
-        by_step = table.groupby("step")["reward"]
+    for split, rows in [("train", 32), ("eval", 8)]:
+        rollouts = runs.rollouts(split)
+        by_step = rollouts.groupby("step")
         assert set(by_step.size()) == {rows}
-        assert by_step.mean().to_dict() == pytest.approx(dict(points(runs, metric)))
-        counted = [row.completion.count(row.prompt[-1]) / 3 for row in table.itertuples()]
-        assert table["reward"].tolist() == pytest.approx(counted)
+        for column, metric in TRL_METRICS.items():
+            theirs = dict(points(runs, f"{split}/{metric}"))
+            assert by_step[column].mean().to_dict() == pytest.approx(theirs)
+        assert points(runs, f"{split}/no_advantage") == points(runs, f"{split}/frac_reward_zero_std")
+        counted = [row.completion.count(row.prompt[-1]) / 3 for row in rollouts.itertuples()]
+        assert rollouts["return"].tolist() == pytest.approx(counted)
+        assert set(
+            rollouts.groupby(["step", "group"])["prompt_id"].agg(["size", "nunique"]).itertuples(False)
+        ) == {(8, 1)}
+
+
+def reinforcer(tmp_path, kind, *callbacks, **arguments):
+    def ones(completions, log_extra, **_):
+        log_extra("answer", [chat[0]["content"][:1] for chat in completions])
+        return [float("1" in chat[0]["content"]) for chat in completions]
+
+    def size(completion_ids, **_):
+        return [float(len(ids)) for ids in completion_ids]
+
+    model, tokenizer = example("trl_grpo")["tiny_model"]()
+    tokenizer.chat_template = "{% for one in messages %}{{ one.content }}{% endfor %}"
+    rows = [{"prompt": [{"role": "user", "content": f"say {n}"}], "prompt_id": f"p{n}"} for n in range(4)]
+    usual = {"num_generations": 4, "per_device_train_batch_size": 8, "per_device_eval_batch_size": 8}
+    usual |= {"max_completion_length": 3, "max_steps": 4, "logging_steps": 1, "save_steps": 2}
+    usual |= {"reward_weights": [1, 0.25], "use_cpu": True, "bf16": False, "report_to": "none", "beta": 0}
+    return getattr(trl, f"{kind}Trainer")(
+        model,
+        [ones, size],
+        getattr(trl, f"{kind}Config")(str(tmp_path / "out"), **usual | arguments),
+        train_dataset=Dataset.from_list(rows),
+        eval_dataset=Dataset.from_list(rows),
+        processing_class=tokenizer,
+        callbacks=list(callbacks),
+    )
+
+
+def test_rloo_with_chats_a_long_evaluation_and_an_older_checkpoint(tmp_path):
+    arguments = {"eval_strategy": "steps", "eval_steps": 2, "eval_on_start": True}
+    for checkpoint in (None, str(tmp_path / "out/checkpoint-2")):
+        reinforcer(tmp_path, "RLOO", RollbookCallback(tmp_path / "runs"), **arguments).train(checkpoint)
+    runs = rollbook.load(tmp_path / "runs")
+    rows = runs.rollouts()
+    counts = {("eval", step): 16 for step in (0, 2, 4)} | {("train", step): 8 for step in (1, 2, 3, 4)}
+    assert rows.groupby(["split", "step"]).size().to_dict() == counts
+    assert [f"p{chat[0]['content'][-1]}" for chat in rows["prompt"]] == rows["prompt_id"].tolist()
+    assert [chat[0]["content"][:1] for chat in rows["completion"]] == rows["extra/answer"].tolist()
+    assert rows["return"].tolist() == (rows["rewards/ones"] + rows["length"] / 4).tolist()
+
+
+def test_trls_own_files_give_what_the_callback_recorded(tmp_path):
+    arguments = {"log_completions": True, "eval_strategy": "steps", "eval_steps": 3, "max_steps": 5}
+    reinforcer(tmp_path, "GRPO", RollbookCallback(tmp_path / "runs"), **arguments).train()
+    assert len(rollbook.load(tmp_path)) == 1
+    with pytest.warns(rollbook.RollbookWarning, match="evaluated steps are left out"):
+        read = rollbook.load(tmp_path / "out").rollouts()
+    recorded = rollbook.load(tmp_path / "runs").rollouts("train").query("step in (1, 2, 4)")
+    columns = ["split", "step", "return", "rewards/size", "prompt", "completion"]
+    assert read[columns].values.tolist() == recorded[columns].values.tolist()
 
 
 def test_an_older_checkpoint_other_arguments_and_evaluations_around_the_training(tmp_path):

@@ -41,9 +41,10 @@ def test_no_success_gives_clopper_and_pearsons_bound():
     assert (found.value, found.low, found.high) == pytest.approx((0, 0, 1 - 0.025 ** (1 / 30)))
 
 
-def test_completions_from_several_steps_are_a_finding():
-    with pytest.warns(RollbookWarning, match="differ in 'step'"):
-        stats.pass_at_k(FRAME.assign(step=np.arange(len(FRAME)) % 2))
+def test_of_several_steps_only_the_last_counts():
+    steps = pd.concat([FRAME.assign(step=2), FRAME.assign(step=1, correct=True)])
+    with pytest.warns(RollbookWarning, match="last step"):
+        assert stats.pass_at_k(steps, 2).equals(stats.pass_at_k(FRAME, 2))
 
 
 @pytest.mark.parametrize(

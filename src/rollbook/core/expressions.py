@@ -80,6 +80,11 @@ def mistake(metric: str, definitions: Definitions, metrics: Collection[str], key
 
 
 def _advice(name: str, known: list[str], metrics: Collection[str]) -> str:
+    if "/pass@" in name:
+        needs = (
+            "K rollouts of each prompt from one seed, with success= unless rewards are just right or wrong"
+        )
+        return f"pass@K needs {needs}; {suggest(name, known)}"
     touches = any(
         re.search(rf"{re.escape(one)}\s?[-+*/]|[-+*]{re.escape(one)}", name) for one in metrics if one in name
     )

@@ -33,7 +33,7 @@ _DOUBTS = {
     "normalized-twice": "Scores seem to be normalised already.",
     "uncorrected": "A tuned score cannot be corrected for the luck of the search.",
     "past-planned-seeds": "There are more seeds than planned, which the verdict does not allow for.",
-    "pooled-completions": "Completions that may be from several models are pooled.",
+    "last-completions": "Of completions from several steps, only the last step's are used.",
     "fault-nan": "A run logged NaN or infinity.",
     "fault-explosion": "A metric of a run grew out of all proportion.",
     "fault-collapse": "A run learnt, and then lost it.",

@@ -138,6 +138,8 @@ class EpisodeSeries:
     superseded: np.ndarray | None = None
     # Object arrays of str, with None where an episode has none: the extras that are text.
     texts: dict[str, np.ndarray] = field(default_factory=dict)
+    # For rollouts, the float64 columns that stand for their ids and texts; see core/rollouts.py.
+    codes: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass
@@ -207,6 +209,14 @@ class Source(Protocol):
         """The scalars of these names, or all. Episode columns are not among them."""
 
     def episodes(self, split: str | None = None) -> Iterator[EpisodeSeries]: ...
+
+    def rollout_splits(self) -> list[str]:
+        """The splits whose episodes have codes."""
+        return []
+
+    def rollout_values(self, column: str, codes: np.ndarray, files: np.ndarray) -> np.ndarray:
+        """The ids or texts that these codes stand for, as objects. A text that is lost is `None`."""
+        return np.full(len(codes), None, object)
 
     def version(self) -> object:
         """A hashable value, found without reading data, that changes whenever the data does."""

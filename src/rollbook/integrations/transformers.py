@@ -1,4 +1,4 @@
-"""A callback for Hugging Face's `Trainer`, and for TRL's trainers, whose completions it keeps as a table."""
+"""A callback for Hugging Face's `Trainer`, and for TRL's trainers, whose rollouts it keeps."""
 
 # ruff: noqa: E402
 from __future__ import annotations
@@ -16,7 +16,7 @@ from typing import Any
 from rollbook.core.conventions import RUN_POINTER
 from rollbook.core.extras import require
 from rollbook.integrations._common import single_seed, sort_values
-from rollbook.integrations._trl_completions import Completions
+from rollbook.integrations._trl_rollouts import ScoredRollouts
 from rollbook.record import Run, events, hooks, start
 from rollbook.record.config import plain_config
 from rollbook.record.other_settings import finished_otherwise
@@ -43,14 +43,14 @@ class RollbookCallback(TrainerCallback):
     """Records what a trainer logs, at its `global_step` on the clock `gradient_step`.
 
     Only the main process records. The names are `train/loss`, `eval/loss` and so on, with the closing figures
-    under `totals/`. The completions of GRPO and RLOO are the tables `completions` and `eval/completions`.
+    under `totals/`. Every rollout of GRPO and RLOO is kept, for which each process needs the callback.
     Each training is a new run, unless the Trainer resumes from a checkpoint. That continues the checkpoint's
     run, and supersedes what lay after it. With other settings than a finished run's, it forks that run.
 
     Args:
         run: The folder in which the main process starts its runs. Or a run that
             you started and will close; `None` in the other processes.
-        completions: Whether to keep the last batch of completions each time the trainer logs.
+        completions: Whether to keep the rollouts. A dataset's column `prompt_id` names their prompts.
         **options: For `rollbook.start`, such as `algo`, `env`, `config` and `sinks`. By default the algo is
             named after the trainer, as in "grpo", and the seed is the trainer's.
 
@@ -66,12 +66,18 @@ class RollbookCallback(TrainerCallback):
         if options and self.run is not None:
             raise TypeError(f"{', '.join(options)} belong to rollbook.start when you pass a run")
         self._options = options
-        self._completions = Completions() if completions else None
+        self._rollouts, self._keeps_rollouts = ScoredRollouts(), completions
         self._epoch_logged_at: int | None = None
         self._has_logged = False
         self._begun_at: int | None = None
 
+    def on_init_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        if self._keeps_rollouts:
+            self._rollouts.watch(_calling_trainer())
+
     def on_train_begin(self, args: Any, state: Any, control: Any, model: Any = None, **kwargs: Any) -> None:
+        self.on_init_end(args, state, control)  # The callback may have been added since.
+        self._rollouts.drop()
         if self._root is not None and state.is_world_process_zero:
             self._begin(args, state.global_step)
         if self.run is None or not state.is_world_process_zero:
@@ -88,8 +94,9 @@ class RollbookCallback(TrainerCallback):
         self._begun_at = state.global_step
 
     def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        if self._completions is not None and state.is_world_process_zero:
-            self._completions.note_training(_calling_trainer())
+        if self.run is not None and state.is_world_process_zero:
+            self._rollouts.record(self.run, state.global_step, CLOCK, "train")
+        self._rollouts.drop()
 
     def on_log(
         self, args: Any, state: Any, control: Any, logs: Mapping[str, Any] | None = None, **kwargs: Any
@@ -100,22 +107,20 @@ class RollbookCallback(TrainerCallback):
             for name in ("train/epoch", "train/num_input_tokens_seen"):
                 numbers.pop(name, None)
         self._epoch_logged_at = step
+        # Such as "eval", or "eval_math" for one of several datasets.
+        splits = [key.removesuffix("_runtime") for key in logs or () if key.endswith("_runtime")]
+        splits = sorted(set(splits) - {"train"}, key=len)[:1]
         with self._recording(args, state) as run:
             if run is None:
                 return
             if step == self._begun_at and (step or self._has_logged):  # As with `eval_on_start`.
-                again = [*numbers, *others, "eval/completions"]
+                again = [*numbers, *others, *splits]
                 hooks.EarlierJobs(run).supersede_points({name: {CLOCK: step} for name in again})
             run.log(numbers, step, clock=CLOCK)
             for name, value in others.items():
                 run.attach(name, str(value), step, clock=CLOCK, kind="text")
-            evaluated = any(name.startswith(("eval/", "test/")) for name in numbers)
-            if self._completions is not None and (
-                table := self._completions.take_evaluation(_calling_trainer())
-                if evaluated
-                else self._completions.take_training()
-            ):
-                run.attach("eval/" * evaluated + "completions", table, step, clock=CLOCK)
+            for split in splits:
+                self._rollouts.record(run, step, CLOCK, split)
             self._has_logged = True
 
     def on_predict(self, args: Any, state: Any, control: Any, metrics: Any = None, **kwargs: Any) -> None:
@@ -215,7 +220,8 @@ class RollbookCallback(TrainerCallback):
         # It is an older checkpoint, or the kill came between saving one and marking it.
         names = {count.metric for count in stored.metrics()} | {one.name for one in stored.attachments()}
         first = step + 1 if step or self._has_logged else 0
-        hooks.supersede(run, {name: {CLOCK: first} for name in names})
+        cut = {CLOCK: first}
+        hooks.supersede(run, dict.fromkeys(names, cut), dict.fromkeys(stored.rollout_splits(), cut))
         run.announce(events.Rewound(run.env_step))
         _checkpoint(run, step)
 

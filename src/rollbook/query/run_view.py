@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import secrets
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,6 +17,8 @@ from rollbook.core.expressions import Definitions, Term, expression_of
 from rollbook.core.masking import mask
 from rollbook.core.model import EpisodeSeries, MetricCount, RunDetails, RunInfo, Series, Source
 from rollbook.query.evaluation import evaluate
+from rollbook.query.rollout_metrics import DERIVED, WithRolloutMetrics
+from rollbook.query.rollouts import Rollouts
 from rollbook.query.wrapped_source import WrappedSource
 
 # A metric with more points than this is read again for each pass, and never held whole.
@@ -86,6 +88,7 @@ def taken(stretch: Stretch, keep: np.ndarray | slice) -> Stretch:
         kept["value"] = stretch.value[keep]
     else:
         kept["columns"] = {name: column[keep] for name, column in stretch.columns.items()}
+        kept["codes"] = {name: column[keep] for name, column in stretch.codes.items()}
         kept["texts"] = {name: column[keep] for name, column in stretch.texts.items()}
     return replace(stretch, **kept)
 
@@ -138,13 +141,23 @@ class RunView:
     def _has(self, seed_index: int) -> bool:
         return self.seed_indices is None or seed_index in self.seed_indices
 
+    def _full_source(self) -> WithRolloutMetrics:
+        return WithRolloutMetrics(self.source, (self.cache_key, self.source.transforms))
+
+    def rollouts(self, split: str | None = None) -> list[Rollouts]:
+        """One for each split, clock and seed. They are held in memory until the run changes."""
+        splits = self.source.rollout_splits() if split is None else [split]
+        return [
+            one for name in splits for one in self._full_source().rollouts(name) if self._has(one.seed_index)
+        ]
+
     def metrics(self) -> list[MetricCount]:
-        counts = self.source.metrics()
+        counts = (source := self._full_source()).metrics()
         if self.seed_indices is not None:
             # Sources count over all their seeds.
             counts = [
                 MetricCount(series.metric, series.clock, len(in_view(series).step), from_episodes)
-                for from_episodes, stretches in ((False, self.source.scalars()), (True, self._columns(None)))
+                for from_episodes, stretches in ((False, source.scalars()), (True, self._columns(None)))
                 for series in stretches
                 if self._has(series.seed_index)
             ]
@@ -158,6 +171,10 @@ class RunView:
         term = self._expression(metric)
         names = term.names(logged) if term else [metric]
         constants = self._constants(term).keys() - logged.keys() if term else set()
+        for name in filter(
+            None, map(DERIVED.fullmatch, set(names) - logged.keys())
+        ):  # Not every K is listed.
+            logged[name[0]] = {one.clock for one in self._full_source().scalars([name[0]]) if len(one.step)}
         each = [logged[name] for name in names if name not in constants]
         return set.intersection(*each) if each else set()
 
@@ -169,10 +186,10 @@ class RunView:
             raise TypeError(f"metric must be one name, not {metric!r}")
         if not self.rename:
             return Origin([metric], [metric] * ("/" in metric))
-        matching = [count for count in self.source.metrics() if self.rename(count.metric) == metric]
-        return Origin(
-            *(sorted({c.metric for c in matching if c.from_episodes == raw}) for raw in (False, True))
-        )
+        matching = [count for count in self._full_source().metrics() if self.rename(count.metric) == metric]
+        names = [sorted({c.metric for c in matching if c.from_episodes == raw}) for raw in (False, True)]
+        # Not every pass@K is listed.
+        return Origin(*names) if matching or self.rename(metric) != metric else Origin([metric], [])
 
     def _columns(self, names: list[str] | None) -> Iterator[Series]:
         """Episode columns as metrics. A split or an extra may itself contain a slash."""
@@ -196,7 +213,7 @@ class RunView:
         """With superseded points. Episode columns stand in for a name that no scalar has."""
         origin = None if metric is None else self._origin(metric)
         found = False
-        for series in self._renamed(self.source.scalars(origin and origin.scalars)):
+        for series in self._renamed(self._full_source().scalars(origin and origin.scalars)):
             found = True
             yield series
         if metric is None or origin is None or found:
@@ -231,7 +248,9 @@ class RunView:
 
     def _logged(self, metric: str) -> tuple[Points, int]:
         origin = self._origin(metric)
-        episodes, scalars = _Stream(self, origin.episode_columns, True), _Stream(self, origin.scalars, False)
+        source = self._full_source()
+        episodes = _Stream(self, origin.episode_columns, self._columns)
+        scalars = _Stream(self, origin.scalars, source.scalars)
         stream, remarks = episodes, []
         stretches, size = episodes.hold()
         if not size:
@@ -241,7 +260,7 @@ class RunView:
             remarks.append(f"{metric!r} is both a scalar and a column of episodes; the episodes are used")
         if size and len(stream.names) > 1:
             remarks.append(f"{' and '.join(map(repr, stream.names))} are merged into {metric!r} within a run")
-        return Points(stretches, stream is episodes, remarks), size
+        return Points(stretches, stream is episodes, [*remarks, *dict.fromkeys(source.remarks)]), size
 
     def _expression(self, metric: str) -> Term | None:
         return expression_of(metric, self.definitions) if isinstance(metric, str) else None
@@ -274,12 +293,12 @@ class RunView:
         names = sorted(metrics)
         if self.rename:
             names = sorted(
-                {one.metric for one in self.source.metrics() if self.rename(one.metric) in metrics}
+                {one.metric for one in self._full_source().metrics() if self.rename(one.metric) in metrics}
             )
         scalars: dict[str, list[Series]] = {}
         episodes: dict[str, list[Series]] = {}
-        for found in (scalars, episodes):
-            for series in _Stream(self, names, found is episodes):
+        for found, read in ((scalars, self._full_source().scalars), (episodes, self._columns)):
+            for series in _Stream(self, names, read):
                 found.setdefault(series.metric, []).append(series)
         return scalars | episodes, set(episodes)
 
@@ -288,12 +307,11 @@ class RunView:
 class _Stream:
     member: RunView
     names: list[str]
-    from_episodes: bool
+    read: Callable[[list[str]], Iterator[Series]]
 
     def __iter__(self) -> Iterator[Series]:
         if self.names:
-            read = self.member._columns if self.from_episodes else self.member.source.scalars
-            for series in map(in_view, self.member._renamed(read(self.names))):
+            for series in map(in_view, self.member._renamed(self.read(self.names))):
                 if len(series.step):
                     yield series
 

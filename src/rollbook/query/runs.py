@@ -180,6 +180,35 @@ class Runs:
         blocks = list(self.executor.map("Reading episodes", work, self.members))
         return frames.points_frame(blocks, "split", ["return", "length"], superseded)
 
+    def rollouts(
+        self,
+        split: str | None = None,
+        *,
+        texts: bool = True,
+        step: int | None = None,
+        prompt_id: int | str | None = None,
+        superseded: bool = False,
+    ) -> pd.DataFrame:
+        """The episodes that are rollouts of a language model, in step order within a run.
+
+        Args:
+            split: Only this one, such as "eval".
+            texts: Whether to read the texts, which take most of the time and the memory.
+            step: Only those of this step.
+            prompt_id: Only those of this prompt.
+            superseded: Whether to add the superseded rollouts, with a column that marks them.
+
+        Returns:
+            The columns of `episodes`, with prompt_id, group, prompt and completion. A chat is a list.
+        """
+        from rollbook.query.export import pandas as frames
+
+        chosen: dict[str, Any] = {"split": split, "step": step, "prompt_id": prompt_id}
+        work = partial(frames.rollout_block, superseded=superseded, texts=texts, **chosen)
+        return frames.rollouts_frame(
+            list(self.executor.map("Reading rollouts", work, self.members)), texts, superseded
+        )
+
     def tables(self, name: str | None = None, *, superseded: bool = False) -> pd.DataFrame:
         """The rows of the tables that were recorded with `Run.attach`, in step order within a run.
 
@@ -526,7 +555,7 @@ class Runs:
         )
 
     def sql(self, query: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None) -> pd.DataFrame:
-        """Runs DuckDB over the tables `runs`, `scalars`, `episodes` and `tables`.
+        """Runs DuckDB over the tables `runs`, `scalars`, `episodes`, `rollouts` and `tables`.
 
         Args:
             query: The SQL. The tables have the columns of the methods of those names.
@@ -539,7 +568,7 @@ class Runs:
             ValueError: DuckDB refuses the query.
         """
         from rollbook.query.export import arrow
-        from rollbook.query.sql import needed_facts, run_sql
+        from rollbook.query.sql import may_show, needed_facts, run_sql
         from rollbook.query.tables import tables_stream
 
         return run_sql(
@@ -551,6 +580,9 @@ class Runs:
                     self.members, self.executor, metrics=metrics, coded=True
                 ),
                 "episodes": lambda _: arrow.episodes_stream(self.members, self.executor),
+                "rollouts": lambda _: arrow.episodes_stream(
+                    self.members, self.executor, texts=partial(may_show, query)
+                ),
                 "tables": lambda _: tables_stream(self.members),
             },
         )

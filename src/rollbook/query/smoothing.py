@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from rollbook.core.model import EpisodeSeries, Series, Source
+from rollbook.query.rollout_metrics import WithRolloutMetrics
 from rollbook.query.run_view import Stretch
 from rollbook.query.wrapped_source import WrappedSource
 
@@ -38,11 +40,15 @@ class SmoothedSource(WrappedSource):
     """Each seed's points in view are smoothed in the order of their steps. Superseded ones stay raw."""
 
     def __init__(self, inner: Source, weight: float) -> None:
-        super().__init__(inner, f"after exponential smoothing with weight {weight:g}")
+        derived = cast(Source, WithRolloutMetrics(inner, secrets.token_hex(8)))
+        super().__init__(derived, f"after exponential smoothing with weight {weight:g}")
         self._weight = weight
 
     def change(self) -> object:
         return self._weight
+
+    def rollout_splits(self) -> list[str]:
+        return []  # Nothing follows from smoothed rewards, so the metrics of rollouts are smoothed instead.
 
     def scalars(self, metrics: Collection[str] | None = None) -> Iterator[Series]:
         return self.smoothed(self.inner.scalars(metrics))
@@ -62,7 +68,7 @@ class SmoothedSource(WrappedSource):
                 for name in {name for one in own for name in one.columns}
             }
             for place, one in enumerate(own):
-                yield replace(one, columns={name: columns[name][place] for name in one.columns})
+                yield replace(one, columns={name: columns[name][place] for name in one.columns}, codes={})
 
     def _smoothed(self, stretches: list[Stretch], values: list[np.ndarray]) -> list[np.ndarray]:
         value, sizes = np.concatenate(values), [len(one.step) for one in stretches]

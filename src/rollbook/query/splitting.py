@@ -16,10 +16,13 @@ import numpy as np
 from rollbook.core.expressions import names_in
 from rollbook.core.findings import Finding, finding
 from rollbook.core.model import EpisodeSeries, Series, Source
+from rollbook.core.rollouts import AT, ID
 from rollbook.core.text import some_of
 from rollbook.query import groups
 from rollbook.query.executor import Executor
 from rollbook.query.facts import with_facts
+from rollbook.query.rollout_metrics import DERIVED
+from rollbook.query.rollouts import values_of
 from rollbook.query.run_view import Renaming, RunView, in_view, taken
 from rollbook.query.wrapped_source import WrappedSource
 
@@ -87,10 +90,12 @@ def _by_fields(view: RunView, parts: dict[_Fields, dict[str, str]], found: list[
     return views or [view]
 
 
-def _column(stretch: EpisodeSeries, extra: str) -> np.ndarray:
+def _column(source: Source, stretch: EpisodeSeries, extra: str) -> np.ndarray:
     """With None where an episode has no value."""
     if extra in stretch.texts:
         return stretch.texts[extra]
+    if extra + ID in stretch.codes or extra + AT in stretch.codes:
+        return values_of(source, stretch.codes, extra)
     numbers = stretch.columns.get(extra, stretch.step * np.nan)
     return np.where(np.isnan(numbers), np.array(None), numbers)
 
@@ -98,8 +103,11 @@ def _column(stretch: EpisodeSeries, extra: str) -> np.ndarray:
 def _values(view: RunView, metrics: set[str], extra: str) -> list[Any]:
     found: set[Any] = set()
     for stretch in map(in_view, view.episodes()):
-        if any(view.rename(f"{stretch.split}/{column}") in metrics for column in stretch.columns):
-            found.update(_column(stretch, extra).tolist())
+        follows = any(
+            name["split"] == stretch.split for name in filter(None, map(DERIVED.fullmatch, metrics))
+        )
+        if follows or any(view.rename(f"{stretch.split}/{column}") in metrics for column in stretch.columns):
+            found.update(_column(view.source, stretch, extra).tolist())
         if len(found) > _MOST_VALUES:
             raise ValueError(f"{view.id} has over {_MOST_VALUES:,} values of {extra!r}, too many to group by")
     whole = [int(one) if isinstance(one, float) and one.is_integer() else one for one in found]
@@ -132,4 +140,7 @@ class _EpisodesWith(WrappedSource):
         return iter(())  # They are of no one task.
 
     def episodes(self, split: str | None = None) -> Iterator[EpisodeSeries]:
-        return (taken(one, _column(one, self._extra) == self._value) for one in self.inner.episodes(split))
+        return (
+            taken(one, _column(self.inner, one, self._extra) == self._value)
+            for one in self.inner.episodes(split)
+        )

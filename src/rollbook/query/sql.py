@@ -39,11 +39,15 @@ def _add_table(connection: duckdb.DuckDBPyConnection, name: str, stream: Stream,
     connection.execute(f'create view "{name}" as from _{name} offset 0').fetchall()
 
 
-def needed_facts(query: str) -> list[str]:
-    """Some take a read of each run, so a query gets those that it names, unless it may show every column."""
+def may_show(query: str, column: str) -> bool:
+    """Some columns take long to read, so a query gets those that it names, unless it may show every one."""
     words = set(re.findall(r"\w+|\(\*\)|\*", query.lower()))
     names_columns = "select" in words and words.isdisjoint({"*", "columns", "describe", "summarize"})
-    return [name for name in FACTS if name in words or not names_columns]
+    return not names_columns or words.issuperset(re.findall(r"\w+", column.lower()))
+
+
+def needed_facts(query: str) -> list[str]:
+    return [name for name in FACTS if may_show(query, name)]
 
 
 def run_sql(query: str, parameters: Any, tables: Mapping[str, Callable[[list[str]], Stream]]) -> pd.DataFrame:

@@ -36,7 +36,7 @@ class Data:
     @property
     def nbytes(self) -> int:
         cells = sum(3 * len(series.step) for series in self.scalars)
-        cells += sum((2 + len(each.columns)) * len(each.step) for each in self.episodes)
+        cells += sum((2 + len(each.columns) + len(each.codes)) * len(each.step) for each in self.episodes)
         return 8 * cells + 500 * len(self.scalars) + sum(each.nbytes for each in self.progress.values())
 
 

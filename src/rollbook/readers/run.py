@@ -17,11 +17,13 @@ from rollbook.cache import disk as disk_cache
 from rollbook.cache.memory import decoded
 from rollbook.core.conventions import LOG_CALL
 from rollbook.core.model import ENV_STEP, EpisodeSeries, MetricCount, RunInfo, Series, Source
+from rollbook.core.rollouts import ID, unnamed_id
 from rollbook.labels.model import RunClues, RunLabels
 from rollbook.readers.axes import UNDECIDED, on_logged_env_steps, on_their_counters
 from rollbook.readers.describe import facts_of, info_of
 from rollbook.readers.discovery import deduplicate
 from rollbook.readers.discovery.grouping import GENERAL_FORMATS, Grouping, may_join_later
+from rollbook.readers.formats.rollout_files import RolloutFiles
 from rollbook.readers.formats.sb3 import Sb3Episodes
 from rollbook.readers.formats.tables import Table, UnopenedTable
 from rollbook.readers.kept_data import KeptData, find_kept, keep, recipe_of
@@ -85,6 +87,17 @@ class ForeignRun(Source):
         found = data.episodes(split) if isinstance(data, KeptData) else data.episodes
         found = self._decode(self.version()).episodes if found is None else found
         return (each for each in found if split in (None, each.split) and len(each.step))
+
+    def rollout_splits(self) -> list[str]:
+        return sorted({each.split for each in self.episodes() if each.codes}) if self._rollout_files() else []
+
+    def rollout_values(self, column: str, codes: np.ndarray, files: np.ndarray) -> np.ndarray:
+        if column.endswith(ID):
+            return np.fromiter(map(unnamed_id, codes.tolist()), object, len(codes))
+        return self._rollout_files()[0].texts(column, codes, files)
+
+    def _rollout_files(self) -> list[RolloutFiles]:
+        return [part for part in self._files.parts if isinstance(part, RolloutFiles)]
 
     def fingerprint(self) -> str | None:
         """None once the run has changed, or beside another package's format, which may change unseen."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -140,6 +140,14 @@ def _one_episode(columns: dict[str, Any], step: Any, split: str, clock: str) -> 
     )
 
 
+def check_extras(names: Iterable[str]) -> None:
+    for name in names:
+        if limits.check_name(name, "an extra's name").lower() in RESERVED_EXTRAS:
+            raise ValueError(f"{name!r} is a column of every episode; give the extra another name")
+        if not episode_texts.is_metric(name):
+            raise ValueError(f"an extra's name cannot end in {name[name.rindex('::') :]!r}, as {name!r} does")
+
+
 def episodes(
     columns: dict[str, Any], step: Any, mask: Any, split: str, clock: str, seeds: int | None
 ) -> Batch:
@@ -147,8 +155,6 @@ def episodes(
     numbers: dict[str, Any] = {}
     codes: dict[str, float] = {}
     for name, value in columns.items():
-        if name.endswith(episode_texts.SUFFIX):
-            raise ValueError(f"an extra's name cannot end in {episode_texts.SUFFIX!r}, as {name!r} does")
         if name in ("return", "length") or (texts := as_texts(value)) is None:
             numbers[name] = value
             continue
@@ -157,7 +163,7 @@ def episodes(
                 codes[text] = _text_code(name, text)
         coded = np.array([codes.get(text, np.nan) for text in texts.flat]).reshape(texts.shape)
         numbers[name + episode_texts.SUFFIX] = coded if coded.ndim else coded.item()
-    batch = _numeric_episodes(numbers, step, mask, split, clock, seeds)
+    batch = numeric_episodes(numbers, step, mask, split, clock, seeds)
     if codes:
         batch.texts = {code: text for text, code in codes.items()}
     return batch
@@ -167,30 +173,39 @@ def _text_code(extra: str, text: str) -> float:
     if len(text) > limits.NAME_CHARACTERS:
         raise ValueError(
             f"extra {extra!r} has a text of {len(text):,} characters, and the limit is "
-            f"{limits.NAME_CHARACTERS:,}; keep long texts in a table, with run.attach"
+            f"{limits.NAME_CHARACTERS:,}; record long texts with run.log_rollouts"
         )
     return episode_texts.code_of(text)
 
 
-def _numeric_episodes(
-    columns: dict[str, Any], step: Any, mask: Any, split: str, clock: str, seeds: int | None
+def numeric_episodes(
+    columns: dict[str, Any],
+    step: Any,
+    mask: Any,
+    split: str,
+    clock: str,
+    seeds: int | None,
+    returns: str = "returns",
 ) -> Batch:
+    """`returns` is what the caller's argument for them is called."""
     if seeds is None and mask is None and (single := _one_episode(columns, step, split, clock)):
         return single
     # A mask may leave few of the rows.
     limits.check_call(size_of(columns["return"]) * (len(columns) + 1 if mask is None else 1))
     step, mask, *fetched = to_host([step, mask, *columns.values()])
     arguments = {name: name.removesuffix(episode_texts.SUFFIX) for name in columns}
-    arguments |= {"return": "returns", "length": "lengths"}
+    arguments |= {"return": returns, "length": "lengths"}
     given = {name: as_floats(value, arguments[name]) for name, value in zip(columns, fetched, strict=True)}
     shape = given["return"].shape
     if seeds is None and len(shape) > 1 and mask is None:
-        raise ValueError(f"returns has shape {shape}; pass a flat array or a mask, or use start(seeds=[...])")
+        raise ValueError(
+            f"{returns} has shape {shape}; pass a flat array or a mask, or use start(seeds=[...])"
+        )
     if seeds is not None and shape == (0,):  # No episode ended, for any seed.
         shape = (seeds, 0)
     if seeds is not None and shape and shape[0] != seeds:
         raise ValueError(
-            f"returns has shape {shape}, and this run has {seeds} seeds: pass shape ({seeds}, episodes)"
+            f"{returns} has shape {shape}, and this run has {seeds} seeds: pass shape ({seeds}, episodes)"
         )
     if seeds is not None and not shape:
         shape = (seeds,)
@@ -206,7 +221,7 @@ def _numeric_episodes(
             return np.broadcast_to(array.reshape(()) if array.size == 1 else array, shape)
         except ValueError:
             raise ValueError(
-                f"{what} has shape {array.shape} and returns {shape}; pass one number, or the same shape"
+                f"{what} has shape {array.shape} and {returns} {shape}; pass one number, or the same shape"
             ) from None
 
     real: Any = Ellipsis

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from rollbook.record.recorder import Recorder
 from rollbook.record.run import Run
 from rollbook.store import marks
-from rollbook.store.format.layouts import SCALARS
+from rollbook.store.format.layouts import EPISODES, SCALARS
 
 # A record is named by its writer and its position in that writer's journal.
 RecordId = tuple[str, int]
@@ -47,11 +47,13 @@ def retract(run: Run, records: Iterable[RecordId]) -> None:
         marks.retract(run._current_writer(), records)
 
 
-def supersede(run: Run, first_steps: dict[str, dict[str, int]]) -> None:
-    """Supersedes the scalars and attachments so far from `first_steps[name][clock]` on."""
+def supersede(
+    run: Run, first_steps: dict[str, dict[str, int]], splits: dict[str, dict[str, int]] | None = None
+) -> None:
+    """Supersedes scalars and attachments from `first_steps[name][clock]` on, and episodes by `splits`."""
     with run._lock:
         run._protect_result(min((min(steps.values()) for steps in first_steps.values()), default=0))
-        run._marker.supersede(run._writer_in_place(), {SCALARS: first_steps})
+        run._marker.supersede(run._writer_in_place(), {SCALARS: first_steps, EPISODES: splits or {}})
 
 
 class EarlierJobs:

@@ -199,12 +199,60 @@ class Recorder:
             ValueError: As for `log`, or an extra is named like a column that every episode has.
             OSError: As for `log`.
         """
-        for name in extras:
-            if limits.check_name(name, "an extra's name").lower() in batches.RESERVED_EXTRAS:
-                raise ValueError(f"{name!r} is a column of every episode; give the extra another name")
+        batches.check_extras(extras)
         others = {name: value for name, value in {"length": lengths, **extras}.items() if value is not None}
         names = limits.check_name(split, "the split's name"), limits.check_name(clock, "the clock's name")
         self._record(batches.episodes({"return": returns, **others}, step, mask, *names, self._seed_count))
+
+    def log_rollouts(
+        self,
+        rewards: Any,
+        lengths: Any,
+        step: Any,
+        *,
+        prompt_ids: Any = None,
+        groups: Any = None,
+        prompts: Any = None,
+        completions: Any = None,
+        split: str = "train",
+        clock: str = ENV_STEP,
+        **extras: Any,
+    ) -> None:
+        """Records rollouts of a language model: episodes that have a prompt and a text.
+
+        Each argument has an entry for each rollout, or is one number or `str` for all. With `seeds=`, it has
+        such a list for each seed. A call that raises records nothing.
+
+        Args:
+            rewards: Their total rewards, which become the metric `train/return`.
+            lengths: Their lengths in tokens, or `None` where they are unknown.
+            step: The step at which they were sampled.
+            prompt_ids: Whole numbers or texts. By default a prompt is known by its content.
+            groups: Whole numbers or texts that tell apart the groups of one step. By default a group is all
+                the rollouts of one prompt at one step.
+            prompts: Each a `str` or a chat, which is a list of messages as dicts. Repeats are not stored.
+            completions: Likewise. They are kept whole, up to 16 MiB each, but for known secrets.
+            split: Such as "train" or "eval".
+            clock: What the step counts.
+            **extras: Numbers, such as reward components, `truncated` and `success`, each of which becomes a
+                metric; or texts, such as the dataset's name. Nested dicts join with `/`.
+
+        Raises:
+            TypeError: A value is of the wrong kind. The message names its argument.
+            ValueError: The lists differ in length, a text passes the limit, or as for `log_episodes`.
+            OSError: As for `log`.
+        """
+        from rollbook.record import rollouts
+
+        named = {"prompt_id": prompt_ids, "group": groups, "prompt": prompts, "completion": completions}
+        batches.check_extras(extras := flatten(extras))
+        for name in named.keys() & map(str.lower, extras):
+            raise ValueError(f"{name!r} is a column of every rollout; pass it as {name}s=")
+        columns = {name: value for name, value in {"length": lengths, **named}.items() if value is not None}
+        names = limits.check_name(split, "the split's name"), limits.check_name(clock, "the clock's name")
+        call = rollouts.checked({"return": rewards, **columns, **extras}, step, *names, self._seed_count)
+        with self._lock:
+            self._record(call.stored(self._current_writer()))
 
     def _record(self, batch: batches.Batch) -> None:
         layout = batch.layout

@@ -19,8 +19,8 @@ from rollbook.stats.frames import UNNAMED, column_called
 from rollbook.stats.resampling import Method
 from rollbook.stats.samples import Sample
 
-_PROMPT_COLUMNS = ("prompt", "prompt_id", "problem", "task_id", "question")
-_OUTCOME_COLUMNS = ("correct", "passed", "success", "score", "reward")
+_PROMPT_COLUMNS = ("prompt_id", "prompt", "problem", "task_id", "question")
+_OUTCOME_COLUMNS = ("correct", "passed", "success", "score", "reward", "return")
 
 
 def pass_at_k(
@@ -38,19 +38,20 @@ def pass_at_k(
     """The chance that one of k completions is correct, on a prompt picked at random.
 
     A prompt with c correct completions of n gives 1 - C(n - c, k) / C(n, k), which is unbiased (Chen et al.,
-    2021). The interval resamples prompts, so it is about other prompts for the same model, and says nothing
-    of other trainings.
+    2021). Each `seed` or `run` of a frame is a model, and the value is the mean over them. With one
+    model the interval resamples prompts, and says nothing of other trainings. With several it resamples
+    models, and is about these prompts.
 
     Args:
         outcomes: Whether each completion is correct, as booleans or 0 and 1. Either a frame with a row for
             each completion and perhaps an `algo` column; or array[prompts, completions], whose rows may
             differ in length; or a dict of such arrays by algo.
         k: How many completions are allowed, or several such numbers.
-        prompt: The frame's column that names the prompt, if not `prompt`, `problem` or the like.
-        correct: Its column of outcomes, if not `correct`, `passed`, `success`, `score` or `reward`.
+        prompt: The frame's column that names the prompt, if not `prompt_id`, `prompt` or the like.
+        correct: Its column of outcomes, if not `correct`, `passed`, `success`, `reward` or the like.
 
     Returns:
-        Rows of algo, k, value, low, high, prompts, and completions (the fewest of any prompt).
+        Rows of algo, k, value, low, high, prompts, completions (the fewest of any prompt) and seeds.
 
     Raises:
         ValueError: If an outcome is not 0 or 1, or a prompt has fewer than k completions.
@@ -61,30 +62,37 @@ def pass_at_k(
     if not wanted or not all(isinstance(each, Integral) and each >= 1 for each in wanted):
         raise ValueError(f"k must be a whole number, 1 or more, or a list of them; got {k!r}.")
     if isinstance(outcomes, pd.DataFrame):
-        outcomes = _by_prompt(outcomes, prompt, correct, noted)
+        by_algo = _by_model(outcomes, prompt, correct, noted)
+    else:
+        named = outcomes if isinstance(outcomes, Mapping) else {UNNAMED: outcomes}
+        by_algo = {algo: [prompts] for algo, prompts in named.items()}
     rows = []
-    for algo, prompts in (outcomes if isinstance(outcomes, Mapping) else {UNNAMED: outcomes}).items():
-        tries, passes = _counts(prompts)
-        if tries.min() < max(wanted):
+    for algo, models in by_algo.items():
+        counts = list(map(_counts, models))
+        fewest, prompts = min(tries.min() for tries, _ in counts), min(len(tries) for tries, _ in counts)
+        if fewest < max(wanted):
             raise ValueError(
-                f"pass@{max(wanted)} needs that many completions of every prompt, and some have "
-                f"only {tries.min()}. Lower k, or sample more."
+                f"pass@{max(wanted)} needs that many completions of every prompt from each seed, and some "
+                f"have only {fewest}. Lower k, or sample more."
             )
-        if len(tries) == 1:
+        if prompts == len(counts) == 1:
             noted.append(
                 finding("single-prompt", "A single prompt says nothing of others, so there is no interval.")
             )
         for each in wanted:
-            chance = estimate(Sample.of([_chances(tries, passes, each)]), "mean", method)["mean"]
-            low, high = np.clip(chance.probability_bounds(method, len(tries)), 0, 1)
-            rows.append((algo, each, chance.value, low, high, len(tries), tries.min()))
-    columns = ["algo", "k", "value", "low", "high", "prompts", "completions"]
+            chances = [_chances(tries, passes, each) for tries, passes in counts]
+            units = chances[0] if len(chances) == 1 else np.array([own.mean() for own in chances])
+            chance = estimate(Sample.of([units]), "mean", method)["mean"]
+            low, high = np.clip(chance.probability_bounds(method, prompts), 0, 1)
+            rows.append((algo, each, chance.value, low, high, prompts, fewest, len(counts)))
+    columns = ["algo", "k", "value", "low", "high", "prompts", "completions", "seeds"]
     return with_findings(pd.DataFrame(rows, columns=columns), noted, found)
 
 
-def _by_prompt(
+def _by_model(
     frame: pd.DataFrame, prompt: str | None, correct: str | None, noted: list[Finding]
-) -> dict[str, list[np.ndarray]]:
+) -> dict[str, list[list[np.ndarray]]]:
+    """For each algo, each of its seeds' outcomes by prompt."""
     columns = []
     for argument, given, usual in (
         ("prompt", prompt, _PROMPT_COLUMNS),
@@ -98,18 +106,22 @@ def _by_prompt(
             )
     if frame.empty or frame[columns[0]].isna().any():
         raise ValueError("There must be completions, and each must name its prompt.")
-    for name in ("step", "run", "seed"):
-        if name in frame and frame.groupby([*{"algo"} & set(frame), columns[0]])[name].nunique().max() > 1:
-            message = (
-                f"A prompt's completions differ in {name!r}, and are pooled as if from one model. If they "
-                "are from several, choose one, or tell them apart in the column 'algo'."
+    for name in ("split", "env"):
+        if name in frame and frame[name].nunique() > 1:
+            raise ValueError(
+                f"The completions differ in {name!r}; choose one, as pass@k is of one set of prompts."
             )
-            noted.append(finding("pooled-completions", message))
     algos = frame["algo"].fillna(UNNAMED).to_numpy() if "algo" in frame else np.full(len(frame), UNNAMED)
-    return {
-        algo: [own.to_numpy() for _, own in rows.groupby(columns[0], sort=False, observed=True)[columns[1]]]
-        for algo, rows in frame.groupby(algos, sort=False)
-    }
+    by_algo: dict[str, list[list[np.ndarray]]] = {}
+    model = [frame[name].to_numpy(object) for name in ("seed", "run") if name in frame]
+    for (algo, *_), rows in frame.groupby([algos, *model], sort=False, dropna=False):
+        if "step" in rows and rows.groupby(columns[0], observed=True)["step"].nunique().max() > 1:
+            message = "A prompt's completions are from several steps, so only each seed's last step is used."
+            noted += [] if noted else [finding("last-completions", message)]
+            rows = rows[rows["step"] == rows["step"].max()]
+        prompts = rows.groupby(columns[0], sort=False, observed=True)[columns[1]]
+        by_algo.setdefault(algo, []).append([own.to_numpy() for _, own in prompts])
+    return by_algo
 
 
 def _counts(prompts: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -14,6 +14,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from rollbook.core.rollouts import is_code
+
 if TYPE_CHECKING:
     from rollbook.store.format.metadata_log import Note
     from rollbook.store.writer import Writer
@@ -40,18 +42,22 @@ def note(writer: Writer, texts: Iterable[str]) -> None:
         if len(known) + len(new) > MOST_TEXTS:
             raise ValueError(
                 f"the extras of episodes can hold {MOST_TEXTS:,} different texts; "
-                "keep ids as numbers, and prompts in a table with run.attach"
+                "record prompts and their ids with run.log_rollouts"
             )
         writer.note(NOTE, texts=new)
         known.update(new)
 
 
+def is_metric(column: str) -> bool:
+    return not column.endswith(SUFFIX) and not is_code(column)
+
+
 def split(
     columns: dict[str, np.ndarray], decode: Callable[[np.ndarray], np.ndarray]
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-    """Stored columns as those of numbers and those of texts."""
-    numbers = {name: column for name, column in columns.items() if not name.endswith(SUFFIX)}
-    coded = [name for name in columns if name not in numbers]
+    """Stored columns as those of numbers and those of texts. The codes of rollouts are neither."""
+    numbers = {name: column for name, column in columns.items() if is_metric(name)}
+    coded = [name for name in columns if name.endswith(SUFFIX)]
     return numbers, {name.removesuffix(SUFFIX): decode(columns[name]) for name in coded}
 
 

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from urllib.parse import unquote
 
@@ -29,6 +29,7 @@ from rollbook.core.model import (
     Series,
     Source,
 )
+from rollbook.core.rollouts import PROMPT_ID, is_code
 from rollbook.store import attachments, episode_texts
 from rollbook.store.annotations import Remarks, Standing, standing
 from rollbook.store.format import manifest as manifests
@@ -341,15 +342,30 @@ class StoredRun(Source):
                 report(
                     self.problems, f"{self.path}: the notes lack some texts of episodes, which are left empty"
                 )
-            yield EpisodeSeries(*rows.key, rows.step, to_seconds(rows.time), numbers, hidden, texts)
+            codes = {name: column for name, column in rows.columns.items() if is_code(name)}
+            yield EpisodeSeries(*rows.key, rows.step, to_seconds(rows.time), numbers, hidden, texts, codes)
+
+    def rollout_splits(self) -> list[str]:
+        counts = self._counts(EPISODES, self._plain_entries())
+        return sorted({key.name for key, count, columns in counts if count and PROMPT_ID in columns})
+
+    def rollout_values(self, column: str, codes: np.ndarray, files: np.ndarray) -> np.ndarray:
+        from rollbook.store.rollout_texts import TextReader
+
+        return TextReader(self.folder, partial(report, self.problems)).read(column, codes, files)
+
+    def _counts(
+        self, table: str, plain: dict[str, Entry] | None
+    ) -> Iterator[tuple[Key, int, Collection[str]]]:
+        reader = self._row_reader()
+        return reader.count_sealed(plain, table) if plain else reader.counts(self._look(), table)
 
     def metrics(self) -> list[MetricCount]:
         totals: Counter[tuple[str, str, bool]] = Counter()
-        reader, entries = self._row_reader(), self._plain_entries()
+        entries = self._plain_entries()
         for table in TABLES:
-            counts = reader.count_sealed(entries, table) if entries else reader.counts(self._look(), table)
-            for key, count, columns in counts:
-                parts = (part for part in columns if not part.endswith(episode_texts.SUFFIX))
+            for key, count, columns in self._counts(table, entries):
+                parts = filter(episode_texts.is_metric, columns)
                 for name in [key.name] if table == SCALARS else [f"{key.name}/{part}" for part in parts]:
                     totals[name, key.clock, table == EPISODES] += count
         return [

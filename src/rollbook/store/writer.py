@@ -17,7 +17,16 @@ import numpy as np
 from rollbook.store.format import metadata_log, records
 from rollbook.store.format.layouts import DEFINITION, FIRST_LAYOUT, NO_STEP, NOTE, Layout, plain_layout
 from rollbook.store.format.packers import FloatPlan, Plan, make_plan
-from rollbook.store.io.local import BINARY, JOURNAL, NOTES, flush, naming, sync_directory, writers_in
+from rollbook.store.io.local import (
+    BINARY,
+    JOURNAL,
+    NOTES,
+    flush,
+    naming,
+    sync_directory,
+    sync_file,
+    writers_in,
+)
 from rollbook.store.liveness import this_process
 
 # A journal gives way to a new one past this size, which bounds what sealing holds and a sync sends.
@@ -52,6 +61,7 @@ class Writer:
         self._stem = os.path.join(self.folder, self.id)
         self.layouts: dict[Layout, int] = {}  # All that its journal defines, so as bounded as that.
         self.tables: set[str] = set()
+        self._unsynced_files: set[str] = set()
         self._next_layout = FIRST_LAYOUT
         self._notes_written = 0
         self._synced: tuple[int, int] | None = None
@@ -117,12 +127,34 @@ class Writer:
         self._append([metadata_log.encode(NOTE, {"type": kind, **fields}, reached)])
         self.note(kind, position=self.size, reached=reached, **fields)
 
+    def append_to_file(self, name: str, data: bytes) -> None:
+        """For a further file of this writer's, in a subfolder. It is flushed before the journal."""
+        path = os.path.join(self.folder, name)
+        try:
+            if not os.path.isdir(folder := os.path.dirname(path)):
+                with suppress(FileExistsError):
+                    os.mkdir(folder)
+            with open(path, "ab") as file:
+                file.write(data)
+        except BaseException as error:
+            self.spent = True
+            if isinstance(error, OSError):
+                raise naming(error, path) from error
+            raise
+        self._unsynced_files.add(path)
+
     def sync(self) -> None:
         with self._sync_lock:
             state = (self.size, self._notes_written)
             if state == self._synced or self.journal < 0:
                 return
             try:
+                for path in list(self._unsynced_files):
+                    self._unsynced_files.discard(path)
+                    with suppress(FileNotFoundError):  # `loss` tells of a folder that has gone.
+                        sync_file(path)
+                    sync_directory(os.path.dirname(path))
+                    sync_directory(self.folder)
                 flush(self.journal)
                 if self._synced is None or self._synced[1] != state[1]:
                     flush(self._notes)

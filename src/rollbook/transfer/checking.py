@@ -4,11 +4,15 @@ from typing import Any
 
 from rollbook.cache import disk as disk_cache
 from rollbook.core.masking import hide
-from rollbook.core.model import OWN_FORMAT, Histogram, Source
-from rollbook.query.run_view import RunView
+from rollbook.core.model import OWN_FORMAT, EpisodeSeries, Histogram, Source
+from rollbook.core.rollouts import AT, ID
+from rollbook.query.rollouts import names_in, values_of
+from rollbook.query.run_view import RunView, taken
 from rollbook.store.cleaning import clean_run
 from rollbook.store.io.s3 import is_remote
 from rollbook.store.sealing import seal_run
+
+_TEXT_ROWS = 4096
 
 
 def _missing_attachments(source: Source) -> list[str]:
@@ -20,6 +24,15 @@ def _missing_attachments(source: Source) -> list[str]:
         except (FileNotFoundError, PermissionError) as error:
             problems.append(f"the attachment {attachment.name!r} at step {attachment.step}: {error}")
     return problems
+
+
+def _read_texts(source: Source, stretch: EpisodeSeries) -> int:
+    """Damage then shows among the source's problems. Returns the number of episodes."""
+    for start in range(0, len(stretch.step) if stretch.codes else 0, _TEXT_ROWS):
+        codes = taken(stretch, slice(start, start + _TEXT_ROWS)).codes
+        for name in [*names_in(codes, AT), *names_in(codes, ID)]:
+            values_of(source, codes, name)
+    return len(stretch.step)
 
 
 def _mask(source: Source) -> tuple[int, list[str]]:
@@ -38,7 +51,7 @@ def _mask(source: Source) -> tuple[int, list[str]]:
 def check_run(member: RunView, seal: bool, assume_dead: bool, mask: bool) -> dict[str, Any]:
     source = member.source
     points = sum(len(series.step) for series in source.scalars())
-    episodes = sum(len(stretch.step) for stretch in source.episodes())
+    episodes = sum(_read_texts(source, stretch) for stretch in source.episodes())
     problems = _missing_attachments(source)
     sealable = seal and source.info.format == OWN_FORMAT and not is_remote(source.path)
     sealed = len(seal_run(source.path, assume_dead=assume_dead)) if sealable else 0

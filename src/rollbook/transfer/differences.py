@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rollbook.core.columns import stack_columns
 from rollbook.core.model import EpisodeSeries, Series
 from rollbook.store.format.layouts import EPISODES, SCALARS, to_microseconds
 
@@ -68,7 +69,7 @@ def tracks(scalars: Iterable[Series], episodes: Iterable[EpisodeSeries]) -> dict
     for series in scalars:
         pieces[Stream(SCALARS, series.metric, series.clock)].append(_track(series, {"value": series.value}))
     for each in episodes:
-        columns = {"return": each.columns["return"]} | each.columns
+        columns = {"return": each.columns["return"]} | each.columns | each.codes
         pieces[Stream(EPISODES, each.split, each.clock)].append(_track(each, columns))
     return {stream: _joined(found) for stream, found in pieces.items()}
 
@@ -79,14 +80,12 @@ def _track(stretch: Series | EpisodeSeries, columns: dict[str, np.ndarray]) -> T
 
 
 def _joined(pieces: list[Track]) -> Track:
-    """Only stored episodes can differ in their columns, and of those only the return is compared."""
     if len(pieces) == 1:
         return pieces[0]
     step, time, hidden = (
         np.concatenate([getattr(p, part) for p in pieces]) for part in ("step", "time", "hidden")
     )
-    name = next(iter(pieces[0].columns))
-    return Track(step, time, hidden, {name: np.concatenate([piece.columns[name] for piece in pieces])})
+    return Track(step, time, hidden, stack_columns([piece.columns for piece in pieces]))
 
 
 def _beyond(rows: np.ndarray, *others: np.ndarray) -> np.ndarray:

@@ -22,8 +22,12 @@ import numpy as np
 from rollbook.core import findings
 from rollbook.core.configs import differing_keys
 from rollbook.core.model import ENV_STEP, OWN_FORMAT, Finding
+from rollbook.core.rollouts import AT, FILE, is_code
 from rollbook.query import Runs
+from rollbook.query.rollouts import names_in, values_of
 from rollbook.query.run_view import RunView
+from rollbook.record.batches import Batch
+from rollbook.record.rollouts import Call
 from rollbook.store.format import manifest
 from rollbook.store.format.layouts import NO_STEP, Layout
 from rollbook.store.io.local import LocalFolder
@@ -34,7 +38,7 @@ from rollbook.store.sealing import seal_run
 from rollbook.store.writer import Writer
 from rollbook.transfer.differences import Change, Stream, Track, change, holds, tracks
 
-_RECORD_ROWS = 65_536
+_RECORD_ROWS, _ROLLOUT_ROWS = 65_536, 2048
 _NAME_BYTES = 180
 
 
@@ -146,10 +150,14 @@ def _import_run(member: RunView, target: _Target) -> Imported | None:
     )
     # No process writes to the copy of a run that is still going.
     status = "unknown" if info.status == "running" else info.status
-    source = tracks(member.scalars(), member.episodes())
+    # The metrics that follow from rollouts will follow from their copies.
+    logged = {member.rename(count.metric) for count in member.source.metrics()}
+    source = tracks((one for one in member.scalars() if one.metric in logged), member.episodes())
     target.folder.mkdir(exist_ok=True)
     with suppress(manifest.NotARun):
-        return _update(StoredRun(LocalFolder(target.folder)), source, labels | {"imported": facts}, status)
+        return _update(
+            member, StoredRun(LocalFolder(target.folder)), source, labels | {"imported": facts}, status
+        )
     provenance = {"imported_from": info.path, "format": info.format}
     started = info.started or info.last_seen or time.time()
     # Other logs may come to lie at the same place, and are then another run.
@@ -158,12 +166,12 @@ def _import_run(member: RunView, target: _Target) -> Imported | None:
     about = manifest.new(uid=uid, provenance=provenance, started=started, **labels)
     changes = {stream: change(track, None) for stream, track in source.items()}
     writer = Lifecycle.at(target.folder).begin(manifest.changed(about, imported=facts))
-    _write(writer, changes, _last_step(source), status)
+    _write(member, writer, changes, _last_step(source), status)
     return Imported(new_runs=1, **_counts(changes))
 
 
 def _update(
-    run: StoredRun, source: dict[Stream, Track], labels: dict[str, Any], status: str
+    member: RunView, run: StoredRun, source: dict[Stream, Track], labels: dict[str, Any], status: str
 ) -> Imported | None:
     previous = run.info.status
     if previous == "running" and run.notes("writer"):
@@ -181,11 +189,11 @@ def _update(
         seal_run(run.folder.path)
         return Imported(unchanged_runs=1)
     writer, _ = Lifecycle.at(run.path).resume(labels, previous_status=previous)
-    _write(writer, changes, _last_step(stored | source), status)
+    _write(member, writer, changes, _last_step(stored | source), status)
     return Imported(updated_runs=1, **_counts(changes))
 
 
-def _write(writer: Writer, changes: dict[Stream, Change], reached: int, status: str) -> None:
+def _write(member: RunView, writer: Writer, changes: dict[Stream, Change], reached: int, status: str) -> None:
     """Superseded rows, then the mark that hides them, then the rows in view."""
     folder = writer.folder
     life = Lifecycle.at(folder)
@@ -195,12 +203,16 @@ def _write(writer: Writer, changes: dict[Stream, Change], reached: int, status: 
         names = tuple(track.columns) if stream.of_episodes else (stream.name,)
         split = stream.name if stream.of_episodes else None
         layout = Layout(stream.clock, names, (1,) * len(names), split, has_times=True)
-        for start in range(0, len(track.step), _RECORD_ROWS):
+        size = _ROLLOUT_ROWS if FILE in names else _RECORD_ROWS
+        for start in range(0, len(track.step), size):
             if writer.spent:
                 writer.end(reached)
                 writer = Writer(folder)
-            rows = track.take(slice(start, start + _RECORD_ROWS))
-            writer.append(layout, rows.step, list(rows.columns.values()), times=rows.time, reached=reached)
+            rows = track.take(slice(start, start + size))
+            batch = Batch(layout, rows.step, list(rows.columns.values()))
+            if FILE in names:
+                batch = _rollouts(member, layout, rows).stored(writer)
+            writer.append(batch.layout, rows.step, batch.values, times=rows.time, reached=reached)
 
     cuts: dict[str, dict[str, dict[str, int]]] = defaultdict(lambda: defaultdict(dict))
     try:
@@ -219,6 +231,16 @@ def _write(writer: Writer, changes: dict[Stream, Change], reached: int, status: 
         raise
     writer.end(reached)
     seal_run(folder)
+
+
+def _rollouts(member: RunView, layout: Layout, rows: Track) -> Call:
+    """With their texts, which move into the store."""
+    numbers = {name: column for name, column in rows.columns.items() if not is_code(name)}
+    layout = layout._replace(names=tuple(numbers), widths=(1,) * len(numbers))
+    call = Call(Batch(layout, rows.step, list(numbers.values())))
+    for name in names_in(rows.columns, AT):
+        call.add_texts(name, values_of(member.source, rows.columns, name).tolist())
+    return call
 
 
 def _counts(changes: dict[Stream, Change]) -> Counter[str]:

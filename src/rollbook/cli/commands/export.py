@@ -36,7 +36,10 @@ def command(
         str | None, typer.Option(help="csv, parquet or jsonl; by default, the file's suffix.")
     ] = None,
     table: Annotated[
-        str, typer.Option(help="points (scalars and episode columns), scalars, episodes, tables or runs.")
+        str,
+        typer.Option(
+            help="points (scalars and episode columns), scalars, episodes, rollouts, tables or runs."
+        ),
     ] = "points",
     metric: Annotated[
         list[str] | None, typer.Option("--metric", "-m", help="Only this metric; repeatable.")
@@ -60,9 +63,11 @@ def command(
     kind = (format or (os.path.splitext(output)[1] if output else "csv")).lstrip(".").lower()
     if kind not in files.FORMATS:
         raise ValueError(f"cannot export as {kind!r}: use a .csv, .parquet or .jsonl file, or --format")
-    if table not in ("points", "scalars", "episodes", "tables", "runs"):
-        raise ValueError(f"--table must be points, scalars, episodes, tables or runs, not {table!r}")
-    if table in ("episodes", "tables", "runs") and (metric or wide):
+    if table not in ("points", "scalars", "episodes", "rollouts", "tables", "runs"):
+        raise ValueError(
+            f"--table must be points, scalars, episodes, rollouts, tables or runs, not {table!r}"
+        )
+    if table not in ("points", "scalars") and (metric or wide):
         raise ValueError(f"--metric and --wide do not apply to --table {table}")
     if wide and superseded:
         raise ValueError("--wide has no room for superseded rows; drop one of the two flags")
@@ -79,13 +84,14 @@ def command(
             )
             for name in set(names).difference(known):
                 runs.require(name)
-                if not expression_of(name, runs.members[0].definitions):
+                if "/pass@" not in name and not expression_of(name, runs.members[0].definitions):
                     raise KeyError(f"no metric {name!r}; {suggest(name, known)}")
             names = names or known
         if table == "runs":
             stream = arrow.runs_stream(runs.runs())
-        elif table == "episodes":
-            stream = arrow.episodes_stream(runs.members, runs.executor, superseded=superseded)
+        elif table in ("episodes", "rollouts"):
+            texts = (lambda _: True) if table == "rollouts" else None
+            stream = arrow.episodes_stream(runs.members, runs.executor, superseded=superseded, texts=texts)
         elif table == "tables":
             stream = tables_stream(runs.members, superseded=superseded)
         elif wide:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,14 +13,24 @@ import pyarrow as pa
 
 from rollbook.core.configs import config_text
 from rollbook.core.model import EpisodeSeries, RunInfo, Series
+from rollbook.core.rollouts import AT
 from rollbook.query.executor import Executor, report_problems
-from rollbook.query.export.pandas import as_texts, episode_values, variant_column
+from rollbook.query.export.pandas import (
+    ID_COLUMNS,
+    as_texts,
+    decoded_episodes,
+    episode_values,
+    only_rollouts,
+    variant_column,
+)
 from rollbook.query.export.stretches import BATCH_ROWS, RunLabels, member_series, pieces, short_run
-from rollbook.query.run_view import RunView, in_view
+from rollbook.query.rollouts import as_text, names_in
+from rollbook.query.run_view import RunView, in_view, taken
 
 _CODED = pa.dictionary(pa.int32(), pa.string())
 _LABELS = [("run", pa.string()), ("algo", pa.string()), ("env", pa.string()), ("seed", pa.int64())]
 _WHEN = [("clock", pa.string()), ("step", pa.int64()), ("time", pa.float64())]
+_TEXT_ROWS = 4096
 
 Field = tuple[str, pa.DataType]
 Stream = tuple[pa.Schema, Iterator[pa.RecordBatch]]
@@ -149,28 +159,56 @@ def _joined(schema: pa.Schema, rows: list[tuple[RunLabels, str, Series]]) -> pa.
     return pa.RecordBatch.from_arrays(list(map(column, schema)), schema=schema)
 
 
-def episodes_stream(members: Sequence[RunView], executor: Executor, *, superseded: bool = False) -> Stream:
+def episodes_stream(
+    members: Sequence[RunView],
+    executor: Executor,
+    *,
+    superseded: bool = False,
+    texts: Callable[[str], bool] | None = None,
+) -> Stream:
+    """With `texts`, it has only rollouts, and those of their texts whose names it picks. Chats are JSON."""
+
+    def stretches(member: RunView) -> Iterable[EpisodeSeries]:
+        return only_rollouts(member.episodes()) if texts else member.episodes()
+
     types = dict.fromkeys(["return", "length"], pa.float64())
-    for stretch in (stretch for member in members for stretch in member.episodes()):
-        types |= {name: types.get(name, pa.float64()) for name in stretch.columns}
-        types |= dict.fromkeys(stretch.texts, pa.string())
+    wanted = {name for name in ("prompt", "completion") if texts and texts(name)}
+    ids = dict.fromkeys(ID_COLUMNS, pa.int64())
+    types |= ids if texts else {}
+    for member in members:
+        for stretch in stretches(member):
+            named = decoded_episodes(member, stretch)
+            types = (ids if stretch.codes else {}) | types
+            types |= {name: pa.float64() for name in stretch.columns if types.get(name) != pa.string()}
+            types |= dict.fromkeys(named.texts, pa.string())
+            wanted.update(filter(texts, names_in(stretch.codes, AT)) if texts else ())
+    types = {"return": types["return"], "length": types["length"]} | types
+    types |= dict.fromkeys(sorted(wanted, reverse=True), pa.string())
     extra = [*types.items()] + [("superseded", pa.bool_())] * superseded
     schema = pa.schema(with_variant([*_LABELS, ("split", pa.string()), *_WHEN, *extra], members))
+    rows = _TEXT_ROWS if wanted else BATCH_ROWS
+
+    def cells(name: str, column: np.ndarray) -> np.ndarray:
+        if types[name] == pa.int64():
+            return np.ma.masked_array(np.nan_to_num(column).astype(np.int64), np.isnan(column))
+        if name in wanted:
+            return np.array([*map(as_text, as_texts(column))], object)
+        return as_texts(column) if types[name] == pa.string() else column
 
     def batches() -> Iterator[pa.RecordBatch]:
         for member in _each(members, executor, "Reading episodes"):
             info = member.info
-            for stretch in member.episodes():
-                shown = stretch if superseded else in_view(stretch)
-                values = {
-                    name: as_texts(column) if types[name] == pa.string() else column
-                    for name, column in episode_values(shown).items()
-                    # A running job may have added an extra, or made it text, since the columns were found.
-                    if name in types and (column.dtype != object or types[name] == pa.string())
-                }
-                yield from _batches(
-                    schema, info, shown, {**values, "split": shown.split, variant_column(types): info.variant}
-                )
+            for stretch in stretches(member) if superseded else map(in_view, stretches(member)):
+                for start in range(0, len(stretch.step), rows):
+                    shown = decoded_episodes(member, taken(stretch, np.s_[start : start + rows]), wanted)
+                    values = {
+                        name: cells(name, column)
+                        for name, column in episode_values(shown).items()
+                        # A running job may have added an extra, or made it text, since the first pass.
+                        if name in types and (column.dtype != object or types[name] == pa.string())
+                    }
+                    given = {**values, "split": shown.split, variant_column(types): info.variant}
+                    yield from _batches(schema, info, shown, given)
 
     return schema, batches()
 

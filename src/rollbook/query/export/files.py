@@ -16,7 +16,7 @@ from rollbook.core.text import spreadsheet_safe
 from rollbook.query.export.arrow import Stream
 
 FORMATS = {"csv": "csv", "parquet": "parquet", "pq": "parquet", "jsonl": "jsonl", "ndjson": "jsonl"}
-_GROUP_ROWS = 2**18
+_GROUP_ROWS, _GROUP_BYTES = 2**18, 2**26
 
 
 def write(stream: Stream, file: IO[bytes], format: str) -> int:
@@ -64,13 +64,13 @@ def _parquet(schema: pa.Schema, batches: Iterator[pa.RecordBatch], file: IO[byte
     ) as writer:
         # The writer holds a description of each row group until it closes, so they must be few.
         pending: list[pa.RecordBatch] = []
-        rows = 0
+        rows = size = 0
         for batch in batches:
             pending.append(batch)
-            rows += len(batch)
-            if rows >= _GROUP_ROWS:
+            rows, size = rows + len(batch), size + batch.nbytes
+            if rows >= _GROUP_ROWS or size >= _GROUP_BYTES:
                 writer.write_table(pa.Table.from_batches(pending))
-                pending, rows = [], 0
+                pending, rows, size = [], 0, 0
         if pending:
             writer.write_table(pa.Table.from_batches(pending))
 

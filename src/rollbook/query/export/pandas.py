@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +12,12 @@ import pandas as pd
 
 from rollbook.core.configs import flatten_config
 from rollbook.core.model import EpisodeSeries, MetricCount, RunInfo, Series
+from rollbook.core.rollouts import AT, FILE, HASHED, ID, PROMPT_ID
 from rollbook.query.facts import FACTS
-from rollbook.query.run_view import RunView, in_view
+from rollbook.query.rollouts import is_prompt, names_in, values_of
+from rollbook.query.run_view import RunView, in_view, taken
 
+ID_COLUMNS = ("prompt_id", "group")
 RUN_COLUMNS = (
     "run",
     "algo",
@@ -97,15 +101,42 @@ def as_texts(column: np.ndarray) -> np.ndarray:
     """For an extra that is a number in some episodes and text in others."""
     if column.dtype == object:
         return column
-    return np.array([None if x != x else str(x).removesuffix(".0") for x in column.tolist()], object)
+    distinct, places = np.unique(column, return_inverse=True)
+    return np.array([None if x != x else str(x).removesuffix(".0") for x in distinct.tolist()], object)[
+        places
+    ]
 
 
 def episode_values(stretch: EpisodeSeries) -> dict[str, np.ndarray]:
     """Its numbers and its texts, one column for each name."""
     values = stretch.columns | stretch.texts
     for name in stretch.columns.keys() & stretch.texts.keys():
-        values[name] = np.where(pd.isna(values[name]), as_texts(stretch.columns[name]), values[name])
+        values[name], missing = values[name].copy(), pd.isna(values[name])
+        values[name][missing] = as_texts(stretch.columns[name][missing])
     return values
+
+
+def decoded_episodes(member: RunView, stretch: EpisodeSeries, texts: Container[str] = ()) -> EpisodeSeries:
+    """With the ids of rollouts, and the texts of these names, as further columns."""
+    if not stretch.codes:
+        return stretch
+    numbers, words = dict(stretch.columns), dict(stretch.texts)
+    codes = {name: own for name, own in stretch.codes.items() if not name.endswith(AT) or name[:-4] in texts}
+    for name in ID_COLUMNS:
+        ids = codes.get(name + ID, codes[PROMPT_ID])
+        numbers[name] = ids = np.where(np.isnan(ids), codes[PROMPT_ID], ids)
+        if (is_text := ids >= HASHED).any():
+            # Both are merged into one column of texts.
+            words[name] = np.where(is_text, values_of(member.source, codes, name), np.array(None))
+            numbers[name] = np.where(is_text, np.nan, ids)
+    for name in [*names_in(codes, ID), *names_in(codes, AT)]:
+        if name not in ID_COLUMNS:
+            words[name] = values_of(member.source, codes, name)
+    return replace(stretch, columns=numbers, texts=words)
+
+
+def only_rollouts(stretches: Iterable[EpisodeSeries]) -> Iterator[EpisodeSeries]:
+    return (taken(one, ~np.isnan(one.codes[FILE])) for one in stretches if one.codes)
 
 
 def _stack(tables: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
@@ -147,7 +178,31 @@ def scalar_block(member: RunView, metric: str | None, superseded: bool) -> Block
 
 
 def episode_block(member: RunView, split: str | None, superseded: bool) -> Block:
-    return _block(member, member.episodes(split), superseded)
+    return _block(member, (decoded_episodes(member, one) for one in member.episodes(split)), superseded)
+
+
+def rollout_block(
+    member: RunView,
+    split: str | None,
+    superseded: bool,
+    texts: bool,
+    step: int | None,
+    prompt_id: int | str | None,
+) -> Block:
+    def chosen(stretch: EpisodeSeries) -> EpisodeSeries:
+        stretch = stretch if superseded else in_view(stretch)
+        if step is not None:
+            stretch = taken(stretch, stretch.step == step)
+        if prompt_id is not None:
+            stretch = taken(stretch, is_prompt(stretch.codes[PROMPT_ID], prompt_id))
+        return decoded_episodes(member, stretch, names_in(stretch.codes, AT) if texts else ())
+
+    return _block(member, map(chosen, only_rollouts(member.episodes(split))), superseded)
+
+
+def rollouts_frame(blocks: Sequence[Block], texts: bool, superseded: bool) -> pd.DataFrame:
+    named = ["return", "length", *ID_COLUMNS, *["prompt", "completion"] * texts]
+    return points_frame(blocks, "split", named, superseded)
 
 
 def points_frame(blocks: Sequence[Block], name: str, values: Sequence[str], superseded: bool) -> pd.DataFrame:
@@ -169,9 +224,16 @@ def points_frame(blocks: Sequence[Block], name: str, values: Sequence[str], supe
         )
         columns[label] = pd.Series(typed.array.take(index), copy=False, dtype=typed.dtype)
     empty = {"step": np.empty(0, np.int64), **dict.fromkeys(["time", *values], np.empty(0))}
-    numbers = _stack(
+    numbers: dict[str, Any] = _stack(
         [empty | ({"superseded": np.empty(0, bool)} if superseded else {}), *(b.columns for b in blocks)]
     )
+    for label in ID_COLUMNS if "prompt_id" in numbers else ():
+        if (
+            (ids := numbers.get(label)) is not None
+            and ids.dtype == float
+            and np.isin(np.nan_to_num(ids) % 1, 0).all()
+        ):
+            numbers[label] = pd.Series(ids).astype("Int64" if np.isnan(ids).any() else "int64").array
     columns |= dict(sorted(numbers.items(), key=lambda item: item[0] == "superseded"))
     if any(variants := [key[-1] for key in keys]):
         typed = pd.Series(variants)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from rollbook.core.conventions import RUN_POINTER
 from rollbook.readers.facts import Facts
+from rollbook.readers.formats.rollout_files import TRL_FILES, TrlCompletions
 from rollbook.readers.formats.tensorboard import Events, is_event_file
 from rollbook.readers.formats.trackers import MAX_JSON, curves, named
 from rollbook.readers.part import Data, Part
@@ -23,6 +24,11 @@ _CLOCK = "gradient_step"
 _STATE = "trainer_state.json"
 _CHECKPOINT = re.compile(r"(tmp-)?checkpoint[-_].+|(last|best|final)[-_](checkpoint|model)")
 _REWARDS = ("reward", "objective/scores", "env/reward_mean")
+_WITH_STATE = "TRL's files of completions hold one batch for each logged step; evaluated steps are left out."
+_WITHOUT_STATE = (
+    "With no trainer_state.json, TRL's completions are taken to be the training's, and their reward "
+    "the sum of their columns of numbers."
+)
 _FACTS = Facts(
     clock=_CLOCK,
     eval_returns=("eval_reward", "eval/reward"),
@@ -41,7 +47,6 @@ class HuggingFace(Format):
     name = "hugging-face"
 
     def claim(self, files: Listing) -> Iterator[FoundRun]:
-        files.pass_over(files.named("completions_[0-9]*.parquet"), "TRL's prompts and completions")
         for pointer in files.named(RUN_POINTER):
             files.pass_over([pointer], "names the run that recorded this training")
             with files.reading(pointer, self.name):
@@ -53,6 +58,7 @@ class HuggingFace(Format):
                         if _CHECKPOINT.fullmatch(path.relative_to(pointer.parent).parts[0])
                         or (path.parent == pointer.parent and path.suffix == ".json")
                     ]
+                    saved += files.below(pointer.parent / "completions")
                     logged = files.below(pointer.parent / "runs")
                     files.pass_over([*saved, *filter(is_event_file, logged)], f"repeats the run {run}")
         outputs: dict[Path, list[_State]] = defaultdict(list)
@@ -62,6 +68,17 @@ class HuggingFace(Format):
                 outputs[
                     path.parent.parent if _CHECKPOINT.fullmatch(path.parent.name) else path.parent
                 ].append(state)
+        completions: dict[Path, tuple[Path, ...]] = defaultdict(tuple)
+        for path in files.named(TRL_FILES):
+            if re.fullmatch(r"completions_\d{1,15}", path.stem):
+                completions[path.parent.parent if path.parent.name == "completions" else path.parent] += (
+                    path,
+                )
+        for folder in sorted(completions.keys() - outputs.keys()):
+            facts = Facts(clock=_CLOCK, assumptions=(_WITHOUT_STATE,), origin="TRL")
+            yield FoundRun(
+                folder, [TrlCompletions(completions[folder])], [facts], later_files=f"**/{TRL_FILES}"
+            )
         for folder, states in outputs.items():
             # An output folder that was used again holds the checkpoints of several trainings.
             trainings = defaultdict(list)
@@ -75,7 +92,12 @@ class HuggingFace(Format):
                 history = States((newest.path, *(state.path for state in older)))
                 name = newest.path.parent.name if len(trainings) > 1 else ""
                 parts: list[Part] = [history, TrainerEvents(events)] if events else [history]
-                yield FoundRun(folder, parts, [facts, _FACTS], name, later_files=f"checkpoint-*/{_STATE}")
+                later = f"checkpoint-*/{_STATE}"
+                if len(trainings) == 1 and folder in completions:
+                    parts.append(TrlCompletions(completions[folder]))
+                    facts = replace(facts, assumptions=(_WITH_STATE,))
+                    later = "c*/[ct]*_*.[jp]*"  # The same, and the files of completions.
+                yield FoundRun(folder, parts, [facts, _FACTS], name, later_files=later)
                 files.take([*history.files, *events])
             saved = [
                 path
@@ -86,6 +108,8 @@ class HuggingFace(Format):
             beside = [
                 path for path in files.below(folder) if path.parent == folder and path.suffix == ".json"
             ]
+            if len(trainings) > 1:
+                files.pass_over(completions[folder], "TRL's completions, of one of several trainings")
             files.pass_over([*saved, *beside], "part of a model that the Trainer saved")
 
     def describe(self, clues: Clues) -> Iterator[Facts]:

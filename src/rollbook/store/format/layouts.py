@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rollbook.core.columns import stack_columns
+
 SCALARS = "scalars"
 EPISODES = "episodes"
 TABLES = (SCALARS, EPISODES)
@@ -85,15 +87,7 @@ def join(pieces: Sequence[Rows]) -> Rows:
     """One after another. A column that a piece lacks is NaN there."""
     if len(pieces) == 1:
         return pieces[0]
-    columns = {
-        name: np.concatenate(
-            [
-                rows.columns[name] if name in rows.columns else np.full(len(rows.step), np.nan)
-                for rows in pieces
-            ]
-        )
-        for name in dict.fromkeys(name for rows in pieces for name in rows.columns)
-    }
+    columns = stack_columns([rows.columns for rows in pieces])
     step, time, position, reached = (
         np.concatenate([getattr(rows, part) for rows in pieces])
         for part in ("step", "time", "position", "reached")

@@ -58,7 +58,8 @@ def _agree(source: Listed, target: Listed, name: str, size: int) -> bool:
     sample = min(size, _SAMPLE_BYTES)
     if not all(agree(offset, sample) for offset in {0, size - sample}):
         return False
-    if size <= 2 * sample or _is_copy(source, target, name):
+    only_grows = name.startswith(ATTACHMENTS + "/")
+    if size <= 2 * sample or only_grows or _is_copy(source, target, name):
         return True
     pieces = range(0, size, _PIECE_BYTES)
     if not all(agree(offset, min(_PIECE_BYTES, size - offset)) for offset in pieces):
