@@ -186,3 +186,9 @@ def test_an_unfinished_run_is_an_error_and_tables_can_be_gated(tmp_path, run):
         crashing.log({"eval/return": 1}, step=100)
         raise OSError
     assert "NEW has 1 unfinished on walk" in run("gate", old, new, status=1)
+
+
+def test_the_gate_waits_for_runs_that_are_all_still_training(store, tmp_path, run):
+    with rollbook.start(tmp_path, algo="ours", env="walk", seeds=list(range(5))) as training:
+        training.log_many({"eval/return": np.outer(OURS, STEPS[:9] / 1000)}, STEPS[:9])
+        assert "5 unfinished" in run("gate", store, tmp_path, "-w", "algo=ours", "-w", "env=walk", status=1)

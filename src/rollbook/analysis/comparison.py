@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -134,7 +135,10 @@ class Comparison:
     @cached_property
     def per_env(self) -> pd.DataFrame:
         """Each pair's difference in raw scores on each of the `shared` envs, all corrected together."""
-        study, pairs = self.study, [(one.a, one.b) for one in self.compare()]
+        study = self.study
+        algos = list(study.algos or self.compared["algo"].unique())
+        against = [(algo, study.baseline) for algo in algos if study.baseline and algo != study.baseline]
+        pairs = against or list(itertools.combinations(algos, 2))
 
         def tested(scores: pd.DataFrame) -> pd.DataFrame:
             rows = scores[scores["env"].isin(self.shared)]

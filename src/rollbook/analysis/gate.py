@@ -9,11 +9,16 @@ import pandas as pd
 from rollbook import stats
 from rollbook.analysis.scores import Scores
 from rollbook.core.text import some_of
+from rollbook.query.reduce.axes import UNFINISHED
 from rollbook.query.reduce.seeds import SHORT_SHARE
 
 
 def gate_between(old: Scores, new: Scores, margin: float | str) -> stats.Gate:
     """Each algo is held against itself on each env. A lone algo may have changed its name."""
+    if old.dataset.runs and new.dataset.runs and old.dataset.name != new.dataset.name:
+        raise ValueError(
+            f"OLD has {old.dataset.name!r} and NEW {new.dataset.name!r}; name one with --metric."
+        )
     is_lone = old.all["algo"].nunique() == new.all["algo"].nunique() == 1
 
     def with_task(rows: pd.DataFrame) -> pd.DataFrame:
@@ -21,13 +26,24 @@ def gate_between(old: Scores, new: Scores, margin: float | str) -> stats.Gate:
 
     sides = {"OLD": old, "NEW": new}
     cells = pd.DataFrame({name: with_task(one.per_env).set_index("env")["n"] for name, one in sides.items()})
-    rows = pd.concat(with_task(one.all).assign(algo=name) for name, one in sides.items())
+    rows = pd.concat(
+        with_task(one.all).assign(algo=name, unfinished=_is_open(one)) for name, one in sides.items()
+    )
     study = old.dataset.study
     if isinstance(study.until, str):  # In equal times, slower code takes fewer steps.
         rows = rows.drop(columns="last_step", errors="ignore")
     if gaps := list(_gaps(rows, cells.fillna(0), new.dataset.study.seeds)):
         raise ValueError(f"The gate cannot judge, as runs are missing or unfinished: {some_of(gaps, 8)}.")
     return stats.gate(rows, *sides, margin, level=study.level, better=study.score_better, found=[])
+
+
+def _is_open(scores: Scores) -> pd.Series:
+    """A table would score runs that are all still training, and give an empty cell the worst score."""
+    rows, runs = scores.all, scores.dataset.runs
+    if runs is None:
+        return rows["diverged"]
+    ids = [info.id for info in runs.infos([]) if info.status in UNFINISHED]
+    return rows["unfinished"] | (rows["run"].isin(ids) & ~rows["diverged"])
 
 
 def _gaps(rows: pd.DataFrame, cells: pd.DataFrame, planned: int | None) -> Iterator[str]:

@@ -21,6 +21,7 @@ from rollbook.readers import names, tabular
 from rollbook.readers.tabular import cells
 from rollbook.stats.frames import RAW_SCORE
 from rollbook.stats.limits import UNIT, Limits
+from rollbook.stats.moments import COUNT, SPREAD
 from rollbook.stats.normalization import NAMED_REFERENCES, REFERENCE_COLUMNS
 from rollbook.stats.suites import SUITES, limits_of, suite_scale
 
@@ -110,7 +111,7 @@ def choose_scale(scores: pd.DataFrame, study: Settings, measure: Measure, found:
             [scores, pd.DataFrame({"algo": "", "env": worst.index, "score": worst.to_numpy()})]
         )
     reference = stats.reference_table(
-        scores[["algo", "env", "score"]], normalization, better=better, found=found
+        scores.filter(["algo", "env", "score", SPREAD, COUNT]), normalization, better=better, found=found
     )
     return Scale(reference, normalization, "point on the learning curves" if len(worst) else "run")
 

@@ -152,7 +152,10 @@ def _note_if_normalized(
 
 def _observed(frame: pd.DataFrame, noted: list[Finding]) -> dict[str, tuple[float, float]]:
     finite = frame["score"].where(np.isfinite(frame["score"]))
-    ends = finite.groupby(frame["env"].to_numpy(), sort=False).agg(["min", "max"])
+    # The runs behind a printed mean lay about a standard deviation to either side of it.
+    spread = frame[SPREAD].where(is_summary(frame), 0) if SPREAD in frame else 0
+    reached = pd.concat([finite - spread, finite + spread])
+    ends = reached.groupby(np.tile(frame["env"].to_numpy(), 2), sort=False).agg(["min", "max"])
     flat = ends["min"] == ends["max"]
     if flat.any():
         message = f"All runs have the same score on {some_of(list(ends.index[flat]))}; min–max makes it 0.5."
