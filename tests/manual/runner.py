@@ -14,7 +14,9 @@ from rollbook.cli import main
 def run_command(line):
     words = shlex.split(line, comments=True)
     # In this process, a command does not wait for pandas to load again.
-    return main(words[1:]) if words[:1] == ["rollbook"] else subprocess.call(["bash", "-c", line])
+    if words[:1] == ["rollbook"] and not {"|", "||"} & set(words):
+        return main(words[1:])
+    return subprocess.call(["bash", "-c", line])
 
 
 script = sys.modules["example"] = ModuleType("example")
