@@ -16,7 +16,7 @@ from pathlib import Path
 import pandas  # noqa: F401
 
 import rollbook.store.format.segments  # noqa: F401
-from tests.faults import copies, disks, kills, overlaps
+from tests.faults import copies, disks, identities, kills, overlaps
 from tests.faults.outage import outage
 
 
@@ -44,6 +44,10 @@ SCENARIOS = {
     "lost-files": (copies.lost_files, 20),
     "takeovers": (overlaps.takeovers, 40),
     "ranks": (overlaps.ranks, 20),
+    "endings": (identities.endings, 10),
+    "lookalikes": (identities.lookalikes, 20),
+    "wandb-ids": (identities.wandb_ids, 20),
+    "tidying": (identities.tidying, 20),
     "fuzz-journal": (partial(fuzz, "journal"), 1),
     "fuzz-events": (partial(fuzz, "events"), 1),
     "fuzz-wandb": (partial(fuzz, "wandb"), 1),

@@ -21,6 +21,10 @@ from tests.support import PROJECT, needs
             ["plain-copies", "lost-files", "takeovers", "ranks"],
             ["plain copy: seal", "lost writer", "takeover", "launch of four ranks"],
         ),
+        (
+            ["endings", "lookalikes", "wandb-ids", "tidying"],
+            ["run left open", "excluded run", "checkpoint scored again", "SIGKILL: rm"],
+        ),
         (["fuzz-journal", "fuzz-events"], ["fuzzed journal", "fuzzed events"]),
         (["outage"], ["object store gone"]),
     ],
