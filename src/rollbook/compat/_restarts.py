@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from rollbook.core.model import ENV_STEP
 from rollbook.readers.formats.tensorboard.clocks import clocks_of
 from rollbook.readers.formats.tensorboard.file import EventFile
 from rollbook.readers.formats.tensorboard.resumes import abandoned
@@ -50,5 +51,6 @@ class Restart:
                         name, first = metric or tag, int(earlier.tags[tag].step[hidden].min())
                         cuts[name] = min(first, cuts.get(name, first))
         if cuts.items() - self._cuts.items():
-            hooks.supersede_earlier(self._run, cuts)
+            steps = {name: {ENV_STEP: step} for name, step in cuts.items()}
+            hooks.supersede(self._run, steps, earlier_jobs_only=True)
             self._cuts = cuts

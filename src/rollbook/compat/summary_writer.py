@@ -20,9 +20,10 @@ from rollbook.compat._not_offered import NotOffered
 from rollbook.compat._values import number, numbers
 from rollbook.core.configs import config_text
 from rollbook.core.masking import mask_text
+from rollbook.core.model import ENV_STEP
 from rollbook.record import Run, start_in
 from rollbook.record.config import plain_config
-from rollbook.record.hooks import log_float, supersede_earlier
+from rollbook.record.hooks import log_float, supersede
 from rollbook.record.limits import check_name, shorten
 from rollbook.record.media_codecs import png
 from rollbook.record.outcomes import ends_badly
@@ -232,7 +233,7 @@ class SummaryWriter(NotOffered):
         run.update_config(settings)
         self._hparams |= settings
         if self._restart is not None and folder != ".":
-            supersede_earlier(run, dict.fromkeys(metrics, step))
+            supersede(run, {name: {ENV_STEP: step} for name in metrics}, earlier_jobs_only=True)
         file = self._events if folder == "." else self._side_file(folder)
         file.write(b"".join(records))
         for tag, value in metrics.items():

@@ -48,8 +48,8 @@ class RollbookCallback(TrainerCallback):
     run, and supersedes what lay after it. With other settings than a finished run's, it forks that run.
 
     Args:
-        run: The folder in which the main process starts its runs. Or a run that
-            you started and will close; `None` in the other processes.
+        run: The folder in which the main process starts its runs. Or a run that you started and will close;
+            `None` in the other processes.
         completions: Whether to keep the rollouts. A dataset's column `prompt_id` names their prompts.
         **options: For `rollbook.start`, such as `algo`, `env`, `config` and `sinks`. By default the algo is
             named after the trainer, as in "grpo", and the seed is the trainer's.
@@ -114,8 +114,7 @@ class RollbookCallback(TrainerCallback):
             if run is None:
                 return
             if step == self._begun_at and (step or self._has_logged):  # As with `eval_on_start`.
-                again = [*numbers, *others, *splits]
-                hooks.EarlierJobs(run).supersede_points({name: {CLOCK: step} for name in again})
+                hooks.supersede_points(run, {name: {CLOCK: step} for name in [*numbers, *others, *splits]})
             run.log(numbers, step, clock=CLOCK)
             for name, value in others.items():
                 run.attach(name, str(value), step, clock=CLOCK, kind="text")
@@ -129,9 +128,8 @@ class RollbookCallback(TrainerCallback):
     def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         if self.run is not None and state.is_world_process_zero:
             _checkpoint(self.run, state.global_step)
-            if (
-                saved := Path(args.output_dir, f"checkpoint-{state.global_step}")
-            ).is_dir() and not state.is_hyper_param_search:
+            saved = Path(args.output_dir, f"checkpoint-{state.global_step}")
+            if saved.is_dir() and not state.is_hyper_param_search:
                 _point_to(self.run, saved)
 
     def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
@@ -181,15 +179,12 @@ class RollbookCallback(TrainerCallback):
         """Several trainings may share an `output_dir`, so the checkpoint's own pointer comes first."""
         assert self._root is not None
         checkpoint = Path(_trainer_frame().f_locals.get("resume_from_checkpoint") or "")
-        pointers = [
-            path for folder in (checkpoint, checkpoint.parent) if (path := folder / RUN_POINTER).is_file()
-        ]
-        if pointers:
-            folder = Path(pointers[0].read_text("utf-8").strip()).name
-        elif options.get("name"):
-            folder = folder_for(options["name"])
-        else:
+        pointer = next(
+            filter(Path.is_file, [checkpoint / RUN_POINTER, checkpoint.parent / RUN_POINTER]), None
+        )
+        if not (pointer or options.get("name")):
             return None
+        folder = Path(pointer.read_text("utf-8")).name if pointer else folder_for(options["name"])
         try:
             run = StoredRun(LocalFolder(Path(self._root, folder).expanduser()))
         except NotARun:
@@ -203,12 +198,12 @@ class RollbookCallback(TrainerCallback):
         """`evaluate` may be called before the training has started a run, or after it has closed it."""
         if not state.is_world_process_zero:
             yield None
-        elif self._root is not None and self.run is not None and self.run.closed:
+        elif self._root is not None and self.run is not None and self.run.closed and state.global_step:
             with reopen(self.run.path) as again:
                 yield again
         else:
-            if self._root is not None and self.run is None:
-                self.run = self._start(self._start_options(args))
+            if self._root is not None and (self.run is None or self.run.closed):
+                self.run, self._begun_at = self._start(self._start_options(args)), None
             yield self.run
 
     def _go_back(self, run: Run, step: int) -> None:

@@ -31,7 +31,7 @@ def finished_otherwise(
 ) -> FinishedResult | None:
     """A longer budget is no other setting, and neither is a host or a folder."""
     ends = [note for note in run.notes("close") if note["status"] == "finished"]
-    if not config or not ends:
+    if not ends:
         return None
     end, stored = ends[-1], run.given_config
     for resume in run.notes("reopening"):

@@ -8,6 +8,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from types import CodeType, FrameType
 from typing import Any
 
@@ -24,7 +25,6 @@ _ENDS_A_LOOP = StopIteration, StopAsyncIteration, GeneratorExit
 _FREE_TOOL_IDS = 4, 3
 
 _watches: list[Watch] = []  # Oldest first.
-_is_noticing = False
 _tool_id: int | None = None
 
 
@@ -133,10 +133,7 @@ def _mark(frame: FrameType) -> object:
 
 def _script_frame() -> FrameType | None:
     """Returns the top level of the script, which a profiler or `ipython` may run from a script of its own."""
-    main = threading.main_thread()
-    is_main = threading.current_thread() is main
-    innermost = sys._getframe(1) if is_main else sys._current_frames().get(main.ident or 0)
-    for frame, _ in traceback.walk_stack(innermost):
+    for frame, _ in traceback.walk_stack(sys._current_frames().get(threading.main_thread().ident or 0)):
         if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") == "__main__":
             return frame
     return None
@@ -152,11 +149,9 @@ def _reported_error() -> BaseException | None:
     return getattr(sys, "last_value", None)
 
 
+@cache
 def _notice_errors() -> None:
-    global _is_noticing, _tool_id
-    if _is_noticing:
-        return
-    _is_noticing = True
+    global _tool_id
     if sys.version_info >= (3, 12):
         monitoring = sys.monitoring
         _tool_id = next((id for id in _FREE_TOOL_IDS if monitoring.get_tool(id) is None), None)

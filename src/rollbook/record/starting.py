@@ -127,7 +127,7 @@ def start(
         if not resume:  # Otherwise another job may be about to use the folder.
             _remove_if_unused(store / folder)
         raise
-    if run.previous_status is not None:
+    if config and run.previous_status is not None:
         book = run._life.book
         run._finished_otherwise = finished_otherwise(StoredRun(book.folder, book=book), config)
     if run.previous_status == "finished":

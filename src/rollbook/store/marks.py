@@ -5,12 +5,10 @@ from __future__ import annotations
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable
 from typing import Any
 
-from rollbook.core.model import ENV_STEP
 from rollbook.store.format import manifest as manifests
-from rollbook.store.format.layouts import SCALARS, TABLES
+from rollbook.store.format.layouts import TABLES
 from rollbook.store.format.metadata_log import Note
 from rollbook.store.format.positions import AS_BEFORE, WHOLE
 from rollbook.store.history import History
@@ -35,11 +33,11 @@ class Marker:
         exact = json.dumps(counters)
         strict = json.loads(exact, parse_constant=lambda name: str(float(name)))
         spare = {} if strict == counters else {"exact_counters": exact}
-        self._mark(writer, "checkpoint", self.positions(), step=step, counters=strict, **spare)
+        self._mark(writer, "checkpoint", self._positions(), step=step, counters=strict, **spare)
 
     def restore(self, writer: Writer) -> Note | None:
         """Returns the checkpoint that it went back to."""
-        positions = self.positions()
+        positions = self._positions()
         standing = History(self._book.catch_up()).checkpoints()
         if first := self._other_ranks_mark("restore", None):
             same = (first["step"], first["back_to"])
@@ -52,29 +50,24 @@ class Marker:
         return last
 
     def rewind(self, writer: Writer, step: int) -> None:
-        positions = self.positions()
+        positions = self._positions()
         self._book.catch_up()
         self._go_back(writer, "rewind", step, positions, step=step)
 
-    def take_over(self, writer: Writer, positions: dict[str, int], step: int | None) -> None:
-        """A restore that goes back to nothing earlier than `positions`, and so only stops older jobs."""
+    def take_over(self, writer: Writer, step: int) -> None:
+        """A restore that goes back to this very moment, and so only stops older jobs."""
+        positions = self._positions()
         self._book.catch_up()
         self._go_back(writer, "restore", None, positions, step=step, back_to=positions)
 
-    def supersede_at(self, writer: Writer, positions: dict[str, int], **cuts: Any) -> None:
-        self._book.catch_up()
-        self._mark(writer, "supersede", positions, **{"cuts": {}, **cuts})
-
-    def supersede(self, writer: Writer, cuts: dict[str, dict[str, dict[str, int]]]) -> None:
-        """Hide the rows so far from the step `cuts[table][name][clock]` on, as an import needs."""
-        self._mark(writer, "supersede", self.positions(), cuts=cuts)
-
-    def supersede_before(self, writer: Writer, first_writer: str, steps: dict[str, int]) -> None:
-        """Hide each scalar from its env step on, in the journals of the writers that came before that one."""
-        now = self.positions()
-        earlier = {name: self._book.position(name, now) for name in self._book.writers if name < first_writer}
-        cuts = {SCALARS: {name: {ENV_STEP: step} for name, step in steps.items()}}
-        self._mark(writer, "supersede", earlier, cuts=cuts)
+    def supersede(self, writer: Writer, cuts: Any, *, before: str | None = None, **fields: Any) -> None:
+        """Hides the rows so far from `cuts[table][name][clock]` on, of all writers or those `before` one."""
+        positions = self._positions()
+        if before:
+            positions = {
+                name: self._book.position(name, positions) for name in self._book.writers if name < before
+            }
+        self._mark(writer, "supersede", positions, cuts=cuts, **fields)
 
     def _other_ranks_mark(self, kind: str, target: int | None) -> Note | None:
         """All ranks of a launch make the same calls, and the first to make one makes it for the run."""
@@ -121,7 +114,7 @@ class Marker:
         maker = (known and known.find("writer")) or {}
         return self._life.member is not None and maker.get("job") == self._life.member.job
 
-    def positions(self) -> dict[str, int]:
+    def _positions(self) -> dict[str, int]:
         book = self._book.catch_up()
         names = set(book.folder.names())
         if manifests.needs_short_marks(book) and not self._in_short_form:
@@ -161,8 +154,3 @@ class Marker:
 
             is_part = is_part or survey(folder, name)[0] > size
         return WHOLE if is_part else size
-
-
-def retract(writer: Writer, records: Iterable[tuple[str, int]]) -> None:
-    """Hide single records, each named by its writer and position. It is as cheap as a record."""
-    writer.note("retract", records=list(records))

@@ -220,7 +220,7 @@ class History:
             and values
             and begins_row
             and self._first_calls is None
-            and not (shape.step_metrics or (self._resumption and self._resumption.concerns(values)))
+            and not (shape.step_metrics or (self._resumption and self._resumption.names.intersection(values)))
             and not (self._judgement.axes and self._env_step is None)
         ):
             self._begin_row(shape, values, step, commit)

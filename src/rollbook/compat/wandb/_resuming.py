@@ -25,9 +25,8 @@ class Resumption:
 
     def __init__(self, run: Run, steps: dict[Curve, np.ndarray]) -> None:
         """`steps` has the steps so far of each curve."""
-        self._run, self._steps = run, {curve: np.sort(own) for curve, own in steps.items()}
-        self._names = {name for name, _ in steps}
-        self._earlier = hooks.EarlierJobs(run)
+        self._run, self._steps = run, steps
+        self.names = {name for name, _ in steps}  # Those that it still has to be told of.
         measured = {curve: len(own) for curve, own in steps.items() if not conventions.is_counter(curve[0])}
         training = {curve: size for curve, size in measured.items() if not _EVALUATION.search(curve[0])}
         # The curves that show the training to go on, each with its number of points.
@@ -36,9 +35,6 @@ class Resumption:
         self._first_steps: dict[Curve, int] = {}
         self._has_advanced = self._is_training = False
 
-    def concerns(self, names: Iterable[str]) -> bool:
-        return not self._names.isdisjoint(names)
-
     def before_logging(self, names: Iterable[str], step: int, clock: str) -> None:
         again = [name for name in names if (name, clock) in self._steps]
         for curve in ((name, clock) for name in again):
@@ -46,11 +42,11 @@ class Resumption:
             self._has_advanced |= curve in self._signs and step > first
         if again and not self._is_training and self._shows_training():
             self._is_training = True
-            self._earlier.take_over()
+            hooks.take_over(self._run)
         if self._is_training and self._first_steps:
             self._cut_curves()
-        elif repeated := [name for name in again if _holds(self._steps[name, clock], step)]:
-            self._earlier.supersede_points({name: {clock: step} for name in repeated})
+        elif repeated := [name for name in again if step in self._steps[name, clock]]:
+            hooks.supersede_points(self._run, {name: {clock: step} for name in repeated})
 
     def _shows_training(self) -> bool:
         points = sum(self._signs[curve] for curve in self._first_steps)
@@ -62,17 +58,12 @@ class Resumption:
         cuts: dict[str, dict[str, int]] = {}
         while self._first_steps:
             (name, clock), step = self._first_steps.popitem()
+            cuts.setdefault(name, {})[clock] = step  # A job that lingers may have got there since.
             if self._steps.pop((name, clock))[-1] >= step:
-                cuts.setdefault(name, {})[clock] = step
                 say_once(
                     "resume",
                     f"the resumed run logs {name!r} from step {step} again; what the earlier attempt "
                     "recorded from there on is superseded, as for any other name that goes back",
                 )
-        self._names = {name for name, _ in self._steps}
-        if cuts:
-            self._earlier.supersede(cuts)
-
-
-def _holds(sorted_steps: np.ndarray, step: int) -> bool:
-    return bool(sorted_steps.take(sorted_steps.searchsorted(step), mode="clip") == step)
+        self.names = {name for name, _ in self._steps}
+        hooks.supersede(self._run, cuts, earlier_jobs_only=True)
