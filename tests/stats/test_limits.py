@@ -5,8 +5,7 @@ import scipy.stats
 
 from rollbook import stats
 from rollbook.stats.comparisons import unless_overturned
-from rollbook.stats.limits import UNIT, UNKNOWN
-from rollbook.stats.means import caveat, mean_interval, rate_interval
+from rollbook.stats.means import mean_interval, rate_interval
 from rollbook.stats.suites import limits_of, suite_scale
 from tests.stats.tables import A, B, frame
 
@@ -54,11 +53,9 @@ def test_seeds_that_all_succeed_get_the_binomial_bound():
     assert rate_interval(3, 8, 0.95) == pytest.approx(tuple(scipy.stats.binomtest(3, 8).proportion_ci()))
 
 
-@pytest.mark.parametrize(("seeds", "why"), [([500.0] * 4, "all seeds agree"), ([450.0, 460], "2 seeds")])
-def test_seeds_that_agree_or_are_two_get_no_interval(seeds, why):
+@pytest.mark.parametrize("seeds", [[500.0] * 4, [450.0, 460]])
+def test_seeds_that_agree_or_are_two_get_no_interval(seeds):
     assert stats.aggregate({"a": seeds}, reps=50)[["low", "high"]].isna().all(axis=None)
-    assert caveat(np.array(seeds), UNKNOWN) == why
-    assert caveat(np.ones(4), UNIT) == ""
 
 
 def test_a_difference_of_seeds_that_agree_has_no_interval_and_says_why():

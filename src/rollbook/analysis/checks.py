@@ -108,8 +108,11 @@ def _reversals(comparison: Comparison) -> Iterator[Finding]:
     if not comparison.rankings or len(comparison.algos) > _MOST_RANKED:
         return
     (used, values), *others = comparison.rankings.items()
+    table = comparison.scores.dataset.published
+    published = set() if table is None else set(table["algo"])
     for how, other in others:
-        pairs = itertools.permutations(values, 2)
+        # A published score is of one kind only.
+        pairs = itertools.permutations([algo for algo in values if algo not in published], 2)
         swapped = {(a, b) for a, b in pairs if (values[a] - values[b]) * (other[a] - other[b]) < 0}
         verdicts = [one for one in comparison.verdicts if (one.a, one.b) in swapped] if swapped else []
         if lost := [

@@ -15,11 +15,7 @@ Found: TypeAlias = "list[Finding] | None"
 
 def deliver(noted: Iterable[Finding], found: Found) -> tuple[Finding, ...]:
     """Returns the findings, each once, for the result to carry."""
-    distinct = tuple(dict.fromkeys(noted))
-    if found is None:
-        findings.warn(distinct)
-    else:
-        found += distinct
+    findings.deliver(distinct := tuple(dict.fromkeys(noted)), found)
     return distinct
 
 

@@ -48,13 +48,6 @@ def rate_interval(successes: int, trials: int, level: float) -> tuple[float, flo
     return float(low), float(high)
 
 
-def caveat(scores: np.ndarray, limits: Limits = UNKNOWN) -> str:
-    """Why these seeds have no interval. It is empty if they have one."""
-    if len(scores) < FEWEST_SEEDS:
-        return "1 seed" if len(scores) == 1 else f"{len(scores)} seeds"
-    return "all seeds agree" if _agree(scores) and not limits.given(scores).closed else ""
-
-
 def holds(seeds: int, limits: Limits) -> bool:
     """Whether the coverage study supports the interval's level."""
     return limits.normalized or seeds >= _AMPLE_SEEDS

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -73,18 +74,15 @@ def along(
         yield from _along_episodes(member, points)
 
 
-def whole_along(
-    member: RunView, points: Points, x: str
-) -> Iterator[tuple[tuple[str, int], list[np.ndarray]]]:
-    """Yields each seed's steps, x values and finite values, in the order of the steps."""
-    pieces = defaultdict(list)
-    for clock, seed_index, *arrays in along(member, points, x):
-        pieces[clock, seed_index].append(arrays)
-    for key, own in pieces.items():
-        step, position, value = map(np.concatenate, zip(*own, strict=True))
-        order = np.argsort(step, kind="stable")
-        if len(order := order[np.isfinite(value[order])]):
-            yield key, [step[order], position[order], value[order]]
+def joined(pieces: Iterable[tuple[Any, ...]]) -> Iterator[tuple[tuple[str, int], list[np.ndarray]]]:
+    """Joins each seed's pieces of clock, seed index, steps and further arrays, in the order of the steps."""
+    by_seed = defaultdict(list)
+    for clock, seed_index, *arrays in pieces:
+        by_seed[clock, seed_index].append(arrays)
+    for key, own in by_seed.items():
+        arrays = list(map(np.concatenate, zip(*own, strict=True)))
+        order = np.argsort(arrays[0], kind="stable")
+        yield key, [array[order] for array in arrays]
 
 
 def _along_time(
@@ -120,14 +118,7 @@ def _along_metric(
 def _whole(
     stretches: Iterable[Series], columns: Sequence[str] = ("value",)
 ) -> Iterator[tuple[tuple[str, int], list[np.ndarray]]]:
-    """Yields each seed's steps and those columns, in the order of the steps."""
-    pieces = defaultdict(list)
-    for series in stretches:
-        pieces[series.clock, series.seed_index].append(series)
-    for key, own in pieces.items():
-        arrays = [np.concatenate([getattr(series, name) for series in own]) for name in ("step", *columns)]
-        order = np.argsort(arrays[0], kind="stable")
-        yield key, [array[order] for array in arrays]
+    return joined(map(attrgetter("clock", "seed_index", "step", *columns), stretches))
 
 
 class _Until:

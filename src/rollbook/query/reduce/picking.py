@@ -25,10 +25,16 @@ def picked_scores(view: RunView, metric: str, points: Points, rule: ScoreRule) -
     return _held_out(view, metric, points, rule.sign)
 
 
+def _finite(view: RunView, points: Points, x: str) -> Iterator[tuple[tuple[str, int], list[np.ndarray]]]:
+    for key, arrays in axes.joined(axes.along(view, points, x)):
+        if (kept := np.isfinite(arrays[-1])).any():
+            yield key, [array[kept] for array in arrays]
+
+
 def _step_means(view: RunView, points: Points, x: str = "step") -> dict[tuple[str, int], list[np.ndarray]]:
     """Returns each seed's distinct steps, their x values, and the mean at each."""
     found = {}
-    for key, (step, position, value) in axes.whole_along(view, points, x):
+    for key, (step, position, value) in _finite(view, points, x):
         steps, first, index = np.unique(step, return_index=True, return_inverse=True)
         found[key] = [steps, position[first], np.bincount(index, value) / np.bincount(index)]
     return found
@@ -56,7 +62,7 @@ def _chosen_by(view: RunView, points: Points, chooser: str, rule: ScoreRule) -> 
 
 def _held_out(view: RunView, metric: str, points: Points, sign: int) -> _Picked:
     """Each part of the evaluation episodes in turn scores the checkpoint that the other parts choose."""
-    for key, (step, _, value) in axes.whole_along(view, points, "step"):
+    for key, (step, _, value) in _finite(view, points, "step"):
         _, first, index, sizes = np.unique(step, return_index=True, return_inverse=True, return_counts=True)
         is_whole = sizes > 1
         if is_whole.mean() < 0.5 or any("smooth" in words for words in view.source.transforms):

@@ -144,6 +144,8 @@ def score_seeds(
     cuts = {env: int(cut) for env, cut in judged["cut"].groupby(frame["env"]).first().dropna().items()}
     so_far = frozenset(frame["env"][judged["so_far"]])
     words = [rule.describe(rule.hows[0]) + _budget_words(rule.until, cuts, so_far), *transforms_of(views)]
+    if rule.is_time and not frame["reached"].all():
+        words.append("or in comparisons the end of the runs where there is none")
     own = {view.labels.get("algo"): view.until for view in views}
     words += [f"{algo} up to {budget_words(until)}" for algo, until in own.items() if until]
     frame.attrs.update(metric=metric, how=rule.hows[0], definition=", ".join(words), clock=clock)

@@ -48,4 +48,9 @@ def aggregates_caption(analysis: Analysis) -> str:
 
 def comparison_intervals(analysis: Analysis) -> str:
     count = len(analysis.comparisons)
-    return interval_words(analysis.comparison.method) + f", corrected for {count} comparisons" * (count > 1)
+    exception = " (Welch's t against a printed mean)" if analysis.scored.printed else ""
+    return (
+        interval_words(analysis.comparison.method)
+        + exception
+        + f", corrected for {count} comparisons" * (count > 1)
+    )
