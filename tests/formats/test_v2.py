@@ -41,3 +41,13 @@ def test_its_runs_resume(tmp_path):
         run.rewind(17)
     assert rollbook.load(run.path).scalars("loss")["value"].tolist() == list(range(18))
     assert cli("check", store).status == 0
+
+
+def test_forks_corrections_and_points_scored_again():
+    runs = rollbook.load(STORE.with_name("v2-additions"))
+    fork, parent = runs.infos()
+    assert (fork.status, fork.lineage[0].run, fork.lineage[0].step) == ("unknown", "parent", 2)
+    assert (parent.algo, parent.config, parent.corrections[0].old) == ("ppo", {"lr": 2}, "pop")
+    assert runs.members[1].details().traceback == "ValueError: It diverged."
+    points = ["fork,1,1.0", "fork,2,4.0", "fork,3,5.0", "parent,1,1.0", "parent,2,4.0", "parent,3,3.0"]
+    assert lines(runs.scalars(), "run step value") == points

@@ -33,7 +33,9 @@ with rollbook.start(store, **labels, seed=3, config={"lr": 0.001, "net": {"sizes
     run.checkpoint(10, epoch=1)
     run.log({"loss": 9}, 20)
     run.log({"q": 9}, 2, clock="gradient_step")
-with rollbook.start(store, **labels, config={"lr": 0.002}, resume=True) as run:
+with rollbook.start(
+    store, **labels, config={"lr": 0.001, "net": {"sizes": [64, 64]}, "log_dir": "b"}, resume=True
+) as run:
     run.restore()
     run.log_many({"loss": [0.25, 8]}, [20, 30])
     run.rewind(20)

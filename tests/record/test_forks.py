@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import rollbook
-from tests.support import python
+from tests.support import cli, python
 
 
 def train(run, steps, value):
@@ -102,3 +102,21 @@ def test_a_fork_that_cannot_be_made_leaves_nothing(parent, options, error, words
     with pytest.raises(error, match=words):
         rollbook.start(parent.path.parent, **options)
     assert list(parent.path.parent.iterdir()) == [parent.path]
+
+
+def test_forks_of_one_parent_are_one_seed_also_when_packed(tmp_path):
+    store = tmp_path / "runs"
+    for seed in 0, 1:
+        with rollbook.start(store, name=f"base-{seed}", algo="ppo", env="E", seed=seed) as run:
+            run.log({"eval/return": 0}, 10)
+        for own in 1, 3:
+            with rollbook.start(store, fork=run.id, at=10, seed=100 * (seed + 1) + own) as fork:
+                fork.log({"eval/return": 10 * seed + own}, 1000)
+        shutil.rmtree(run.path)
+    with pytest.warns(rollbook.RollbookWarning, match="forks"):
+        assert rollbook.load(store).scores("eval/return")["score"].tolist() == [2, 12]
+    assert "base-1 at step 10" in cli("show", fork.path).out
+    assert cli("pack", store, "--output", tmp_path / "paper.zip").status == 0
+    shutil.unpack_archive(tmp_path / "paper.zip", tmp_path / "paper")
+    assert cli("table", tmp_path / "paper/study.toml").out == cli("table", store).out
+    assert not any(b"base-" in file.read_bytes() for file in (tmp_path / "paper").iterdir())

@@ -152,7 +152,7 @@ def _anonymous(analysis: Analysis, infos: list[RunInfo]) -> list[RunInfo]:
         start: float(place)
         for place, start in enumerate(sorted({one.started or math.inf for one in infos}), 1)
     }
-    for id in sorted({info.id for info in infos}):
+    for id in sorted({info.id for info in infos} | {one.run for info in infos for one in info.lineage}):
         ids[id] = f"run-{len(ids) + 1:05}"
 
     def config(info: RunInfo) -> dict[str, Any]:
@@ -175,6 +175,7 @@ def _anonymous(analysis: Analysis, infos: list[RunInfo]) -> list[RunInfo]:
             config=config(info),
             started=starts[info.started or math.inf],  # Their order gives the colours.
             excluded=info.excluded and "excluded by the authors",
+            lineage=tuple(one._replace(run=ids[one.run], uid="") for one in info.lineage),
         )
         for info in infos
     ]

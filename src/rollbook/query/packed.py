@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from rollbook.core.model import EpisodeSeries, MetricCount, RunInfo, Series, Source
+from rollbook.core.model import Ancestor, EpisodeSeries, MetricCount, RunInfo, Series, Source
 from rollbook.query.run_view import RunView
 
 SUFFIX = ".points.parquet"
@@ -58,6 +58,7 @@ def read(path: str) -> list[RunView]:
         }
         known = {key: tuple(value) if isinstance(value, list) else value for key, value in known.items()}
         known["path"] = os.path.abspath(path)
+        known["lineage"] = tuple(Ancestor(*one[:3], tuple(one[3])) for one in known.get("lineage", ()))
         info = RunInfo(**known)
         views.append(RunView(_PackedRun(info, list(enumerate(run["stretches"], first))), info.id))
         first += len(run["stretches"])

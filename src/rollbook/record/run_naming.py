@@ -17,7 +17,7 @@ from rollbook.core.configs import differing_keys
 from rollbook.core.masking import could_be, mask
 from rollbook.core.model import Ancestor, RollbookWarning
 from rollbook.record import limits
-from rollbook.store import annotations
+from rollbook.store.annotations import Remarks, standing
 from rollbook.store.format.manifest import NewerFormat
 from rollbook.store.io.local import LocalFolder
 from rollbook.store.io.run_files import GENERATED_NAME
@@ -84,7 +84,7 @@ def _among_copies(original: StoredRun, runs: list[StoredRun]) -> str:
 
 def _is_excluded(run: StoredRun, others: list[StoredRun]) -> bool:
     copies = [other.remarks for other in others if other.identity() == run.identity()]
-    return annotations.standing(copies, []).excluded is not None
+    return standing(copies, []).excluded is not None
 
 
 def successor_if_excluded(root: Path, folder: str, *, is_named: bool) -> str:
@@ -165,4 +165,4 @@ def _may_be_relabelled(path: Path, seed: int | None) -> bool:
 
 
 def _was_relabelled(path: Path) -> bool:
-    return bool(annotations.standing([annotations.Remarks(LocalFolder(path))], []).corrections)
+    return bool(standing([Remarks(LocalFolder(path))], []).corrections)

@@ -81,7 +81,7 @@ def _append(writer: Writer, table: str, rows: Rows) -> None:
     kept = [one for one in rows.columns if "::" not in one or one.endswith(episode_texts.SUFFIX)]
     names, split = ((name,), None) if table == SCALARS else (tuple(kept), name)
     layout = Layout(clock, names, (1,) * len(names), split, has_seeds=True, has_times=True)
-    changes = [] if clock == ENV_STEP else np.flatnonzero(np.diff(rows.reached)) + 1
+    changes = [] if clock == ENV_STEP else (np.flatnonzero(np.diff(rows.reached)) + 1).tolist()
     for first, end in pairwise([0, *changes, len(rows.step)]):
         part = rows.take(slice(first, end))
         writer.append(

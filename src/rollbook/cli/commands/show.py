@@ -65,6 +65,8 @@ def command(
                 **asdict(info),
                 **rest,
                 "traceback": found.traceback,
+                "lineage": [one._asdict() for one in info.lineage],
+                "corrections": [one._asdict() for one in info.corrections],
                 "output": found.output,
                 "metrics": metrics,
                 "faults": [fault.as_dict() for fault in faults],
@@ -80,6 +82,8 @@ def command(
         "notes": "; ".join(info.notes) or None,
         "excluded": info.excluded,
         "error": info.error,
+        "forked from": ", from ".join(f"{one.run} at step {one.step:,}" for one in info.lineage) or None,
+        "relabelled": "; ".join(f"{one.key} was {config_text(one.old)}" for one in info.corrections) or None,
     }
     kinds = dict.fromkeys(fault.kind for fault in faults if fault.metric)
     status = info.status + (f" ({', '.join(kinds)})" if kinds else "")

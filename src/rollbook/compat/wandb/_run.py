@@ -213,7 +213,8 @@ class Run:
             # TorchRL writes package versions over `env`, and the Trainer its own seed over `seed`.
             order = (self._labels, stated) if _is_called_by_library() else (stated, self._labels)
             kept = (second if first is None else first for first, second in zip(*order, strict=False))
-            if (labels := (*kept, self._tracker)) != self._labels:
+            labels: tuple[Any, ...] = (*kept, self._tracker)
+            if labels != self._labels:
                 hooks.relabel(run, *labels)
                 self._labels = labels
 

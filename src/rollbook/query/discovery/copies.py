@@ -10,7 +10,7 @@ from rollbook.core.model import OWN_FORMAT, RunInfo, Source
 from rollbook.query.discovery.shared_folders import shared_folders
 from rollbook.query.run_view import RunView
 from rollbook.query.wrapped_source import WrappedSource
-from rollbook.store import annotations
+from rollbook.store.annotations import standing
 
 
 class _WithCopies(WrappedSource):
@@ -22,7 +22,7 @@ class _WithCopies(WrappedSource):
 
     @property
     def info(self) -> RunInfo:
-        marks = annotations.standing([copy.remarks for copy in self.copies], self.inner.problems)
+        marks = standing([copy.remarks for copy in self.copies], self.inner.problems)
         return marks.applied_to(self.inner.info)
 
     def fingerprint(self) -> str | None:
