@@ -19,6 +19,8 @@ def read(tmp_path, text, **options):
     [
         ("algo,env,mean,std,n\nCURL,walk,902,43,10\n", {}),
         ("Task,Mean,Std. dev.,Seeds\nwalk,902,43,10\n", {}),
+        ("algo,env,mean,std,n,\nCURL,walk,902,43,10,\n", {}),
+        ("env,n,CURL,CURL_std,\nwalk,10,902,43,\n", {}),
         ("env,std,score,n_seeds\nwalk,43,902,10\n", {}),
         ("method,env,return_mean,return_std,runs\nCURL,walk,902,43,10\n", {}),
         (f"env,mean,stderr,n\nwalk,902,{SEM},10\n", {}),

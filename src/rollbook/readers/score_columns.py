@@ -49,7 +49,8 @@ def score_columns(path: Path, block: Block, faults: Faults) -> Iterator[tuple[st
     algo, env, seed, score = (find(columns, known) for known in (names.ALGO_COLUMN, _ENV, _SEED, _SCORE))
     rest = [name for name in columns if name not in ("", algo, env, seed)]
     others = [name for name in rest if _holds_scores(columns[name])]
-    if not any(map(is_number, columns.get("", [0]))):  # The index of a data frame.
+    unnamed = columns.get("", [])
+    if any(map(text, unnamed)) and not any(map(is_number, unnamed)):  # The index of a data frame.
         if algo is None and (env is not None or _rows_are_algorithms(columns[""], others)):
             algo = ""
         elif env is None:

@@ -49,7 +49,7 @@ def without_spreads(
     shared = parts.get("", {})
     score = shared.get("mean") or next(filter(is_score, columns), None)
     spreads = {}
-    for name in list(columns):
+    for name in list(filter(None, columns)):
         stem = next((of for of, own in parts.items() if of and own.get("mean") == name), name)
         own = (shared if name == score else {}) | parts.get(stem, {})
         if name not in columns or (is_key(name) and not is_score(name)):

@@ -239,7 +239,7 @@ def _read_table(path: Path, printed: Printed, problems: list[str]) -> Iterator[_
                     label(envs[index]),
                     seed_number(seeds[index]),
                     found.values[index],
-                    *(part[index] for part in spreads.get(column, ())),
+                    *(part[index] for part in spreads.get(column, ()) if math.isfinite(found.values[index])),
                 )
                 if not (score.algo and score.env):
                     faults.add([block.lines[index]], "names no algorithm or no environment, and is left out")
