@@ -149,7 +149,8 @@ def _tuning(
 
 
 def _searched_methods(runs: Runs) -> list[MethodSettings]:
-    settings, keys = defaultdict(set), defaultdict(set)
+    settings: dict[tuple[str, str | None], set[str | None]] = defaultdict(set)
+    keys: dict[str, set[str]] = defaultdict(set)
     for info in runs.infos([]):
         if info.algo and info.variant_keys and not info.excluded:
             settings[info.algo, info.env].add(info.variant)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -44,6 +44,10 @@ class Analysis:
         self.noted += fresh
         if self._warns:
             warn(fresh)
+
+    def forget(self, shown: Collection[Finding]) -> None:
+        """Takes out of `noted` what a command's own output shows, and so needs no warning."""
+        self.noted = [one for one in self.noted if one not in shown]
 
     def _noting(self, stage: _Stage) -> _Stage:
         self.note(stage.findings)

@@ -34,7 +34,8 @@ class Scores:
     all: pd.DataFrame  # A row for each seed, with `diverged` and `unfinished`. The score may be NaN.
     counted: pd.DataFrame  # Those that have a score, one for each seed.
     findings: tuple[Finding, ...]
-    evident: frozenset[Finding]  # Those of the findings that `per_env` and `definition` show as well.
+    stated: frozenset[Finding]  # Those of the findings that `definition` gives as well.
+    evident: frozenset[Finding]  # Those, and the ones that `per_env` shows.
 
     @property
     def definition(self) -> str:
@@ -181,7 +182,7 @@ def scores_of(dataset: Dataset) -> Scores:
     )
     if rule.is_time and (study.spread != "ci" or dataset.published is not None):
         raise ValueError(f"{study.how!r} gives a median of curves, so it takes no spread and no score table.")
-    of_runs, worst, evident = None, pd.Series(dtype=float), []
+    of_runs, worst, stated = None, pd.Series(dtype=float), []
     if dataset.runs is not None:
 
         def side_of(seed: Seed) -> str | None:
@@ -189,7 +190,7 @@ def scores_of(dataset: Dataset) -> Scores:
 
         with placing(study, "metric"):
             of_runs = dataset.runs.score_seeds(dataset.name, rule, study.by, study.clock, found, side_of)
-        parts, worst, evident = [of_runs.frame], of_runs.worst, list(budget_findings(of_runs))
+        parts, worst, stated = [of_runs.frame], of_runs.worst, list(budget_findings(of_runs))
         if not isinstance(study.until, str):  # Unequal budgets that were asked for are no finding.
             found += unequal_budgets(
                 parts[0][~parts[0]["algo"].isin([one.label for one in study.methods if one.until])]
@@ -217,12 +218,22 @@ def scores_of(dataset: Dataset) -> Scores:
     if len(hopeless := frame[frame["score"].isna() & frame["diverged"]]):
         message = f"No run has a finite {dataset.name} on {some_of(list(hopeless['env'].unique()))}."
         found.append(finding("nonfinite-score", message, hopeless.get("run", pd.Series()).dropna()))
-    evident += outcome_findings(frame, study.until)
-    evident += [finding("transformed", f"Curves and scores are taken {how}.") for how in dataset.transforms]
+    stated += [finding("transformed", f"Curves and scores are taken {how}.") for how in dataset.transforms]
+    evident = [*outcome_findings(frame, study.until), *stated]
     measure = Measure.of(study, dataset.metric, dataset.runs, worst if of_runs else worst.iloc[:0])
     if of_runs and rule.is_time:  # No scale or limit of the metric holds for a time.
         measure = Measure(None, False, frame.groupby("env")["followed_to"].max(), None)
-    return Scores(dataset, rule, measure, of_runs, frame, counted, (*found, *evident), frozenset(evident))
+    return Scores(
+        dataset,
+        rule,
+        measure,
+        of_runs,
+        frame,
+        counted,
+        (*found, *evident),
+        frozenset(stated),
+        frozenset(evident),
+    )
 
 
 def _published(dataset: Dataset, rows: pd.DataFrame) -> Iterator[Finding]:

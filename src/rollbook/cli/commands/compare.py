@@ -34,6 +34,7 @@ def command(
         comparisons = analysis.comparison.compare()
         analysis.note(one for each in comparisons for one in each.findings)
         found = analysis.findings
+        analysis.forget(analysis.scored.stated)
     study = analysis.study
     if study.per_env:
         _print_per_env(analysis, as_json)

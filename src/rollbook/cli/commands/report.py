@@ -26,4 +26,5 @@ def command(
 
     with options.analyzing(paths, **given) as analysis:
         report = write_analysis(analysis, output)
+        analysis.forget(analysis.scored.evident)
     print(f"Wrote {printable(str(report.page))}")

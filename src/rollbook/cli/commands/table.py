@@ -32,11 +32,8 @@ def command(paths: options.Paths, as_json: options.AsJson = False, **given: Any)
         analyses = [analysis, *analysis.others]
         rows = [one.per_env.to_dict("records") for one in analyses]
         analysis.note(check_scores(analysis.scored))
-        # What the table shows is no warning as well, and nor is what concerns only aggregates.
-        evident = {found for one in analyses for found in one.scored.evident}
-        warnings = [one for one in analysis.noted if one not in evident]
         found = analysis.findings if as_json else []
-        analysis.noted = warnings
+        analysis.forget({each for one in analyses for each in one.scored.evident})
     if as_json:
         shared = {"level": analysis.study.level, "findings": [vars(one) for one in found]}
         print_json(

@@ -134,7 +134,7 @@ def bin_seeds(
     noted: list[Finding] = []
     passes = _Passes(Recall(members, executor, noted), infos, metric, x, until)
     seeds, clock = choose_seeds(infos, passes.survey(bins), metric, by, clock, until, noted)
-    noted += seed_findings(seeds, metric)
+    noted += seed_findings(seeds, metric, {})
 
     grouped = [list(own) for _, own in groupby(seeds, lambda seed: seed.group)]
     parts = [[part for seed in own for part in seed.parts] for own in grouped]

@@ -139,9 +139,11 @@ def score_seeds(
     if rule.is_time:
         _censor(frame, final[0], final["is_censored"] > 0)
     frame["last_step"] = frame["last_step"].mask(beyond, judged["cut"]).astype(np.int64)
-    found += seed_findings([seeds[place] for place in frame.index[~diverged & ~frame["unfinished"]]], metric)
 
     cuts = {env: int(cut) for env, cut in judged["cut"].groupby(frame["env"]).first().dropna().items()}
+    found += seed_findings(
+        [seeds[place] for place in frame.index[~diverged & ~frame["unfinished"]]], metric, cuts
+    )
     so_far = frozenset(frame["env"][judged["so_far"]])
     words = [rule.describe(rule.hows[0]) + _budget_words(rule.until, cuts, so_far), *transforms_of(views)]
     if rule.is_time and not frame["reached"].all():

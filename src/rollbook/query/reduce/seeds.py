@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -122,14 +122,14 @@ def _add_unstarted(
     return set(_ids(parts))
 
 
-def seed_findings(seeds: Sequence[Seed], metric: str) -> Iterator[Finding]:
-    """Finds what is amiss with seeds that count all the same."""
-    together = defaultdict(list)
+def seed_findings(seeds: Sequence[Seed], metric: str, cuts: Mapping[str, int]) -> Iterator[Finding]:
+    """Finds what is amiss with seeds that count all the same. `cuts` are where envs are scored."""
+    together: dict[tuple[str, str], list[Part]] = defaultdict(list)
     for seed in seeds:
         if not seed.is_short:
             together[seed.label, seed.run.value("env")] += seed.parts
     for (label, env), parts in together.items():
-        longest = max(part.run.last_step for part in parts)
+        longest = cuts.get(env) or max(part.run.last_step for part in parts)
         if short := [part for part in parts if part.run.last_step < SHORT_SHARE * longest]:
             message = (
                 f"{label} {env}: short runs stop well before the group's step {longest:,}: {_stops(short)}"
