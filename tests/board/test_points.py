@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rollbook
-from rollbook.board.api.distributions import distributions
+from rollbook.analysis.distributions import distributions
 from rollbook.board.api.downsample import spikes, thin
 from rollbook.core import findings
 from rollbook.query.smoothing import smooth

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from rollbook.analysis import loading as sources
 from rollbook.analysis import matching as selection
 from rollbook.board import payloads
+from rollbook.board.api.colours import Labelling
 from rollbook.board.api.entry import Entry
-from rollbook.board.api.labelling import Labelling
 from rollbook.board.api.run_table import RunTable
 from rollbook.core import findings
 from rollbook.live.diagnoses import Diagnoses

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from rollbook.analysis.palette import DASHES
+from rollbook.analysis.seed_lines import Line, counted_seeds, seed_lines, superseded_lines
 from rollbook.analysis.study.settings import Settings
 from rollbook.board import payloads
 from rollbook.board.api import downsample
 from rollbook.board.api.catalog import Catalog
 from rollbook.board.api.params import Params
-from rollbook.board.api.seed_lines import Line, counted_seeds, seed_lines, superseded_lines
 from rollbook.board.api.selection import Selection
 from rollbook.core.model import ENV_STEP
 from rollbook.query import Runs

@@ -6,13 +6,13 @@ import shlex
 from dataclasses import replace
 from typing import Any
 
+from rollbook.analysis.distributions import distributions
 from rollbook.analysis.question import Study
 from rollbook.analysis.rounding import Interval
 from rollbook.board import payloads
 from rollbook.board.api.catalog import Catalog
 from rollbook.board.api.compare import chosen_score
 from rollbook.board.api.curves import X_CHOICES
-from rollbook.board.api.distributions import distributions
 from rollbook.board.api.params import Params
 from rollbook.board.api.selection import Selection
 from rollbook.core import findings

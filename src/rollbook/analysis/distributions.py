@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rollbook.board.api.seed_lines import Line, counted_seeds, seed_lines
+from rollbook.analysis.seed_lines import Line, counted_seeds, seed_lines
 from rollbook.core import findings
 from rollbook.query.groups import SeedRun
 from rollbook.query.runs import Runs
