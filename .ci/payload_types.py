@@ -11,6 +11,7 @@ from rollbook.board import payloads
 
 PLAIN = {str: "string", int: "number", float: "number", bool: "boolean", NoneType: "null", Any: "any"}
 PLAIN[np.ndarray] = "number[]"
+PLAIN[payloads.Finding] = "{code: string, runs: string[], message: string}"
 
 
 def typescript(kind: Any) -> str:

@@ -222,7 +222,8 @@ def test_every_front_end_gives_the_same_answer(case, tmp_path, monkeypatch):
         pair: better for pair, (better, _) in verdicts.items()
     }
     if case == "atari":
-        assert [one["normalization"] for one in compared] == [board["scale"]] * 3 == ["atari-human"] * 3
+        assert [one["normalization"] for one in compared] == ["atari-human"] * 3
+        assert "human" in board["scale_sentence"]
 
 
 def test_every_reader_sees_the_smoothed_values_and_the_methods_say_so(tmp_path):

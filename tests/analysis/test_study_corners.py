@@ -8,8 +8,9 @@ import pytest
 
 import rollbook
 from rollbook import Study
+from rollbook.analysis.loading import Opened
 from rollbook.core import findings
-from rollbook.live.overview import Monitor
+from rollbook.live.overview import overview_of
 from rollbook.report.sections import sections
 from tests.analysis.test_study import rows, scores
 from tests.report.stores import ramp
@@ -141,9 +142,9 @@ def test_slips_in_a_file_are_named(root):
 def test_watch_draws_the_studys_curves_before_all_its_methods_have_begun(root):
     methods = [{"label": "Ours", "where": {"algo": "sac"}, "color": "#123456"}, {"label": "Later"}]
     chosen = Study(metric="eval/{env}/success", envs=["push", "lift"], methods=methods)
-    overview = Monitor(chosen).overview(rollbook.load(root / "runs"))
+    overview = overview_of(chosen, Opened(rollbook.load(root / "runs")), [])
     assert overview.curves[["algo", "env", "value"]].values.tolist() == [["Ours", "push", 21]]
-    assert overview.colours == {"Ours": "#123456"} and len(overview.states) == 2
+    assert overview.colours == {"Ours": "#123456"}
 
 
 def test_a_return_that_never_has_a_value_is_a_fault_once_the_job_is_over(tmp_path):

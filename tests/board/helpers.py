@@ -39,13 +39,16 @@ class Board:
         assert response.status_code == 200, response.text
         return response.json()
 
+    def messages(self, route="runs", **parameters):
+        return [one["message"] for one in self.ask(route, **parameters)["findings"]]
+
     def curves(self, metric="loss", env="e", **parameters):
         return self.ask("curves", metric=metric, env=env, **parameters)
 
     def rows(self):
-        """By run id, once every run has been searched for NaN."""
+        """By run id, once every run has been searched for faults."""
         while (answer := self.ask("runs", since="never"))["unscanned"]:
-            pass
+            time.sleep(0.02)
         return {row["values"]["run"][0]: row for row in answer["rows"]}
 
 

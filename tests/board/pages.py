@@ -47,9 +47,14 @@ def download(owner, choice):
     return waiting.value.path()
 
 
+def key_of(metric, env="e"):
+    """A panel's, in the view's `pins` and `logs`."""
+    return f"'{metric}','{env}','env_step'"
+
+
 def zoom(metric, low, high, env="e"):
     """The view's `zoom` for one panel."""
-    return {f"'{metric}','{env}','env_step'|step": {"x": [low, high]}}
+    return {f"{key_of(metric, env)}|step": {"x": [low, high]}}
 
 
 def cut_off(locator):

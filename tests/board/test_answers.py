@@ -75,15 +75,16 @@ def test_a_comparison_has_the_statistics_of_the_selected_runs(tmp_path):
             record(tmp_path, f"{algo}{seed}", [0, score], algo=algo, seed=seed, lr=0.1)
     record(tmp_path, "diverged", [0, np.nan], algo="b", seed=9, lr=0.1)
     record(tmp_path, "lone", [0, 1], algo="a", env="other", lr=0.1)
-    answer = Board(tmp_path).ask("compare", metric="loss", by=["lr", "algo"], off="lr=0.1 c")
+    answer = Board(tmp_path).ask("compare", metric="loss", better="higher", by=["lr", "algo"], off="c lr=0.1")
     values = {(row["algo"], row["statistic"]): row["value"] for row in answer["aggregates"]}
-    assert (values["a lr=0.1", "mean"], values["a lr=0.1", "iqm"], values["b lr=0.1", "iqm"]) == (3, 2.5, 7.5)
+    assert (values["a lr=0.1", "mean"], values["a lr=0.1", "iqm"]) == (3, 2.5)
+    assert values["b lr=0.1", "iqm"] == pytest.approx((2.5 + 7 + 8) / 3)  # The diverged seed scores 0.
     assert [(one["a"], one["b"], one["value"]) for one in answer["improvements"]] == [
-        ("b lr=0.1", "a lr=0.1", 14 / 16)
+        ("b lr=0.1", "a lr=0.1", 14 / 20)
     ]
     assert answer["envs"] == ["e"]
-    assert any(one["runs"] == ["diverged"] and "NaN" in one["message"] for one in answer["findings"])
-    assert any("other" in warning for warning in answer["warnings"])
+    assert "5 (1 diverged)" in [row["seeds"] for row in answer["scores"]]
+    assert any("other" in one["message"] for one in answer["findings"])
 
 
 def test_the_slider_shows_each_seeds_last_attachment_at_or_before_its_step(tmp_path):

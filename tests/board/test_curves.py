@@ -32,11 +32,16 @@ def firsts(answer):
     return {mean["label"]: mean["value"][0] for mean in answer["means"]}
 
 
-def test_seeds_are_grouped_by_algo_and_pooling_is_reported(sweep):
-    answer = sweep.curves()
+def test_settings_are_apart_unless_a_grouping_pools_them(sweep):
+    apart = firsts(sweep.curves())
+    assert list(apart.values()) == [11, 51, 1011, 1051]
+    assert list(apart) == [group["label"] for group in sweep.ask("legend")["groups"]][1:]
+    answer = sweep.curves(by="algo")
     assert firsts(answer) == {"a": 31, "b": 1031}
-    assert any("optimizer.lr" in warning for warning in answer["warnings"])
-    assert sweep.ask("runs")["overview"]["pooled"] == ["optimizer.lr"]
+    assert any("optimizer.lr" in one["message"] for one in answer["findings"])
+    assert sweep.ask("legend", by="algo")["pooled"] == ["optimizer.lr"]
+    kept = [row["key"] for run, row in sweep.rows().items() if "-0.1-" in run]
+    assert sweep.ask("legend", by="algo", only=kept)["pooled"] == []
 
 
 def test_the_band_is_students_interval(sweep):
@@ -45,8 +50,22 @@ def test_the_band_is_students_interval(sweep):
     low, high = stats.t.interval(0.95, 2, loc=11, scale=stats.sem([10, 11, 12]))
     assert (mean["label"], mean["x"], mean["n"]) == ("a optimizer.lr=0.1", [0, 1, 2, 3], [3] * 4)
     assert (mean["low"][0], mean["high"][0]) == pytest.approx((low, high))
-    assert answer["warnings"] == [] and answer["whole"]
+    assert answer["findings"] == [] and answer["whole"]
     assert sweep.curves(by=["algo", "optimizer.lr"], band="minmax")["means"][0]["high"] == [12, 13, 14, 15]
+
+
+def test_quartiles_are_the_same_band_in_a_study_and_on_the_board(tmp_path):
+    for seed, value in enumerate(values := [1, 2, 4, 8, 16, 32]):
+        record(tmp_path, str(seed), [value], seed=seed)
+    curves = rollbook.Study([tmp_path], band="quartiles").analyze().curves
+    board = Board(tmp_path, band="quartiles")
+    (mean,) = board.curves()["means"]
+    assert (
+        mean["low"] + mean["high"]
+        == [*curves["low"], *curves["high"]]
+        == list(np.quantile(values, [0.25, 0.75]))
+    )
+    assert board.ask("runs")["overview"]["study"]["band"] == "quartiles"
 
 
 def test_a_key_that_an_env_lacks_does_not_break_its_panel(sweep):
@@ -55,23 +74,25 @@ def test_a_key_that_an_env_lacks_does_not_break_its_panel(sweep):
 
 def test_filters_ticks_and_switched_off_groups_narrow_the_curves(sweep):
     keys = {run: row["key"] for run, row in sweep.rows().items()}
-    assert firsts(sweep.curves(where={"optimizer.lr": ["0.5"], "seed": ["0", "1"]})) == {
-        "a": 50.5,
-        "b": 1050.5,
-    }
-    assert firsts(sweep.curves(where={"tag": ["best"], "gamma": ["0.9"]})) == {"a": 12}
-    assert firsts(sweep.curves(only=[keys["a-0.1-0"], keys["a-0.5-0"]])) == {"a": 30}
-    assert firsts(sweep.curves(hide=[key for run, key in keys.items() if run != "b-0.1-1"])) == {"b": 1011}
-    assert firsts(sweep.curves(off="a")) == {"b": 1031}
-    assert firsts(sweep.curves(only="")) == {}
+
+    def shown(**view):
+        return firsts(sweep.curves(by="algo", **view))
+
+    assert shown(where={"optimizer.lr": ["0.5"], "seed": ["0", "1"]}) == {"a": 50.5, "b": 1050.5}
+    assert shown(where={"tag": ["best"], "gamma": ["0.9"]}) == {"a": 12}
+    assert shown(only=[keys["a-0.1-0"], keys["a-0.5-0"]]) == {"a": 30}
+    assert shown(hide=[key for run, key in keys.items() if run != "b-0.1-1"]) == {"b": 1011}
+    assert shown(off="a") == {"b": 1031}
+    assert shown(only="") == {}
     assert firsts(sweep.curves(by="")) == {"all": 531}
 
 
 def test_a_group_keeps_its_colour_under_a_filter(sweep):
-    (alone,) = sweep.ask("legend", where={"algo": ["b"]})["groups"]
-    first, second = sweep.ask("legend")["groups"]
-    assert alone == second and first["colour"] != second["colour"]
-    assert (first["seeds"], second["seeds"]) == (3, 3)
+    where = {"algo": ["b"], "optimizer.lr": ["0.5"]}
+    (alone,) = sweep.ask("legend", where=where)["groups"]
+    *others, last = sweep.ask("legend")["groups"]
+    assert alone == last and last["seeds"] == 3 and last["colour"] not in [one["colour"] for one in others]
+    assert [one["colour"] for one in sweep.ask("compare", where=where)["groups"]] == [last["colour"]]
 
 
 def test_a_seed_axis_is_filtered_seed_by_seed(tmp_path):
@@ -91,7 +112,7 @@ def test_an_excluded_run_is_listed_but_not_drawn(tmp_path):
     assert board.rows()["bad"]["excluded"] == "wrong reward"
     answer = board.curves(show="both")
     assert firsts(answer) == {"a": 1} and len(answer["lines"]) == 1
-    assert "wrong reward" in answer["warnings"][0]
+    assert "wrong reward" in answer["findings"][0]["message"]
 
 
 @pytest.fixture(scope="module")
@@ -123,7 +144,8 @@ def test_nan_is_marked_in_every_view(long):
     assert mean["x"][place] == pytest.approx(40_000, abs=500) and mean["value"][place] is not None
     line = board.curves(show="seeds")["lines"][1]
     assert [x for x, value in zip(line["x"], line["value"], strict=True) if value is None] == [40_000]
-    assert {run: row["nonfinite"] for run, row in board.rows().items()} == {"seed0": {}, "seed1": {"loss": 1}}
+    marks = board.curves()["nonfinite"]
+    assert [(one["seed"], one["x"], one["texts"]) for one in marks] == [("1", [40_000], ["nan"])]
 
 
 def test_zooming_reaches_the_raw_points(long):
@@ -144,8 +166,8 @@ def test_smoothing_keeps_the_raw_line_and_does_not_depend_on_the_zoom(tmp_path):
         answer["means"][0]["value"] == answer["lines"][0]["smooth"]["value"] == pytest.approx([100, 90 / 1.9])
     )
     assert answer["means"][0]["raw"] == answer["lines"][0]["value"] == [100, 0]
-    assert board.curves(smooth=0.9, **{"from": 0.5, "to": 2})["means"][0]["value"] == pytest.approx(
-        [90 / 1.9]
+    assert board.curves(smooth=0.9, **{"from": 0.5, "to": 2})["means"][0]["value"][-1] == pytest.approx(
+        90 / 1.9
     )
 
 
@@ -162,6 +184,13 @@ def test_superseded_stretches_come_only_on_request(tmp_path):
         answer = board.curves(superseded=1, show="seeds", x=x)
         assert answer["lines"][0]["value"] == [1, 2, 3, 4]
         assert [line["value"] for line in answer["superseded"]] == [[103, 104], [203, 204]]
+    points = csv.DictReader(io.StringIO(board.get("points.csv", metric="loss", env="e", superseded=1).text))
+    assert [float(row["value"]) for row in points if row["superseded"].lower() == "true"] == [
+        103,
+        104,
+        203,
+        204,
+    ]
     assert answer["lines"][0]["x"][1] < answer["superseded"][0]["x"][0] < answer["lines"][0]["x"][2]
 
 
@@ -193,3 +222,17 @@ def test_a_name_is_no_formula_in_a_download(tmp_path):
     record(tmp_path, "run", [1], algo="=1+1")
     text = Board(tmp_path).get("means.csv", metric="loss", env="e", smooth=0.5).text
     assert next(csv.DictReader(io.StringIO(text)))["group"] == "'=1+1"
+
+
+def test_a_zoomed_download_has_no_row_between_two_evaluations(tmp_path):
+    record(tmp_path, "run", [1, 2, 3], [100, 200, 300])
+    text = Board(tmp_path).get("means.csv", metric="loss", env="e", **{"from": 150, "to": 250}).text
+    assert [(row["step"], row["measured"]) for row in csv.DictReader(io.StringIO(text))] == [("200", "1")]
+
+
+def test_more_spikes_than_are_marked_are_counted(tmp_path):
+    values = np.random.default_rng(0).normal(size=10_000)
+    values[150::300] = 100 + 30 * np.arange(33)
+    record(tmp_path, "run", values)
+    answer = Board(tmp_path).curves()
+    assert len(answer["spikes"][0]["x"]) == 20 and "of 33 spikes" in answer["findings"][-1]["message"]

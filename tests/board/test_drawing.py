@@ -10,7 +10,7 @@ from scipy import stats
 
 import rollbook
 from tests.board.helpers import eventually, record, serving
-from tests.board.pages import axis, cut_off, download, drawn, named, panel_of, zoom
+from tests.board.pages import axis, cut_off, download, drawn, key_of, named, panel_of, zoom
 
 LONG_ENVS = [f"dm_control/humanoid_CMU-run-with-distracting-background-v{number}" for number in range(2)]
 RATES = [0.0001, 0.0003, 0.001, 0.003]
@@ -95,10 +95,12 @@ def test_marks_lie_at_their_points_at_every_zoom(show):
 
 
 def test_a_log_scale_says_what_it_cannot_show(show):
-    expect(show(q="negative", log=True).locator(".message")).to_contain_text("all are at or below 0")
-    expect(show(q="train/return", log=True, show="seeds").locator(".panel footer")).to_contain_text(
-        "hides values ≤ 0"
+    expect(show(q="negative", logs=[key_of("negative")]).locator(".message")).to_contain_text(
+        "all are at or below 0"
     )
+    expect(
+        show(q="train/return", logs=[key_of("train/return")], show="seeds").locator(".panel footer")
+    ).to_contain_text("hides values ≤ 0")
 
 
 def test_long_labels_are_shown_whole(show):

@@ -44,7 +44,7 @@ def test_a_panel_takes_more_metrics_another_x_and_a_pin_and_becomes_a_figure(sho
 
     panel.get_by_label("Pin to the top").click()
     page.get_by_role("searchbox").fill("kl")
-    expect(page.locator(".panel h3 span:first-child")).to_have_text(["reward", "kl"])
+    expect(page.locator(".panel h3 span:first-child")).to_have_text(["kl", "reward"])
     drawn(panel_of(page, "reward"), until=named("a: reward", "a: loss"))
     with page.expect_download() as waiting:
         page.get_by_role("link", name="Save as a study file").click()
@@ -65,6 +65,7 @@ def test_a_metric_is_a_column_that_sorts(show):
 
 
 def test_faults_are_listed_and_lead_to_the_run_and_its_curve(show):
+    expect(show(tab="runs", find="no room").locator("tbody a")).to_have_text(["failed"])
     page = show(tab="runs")
     expect(page.locator(".fault .badge")).to_have_text(["failed", "NaN"])
     page.locator(".fault").get_by_role("link", name="failed").click()

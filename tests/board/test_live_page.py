@@ -92,7 +92,7 @@ def test_the_other_tabs_by_keyboard(visit, url):
     panel = panel_of(page, "train/return")
     drawn(panel)
     for key in "tlx":
-        page.keyboard.press(key)
+        panel.locator(".plot").press(key)
     expect(page.locator("html")).to_have_attribute("data-theme", "light")
     expect(panel.locator("footer")).to_contain_text("wall time")
     eventually(lambda: axis(panel, "yaxis")["type"] == "log")
@@ -124,7 +124,7 @@ def test_the_figure_and_its_data_download(visit, url):
     assert Image.open(download(panel, "PNG")).size == (1800, 1040)
     assert ">reinforce<" in download(panel, "SVG").read_text()
     means = pd.read_csv(download(panel, "Means"))
-    assert list(means) == ["metric", "env", "group", "step", "value", "low", "high", "raw", "n", "nonfinite"]
+    assert " ".join(means) == "metric env group step value low high raw n measured nonfinite"
     assert pd.read_csv(download(panel, "Every point"))["run"].nunique() == 4
 
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import rollbook
 from rollbook.analysis.distributions import distributions
+from rollbook.analysis.results import analysis_of
 from rollbook.board.api.downsample import spikes, thin
-from rollbook.core import findings
 from rollbook.query.smoothing import smooth
 from tests.board.helpers import record
 
@@ -71,7 +71,7 @@ def test_spikes_are_found_and_noise_is_not(size):
     assert not len(spikes(x, y, 100))
     y[[size // 3, size - 20]] += [1e6, -0.5]
     y[5] = np.nan
-    assert spikes(x, y, 100).tolist() == [size // 3, size - 20]
+    assert sorted(spikes(x, y, 100)) == [size // 3, size - 20]
 
 
 def test_a_jump_to_a_new_level_is_no_spike():
@@ -79,13 +79,34 @@ def test_a_jump_to_a_new_level_is_no_spike():
     assert not len(spikes(x, (x > 5020) * 500.0, 100))
 
 
+def test_a_spike_is_judged_against_its_neighbours():
+    x, random = np.arange(20_000), np.random.default_rng(0)
+    loss = 1e4 * np.exp(-x / 1000) * random.uniform(0.8, 1.2, len(x))
+    loss[17_000] *= 1000
+    assert spikes(x, loss, 100).tolist() == [17_000]
+    for rate in (0.001, 0.02, 0.5, 0.999, x / len(x)):
+        assert not len(spikes(x, 1.0 * (random.random(len(x)) < rate), 100))
+
+
+def distribution_of(root, metric="loss", **options):
+    (found,) = distributions(analysis_of(rollbook.Study([root], metric=metric)).binned, **options)
+    return found
+
+
+def test_a_late_second_peak_is_on_the_axis(tmp_path):
+    values = np.random.default_rng(0).normal(size=10_000)
+    values[-100::2] += 500
+    record(tmp_path, "run", values)
+    assert distribution_of(tmp_path).beyond == 0
+
+
 def test_a_seed_with_many_episodes_weighs_no_more_in_a_distribution(tmp_path):
     for seed, returns in enumerate([[0] * 98, [10, 20]]):
         with rollbook.start(tmp_path, algo="a", env="e", seed=seed) as run:
             run.log_episodes(returns, None, 100)
             run.log_episodes([20], None, 300)
-    runs = rollbook.load(tmp_path)
-    (found,) = distributions(runs, "train/return", by=["algo"], x="step", clock="env_step")
+    found = distribution_of(tmp_path, "train/return")
+    assert found.is_of_episodes
     assert found.x_edges.tolist() == [0, 200, 400]
     assert found.counts.tolist() == [100, 2]
     assert found.value_edges.tolist() == (np.arange(22) - 0.5).tolist()
@@ -96,7 +117,7 @@ def test_a_seed_with_many_episodes_weighs_no_more_in_a_distribution(tmp_path):
 @pytest.mark.parametrize("values", [[5.5], [0.1, 0.1], [-1e308, 1e308, 0.5], [0, 1000], [1e-9, 3e-9]])
 def test_every_value_lies_within_the_levels(tmp_path, values):
     record(tmp_path, "run", values)
-    (found,) = distributions(rollbook.load(tmp_path), "loss", by=[], x="step", clock="env_step")
+    found = distribution_of(tmp_path)
     assert found.value_edges[0] <= min(values) <= max(values) <= found.value_edges[-1]
     assert len(found.value_edges) <= 32 and found.counts.sum() == len(values)
 
@@ -124,9 +145,9 @@ def test_a_decay_or_a_rise_is_no_spike_but_a_jump_at_an_end_is(size):
 )
 def test_only_a_few_far_values_are_left_off_the_axis(tmp_path, far, beyond):
     record(tmp_path, "run", [-100, 250] * 3000 + far)
-    with findings.collect() as said:
-        (found,) = distributions(rollbook.load(tmp_path), "loss", by=[], x="step", clock="env_step")
-    assert (found.beyond, [one.code for one in said]) == (beyond, ["off-axis"] * bool(beyond))
+    found = distribution_of(tmp_path)
+    assert (found.beyond, distribution_of(tmp_path, whole_range=True).beyond) == (beyond, 0)
+    assert not found.is_of_episodes
     assert found.counts.sum() == 6000 + len(far) and sorted(found.shares[0])[-2:] == pytest.approx(
         [0.5] * 2, abs=0.01
     )

@@ -64,10 +64,11 @@ def test_back_finds_the_table_as_it_was_and_a_runs_curves_leave_the_ticks(show):
         "gamma=0.99": 40,
         "gamma=0.9": 0,
         "lr=3e-4": 20,
-        "optimizer.lr = .00003": 20,
+        "optimizer.lr = 0.00003": 20,
         "seed=1": 2,
         "seed>=18 algo=ppo": 2,
-        "algo=pp seed!=0": 38,
+        "pp seed!=0": 38,
+        "seed=1,2 loss>1": 4,
         "ppo2 is:excluded": 1,
     }.items(),
 )
@@ -127,3 +128,16 @@ def test_a_small_screen_has_room_for_the_runs_and_their_status(show, size):
     (badge := page.locator("tbody .badge").first).wait_for()
     assert page.locator(".sheet").bounding_box()["height"] > size[1]
     assert badge.bounding_box()["x"] + badge.bounding_box()["width"] < size[0]
+
+
+def test_a_search_says_what_it_cannot_read_and_what_is_ticked_outside_it(show):
+    page = show(tab="runs", find="seed>two")
+    expect(page.get_by_role("alert")).to_contain_text("must compare with a number")
+    page.get_by_role("searchbox").fill("seed<5")
+    expect(page.locator("tbody a")).to_have_count(10)
+    page.get_by_label("Show all these runs").uncheck()
+    for run in ("ppo-1", "ppo2-1"):
+        page.get_by_label(f"Show {run}", exact=True).check()
+    expect(page.locator(".toolbar")).to_contain_text("30 more ticked outside this search")
+    page.get_by_role("button", name="Only these").click()
+    expect(page.locator("aside")).to_contain_text("2 of 40 runs")

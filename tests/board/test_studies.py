@@ -1,6 +1,7 @@
 """The board fills in a study, and so says what the commands say."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -93,9 +94,11 @@ def test_episodes_and_curves_take_the_return_under_all_its_names_and_report_runs
     assert [(group["label"], group["seeds"]) for group in groups] == [("dqn", 3), ("ppo", 3), ("sac", 3)]
     assert [mean["label"] for mean in board.curves("")["means"]] == ["dqn", "ppo", "sac"]
     lacking = [
-        one["runs"] for one in board.curves("train/return")["findings"] if one["code"] == "missing-metric"
+        one["runs"]
+        for one in board.curves("charts/episodic_return", score="")["findings"]
+        if one["code"] == "missing-metric"
     ]
-    assert list(map(len, lacking)) == [6]
+    assert list(map(len, lacking)) == [7]
 
 
 def test_filters_labels_and_colours_are_the_analysiss(board, folder):
@@ -119,10 +122,26 @@ def test_a_method_keeps_its_colour_when_an_older_one_is_copied_in(tmp_path):
     assert second == before and first["colour"] == palette.COLOURS[1]
 
 
+def test_colours_last_through_a_restart_after_a_method_was_run_again(tmp_path):
+    def colours(board):
+        return {group["label"]: group["colour"] for group in board.ask("legend")["groups"]}
+
+    for algo in "abc":
+        record(tmp_path / "runs", algo, [1], algo=algo)
+    before = colours(Board(tmp_path / "runs"))
+    shutil.rmtree(tmp_path / "runs" / "a")
+    record(tmp_path / "runs", "a", [1])
+    board = Board(tmp_path / "runs")
+    assert colours(board) == before
+    (file := tmp_path / "saved.toml").write_text(board.get("study.toml").text)
+    styles = rollbook.Study.load(file).analyze().dataset.styles
+    assert {label: style.colour for label, style in styles.items()} == before
+
+
 def test_a_study_file_gives_methods_colours_published_scores_and_planned_seeds(folder):
     board = Board(folder / "study.toml")
     assert {row["values"]["algo"][0] for row in board.rows().values()} == {"Ours", "Baseline"}
-    assert "'To come' matches no run" in board.ask("runs")["warnings"][0]
+    assert "'To come' matches no run" in board.messages()[0]
     legend = board.ask("legend")["groups"]
     assert [(one["label"], one["colour"]) for one in legend] == [
         ("Ours", "#123456"),
@@ -143,8 +162,8 @@ def test_the_saved_view_gives_the_same_comparison_elsewhere(folder, tmp_path, so
     board = Board(folder / source)
     view = {"where": {"lr": ["1e-3"], "env": ["e"]}, "hide": board.rows()["ppo-e-1"]["key"], "how": "auc"}
     view |= {"off": "dqn" if source == "runs" else "Ours"}
-    figure = json.dumps({"name": "front", "metrics": ["train/return"], "x": "cost", "yscale": "log"})
-    (file := tmp_path / "saved.toml").write_text(board.get("study.toml", figure=figure, **view).text)
+    figure = json.dumps([{"name": "front", "metrics": ["cost"], "x": "cost", "yscale": "log"}])
+    (file := tmp_path / "saved.toml").write_text(board.get("study.toml", figures=figure, **view).text)
     assert len(assert_same_as_the_command(board.ask("compare", **view), file)) == 1
     study = rollbook.Study.load(file)
     assert (study.where["lr"], list(study.without)) == ([0.001], ["ppo-e-1"])
@@ -152,6 +171,5 @@ def test_the_saved_view_gives_the_same_comparison_elsewhere(folder, tmp_path, so
 
 
 def test_a_failed_run_has_its_error_and_its_fault(board):
-    assert board.ask("run", run="again")["error_text"].startswith("ZeroDivisionError")
-    answer = eventually(lambda: not (found := board.ask("faults"))["unexamined"] and found)
-    assert ("again", "crashed", 2) in [(one["run"], one["kind"], one["step"]) for one in answer["faults"]]
+    assert "ZeroDivisionError" in board.ask("run", run="again")["error_text"]
+    assert [fault["kind"] for fault in board.rows()["again"]["faults"]] == ["crashed"]

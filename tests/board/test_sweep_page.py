@@ -36,16 +36,20 @@ def url(root):
         yield url
 
 
-def test_the_ranking_is_the_commands_whatever_the_grouping(root):
-    (printed,) = json.loads(cli("sweep", root, "--json").out)["sweeps"]
-    answer, fields = Board(root).ask("sweep", by="lr"), ("config", "rank", "value", "low", "high", "tied")
+@pytest.mark.parametrize("keys", [[], ["lr"]])
+def test_the_ranking_is_the_commands(root, keys):
+    (printed,) = json.loads(cli("sweep", root, *(f"--by={key}" for key in keys), "--json").out)["sweeps"]
+    answer, fields = (
+        Board(root).ask("sweep", by=["algo", *keys]),
+        ("config", "rank", "value", "low", "high", "tied"),
+    )
     assert [[one[name] for name in fields] for one in answer["settings"]] == [
         [one[name] for name in fields] for one in printed["settings"]
     ]
 
 
 def test_the_figures_show_what_each_key_does(show):
-    page = show(tab="sweep")
+    page = show(tab="sweep", better="higher")
 
     def traces(title):
         return eventually(lambda: page.get_by_role("img", name=title).evaluate("plot => plot.data"))
@@ -64,5 +68,5 @@ def test_the_figures_show_what_each_key_does(show):
 
 def test_a_tuned_methods_curve_is_that_of_its_best_setting(root, tmp_path):
     method = {"label": "Ours", "where": {"algo": HOSTILE}, "tune": ["lr", "optimizer"]}
-    (file := tmp_path / "study.toml").write_text(Study([root], methods=[method]).to_toml())
+    (file := tmp_path / "study.toml").write_text(Study([root], better="higher", methods=[method]).to_toml())
     assert [(mean["label"], mean["value"]) for mean in Board(file).curves()["means"]] == [("Ours", [55])]

@@ -1,5 +1,6 @@
 """Following runs as they appear, grow and end."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -10,14 +11,14 @@ import numpy as np
 from tensorboardX import SummaryWriter
 
 import rollbook
-from rollbook.board.api.params import Params
+from rollbook.board.api import compare
 from rollbook.cache.memory import decoded
-from rollbook.core import findings
 from rollbook.live import watcher
 from rollbook.store.io.local import LocalFolder
 from rollbook.transfer.syncing import sync
 from tests.board.helpers import Board, eventually, record
 from tests.cluster.conftest import own_server  # noqa: F401
+from tests.support import cli
 
 
 def statuses(board):
@@ -42,7 +43,7 @@ def test_a_run_is_followed_from_its_start_through_a_resume_to_its_removal(tmp_pa
     eventually(lambda: statuses(board) == {"deep/down/run": "finished"})
     with rollbook.start(tmp_path / "deep" / "down", name="run", resume=True) as run:
         run.log({"loss": np.nan, "late": 5}, 2)
-        eventually(lambda: board.rows()["deep/down/run"]["nonfinite"] == {"loss": 1})
+        eventually(lambda: board.rows()["deep/down/run"]["faults"])
         eventually(lambda: statuses(board) == {"deep/down/run": "running"} and values(board, "late") == [[5]])
     shutil.rmtree(tmp_path / "deep")
     eventually(lambda: statuses(board) == {})
@@ -88,7 +89,7 @@ def test_only_what_changed_is_sent_and_only_what_was_added_is_read(tmp_path, mon
         assert (answer["overview"], [row["step"] for row in answer["rows"]]) == (None, [200_000])
         curves = board.curves()
         assert curves["points"] == 201_001 and not any(
-            "cannot be read" in text for text in curves["warnings"]
+            "cannot be read" in one["message"] for one in curves["findings"]
         )
         assert sum(map(len, read)) < 100_000  # The journal has 3.2 MB.
         monkeypatch.undo()
@@ -132,24 +133,45 @@ def test_a_bucket_is_watched_and_its_attachments_are_served(tmp_path, own_server
     eventually(lambda: board.rows() and values(board) == [[1], [3]])
 
 
-def test_a_slow_comparison_holds_up_no_live_update_and_keeps_its_findings(tmp_path, monkeypatch):
+def test_a_slow_comparison_holds_up_no_live_update(tmp_path, monkeypatch):
     record(tmp_path, "first", [1])
-    began, may_end, choose = threading.Event(), threading.Event(), Params.choice
+    began, may_end, scoring = threading.Event(), threading.Event(), compare.scoring
 
-    def slowly(params, name, choices):
-        if name == "how":  # Only a comparison has one.
-            findings.add("slow", "from the comparison")
-            began.set()
-            assert may_end.wait(60)
-        return choose(params, name, choices)
+    def slowly(analysis):
+        began.set()
+        assert may_end.wait(60)
+        return scoring(analysis)
 
-    monkeypatch.setattr(Params, "choice", slowly)
+    monkeypatch.setattr(compare, "scoring", slowly)
     board = Board(tmp_path)
     with board.client, ThreadPoolExecutor() as pool:
         comparison = pool.submit(board.ask, "compare", metric="loss")
         assert began.wait(60)
         record(tmp_path, "second", [3], seed=1)
         eventually(lambda: board.rows() and values(board) == [[1], [3]])
-        assert board.curves()["warnings"] == [] and not comparison.done()
+        assert not comparison.done()
         may_end.set()
-        assert "from the comparison" in comparison.result()["warnings"]
+        assert [row["n"] for row in comparison.result()["scores"]] == [1]
+
+
+def test_nan_before_a_metrics_first_number_is_no_fault_anywhere(tmp_path):
+    record(tmp_path, "leading", [np.nan, np.nan, 1, 2])
+    record(tmp_path, "late", [1, 2, np.nan, np.nan], seed=1)
+    assert [run for run, row in Board(tmp_path).rows().items() if row["faults"]] == ["late"]
+    assert [fault["run"] for fault in json.loads(cli("diagnose", tmp_path, "--json").out)] == ["late"]
+    assert [line.split()[0] for line in cli("ls", tmp_path).out.splitlines() if "NaN" in line] == ["late"]
+
+
+def test_an_edit_of_the_study_file_shows_and_a_bad_one_is_told(tmp_path):
+    record(tmp_path / "runs", "run", [1])
+    (file := tmp_path / "study.toml").write_text('paths = ["runs"]')
+    board = Board(file)
+
+    def labels():
+        return board.rows() and [group["label"] for group in board.ask("legend")["groups"]]
+
+    assert labels() == ["a"]
+    file.write_text('paths = ["runs"]\nmethods = [{ label = "Ours", where = { algo = "a" } }]')
+    eventually(lambda: labels() == ["Ours"])
+    file.write_text('paths = ["runs"]\nmethod = 1')
+    assert "line 2" in eventually(board.messages)[0] and labels() == ["Ours"]

@@ -13,7 +13,10 @@ import rollbook
 from rollbook.analysis import diagnosis
 from rollbook.analysis.diagnosis.traces import read_traces
 from rollbook.cli.watch_screen import screen
-from rollbook.live.overview import Monitor
+from rollbook.live.monitor import Monitor
+from rollbook.live.overview import overview_of
+from rollbook.live.states import states_of
+from rollbook.live.watcher import Watcher
 from tests.support import cli
 
 STEPS = np.arange(1, 201) * 100
@@ -111,14 +114,19 @@ def test_another_tools_log_that_stops_early(tmp_path):
     assert (found["seed"], found["kind"], found["step"]) == (2, "stalled", 49)
 
 
+def state_of(runs):
+    (state,) = states_of(runs.infos(), diagnosis.diagnose(runs)).values()
+    return state
+
+
 def test_a_running_job_has_a_time_left_until_it_stalls(tmp_path):
     with rollbook.start(tmp_path, config={"total_timesteps": 1000}) as run:
-        runs, monitor = rollbook.load(tmp_path), Monitor()
-        assert monitor.overview(runs).states[0].speed is None
+        runs = rollbook.load(tmp_path)
+        assert state_of(runs).speed is None
         run.log({"return": 1}, 100)
         time.sleep(0.05)
         run.log({"return": 2}, 250)
-        (state,) = monitor.overview(runs).states
+        state = state_of(runs)
         assert (state.progress, state.faults) == (0.25, [])
         assert state.speed == pytest.approx(150 / np.ptp(runs.members[0].points("return").stretches[0].time))
         assert state.seconds_left == pytest.approx(750 / state.speed)
@@ -185,7 +193,10 @@ def test_watch_prints_once_without_a_terminal(store):
 
 @pytest.mark.parametrize(("width", "height"), [(80, 24), (80, 6), (200, 60)])
 def test_watch_fits_the_terminal(store, width, height):
-    overview = Monitor().overview(rollbook.load(store))
+    monitor = Monitor(Watcher([str(store)]))
+    while monitor.refresh() or monitor.unexamined:
+        monitor.diagnose_some()
+    overview = overview_of(monitor.watcher.study, monitor.opened, monitor.states.values())
     overview.states.extend(overview.states * 10)
     console = Console(file=io.StringIO(), width=width)
     console.print(screen(overview, width, height))

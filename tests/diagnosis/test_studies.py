@@ -9,10 +9,7 @@ import pytest
 import rollbook
 from rollbook import Study
 from rollbook.analysis.fault_check import check_faults
-from rollbook.board.api import handlers
-from rollbook.board.api.catalog import Catalog
-from rollbook.core import findings
-from rollbook.live.watcher import Watcher
+from tests.board.helpers import Board
 from tests.support import cli
 
 STEPS = np.arange(1, 101)
@@ -51,9 +48,8 @@ def test_only_the_fall_of_what_should_rise_is_a_collapse(tmp_path, values, keys,
     assert {fault["metric"] for fault in json.loads(cli("diagnose", file, "--json").out)} == expected
     assert collapsed(cli("show", file).out) == expected
     assert collapsed(cli("watch", file, "--once").out) == expected
-    assert {fault["metric"] for fault in handlers.faults(Catalog(Watcher(study)), None)["faults"]} == expected
-    with findings.collect() as found:
-        check_faults(study.analyze().runs, study)
+    assert {fault["metric"] for row in Board(file).rows().values() for fault in row["faults"]} == expected
+    found = check_faults(study.analyze().runs, study)
     assert collapsed(" ".join(one.message for one in found)) == expected
 
 

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from rollbook.analysis.seed_lines import Line, counted_seeds, seed_lines
-from rollbook.core import findings
+from rollbook.analysis.curves import Curves
+from rollbook.analysis.seed_lines import Line, seed_lines
 from rollbook.query.groups import SeedRun
-from rollbook.query.runs import Runs
+from rollbook.query.reduce.curves import Binned
 
 QUANTILES = (0.1, 0.5, 0.9)
 # Fewer values than this in a column show only noise.
 _VALUES_PER_COLUMN = 20
-# The share of each seed's values, at each end, that may be left off the axis.
-_TAIL = 0.01
+# The share of each seed's values, at each end, that may be left off the axis, and that of a column.
+_TAIL, _COLUMN_TAIL = 0.01, 0.05
+_COLUMNS, _LEVELS = 40, 30
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Distribution:
     """Of one group. The first axis of each array is the columns along x; an empty column is NaN."""
 
     sample: SeedRun  # One of its seeds.
-    clock: str
+    is_of_episodes: bool  # Or else of logged values, which may be means over episodes.
     seeds: int
     x_edges: np.ndarray
     value_edges: np.ndarray
@@ -35,54 +35,50 @@ class Distribution:
     beyond: int  # The values off the axis. They count in the quantiles, and are missing from the shares.
 
 
-def distributions(
-    runs: Runs,
-    metric: str,
-    *,
-    by: Sequence[str],
-    x: str,
-    clock: str | None,
-    until: float | str | None = None,
-    columns: int = 40,
-    levels: int = 30,
-) -> list[Distribution]:
-    """All the groups share their levels, so that their pictures can be compared."""
-    views = runs.included()
-    seeds, clock = counted_seeds(views, metric, x, by, clock, until)
-    numbers = {part.number for seed in seeds for part in seed.parts}
-    lines = {
-        (at, line.sample.seed): line
-        for at in numbers
-        for line in seed_lines(views[at], metric, x, clock, until)
-    }
+def distributions(curves: Curves, *, whole_range: bool = False) -> list[Distribution]:
+    """All the groups share their levels, which leave out a few far values unless `whole_range` is set."""
+    by, parts = curves.dataset.study.by, defaultdict(list)
+    for line in seed_lines(curves):
+        one = line.sample
+        if (finite := np.isfinite(line.value)).any():
+            parts[one.group(by), one.info.algo, one.info.id if one.seed is None else one.seed].append(
+                line.take(finite)
+            )
     grouped = defaultdict(list)
-    for seed in seeds:
-        parts = [lines[part.number, part.run.seed] for part in seed.parts]
-        places, values = (np.concatenate([getattr(part, name) for part in parts]) for name in ("x", "value"))
-        if (finite := np.isfinite(values)).any():
-            grouped[seed.group].append(Line(seed.run, places[finite], values[finite]))
-    if not grouped or clock is None:
+    for (group, *_), own in parts.items():
+        x, value = (np.concatenate([getattr(line, name) for line in own]) for name in ("x", "value"))
+        grouped[group].append(Line(own[0].sample, x, value))
+    if not (everyone := [line for lines in grouped.values() for line in lines]):
         return []
-    everyone = [line for lines in grouped.values() for line in lines]
-    low, high = _fences([line.value for line in everyone])
-    value_edges = _level_edges(
-        [line.value[(line.value >= low) & (line.value <= high)] for line in everyone], levels
+    low, high = (-np.inf, np.inf) if whole_range else _fences(everyone)
+    edges = _level_edges(
+        [line.value[(line.value >= low) & (line.value <= high)] for line in everyone], _LEVELS
     )
-    far = [line.take(_is_beyond(line.value, value_edges)) for line in everyone]
-    if len(values := np.concatenate([line.value for line in far])):
-        ends = " to ".join(dict.fromkeys(f"{end:,.6g}" for end in (values.min(), values.max())))
-        message = f"Far from the rest, and off the axis: {len(values):,} of the values of {metric!r} ({ends})"
-        findings.add("off-axis", message, (line.sample.info.id for line in far if len(line.x)))
-    return [_distribution(own, clock, _column_edges(own, columns), value_edges) for own in grouped.values()]
-
-
-def _fences(values: list[np.ndarray]) -> tuple[float, float]:
-    """The few values beyond these would squeeze all the others into a level or two."""
-    tails = [max(int(_TAIL * len(own)), len(own) >= _VALUES_PER_COLUMN) for own in values]
-    ends = [
-        np.partition(own, [tail, -1 - tail])[[tail, -1 - tail]]
-        for own, tail in zip(values, tails, strict=True)
+    return [
+        _distribution(
+            lines, _holds_episodes(group, curves.dataset.name), _column_edges(lines, _COLUMNS), edges
+        )
+        for group in curves.groups
+        if (lines := grouped.get(group.group))
     ]
+
+
+def _holds_episodes(group: Binned, metric: str) -> bool:
+    return all(view.points(metric).from_episodes for view, _ in group.parts)
+
+
+def _fences(lines: list[Line]) -> tuple[float, float]:
+    """The few values beyond these would squeeze all the others into a level or two.
+
+    An outcome that is common at some stage of training lies within them, however rare it is overall.
+    """
+    ends = []
+    for line in lines:
+        columns = min(_COLUMNS, len(line.value) // _VALUES_PER_COLUMN)
+        stages = np.array_split(line.value, columns) if columns else []
+        for own, share in [(line.value, _TAIL), *((stage, _COLUMN_TAIL) for stage in stages)]:
+            tail = max(int(share * len(own)), len(own) >= _VALUES_PER_COLUMN)
+            ends.append(np.partition(own, [tail, -1 - tail])[[tail, -1 - tail]])
     low, high = float(np.min(ends)), float(np.max(ends))
     reach = high - low or np.inf  # Beside a single common outcome, the rare one is all that there is to see.
     return low - reach, high + reach
@@ -119,7 +115,7 @@ def _place(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 
 def _distribution(
-    lines: list[Line], clock: str, x_edges: np.ndarray, value_edges: np.ndarray
+    lines: list[Line], is_of_episodes: bool, x_edges: np.ndarray, value_edges: np.ndarray
 ) -> Distribution:
     width, height = len(x_edges) - 1, len(value_edges) - 1
     places = [_place(line.x, x_edges) for line in lines]
@@ -139,5 +135,13 @@ def _distribution(
     with np.errstate(invalid="ignore"):
         shares = cells / np.bincount(column, weights, width)[:, None]
     return Distribution(
-        lines[0].sample, clock, len(lines), x_edges, value_edges, shares, quantiles, counts, int(beyond.sum())
+        lines[0].sample,
+        is_of_episodes,
+        len(lines),
+        x_edges,
+        value_edges,
+        shares,
+        quantiles,
+        counts,
+        int(beyond.sum()),
     )

@@ -6,7 +6,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 
 from rollbook.analysis.study.settings import Settings
 from rollbook.query import Runs, groups
@@ -61,32 +61,22 @@ def _style(place: int) -> Style:
     return Style(COLOURS[place % len(COLOURS)], DASHES[turn % len(DASHES)])
 
 
-def styles_of_runs(
-    runs: Runs,
-    by: Sequence[str],
-    earlier: Iterable[str] = (),
-    published: Sequence[str] = (),
-    behind: Sequence[str] = (),
-) -> dict[str, Style]:
-    """Methods get their styles in the order in which they began, among all the runs that were loaded.
-
-    `earlier` are the labels that an open page shows already, which stay ahead of any that turn up.
-    """
-    keys = groups.label_keys(by)
-    everyone, shown = groups.seed_runs(runs.whole), groups.labels(keys, groups.seed_runs(runs.members))
-    names = groups.labels(keys, everyone) | shown
-    began = sorted(
-        (run.info.started or math.inf, natural_order(name := names[run.group(keys)]), name)
-        for run in everyone
+def in_order_begun(runs: Runs, by: Sequence[str]) -> list[str]:
+    """The labels of all the runs that were loaded, in the order in which their groups began."""
+    keys, everyone = groups.label_keys(by), groups.seed_runs(runs.whole)
+    names = groups.labels(keys, everyone) | groups.labels(keys, groups.seed_runs(runs.members))
+    began = {(run.info.started or math.inf, names[run.group(keys)]) for run in everyone}
+    return list(
+        dict.fromkeys(name for _, name in sorted(began, key=lambda one: (one[0], natural_order(one[1]))))
     )
-    return styles([*shown.values(), *published], [*earlier, *(name for *_, name in began), *behind])
 
 
 def styles_of_study(
-    study: Settings, runs: Runs, published: Sequence[str] = (), **more: Any
+    study: Settings, runs: Runs, published: Sequence[str] = (), behind: Sequence[str] = ()
 ) -> dict[str, Style]:
-    """As `styles_of_runs`, but a study's methods come in its order, with its colours."""
-    found = styles_of_runs(runs, study.by, published=published, **more)
+    """A study's methods come in its order, with its colours. Other groups get theirs as they began."""
+    shown = groups.labels(groups.label_keys(study.by), groups.seed_runs(runs.members)).values()
+    found = styles([*shown, *published], [*study.color_order, *in_order_begun(runs, study.by), *behind])
     if not study.methods:
         return found
     given = {(method.color or "").upper() for method in study.methods}
@@ -96,14 +86,24 @@ def styles_of_study(
         if style.colour not in given or len(given) > _PER_DASH
     )
     names = [method.label for method in study.methods]
+    firsts = [Style(method.color, "solid") if method.color else next(free) for method in study.methods]
     ordered = {}
-    for method in study.methods:
-        style = Style(method.color, "solid") if method.color else next(free)
+    for method, style in zip(study.methods, firsts, strict=True):
         # Further keys of `by` follow a method's label, and their curves need styles of their own.
         own = [label for label in found if method_of(label, names) == method.label]
         for place, label in enumerate(own):
-            ordered[label] = (next(free) if place else style)._replace(highlight=method.highlight)
+            variant = _shade(style, place, len(own)) if method.color or not place else next(free)
+            ordered[label] = variant._replace(highlight=method.highlight)
     return ordered | {label: style for label, style in found.items() if label not in ordered}
+
+
+def _shade(style: Style, place: int, count: int) -> Style:
+    """Groups that share a method's colour differ in their line, and past four in their lightness."""
+    if not place:
+        return style
+    white = 0.6 * (place // len(DASHES)) / math.ceil(count / len(DASHES))
+    channels = (round(own + (255 - own) * white) for own in bytes.fromhex(style.colour[1:]))
+    return Style(f"#{bytes(channels).hex()}" if white else style.colour, DASHES[place % len(DASHES)])
 
 
 def method_of(label: str, names: Sequence[str]) -> str:

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from rollbook.core.findings import Finding, warn
+from rollbook.analysis.curves import Curves
 from rollbook.core.model import Series
-from rollbook.query.executor import Executor
 from rollbook.query.groups import SeedRun
-from rollbook.query.reduce.axes import X_AXES, along, points_until, survey
-from rollbook.query.reduce.seeds import Seed, choose_seeds
+from rollbook.query.reduce.axes import X_AXES, along, points_until
 from rollbook.query.run_view import RunView
 
 Span = tuple[float, float]
@@ -23,7 +20,7 @@ Span = tuple[float, float]
 @dataclass
 class Line:
     sample: SeedRun
-    x: np.ndarray  # Ascending.
+    x: np.ndarray  # Ascending, unless `take` has changed the order.
     value: np.ndarray
 
     def within(self, span: Span | None, margin: int = 0) -> Line:
@@ -38,39 +35,37 @@ class Line:
         return Line(self.sample, self.x[index], self.value[index])
 
 
-def counted_seeds(
-    views: Sequence[RunView],
-    metric: str,
-    x: str,
-    by: Sequence[str],
-    clock: str | None,
-    until: float | str | None,
-) -> tuple[list[Seed], str | None]:
-    """The seeds that a curve would count, with its clock and its findings."""
-    surveys = Executor().map(f"Reading {metric}", partial(survey, metric=metric, x=x, until=until), views)
-    found: list[Finding] = []
-    chosen = choose_seeds([view.info for view in views], list(surveys), metric, by, clock, until, found)
-    warn(found)
-    return chosen
+def seed_lines(curves: Curves) -> Iterator[Line]:
+    """Yields the points in view of each run and seed that the curves count, group by group."""
+    study, metric = curves.dataset.study, curves.dataset.name
+    for view, samples in _counted(curves):
+        pieces = defaultdict(list)
+        for clock, index, _, *piece in along(view, points_until(view, metric, study.until), study.x):
+            if clock == curves.clock and index in samples:
+                pieces[index].append(piece)
+        for index, own in sorted(pieces.items()):
+            x, value = own[0] if len(own) == 1 else map(np.concatenate, zip(*own, strict=True))
+            line = Line(samples[index], x, value)
+            yield line.take(np.argsort(x, kind="stable")) if (x[1:] < x[:-1]).any() else line
 
 
-def seed_lines(
-    member: RunView, metric: str, x: str, clock: str | None, until: float | str | None
-) -> Iterator[Line]:
-    """The points in view, as a line for each seed."""
-    info = member.info
-    pieces = defaultdict(list)
-    for found, seed_index, step, position, value in along(member, points_until(member, metric, until), x):
-        if found == clock:
-            pieces[seed_index].append((step, position, value))
-    for seed_index, own in sorted(pieces.items()):
-        step, position, value = own[0] if len(own) == 1 else map(np.concatenate, zip(*own, strict=True))
-        line = Line(SeedRun(info, info.seeds[seed_index], int(step.max())), position, value)
-        yield line.take(np.argsort(position, kind="stable")) if (position[1:] < position[:-1]).any() else line
+def _counted(curves: Curves) -> Iterator[tuple[RunView, dict[int, SeedRun]]]:
+    """Yields each run once, with its seeds that count by their index."""
+    samples: dict[int, dict[int, SeedRun]] = defaultdict(dict)
+    views = {}
+    for group in curves.groups:
+        for view, part in group.parts:
+            views[part.number], samples[part.number][part.seed_index] = view, part.run
+    return ((view, samples[number]) for number, view in views.items())
 
 
-def superseded_lines(member: RunView, metric: str, x: str, clock: str) -> Iterator[Line]:
-    """A line for each abandoned stretch. They have a step and a time, and no place on another axis."""
+def superseded_lines(curves: Curves) -> Iterator[Line]:
+    """Yields each abandoned stretch. They have a step and a time, and no place on another axis."""
+    for view, _ in _counted(curves):
+        yield from _superseded(view, curves.dataset.name, curves.dataset.study.x, curves.clock)
+
+
+def _superseded(member: RunView, metric: str, x: str, clock: str | None) -> Iterator[Line]:
     if X_AXES.get(x) not in ("step", "time"):
         return
     points, info = member.points(metric), member.info

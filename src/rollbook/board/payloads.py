@@ -1,6 +1,6 @@
 """What each route answers. `make lint` checks the page's JavaScript against these types.
 
-An array becomes a list of numbers, with null for NaN and the infinities. The server adds `Notices`.
+An array becomes a list of numbers, with null for NaN and the infinities.
 """
 
 from __future__ import annotations
@@ -9,18 +9,13 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from rollbook.core.model import Finding
+
 Pairs = list[tuple[str, str]]
 
 
-class Finding(TypedDict):
-    code: str
-    runs: tuple[str, ...]
-    message: str
-
-
-class Notices(TypedDict):
+class Notices(TypedDict, total=False):
     findings: list[Finding]
-    warnings: list[str]  # Their messages.
 
 
 class Contents(TypedDict):
@@ -28,22 +23,26 @@ class Contents(TypedDict):
     attachments: tuple[tuple[str, str], ...]  # Name and kind.
 
 
-class Grouping(TypedDict):
-    by: list[str]
-    pooled: list[str]  # The config keys that differ within a group.
-
-
-class Overview(Grouping):
+class Overview(TypedDict):
     paths: list[str]
     keys: list[str]
     columns: list[str]
     constants: dict[str, tuple[str, ...]]
     contents: list[Contents]
     featured: list[str]  # The names of the return, or the study's metric.
-    metric: str | None  # The study's, as are the next three.
-    envs: list[str]
-    level: float
-    display: dict[str, Any]
+    study: dict[str, Any]  # The keys from which the page's controls start.
+    figures: list[dict[str, Any]]  # The study's, as its file has them.
+    facts: list[str]  # What else runs can be grouped by.
+    hows: Pairs  # Each kind of score, and its title.
+    plain_labels: dict[str, str]  # For those of the study's labels that hold maths.
+
+
+class Fault(TypedDict):
+    seed: str | None
+    kind: str
+    metric: str | None
+    summary: str
+    message: str
 
 
 class Row(TypedDict):
@@ -55,17 +54,24 @@ class Row(TypedDict):
     step: int | None
     planned: int | None
     seen: float | None
-    nonfinite: dict[str, int]
+    faults: list[Fault]
     damaged: bool
+    error: str | None
     excluded: str | None
 
 
-class Changes(TypedDict):
+class Changes(Notices):
     mark: str
     now: float
     overview: Overview | None
     rows: list[Row]
-    unscanned: int
+    unscanned: int  # The runs that are yet to be searched for faults.
+
+
+class Matching(TypedDict, total=False):
+    problem: str  # Why a search cannot be read.
+    keys: list[str]
+    words: list[str]  # What a search has beside its conditions.
 
 
 class Look(TypedDict):
@@ -76,11 +82,11 @@ class Look(TypedDict):
 
 class LegendItem(Look):
     seeds: int
-    off: bool
 
 
 class Legend(TypedDict):
     groups: list[LegendItem]
+    pooled: list[str]  # The config keys that differ within a group.
 
 
 class Points(TypedDict):
@@ -107,6 +113,7 @@ class Mean(Look, Band):
 class _Thinned(TypedDict, total=False):
     whole: bool
     smooth: Points
+    texts: list[str]  # Of values that JSON has no number for.
 
 
 class SeedLine(Look, Points, _Thinned):
@@ -114,19 +121,20 @@ class SeedLine(Look, Points, _Thinned):
     seed: str | None
 
 
-class Curves(TypedDict):
+class Curves(Notices):
     clock: str
     metrics: Pairs  # Each one's name, and the kind of line that it has among several.
     points: int
     whole: bool  # No two points were merged.
-    nonfinite_at: np.ndarray  # The x of NaN and infinities: the first in each column of pixels.
     means: list[Mean]
     lines: list[SeedLine]
     spikes: list[SeedLine]
+    nonfinite: list[SeedLine]  # The first NaN or infinity in each bin.
     superseded: list[SeedLine]
 
 
 class HeatMap(Look):
+    of_episodes: bool
     seeds: int
     x_edges: np.ndarray
     value_edges: np.ndarray
@@ -136,7 +144,7 @@ class HeatMap(Look):
     quantiles: list[np.ndarray]
 
 
-class Episodes(TypedDict):
+class Episodes(Notices):
     clock: str
     groups: list[HeatMap]
 
@@ -163,27 +171,35 @@ class Verdict(Estimate):
     a: str
     b: str
     better: str | None
+    overturned: bool
     sentence: str
     advice: str
 
 
-class Score(Estimate):
+class Score(TypedDict):
     algo: str
     env: str
-    score: float
-    n: int
+    text: str
+    spread: str
+    seeds: str  # Such as "4 of 10".
 
 
-class Comparison(TypedDict):
+class Scoring(Notices):
+    """The choices that are in force, whether the page, the study or the analysis made them."""
+
     metric: str
-    choice: str  # Why that metric, where the request named none.
     how: str
-    definition: str
-    level: float
+    better: str
+    normalize: str
     statistic: str
+    level: float
+
+
+class Comparison(Scoring):
+    choice: str  # Why that metric, where the request named none.
+    definition: str
     max_seeds: int | None
     envs: list[str]  # Those that all groups have.
-    scale: str
     scale_sentence: str
     baseline: str
     groups: list[Look]
@@ -191,6 +207,7 @@ class Comparison(TypedDict):
     aggregates: list[Aggregate]
     improvements: list[Improvement]
     scores: list[Score]
+    notes: list[str]
 
 
 class Setting(Estimate):
@@ -220,15 +237,12 @@ class SweepGrid(TypedDict):
     texts: list[list[str]]
 
 
-class Sweep(Look):
+class Sweep(Look, Scoring):
     names: list[str]  # Of all the sweeps among the runs.
     name: str
     heading: str
     verdict: str
-    how: str
-    statistic: str
     score: str
-    level: float
     lower_is_better: bool
     settings: list[Setting]  # From the best.
     unranked: int
@@ -244,28 +258,14 @@ class Column(TypedDict):
     cells: dict[str, tuple[float, str]]  # A score and its text, by the run's key.
 
 
-class Fault(TypedDict):
-    key: str
-    run: str
-    seed: str | None
-    kind: str
-    metric: str | None
-    step: int | None
-    summary: str
-    message: str
-
-
-class Faults(TypedDict):
-    faults: list[Fault]
-    unexamined: int
-
-
-class RunPage(TypedDict):
+class RunPage(Notices):
     path: str
     format: str
     started: float | None
     notes: tuple[str, ...]
     error_text: str | None  # What a failed run raised.
+    output: str | None  # The end of what its job printed.
+    history: Pairs  # Where it was forked from, and what was relabelled.
     config: Pairs
     provenance: dict[str, Any]
     resumes: list[dict[str, Any]]
@@ -317,7 +317,7 @@ class TableRow(TypedDict):
     cells: list[str | float | None]
 
 
-class Table(Paged):
+class Table(Paged, Notices):
     owners: Pairs  # A name for the `owner` parameter, and its words.
     owner: str | None
     following: str | None

@@ -16,8 +16,10 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from rollbook.cli.output import printable
+from rollbook.core.findings import by_kind, summary
 from rollbook.core.text import counted, some_of
-from rollbook.live.overview import Overview, RunState
+from rollbook.live.overview import Overview
+from rollbook.live.states import RunState
 
 _STATUS_STYLES = {"running": "green", "crashed": "red", "failed": "red"}
 _NARROWEST_PLOT, _PLOT_HEIGHT = 38, 10
@@ -147,14 +149,14 @@ def _curves(overview: Overview, width: int, height: int, *, in_one_row: bool) ->
 
 def screen(overview: Overview, width: int, height: int | None) -> Group:
     """At most `height` lines, with the runs that need attention first. Without one, all runs and envs."""
-    states = overview.states
+    states, remarks = overview.states, [summary(alike).message for alike in by_kind(overview.findings)]
+    notes = [_line(remark, "yellow") for remark in remarks]
     if not states:
-        return Group(_line("No runs yet."), *(_line(remark, "yellow") for remark in overview.remarks[:3]))
-    notes = [_line(remark, "yellow") for remark in overview.remarks]
+        return Group(_line("No runs yet."), *notes[:3])
     if height is None:
         notes = []
     elif len(notes) > 1:
-        notes = [_line(f"{len(notes)} warnings, first: {overview.remarks[0]}", "yellow")]
+        notes = [_line(f"{len(notes)} warnings, first: {remarks[0]}", "yellow")]
 
     plot_height, most = _PLOT_HEIGHT + 2, None
     if height is not None:

@@ -10,10 +10,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
-import numpy as np
-
+from rollbook.core.findings import Finding, finding
 from rollbook.core.model import (
-    OWN_FORMAT,
     Attachment,
     EpisodeSeries,
     MetricCount,
@@ -22,14 +20,15 @@ from rollbook.core.model import (
     Series,
     Source,
 )
-from rollbook.live.scans import Scan, scan
 from rollbook.query.run_view import RunView, Stretch
 from rollbook.query.wrapped_source import WrappedSource
 from rollbook.store.io.s3 import BucketError, is_remote, listing_once
 
 
 class CachedRun(WrappedSource):
-    def __init__(self, found: RunView, ahead: Scan | None = None) -> None:
+    problems = ()  # They are in `findings`, so that no query warns of them again at every refresh.
+
+    def __init__(self, found: RunView) -> None:
         super().__init__(found.source)
         self.found = found
         self.lock = threading.RLock()  # A source remembers how far it has read, and is not for two threads.
@@ -37,32 +36,25 @@ class CachedRun(WrappedSource):
         self.is_remote = is_remote(found.source.path)
         self.failure: str | None = None
         self.attached: list[Attachment] = []
-        # How many NaN and infinities each metric has. Finding out takes a pass over all the points.
-        self.nonfinite: dict[str, int] = {}
-        self.last_step: int | None = None
-        self.is_scanned = False
-        self.scan_seconds = 0.0
-        self.scanned_at = self.changed_at = -np.inf
+        self.is_listed = False  # Whether its metrics and attachments are those of its present data.
+        self.listing_seconds = 0.0
+        self.listed_at = self.changed_at = -float("inf")
         self.looked_at = self.pulse_at = time.monotonic()
         self._metrics: list[MetricCount] = []
-        self._is_listed = False
         self._info = RunInfo(found.id, found.id, "unknown")
         with listing_once():
             self._version = found.source.version()
             self.take_pulse()
-            # Another tool's files are decoded whole for the list, and may not stay in memory for a scan.
-            if self.info.format != OWN_FORMAT or self.is_remote:
-                self.scan(ahead)
-            else:
-                self._list_contents()
+            self.list_contents()
 
     @property
     def info(self) -> RunInfo:
         return self._info
 
     @property
-    def problems(self) -> list[str]:
-        return [*self.found.source.problems, *filter(None, [self.failure])]
+    def findings(self) -> list[Finding]:
+        problems = [*self.found.source.problems, *filter(None, [self.failure])]
+        return [finding("unreadable", problem, [self.found.id]) for problem in problems]
 
     def metrics(self) -> list[MetricCount]:
         return self._metrics
@@ -73,7 +65,7 @@ class CachedRun(WrappedSource):
     def episodes(self, split: str | None = None) -> Iterator[EpisodeSeries]:
         # Each name with a slash is first sought among the episodes, which the list can rule out.
         splits = (count.metric for count in self._metrics if count.from_episodes)
-        if split is not None and self._is_listed and not any(name.startswith(f"{split}/") for name in splits):
+        if split is not None and self.is_listed and not any(name.startswith(f"{split}/") for name in splits):
             return iter(())
         return self._read(self.found.source.episodes, split)
 
@@ -101,7 +93,7 @@ class CachedRun(WrappedSource):
             version, self._version = self._version, self.found.source.version()
         if version == self._version:
             return False
-        self.changed_at, self.is_scanned, self._is_listed, self.failure = self.looked_at, False, False, None
+        self.changed_at, self.is_listed, self.failure = self.looked_at, False, None
         with self.lock, self._contained():
             self.inner.refresh()
         self.take_pulse()
@@ -114,22 +106,12 @@ class CachedRun(WrappedSource):
             self._info = self.found.info
         return self._info != before
 
-    def scan(self, ahead: Scan | None = None) -> None:
-        """`ahead` is a scan that was made elsewhere. It counts if the run has not changed since."""
-        began = time.monotonic()
-        if not self._is_listed:
-            self._list_contents()
-        if not self.is_remote:  # A scan of a bucket would download all of it.
-            _, self.nonfinite, self.last_step = (
-                ahead if ahead and ahead.version == self._version else scan(self.member)
-            )
-        self.is_scanned, self.scanned_at = True, time.monotonic()
-        self.scan_seconds = self.scanned_at - began
-
-    def _list_contents(self) -> None:
-        self._is_listed = True
+    def list_contents(self) -> None:
+        began, self.is_listed = time.monotonic(), True
         with self.lock, self._contained():
             self._metrics, self.attached = self.inner.metrics(), self.inner.attachments()
+        self.listed_at = time.monotonic()
+        self.listing_seconds = self.listed_at - began
 
     @contextmanager
     def _contained(self, passing: tuple[type[Exception], ...] = ()) -> Iterator[None]:

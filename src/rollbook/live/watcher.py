@@ -9,20 +9,20 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from rollbook.analysis import loading as sources
-from rollbook.analysis.question import Study, study_of
-from rollbook.core import findings
+from rollbook.analysis.loading import Opened, load_results
+from rollbook.analysis.question import Study, is_study_file, study_of
+from rollbook.cache import disk as disk_cache
+from rollbook.core.findings import Finding, finding
 from rollbook.core.model import OWN_FORMAT
 from rollbook.core.threads import in_threads
 from rollbook.live.cached_run import CachedRun
-from rollbook.live.scans import Scan, scan_ahead
+from rollbook.query import Runs
+from rollbook.query.executor import Executor
+from rollbook.query.recall import Recall
 from rollbook.query.run_view import RunView
 from rollbook.store.io.s3 import is_remote
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Item = TypeVar("Item")
 
@@ -30,7 +30,7 @@ Item = TypeVar("Item")
 _QUIET_RUNS_SECONDS = 0.010
 _FOLDERS_SECONDS = 0.003
 _PULSES_SECONDS = 0.004
-_SCANS_SECONDS = 0.05
+_LISTINGS_SECONDS = 0.05
 # How long a run counts as active after a change.
 _ACTIVE_SECONDS = 600
 # Each look at an object store is a request, and is billed.
@@ -68,7 +68,6 @@ def _likeness(member: RunView) -> object:
     return (
         info.path,
         info.format,
-        info.variant,
         info.algo,
         info.variant,
         info.env,
@@ -79,33 +78,61 @@ def _likeness(member: RunView) -> object:
     )
 
 
+def _decode_ahead(views: Sequence[RunView]) -> None:
+    """Decodes other tools' logs on all cores, which leaves them in the disk cache."""
+    if disk_cache.folder() is not None:
+        with suppress(Exception):  # Each run meets its own problems again, and shows them.
+            Recall(views, Executor(), []).map("Reading", partial(RunView.metrics))
+
+
 class Watcher:
-    """It takes paths, a study or a study file, and `options` are a study's. All their runs are watched.
+    """Watches all the runs under some paths, or under those of a study file, which it reads again if edited.
+
+    Args:
+        paths: Folders, files, buckets, or a study file.
+        read: It makes the study of the `paths` and the `options`.
+        **options: Keys of a study.
 
     Raises:
         FileNotFoundError: If a path does not exist at first.
     """
 
-    def __init__(self, paths: Sequence[str] | Study, **options: Any) -> None:
-        study = study_of(paths, **options)[0]
-        self.study = replace(
-            study,
-            paths=list(map(_existing, study.paths)),
-            sources=[replace(one, path=_existing(one.path)) for one in study.sources],
-        )
-        self.paths = [*self.study.paths, *(one.path for one in self.study.sources)]
-        self.scores: pd.DataFrame | None = None  # Those of the study's score tables.
-        self.runs: dict[str, CachedRun] = {}
-        self.findings: list[findings.Finding] = []  # Those of the last search for runs.
+    def __init__(
+        self,
+        paths: Sequence[str],
+        read: Callable[..., Study] = lambda paths, **options: study_of(paths, **options)[0],
+        **options: Any,
+    ) -> None:
+        self._read = partial(read, list(paths), **options)
+        self._study_files = {path: _modified(path) for path in paths if is_study_file(path)}
+        self._take_study()
+        self.opened = Opened(Runs([]))  # It is replaced whenever anything has changed.
+        self._bad_edit: list[Finding] = []
         self._quiet: deque[CachedRun] = deque()
         self._folders: dict[str, int | None] = {}
         self._folder_turns: deque[str] = deque()
         self._folders_changed = True
         self._searched_at, self._search_seconds = -float("inf"), 0.0
 
-    @property
-    def messages(self) -> list[str]:
-        return [finding.message for finding in self.findings]
+    def _take_study(self) -> None:
+        study = self._read()
+        self.study = replace(
+            study,
+            paths=list(map(_existing, study.paths)),
+            sources=[replace(one, path=_existing(one.path)) for one in study.sources],
+        )
+        self.paths = [*self.study.paths, *(one.path for one in self.study.sources)]
+        self.runs: dict[str, CachedRun] = {}
+
+    def _follow_edits(self) -> None:
+        if (stamps := {path: _modified(path) for path in self._study_files}) != self._study_files:
+            self._study_files, self._searched_at, self._bad_edit = stamps, -float("inf"), []
+            try:
+                self._take_study()
+            except (ValueError, OSError) as error:
+                self._bad_edit = [
+                    finding("unreadable", f"The study stays as it was before this edit: {error}")
+                ]
 
     def refresh(self) -> set[str]:
         """The ids of the runs that came, went or changed in any way."""
@@ -121,6 +148,7 @@ class Watcher:
             if began - run.pulse_at > pause and run.take_pulse():
                 changed.add(run.found.id)
 
+        self._follow_edits()
         began = time.monotonic()
         for path in self.paths:
             self._look_at_folder(path)
@@ -133,16 +161,17 @@ class Watcher:
                 look(run, _REMOTE_ACTIVE_SECONDS)
         _take_turns(self._quiet, look, _QUIET_RUNS_SECONDS)
         _take_turns(deque(sorted(running, key=lambda run: run.pulse_at)), take_pulse, _PULSES_SECONDS)
-        return changed
-
-    def scan_some(self) -> set[str]:
-        """Bring a few runs' metric names and counts of NaN up to date, and give their ids."""
-        now = time.monotonic()
         # A long run that is still growing gets at most a tenth of the time.
-        due = [r for r in self.runs.values() if not r.is_scanned and now - r.scanned_at > 10 * r.scan_seconds]
-        due.sort(key=lambda run: (run.changed_at < 0, run.scanned_at))
-        _take_turns(deque(due), CachedRun.scan, _SCANS_SECONDS)
-        return {run.found.id for run in due if run.is_scanned}
+        due = [
+            r for r in self.runs.values() if not r.is_listed and began - r.listed_at > 10 * r.listing_seconds
+        ]
+        _take_turns(
+            deque(sorted(due, key=lambda run: run.listed_at)), CachedRun.list_contents, _LISTINGS_SECONDS
+        )
+        if changed := changed | {run.found.id for run in due if run.is_listed}:
+            members = [run.member for run in self.runs.values()]
+            self.opened = self.opened._replace(runs=Runs(members, Executor(uses_all_cores=False)))
+        return changed
 
     def _look_at_folder(self, path: str) -> None:
         if path in self._folders and _modified(path) != self._folders[path]:
@@ -167,26 +196,24 @@ class Watcher:
             paths=[path for path in self.study.paths if path in there],
             sources=[one for one in self.study.sources if one.path in there],
         )
-        with findings.collect() as found:
-            for path in self.paths:
-                if path not in there:
-                    findings.add("unreadable", f"{path} no longer exists")
-            try:
-                runs, self.scores, noted = sources.load_results(study, runs_to_come=True)
-                findings.pass_on(noted)
-                members = runs.members
-            except (ValueError, OSError) as error:
-                # An OSError is most likely the network, so what is known is kept.
-                members = [run.found for run in self.runs.values() if isinstance(error, OSError)]
-                findings.add("unreadable", str(error))
-            self._search_seconds = time.monotonic() - began
-            before = self.runs
-            each = in_threads if any(map(is_remote, self.paths)) else map
-            ahead = scan_ahead(
-                [one for one in members if one.id not in before and one.info.format != OWN_FORMAT]
-            )
-            self.runs = {run.found.id: run for run in each(partial(self._watched, ahead), members)}
-        self.findings = found
+        found = [
+            finding("unreadable", f"{path} no longer exists") for path in self.paths if path not in there
+        ]
+        try:
+            runs, scores, noted = load_results(study, runs_to_come=True)
+            members = runs.members
+        except (ValueError, OSError) as error:
+            # An OSError is most likely the network, so what is known is kept.
+            members = [run.found for run in self.runs.values() if isinstance(error, OSError)]
+            scores, noted = self.opened.scores, (finding("unreadable", str(error)),)
+        self._search_seconds = time.monotonic() - began
+        before, each = self.runs, in_threads if any(map(is_remote, self.paths)) else map
+        _decode_ahead([one for one in members if one.id not in before and one.info.format != OWN_FORMAT])
+        self.runs = {run.found.id: run for run in each(self._watched, members)}
+        found += [*self._bad_edit, *noted]
+        has_same_scores = self.opened.scores is None if scores is None else scores.equals(self.opened.scores)
+        if not self.runs or not has_same_scores or tuple(found) != self.opened.findings:
+            self.opened = Opened(self.opened.runs if self.runs else Runs([]), scores, tuple(found))
         for folder in self._closed_folders():
             self._folders.pop(folder, None)
         self._folder_turns = deque(self._folders)
@@ -194,14 +221,10 @@ class Watcher:
         self._searched_at = time.monotonic()
         return {id for id in before.keys() | self.runs.keys() if before.get(id) is not self.runs.get(id)}
 
-    def _watched(self, ahead: dict[str, Scan | None], member: RunView) -> CachedRun:
+    def _watched(self, member: RunView) -> CachedRun:
         """The one from before, if there is one: it remembers how far it has read."""
         known = self.runs.get(member.id)
-        return (
-            known
-            if known and _likeness(known.found) == _likeness(member)
-            else CachedRun(member, ahead.get(member.id))
-        )
+        return known if known and _likeness(known.found) == _likeness(member) else CachedRun(member)
 
     def _closed_folders(self) -> set[str]:
         """Those in which no further run can appear."""

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from rollbook.core.model import MetricCount, RunDetails, RunInfo
 from rollbook.core.text import last_lines
-from rollbook.query.executor import report_problems
 from rollbook.query.run_view import RunView
 
 # In the folder of a run that `launch` started.
@@ -27,7 +26,6 @@ def details(run: RunView) -> Details:
     totals: Counter[MetricCount] = Counter()
     for count in run.metrics():
         totals[count._replace(points=0)] += count.points
-    report_problems(run)
     metrics = [count._replace(points=total) for count, total in sorted(totals.items())]
     return Details(**vars(found), info=run.info, metrics=metrics, output=_output(run.info.path))
 

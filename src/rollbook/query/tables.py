@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rollbook.core import findings
+from rollbook.core.findings import Finding, deliver, finding
 from rollbook.core.model import Attachment, Histogram
 from rollbook.core.text import suggest
 from rollbook.query.executor import report_problems
@@ -37,14 +37,19 @@ _PLACE = {
 }
 
 
-def _decode(table: Attachment, decode: Callable[[bytes], Decoded], run: str | None = None) -> Decoded | None:
+def _decode(
+    table: Attachment,
+    decode: Callable[[bytes], Decoded],
+    run: str | None = None,
+    found: list[Finding] | None = None,
+) -> Decoded | None:
     assert not isinstance(table.content, Histogram)
     try:
         return decode(table.content.read())
     except READ_ERRORS as error:
         cause = " ".join(str(error).split())
         message = f"table {table.name!r} at step {table.step} cannot be read and is left out: {cause}"
-        findings.add("unreadable", f"{run}: {message}" if run else message, filter(None, [run]))
+        deliver([finding("unreadable", f"{run}: {message}" if run else message, filter(None, [run]))], found)
         return None
 
 
@@ -146,6 +151,7 @@ def table_page(
     descending: bool = False,
     offset: int = 0,
     limit: int = 50,
+    found: list[Finding] | None = None,
 ) -> TablePage:
     """A page of the rows of some tables, such as those of one step.
 
@@ -160,10 +166,11 @@ def table_page(
         descending: Whether the largest comes first.
         offset: The rows to pass over.
         limit: The most rows on the page.
+        found: It gets the findings, in place of warnings.
     """
     kept, owners, numbers, total = [], [], [], 0
     for index, table in enumerate(tables):
-        if (rows := _decode(table, table_files.read)) is not None:
+        if (rows := _decode(table, table_files.read, found=found)) is not None:
             total += len(rows)
             chosen = _matching(rows, search, equal or {})
             kept.append(rows if len(chosen) == len(rows) else rows.take(chosen))

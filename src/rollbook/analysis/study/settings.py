@@ -250,6 +250,7 @@ class Settings(Section):
     )
     per_env: bool = key(False, "Give each env's difference, interval and p-value.", topic="verdicts")
     title: str = key("Results", "The report's heading.", topic="report")
+    color_order: Sequence[str] = key((), "Groups take their colours in this order. By default as they began.")
     env_titles: Mapping[str, str] = key({}, "What figures and tables call each env.", prepare=dotted)
     macro_prefix: Annotated[str, Meta(pattern=r"^[A-Za-z]+\Z")] = key(
         "rb", "The letters with which each LaTeX macro's name starts."

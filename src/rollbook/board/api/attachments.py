@@ -8,7 +8,7 @@ from rollbook.board import payloads
 from rollbook.board.api.catalog import Catalog
 from rollbook.board.api.entry import Entry
 from rollbook.board.api.params import Params
-from rollbook.board.api.selection import Selection
+from rollbook.board.api.selection import selection_of
 from rollbook.core.model import Attachment, Histogram
 
 CARDS_PER_PAGE = 12
@@ -42,7 +42,7 @@ class Owner:
 
 
 def owners(catalog: Catalog, params: Params, kind: str) -> list[Owner]:
-    selection, wanted = Selection(catalog, params), (params.text("name"), kind)
+    selection, wanted = selection_of(catalog, params), (params.text("name"), kind)
     with_superseded = params.flag("superseded")
     found: dict[tuple[str, int | None], Owner] = {}
     for entry, _, position, _, label in selection.seeds:

@@ -5,106 +5,92 @@ from __future__ import annotations
 import secrets
 import threading
 import time
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
-from rollbook.analysis import loading as sources
-from rollbook.analysis import matching as selection
+from rollbook.analysis.dataset import labelled
+from rollbook.analysis.loading import Opened
+from rollbook.analysis.matching import unmatched
+from rollbook.analysis.question import Study
 from rollbook.board import payloads
-from rollbook.board.api.colours import Labelling
+from rollbook.board.api.colours import ColourOrders
 from rollbook.board.api.entry import Entry
 from rollbook.board.api.run_table import RunTable
-from rollbook.core import findings
-from rollbook.live.diagnoses import Diagnoses
+from rollbook.core.findings import finding
+from rollbook.live.monitor import Monitor
 from rollbook.live.watcher import Watcher
 from rollbook.query import Runs
-from rollbook.query.run_view import RunView
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-_MOST_LABELLINGS = 50
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """The board's study and its runs at one moment."""
+
+    study: Study
+    opened: Opened
+    runs: Runs  # Those that the study is about, under its methods' labels.
+    entries: dict[str, Entry]
+    table: RunTable
+    selections: dict[object, Any] = field(default_factory=dict)  # All the panels of a page ask for one.
+
+    @cached_property
+    def begun(self) -> tuple[Study, list[str]]:
+        """The study without the methods and envs that have no run yet, and a message for each of those."""
+        study = self.study
+        if not study.methods and not study.envs:
+            return study, []
+        runs, table, _ = labelled(study, self.opened)
+        if messages := unmatched(study, runs, table):
+            bare = replace(study, methods=(), envs=())
+            methods = [
+                one for one in study.methods if not unmatched(replace(bare, methods=[one]), runs, table)
+            ]
+            envs = [env for env in study.envs if not unmatched(replace(bare, envs=[env]), runs, table)]
+            study = replace(study, methods=methods, envs=envs)
+        return study, messages
 
 
 class Catalog:
-    """`entries` and `table` are replaced and never changed, so any thread may go through them."""
+    _snapshot: Snapshot  # From the first refresh on.
 
-    table: RunTable  # From the first refresh on.
-
-    def __init__(self, watch: Watcher) -> None:
-        self.watch, self.study, self.diagnoses = watch, watch.study, Diagnoses(watch.study)
-        self.runs = Runs([])  # Those that the study is about, under its methods' labels.
-        self.published: pd.DataFrame | None = None
-        self._doubts: list[findings.Finding] = []
-        self.entries: dict[str, Entry] = {}
+    def __init__(self, watcher: Watcher) -> None:
+        self._monitor, self.colours = Monitor(watcher), ColourOrders()
         self._launch = secrets.token_hex(4)
-        self._revision = self._overview_revision = self._label_revision = 0
+        self._revision = self._overview_revision = 0
         self._refreshed_at = -float("inf")
-        self._labellings: dict[tuple[str, ...], tuple[int, Labelling]] = {}
-        self.lock = threading.RLock()
+        self._lock = threading.RLock()
+        self._diagnoser = ThreadPoolExecutor(1, "rollbook-diagnosis")
+        self._diagnosing: Future[None] | None = None
 
-    def current(self, *, older_than: float = 1) -> tuple[dict[str, Entry], payloads.Overview]:
-        with self.lock:
+    def current(self, *, older_than: float = 1) -> Snapshot:
+        with self._lock:
             if time.monotonic() - self._refreshed_at > older_than:
-                self._take_in(self.watch.refresh())
+                changed = self._monitor.refresh()
+                if changed or not self._revision or self._monitor.opened is not self._snapshot.opened:
+                    self._take_in(changed)
                 self._refreshed_at = time.monotonic()
-            return self.entries, self.table.overview
+            return self._snapshot
 
     def _take_in(self, changed: set[str]) -> None:
-        is_first = self._refreshed_at == -float("inf")
-        if not changed and not is_first:
-            return
+        monitor, watcher = self._monitor, self._monitor.watcher
+        last = self._snapshot if self._revision else None
         self._revision += 1
-        before, entries = self.entries, {}
-        for view in self._choose():
-            if view.id not in entries:
-                known = None if view.id in changed else before.get(view.id)
-                is_same = known is not None and known.labels == view.labels
-                entries[view.id] = (
-                    before[view.id] if is_same else Entry.of(self.watch.runs[view.id], view, self._revision)
-                )
-        self.entries = entries
-        pairs = [(before[id], entry) for id, entry in entries.items() if before.get(id, entry) is not entry]
-        if any(old.info.status != new.info.status or old.run is not new.run for old, new in pairs):
-            self._label_revision = self._revision
-        if is_first or before.keys() != entries.keys() or any(old.traits != new.traits for old, new in pairs):
-            self.table = RunTable(self.study, self.watch.paths, self.runs, list(entries.values()))
+        before, entries = last.entries if last else {}, {}
+        for id, state in monitor.states.items():
+            is_new = id in changed or id not in before
+            entries[id] = Entry.of(watcher.runs[id], state, self._revision) if is_new else before[id]
+        traits, traits_before = ({id: one.traits for id, one in own.items()} for own in (entries, before))
+        if last and last.study is watcher.study and traits == traits_before:
+            table = last.table
+        else:
+            table = RunTable(watcher.study, watcher.paths, monitor.runs, list(entries.values()))
             self._overview_revision = self._revision
-
-    def _choose(self) -> list[RunView]:
-        """A method that has no run yet is a finding here, as its runs may be about to start."""
-        study, scores = self.study, self.watch.scores
-        if "{env}" in (study.metric or ""):  # Its envs are tasks within the runs.
-            study = replace(study, envs=())
-        runs = Runs([run.member for run in self.watch.runs.values()])
-        with findings.collect() as self._doubts:
-            if study.sources or study.envs:  # Otherwise the search has joined the envs' spellings.
-                runs, scores, joined = sources.with_envs_joined(sources.Opened(runs, scores), study.envs)
-                findings.pass_on(joined)
-            try:
-                self.runs = selection.chosen_runs(study, runs)
-            except KeyError as error:
-                self.runs = Runs([])
-                findings.add("unmatched", error.args[0])
-            for message in selection.unmatched(study, runs, scores):
-                findings.add("unmatched", message)
-        self.published = (
-            None if scores is None else selection.chosen_rows(self.study, scores, beside_runs=True)
-        )
-        return self.runs.members
-
-    def labelling(self, by: tuple[str, ...]) -> Labelling:
-        """That of the current `entries`. Hold the `lock` to get both of one moment."""
-        revision = max(self._overview_revision, self._label_revision)
-        made, known = self._labellings.pop(by, (-1, None))
-        if known is None or made != revision:
-            published = [] if self.published is None else list(self.published["algo"])
-            known = Labelling(self.study, by, self.runs, published, known)
-        self._labellings = dict([*self._labellings.items(), (by, (revision, known))][-_MOST_LABELLINGS:])
-        return known
+        self._snapshot = Snapshot(watcher.study, monitor.opened, monitor.runs, entries, table)
 
     def entry(self, key: str) -> Entry:
-        entries, _ = self.current()
+        entries = self.current().entries
         found = entries.get(key) or next((one for one in entries.values() if one.key == key), None)
         if found is None:
             raise KeyError(f"there is no run {key[:200]!r}")
@@ -112,24 +98,29 @@ class Catalog:
 
     def changes(self, since: str | None) -> payloads.Changes:
         """Only the rows that changed, if `since` is a mark that this launch gave and the overview stands."""
-        with self.lock:
-            self.current(older_than=0.2)
-            if since is not None:  # The first answer need not wait for the search for NaN.
-                self._take_in(self.watch.scan_some())
+        with self._lock:
+            now = self.current(older_than=0.2)
+            if since is not None:  # The first curves need not share the time with it.
+                self._diagnose()
             launch, _, digits = (since or "").partition("-")
             known = int(digits) if launch == self._launch and digits.isdecimal() and len(digits) < 19 else -1
-            is_whole = known < self._overview_revision
-            runs = [entry.run for entry in self.entries.values()]
-            problems = (
-                findings.Finding("unreadable", (run.found.id,), text) for run in runs for text in run.problems
-            )
-            findings.pass_on([*self.watch.findings, *self._doubts, *problems][:200])
+            is_whole, entries = known < self._overview_revision, now.entries.values()
             return {
                 "mark": f"{self._launch}-{self._revision}",
                 "now": time.time(),
-                "overview": self.table.overview if is_whole else None,
-                "rows": [
-                    self.table.row(one) for one in self.entries.values() if is_whole or one.revision > known
+                "overview": now.table.overview if is_whole else None,
+                "rows": [now.table.row(one) for one in entries if is_whole or one.revision > known],
+                "unscanned": self._monitor.unexamined,
+                "findings": [
+                    *self._monitor.findings,
+                    *(finding("unmatched", message) for message in now.begun[1]),
                 ],
-                "unscanned": sum(run.scanned_at < 0 for run in runs),
             }
+
+    def _diagnose(self) -> None:
+        """One long run can take seconds, for which no live update should wait."""
+        last = self._diagnosing
+        if last is None or last.done():
+            self._diagnosing = self._diagnoser.submit(self._monitor.diagnose_some)
+            if last:
+                last.result()  # An error there would otherwise go unseen.

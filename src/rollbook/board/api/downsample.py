@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 # A spike lies this many times further from its column's mean than is usual nearby, ...
 _SPIKE_FACTOR = 4
-_NEARBY_COLUMNS = 10
-# ... and far enough to be seen at the scale of the whole curve.
-_VISIBLE_SHARE = 0.1
-_MOST_SPIKES = 20
+_NEARBY_COLUMNS = 5
+# ... and this share of that mean, so that the rounding of a flat line is none.
+_LEAST_SHARE = 0.01
 # Among fewer points than this in a column, the spike would drag the mean along.
 _POINTS_PER_COLUMN = 8
 
@@ -43,27 +43,28 @@ def thin(x: np.ndarray, y: np.ndarray, columns: int) -> np.ndarray:
 
 
 def spikes(x: np.ndarray, y: np.ndarray, columns: int) -> np.ndarray:
-    """Indices, in order, of the points that stand out and that a mean over a column or seeds would hide."""
+    """Indices of the points that stand out from their neighbours, the sharpest first."""
     if not (finite := np.isfinite(y)).all():
         return np.flatnonzero(finite)[spikes(x[finite], y[finite], columns)]
     if len(x) < 3 * _POINTS_PER_COLUMN:
         return np.empty(0, np.intp)
     starts, sizes = _columns(x, min(columns, len(x) // _POINTS_PER_COLUMN))
-    with np.errstate(over="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
         mean = np.add.reduceat(y, starts) / sizes
-        reach = np.maximum(np.maximum.reduceat(y, starts) - mean, mean - np.minimum.reduceat(y, starts))
-        levels, tail = np.sort(mean), (len(mean) + 15) // 20
-        visible = _VISIBLE_SHARE * (levels[-1 - tail] - levels[tail])
-        candidates = np.flatnonzero(reach > max(visible, _SPIKE_FACTOR * np.sort(reach)[len(reach) // 4]))
+        low, high = np.minimum.reduceat(y, starts), np.maximum.reduceat(y, starts)
+        reach = np.maximum(high - mean, mean - low)
+        nearby = sliding_window_view(np.pad(reach, _NEARBY_COLUMNS, "reflect"), 2 * _NEARBY_COLUMNS + 1)
+        usual = np.sort(nearby)[:, _NEARBY_COLUMNS]
+        is_far = reach > np.maximum(_SPIKE_FACTOR * usual, _LEAST_SHARE * np.abs(mean))
+        # A success among failures, or the reverse, is an outcome like any other.
+        is_far &= (usual > 0) | (low.min() < -1) | (high.max() > 1)
         found = []
-        for column in candidates[np.argsort(-reach[candidates])][:_MOST_SPIKES]:
-            nearby = np.sort(reach[max(column - _NEARBY_COLUMNS, 0) : column + _NEARBY_COLUMNS + 1])
-            if reach[column] > _SPIKE_FACTOR * nearby[len(nearby) // 2]:
-                own = y[starts[column] : starts[column] + sizes[column]]
-                at, half = starts[column] + np.abs(own - mean[column]).argmax(), len(own) // 2 + 1
-                if _stands_alone(y, at, half, reach[column]):
-                    found.append(at)
-    return np.sort(np.array(found, np.intp))
+        for column in sorted(np.flatnonzero(is_far), key=lambda at: (usual[at] / reach[at], -reach[at])):
+            own = y[starts[column] : starts[column] + sizes[column]]
+            at, half = starts[column] + np.abs(own - mean[column]).argmax(), len(own) // 2 + 1
+            if _stands_alone(y, at, half, reach[column]):
+                found.append(at)
+    return np.array(found, np.intp)
 
 
 def _stands_alone(y: np.ndarray, at: int, half: int, reach: float) -> bool:
@@ -76,5 +77,5 @@ def _stands_alone(y: np.ndarray, at: int, half: int, reach: float) -> bool:
 
 
 def firsts(x: np.ndarray, columns: int) -> np.ndarray:
-    """The first x in each column that has one."""
-    return x[_columns(x, columns)[0]] if len(x) > columns else x
+    """The index of the first x in each column that has one."""
+    return _columns(x, columns)[0] if len(x) > columns else np.arange(len(x))

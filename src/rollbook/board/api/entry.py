@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass
-from typing import Any
 
 from rollbook.core.configs import config_text, flatten_config
 from rollbook.core.model import RunInfo
 from rollbook.live.cached_run import CachedRun
+from rollbook.live.states import RunState
 from rollbook.query import groups
-from rollbook.query.run_view import RunView
 
 TAG = "tag"
 
@@ -52,16 +51,19 @@ def _traits(run: CachedRun, info: RunInfo) -> Traits:
 @dataclass(frozen=True)
 class Entry:
     run: CachedRun
-    info: RunInfo  # Under the label of its method, or of the first where it has several.
-    labels: dict[str, Any]
+    state: RunState
     key: str  # Short, so that a selection of hundreds of runs fits in a URL.
     traits: Traits
     revision: int
 
     @classmethod
-    def of(cls, run: CachedRun, view: RunView, revision: int) -> Entry:
-        key, info = hashlib.sha256(view.id.encode(errors="backslashreplace")).hexdigest()[:10], view.info
-        return cls(run, info, view.labels, key, _traits(run, info), revision)
+    def of(cls, run: CachedRun, state: RunState, revision: int) -> Entry:
+        key = hashlib.sha256(state.info.id.encode(errors="backslashreplace")).hexdigest()[:10]
+        return cls(run, state, key, _traits(run, state.info), revision)
+
+    @property
+    def info(self) -> RunInfo:
+        return self.state.info
 
     def texts(self, key: str) -> tuple[str, ...]:
         """Its values, as the page shows them."""

@@ -3,47 +3,67 @@
 from __future__ import annotations
 
 import shlex
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
+from rollbook.analysis.curves import curves_of
+from rollbook.analysis.diagnosis.summaries import seed_scores
 from rollbook.analysis.distributions import distributions
-from rollbook.analysis.question import Study
 from rollbook.analysis.rounding import Interval
 from rollbook.board import payloads
 from rollbook.board.api.catalog import Catalog
-from rollbook.board.api.compare import chosen_score
-from rollbook.board.api.curves import X_CHOICES
 from rollbook.board.api.params import Params
-from rollbook.board.api.selection import Selection
-from rollbook.core import findings
+from rollbook.board.api.selection import filtered, selection_of
+from rollbook.core import filters
 from rollbook.core.configs import config_text, flatten_config
+from rollbook.core.findings import finding
 from rollbook.core.model import ENV_STEP
-from rollbook.core.text import some_of
-from rollbook.query import Runs
+from rollbook.query import groups
 from rollbook.query.details import details
+from rollbook.query.reduce.score_kinds import ScoreRule
 
 # Past this, no picture can be read.
 MOST_DISTRIBUTIONS = 24
 
 
 def legend(catalog: Catalog, params: Params) -> payloads.Legend:
-    return {"groups": Selection(catalog, params).legend()}
+    return selection_of(catalog, params).legend()
+
+
+def matching(catalog: Catalog, params: Params) -> payloads.Matching:
+    """The runs that pass the sidebar's filters, or the conditions of a search."""
+    now = catalog.current()
+    keys, (_, runs) = [*groups.LABELS, *now.table.config_keys], filtered(now.runs, params.filters())
+    try:
+        wanted, words = filters.search(params.optional("find") or "")
+        meant = [one._replace(subject=_meant(one.subject, keys)) for one in filters.conditions(wanted)]
+        runs = runs.where({one.key: one.value for one in meant})
+    except (KeyError, ValueError) as error:  # As most are, while they are being typed.
+        return {"problem": error.args[0]}
+    return {"keys": [now.entries[view.id].key for view in runs.members], "words": words}
+
+
+def _meant(name: str, keys: list[str]) -> str:
+    """In a search, `lr` will do for `optimizer.lr` if no other key ends so."""
+    fitting = [key for key in keys if f".{key.lower()}".endswith(f".{name.lower()}")]
+    return fitting[0] if len(fitting) == 1 and name not in keys else name
 
 
 def episodes(catalog: Catalog, params: Params) -> payloads.Episodes:
-    selection, x, found = Selection(catalog, params), params.choice("x", X_CHOICES), []
-    if chosen := selection.on_env(selection.metric, params.text("env")):
-        analysis, runs = chosen
-        study = analysis.study
-        found = distributions(runs, analysis.name, by=study.by, x=x, clock=study.clock, until=study.until)
+    selection, x = selection_of(catalog, params), params.value("x", str, "step")
+    dataset = selection.on_env(params.optional("metric"), params.text("env"), x=x, smooth=0.0)
+    if dataset is None:
+        return {"clock": ENV_STEP, "groups": []}
+    curves = curves_of(dataset)
+    found, noted = distributions(curves, whole_range=params.flag("whole_range")), list(curves.findings)
     if len(found) > MOST_DISTRIBUTIONS:
-        findings.add(
-            "not-shown",
-            f"Only {MOST_DISTRIBUTIONS} of the {len(found)} groups are shown; filter to see more.",
-        )
+        message = f"Only {MOST_DISTRIBUTIONS} of the {len(found)} groups are shown; filter to see more."
+        noted.append(finding("not-shown", message))
     shown = [
         payloads.HeatMap(
             **selection.look(selection.label_of(one.sample)),
+            of_episodes=one.is_of_episodes,
             seeds=one.seeds,
             x_edges=one.x_edges,
             value_edges=one.value_edges,
@@ -54,44 +74,22 @@ def episodes(catalog: Catalog, params: Params) -> payloads.Episodes:
         )
         for one in found[:MOST_DISTRIBUTIONS]
     ]
-    return {"clock": found[0].clock if found else ENV_STEP, "groups": shown}
+    return {"clock": curves.clock or ENV_STEP, "groups": shown, "findings": noted}
 
 
 def column(catalog: Catalog, params: Params) -> payloads.Column:
-    """Each run's score in one metric, whatever is selected. A run of several seeds has their mean."""
-    entries, _ = catalog.current()
-    own = catalog.study.changed(metric=params.text("metric"), how=chosen_score(params)["how"])
-    study = Study(metric=own.metric, by=["run"], how=own.how, smooth=own.smooth, **own.scoring)
-    study = replace(study, clock=None)  # The study's clock is that of its own metric.
-    with findings.collect():  # They are about groups, and here each run stands alone.
-        analysis = study.analyze(Runs([entry.run.member for entry in entries.values()]))
-        scores = analysis.all_scores.groupby("run")["score"].agg(lambda own: own.to_numpy().mean())
-    cells = {entries[id].key: (score, Interval(score).texts()[0]) for id, score in scores.items()}
-    return {"definition": analysis.scored.definition, "cells": cells}
-
-
-def faults(catalog: Catalog, params: Params) -> payloads.Faults:
-    entries, _ = catalog.current()
-    waiting = catalog.diagnoses.update({id: entry.run for id, entry in entries.items()})
-    if remote := [id for id, entry in entries.items() if entry.run.is_remote]:
-        findings.add(
-            "not-diagnosed", f"Runs in a bucket are left to `rollbook diagnose`: {some_of(remote)}", remote
-        )
-    listed = [
-        payloads.Fault(
-            key=entries[one.run].key,
-            run=one.run,
-            seed=None if one.seed is None else str(one.seed),
-            kind=one.kind,
-            metric=one.metric,
-            step=one.step,
-            summary=one.summary,
-            message=one.message,
-        )
-        for one in catalog.diagnoses.faults
-        if one.run in entries
-    ]
-    return {"faults": listed, "unexamined": waiting}
+    """Each run's score in one metric, as `ls` has it. A run of several seeds has their mean."""
+    now, scores = catalog.current(), defaultdict(list)
+    # The study's clock is that of its own metric.
+    study = replace(now.study.changed(metric=params.text("metric")), clock=None)
+    for (id, _), score in seed_scores(now.runs, study).items():
+        scores[now.entries[id].key].append(score)
+    means = {key: sum(own) / len(own) for key, own in scores.items()}
+    definition = ScoreRule((study.how,), study.share, study.until, study.better).describe(study.how)
+    return {
+        "definition": definition,
+        "cells": {key: (mean, Interval(mean).texts()[0]) for key, mean in means.items()},
+    }
 
 
 def _config(config: dict[str, Any]) -> list[tuple[str, str]]:
@@ -103,9 +101,9 @@ def _provenance(found: dict[str, Any]) -> dict[str, Any]:
 
 
 def run_page(catalog: Catalog, params: Params) -> payloads.RunPage:
-    run = catalog.entry(params.text("run")).run
-    with run.lock:
-        found = details(run.found)
+    entry = catalog.entry(params.text("run"))
+    with entry.run.lock:
+        found = details(entry.run.found)
     info, counts = found.info, found.metrics
     first = set(_config(info.config))
     return {
@@ -113,7 +111,15 @@ def run_page(catalog: Catalog, params: Params) -> payloads.RunPage:
         "format": info.format,
         "started": info.started,
         "notes": info.notes,
-        "error_text": info.error,
+        "error_text": found.traceback or info.error,
+        "output": found.output,
+        "history": [
+            *(("forked from", f"{one.run} at step {one.step:,}") for one in info.lineage),
+            *(
+                ("relabelled", f"{one.key}: {config_text(one.old)} → {config_text(one.new)}")
+                for one in info.corrections
+            ),
+        ],
         "config": _config(info.config),
         "provenance": _provenance(found.provenance),
         "resumes": [
@@ -124,4 +130,5 @@ def run_page(catalog: Catalog, params: Params) -> payloads.RunPage:
         ],
         "checkpoints": [mark | {"counters": _config(mark["counters"])} for mark in found.checkpoints],
         "metrics": [count._asdict() for count in counts],
+        "findings": entry.run.findings,
     }

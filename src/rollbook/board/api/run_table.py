@@ -2,22 +2,44 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-
 from rollbook.analysis.default_metric import default_metric
+from rollbook.analysis.diagnosis import Fault
 from rollbook.analysis.question import Study
 from rollbook.board import payloads
 from rollbook.board.api.entry import TAG, Entry
-from rollbook.core import findings
-from rollbook.core.model import RunInfo
-from rollbook.core.progress import planned_steps
-from rollbook.labels.settings import setting_keys
 from rollbook.query import Runs, groups
+from rollbook.query.reduce.score_kinds import SCORE_KINDS
+from rollbook.report.text.escaping import plain
+
+_SHOWN_KEYS = ("by", "metric", "envs", "level", "baseline", "x", "band", "smooth")
 
 
 def _spellings(texts: set[str]) -> dict[str, str]:
     """Equal values are one choice in a filter, spelt as in a label: 0 for 0.0, where there are both."""
     return {f"{text}.0": text for text in texts if text.lstrip("-").isdecimal()}
+
+
+def _fault(one: Fault) -> payloads.Fault:
+    seed = None if one.seed is None else str(one.seed)
+    return {
+        "seed": seed,
+        "kind": one.kind,
+        "metric": one.metric,
+        "summary": one.summary,
+        "message": one.message,
+    }
+
+
+def _plain_labels(study: Study) -> dict[str, str]:
+    """The labels that hold maths, in ordinary signs."""
+    if not (labels := [one.label for one in study.methods if "$" in one.label]):
+        return {}
+    from rollbook.report.text.labels import Names  # It loads matplotlib, which takes half a second.
+
+    try:
+        return {label: plain(Names(study).method(label)) for label in labels}
+    except ValueError:  # The report says what is wrong with it.
+        return {}
 
 
 class RunTable:
@@ -26,7 +48,8 @@ class RunTable:
     def __init__(self, study: Study, paths: list[str], runs: Runs, entries: list[Entry]) -> None:
         self._study = study
         self.return_names: set[str] = set()  # Where the runs have several, with the one for them all.
-        keys = sorted({key for entry in entries for key in entry.traits.config})
+        self.metrics = {name for entry in entries for name, *_ in entry.traits.metrics}
+        keys = self.config_keys = sorted({key for entry in entries for key in entry.traits.config})
         self._spellings = {key: _spellings({entry.texts(key)[0] for entry in entries}) for key in keys}
         values = {key: [self._texts(entry, key) for entry in entries] for key in keys}
         differing = [key for key, own in values.items() if len(set(own)) > 1]
@@ -40,26 +63,27 @@ class RunTable:
             "constants": {key: own[0] for key, own in values.items() if len(set(own)) == 1},
             "contents": [{"metrics": metrics, "attachments": attached} for metrics, attached in contents],
             "featured": self._featured(runs),
-            "metric": study.metric,
-            "envs": list(study.envs),
-            "level": study.level,
-            "display": {name: getattr(study, name) for name in ("x", "band", "smooth")},
-            **self._grouping(keys, [entry.info for entry in entries]),
+            "study": {name: getattr(study, name) for name in _SHOWN_KEYS},
+            "figures": study.to_dict().get("figures", []),
+            "facts": [name for name in ("commit", "started", "source") if name not in keys],
+            "hows": [(how, kind.title) for how, kind in SCORE_KINDS.items()],
+            "plain_labels": _plain_labels(study),
         }
 
     def row(self, entry: Entry) -> payloads.Row:
-        run, info, traits = entry.run, entry.info, entry.traits
+        run, state, info, traits = entry.run, entry.state, entry.info, entry.traits
         return {
             "key": entry.key,
             "values": {key: self._texts(entry, key) for key in self.overview["keys"]},
             "contents": self._contents[traits.metrics, traits.attachments],
             "data": f"{hash(run.version()):x}",
             "attached": len(run.attached),
-            "step": run.last_step if info.last_step is None else info.last_step,
-            "planned": planned_steps(info.config),
+            "step": state.step,
+            "planned": state.planned,
             "seen": info.last_seen,
-            "nonfinite": run.nonfinite,
-            "damaged": bool(run.problems),
+            "faults": list(map(_fault, state.faults)),
+            "damaged": bool(run.findings),
+            "error": info.error,
             "excluded": info.excluded,
         }
 
@@ -71,8 +95,7 @@ class RunTable:
         if self._study.metric:
             return [self._study.metric]
         try:
-            with findings.collect():  # They are the runs' problems, which every answer lists.
-                choice = default_metric(runs)
+            choice = default_metric(runs, [])
         except ValueError:
             return []
         if choice.runs is runs:
@@ -80,18 +103,3 @@ class RunTable:
         names = {name for view in choice.runs.members for name in view.rename.names}
         self.return_names = {*names, choice.metric}
         return sorted(names)
-
-    def _grouping(self, keys: list[str], infos: list[RunInfo]) -> payloads.Grouping:
-        known = {groups.as_keys(key)[0]: key for key in (*groups.LABELS, *keys) if key != "env"}
-        by = [known[key] for key in self._study.by if key in known]
-        if (
-            by == ["algo"]
-            and not any(info.algo or info.variant for info in infos)
-            and len({(info.env, info.seeds) for info in infos}) < len(infos)
-        ):
-            return {"by": ["run"], "pooled": []}  # Nothing says which of these runs belong together.
-        together = defaultdict(list)
-        for info in infos:
-            together[info.algo, info.variant, info.env].append(info)
-        pooled = {key for own in together.values() for key in setting_keys(own)}
-        return {"by": by, "pooled": sorted(pooled - {*groups.LABELS, TAG})}

@@ -1,25 +1,30 @@
-"""The runs and seeds that a request is about, their groups, and the study that it fills in."""
+"""The page's view as a `Study`. Every tab shows that study's stages, and saving writes it down."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from rollbook.analysis import palette
-from rollbook.analysis.loading import Opened
-from rollbook.analysis.matching import chosen_rows
+from rollbook.analysis import matching, palette
+from rollbook.analysis.dataset import Dataset, dataset_of, varied
+from rollbook.analysis.default_metric import default_metric
 from rollbook.analysis.question import Study
 from rollbook.board import payloads
-from rollbook.board.api.catalog import Catalog
+from rollbook.board.api.catalog import Catalog, Snapshot
 from rollbook.board.api.entry import TAG, Entry
 from rollbook.board.api.params import Params
-from rollbook.core.text import suggest
+from rollbook.core.filters import ABSENT, readings
+from rollbook.labels.settings import setting_keys
 from rollbook.query import Runs, groups
+from rollbook.query.facts import with_facts
 from rollbook.query.run_view import RunView
 
-if TYPE_CHECKING:
-    from rollbook.analysis.results import Analysis
+# On the page these are a panel's, and so become a figure's. They leave the scores alone.
+FIGURE_KEYS = ("x", "band", "smooth", "bins", "clock")
+_MOST_SELECTIONS = 20
 
 
 class Seed(NamedTuple):
@@ -30,153 +35,203 @@ class Seed(NamedTuple):
     label: str  # Of its group.
 
 
-class Selection:
-    def __init__(self, catalog: Catalog, params: Params) -> None:
-        self._params, self._study = params, catalog.study
-        by, filters = params.texts("by"), params.filters()
-        with catalog.lock:
-            self._entries, overview = catalog.current()
-            self.by = tuple(key for key in (overview["by"] if by is None else by) if key != "env")
-            known = {*overview["keys"], *overview["constants"]}
-            for key in (*self.by, *filters):
-                if key not in known or (key == TAG and key in self.by):
-                    raise ValueError(
-                        f"no run has the label or config key {key[:200]!r}; {suggest(key[:200], known)}"
-                    )
-            self._labelling, self._published = catalog.labelling(self.by), catalog.published
-        # Scores and distributions take any of the return's names for all of them.
-        self.metric = None if (name := params.optional("metric")) in catalog.table.return_names else name
-        self._metrics = {name for own in overview["contents"] for name, *_ in own["metrics"]}
-        self.where = {
-            key: [one for text in texts for one in groups.readings(text)] for key, texts in filters.items()
-        }
-        self._only, hidden = params.texts("only"), set(params.texts("hide") or ())
-        keys = (
-            {entry.key for entry in self._entries.values()} - hidden
-            if self._only is None
-            else set(self._only)
-        )
-        self.everyone = [
-            Seed(self._entries[view.id], view, position, sample, label)
-            for (view, position, sample), label in zip(
-                self._labelling.seeds, self._labelling.labels, strict=True
-            )
-        ]
-        self._ticked = [
-            seed for seed in self.everyone if seed.entry.key in keys and self._passes(seed.sample)
-        ]
-        self._off = {self._labelling.spellings.get(label) for label in params.texts("off") or ()}
-        self.seeds = [seed for seed in self._ticked if seed.label not in self._off]
-        self._labels = {
-            (seed.view.id, seed.sample.info.algo, seed.sample.seed): seed.label for seed in self.seeds
-        }
-        self._styles, shown = self._labelling.styles, {seed.label for seed in self._ticked}
-        if len({self._styles[label] for label in shown}) < len(shown):  # There are more groups than styles.
-            self._styles = self._styles | palette.styles(shown)
+def selection_of(catalog: Catalog, params: Params) -> Selection:
+    """A panel's `metric` is the one that it draws, so there `score` names the study's."""
+    keys = {name: value for name, value in params.study_keys().items() if name not in FIGURE_KEYS}
+    keys |= {"where": params.filters(), "metric": params.value("score", str, keys.get("metric")) or None}
+    ticks = [params.texts(name) for name in ("only", "hide", "off")]
+    now, name = catalog.current(), repr((keys, ticks))
+    if (selection := now.selections.get(name)) is None:
+        if len(now.selections) >= _MOST_SELECTIONS:
+            now.selections.clear()
+        selection = now.selections[name] = Selection(catalog, now, keys, *ticks)
+    return selection
 
-    def _passes(self, sample: groups.SeedRun) -> bool:
-        return all(
-            any(tag in wanted for tag in sample.info.tags)
-            if key == TAG
-            else groups.matches(sample.info, sample.seed, key, wanted)
-            for key, wanted in self.where.items()
-        )
+
+def filtered(runs: Runs, where: dict[str, list[str]]) -> tuple[dict[str, Any], Runs]:
+    """Returns a filter's texts as the values that the runs have, and the runs that pass it."""
+    typed = {}
+    for key, texts in where.items():
+        held = [] if key == TAG else _values(groups.seed_runs(runs.members), key)
+        meant = ([one for one in readings(text) if one in held] or [text] for text in texts)
+        typed[key] = [ABSENT if one is None else one for own in meant for one in own]
+    return typed, runs.where(typed) if typed else runs
+
+
+def _values(samples: list[groups.SeedRun], key: str) -> list[Any]:
+    return list(dict.fromkeys(sample.value(key) for sample in samples))
+
+
+class Selection:
+    """`only` and `hide` are the keys of ticked and unticked runs, and `off` the labels of groups."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        now: Snapshot,
+        keys: dict[str, Any],
+        only: list[str] | None,
+        hide: list[str] | None,
+        off: list[str] | None,
+    ) -> None:
+        self._now, self._keys, self._off = now, keys, set(off or ())
+        grouped = now.study.changed(by=keys.get("by"))
+        self._by = groups.label_keys(grouped.by)
+        everything = now.runs.of(with_facts(now.runs.members, self._by))
+        groups.check_keys(set(self._by) - set(now.study.by), everything.infos([]))
+        # Settings are named among all the runs, so that no filter changes a label in the legend.
+        apart = everything if grouped.methods or grouped.pools_settings else everything.with_settings_apart()
+        everyone = groups.seed_runs(apart.members)
+        self._labels = groups.labels(self._by, everyone)
+        self._settings = {} if apart is everything else {one.info.id: one.value("algo") for one in everyone}
+
+        self._where, passing = filtered(everything, keys["where"])
+        ticked = {one.key for one in now.entries.values()} - set(hide or ()) if only is None else set(only)
+        views = [view for view in passing.members if now.entries[view.id].key in ticked]
+        self._ticked = [
+            Seed(now.entries[view.id], view, position, sample, self.label_of(sample))
+            for view in views
+            for (position, _), sample in zip(view.seeds(view.info), groups.seed_runs([view]), strict=True)
+        ]
+        self.seeds = [seed for seed in self._ticked if seed.label not in self._off]
+
+        begun = [*grouped.color_order, *palette.in_order_begun(Runs(apart.members), self._by)]
+        remembered = catalog.colours.of(now.table.overview["paths"], self._by, list(dict.fromkeys(begun)))
+        self._order = begun if grouped.color_order else remembered
+        ids = {view.id for view in views}
+        listed = apart.of([view for view in apart.members if view.id in ids])
+        self._styles = palette.styles_of_study(grouped.changed(color_order=self._order), listed)
+        self._datasets: dict[object, Dataset] = {}
 
     def label_of(self, sample: groups.SeedRun) -> str:
-        """As the legend has it, also if the run's status has changed since the request came."""
-        return self._labels[sample.info.id, sample.info.algo, sample.seed]
+        """As the legend has it. A group by status may be newer than the legend."""
+        group = sample.group(self._by)
+        return self._settings.get(sample.info.id) or self._labels.get(group) or groups.label(self._by, group)
 
-    def look(self, label: str) -> payloads.Look:
-        style = (
-            self._styles.get(self._labelling.spellings.get(label, label)) or palette.styles([label])[label]
-        )
+    def look(self, label: str, *, in_dataset: bool = False) -> payloads.Look:
+        """A method that the grouping divides looks like the first of its groups."""
+        styles = self._styles if label in self._styles and not in_dataset else self.dataset.styles
+        own = (style for name, style in styles.items() if palette.method_of(name, [label]))
+        style = styles.get(label) or next(own, palette.styles([label])[label])
         return {"label": label, "colour": style.colour, "dash": style.dash}
 
-    def legend(self) -> list[payloads.LegendItem]:
+    def legend(self) -> payloads.Legend:
         """A group has the seeds of the env on which it has most. A run without a seed counts as one."""
-        distinct = {
-            (
-                label,
-                sample.value("env"),
-                sample.value("algo"),
-                entry.key if sample.seed is None else sample.seed,
-            )
-            for entry, _, _, sample, label in self._ticked
-            if not sample.info.excluded
-        }
-        on_envs = Counter((label, env) for label, env, *_ in distinct)
+        seeds, together = self._ticked, defaultdict(list)
+        with suppress(KeyError, ValueError):  # Each tab says why it has nothing to show.
+            if self.dataset.tuning and self.dataset.runs:  # Only the chosen settings are drawn.
+                chosen = {view.id for view in self.dataset.runs.members}
+                seeds = [seed for seed in seeds if seed.view.id in chosen or seed.label in self._off]
+        for seed in seeds:
+            if not seed.sample.info.excluded:
+                together[seed.label, seed.sample.value("env"), seed.sample.info.algo].append(seed.sample)
+        on_envs: Counter[tuple[str, str]] = Counter()
+        pooled: set[str] = set()
+        for (label, env, _), samples in together.items():
+            on_envs[label, env] += len({one.info.id if one.seed is None else one.seed for one in samples})
+            pooled.update(() if label in self._off else setting_keys([one.info for one in samples]))
         sizes = {label: count for (label, _), count in reversed(on_envs.most_common())}
-        return [
-            {**self.look(label), "seeds": sizes[label], "off": label in self._off}
-            for label in self._styles
-            if label in sizes
-        ]
+        return {
+            "groups": [
+                {**self.look(label), "seeds": sizes[label]} for label in self._styles if label in sizes
+            ],
+            "pooled": sorted(pooled - {*groups.LABELS, TAG}),
+        }
 
-    def runs(self) -> Runs:
-        together = defaultdict(list)
-        for seed in self.seeds:
-            together[id(seed.view)].append(seed)
-        views = []
-        for seeds in together.values():
-            view, positions = seeds[0].view, frozenset(seed.position for seed in seeds)
-            is_whole = len(positions) == len(seeds[0].sample.info.seeds)
-            views.append(view if is_whole else replace(view, seed_indices=positions))
-        return Runs(views)
+    @cached_property
+    def _metrics(self) -> set[str]:
+        entries = (seed.entry for seed in self.seeds if not seed.entry.info.excluded)
+        return {name for entry in entries for name, *_ in entry.traits.metrics}
 
-    def study(self, metric: str | None, **options: Any) -> Study:
-        """The board's own, as the request changes it. Without a `metric` it has its own, or the return."""
-        study = self._study
-        if metric and metric != study.metric and metric not in self._metrics:
-            raise KeyError(f"no metric {metric[:200]!r}; {suggest(metric[:200], self._metrics)}")
-        clock = self._params.optional("clock") or None
-        return study.changed(metric=metric or None, by=self.by, clock=clock, **options)
+    def lacks(self, metric: str) -> bool:
+        """Whether only runs that are not selected have it."""
+        return metric in self._now.table.metrics and metric not in self._metrics
 
-    def analysis(self, study: Study, runs: Runs, *, with_published: bool = False) -> Analysis:
-        """The study's filters have been applied already, and a method that the page hides is no mistake."""
-        table = None
-        if (
-            with_published
-            and self._published is not None
-            and self._only is None
-            and study.metric == self._study.metric
-        ):
-            table = chosen_rows(Study(where=self.where), self._published, beside_runs=True)
-        infos = [view.info for view in runs.members]
-        algos = {groups.SeedRun(info, None, 0).value("algo") for info in infos}
-        envs = {info.env for info in infos}
-        if table is not None:
-            algos, envs = algos | set(table["algo"]), envs | set(table["env"])
-        held = {key for view in runs.members for key in self._entries[view.id].traits.config}
-        held = {*held, *groups.as_keys(held)}
-        narrowed = replace(
-            study,
-            where={},
-            by=[key for key in study.by if key in held or key in groups.LABELS],
-            methods=[replace(one, where={}) for one in study.methods if one.label in algos],
-            envs=[env for env in study.envs if env in envs or "{env}" in (study.metric or "")],
-            algos=[algo for algo in study.algos if algo in algos] if with_published else (),
+    def _study(self) -> Study:
+        """The board's own as the page changes it, less whatever speaks of runs that are not selected."""
+        now, study, keys = self._now, self._now.begun[0], dict(self._keys)
+        keys["where"] = self._where | self._off_as_filter()
+        if not self._metrics:
+            raise ValueError("none of the selected runs has anything to show")
+        if keys["metric"] and self.lacks(keys["metric"]):
+            keys |= {"metric": None, "better": None}
+        elif keys["metric"] in now.table.return_names:
+            keys["metric"] = None  # Any of the return's names stands for them all.
+        elif keys["metric"] not in (None, *now.table.overview["featured"]):
+            study = replace(study, better=None)  # It spoke of the return.
+        study = study.changed(**keys)
+        if study.metric is None or self.lacks(study.metric):
+            study = self._under_default_metric(study)
+
+        # Filters stay filters, so that later runs join. What they cannot say goes in `without`.
+        shown = {seed.view.id for seed in self.seeds}
+        taken = matching.whole_runs(study, now.opened.runs, []).members
+        return replace(
+            self._without_absent_keys(study, [seed.entry for seed in self.seeds]),
+            without=[*study.without, *dict.fromkeys(view.id for view in taken if view.id not in shown)],
+            metrics=[one for one in study.metrics if not self.lacks(one.name)],
         )
-        return narrowed.analyze(Opened(runs, table))
 
-    def on_env(self, metric: str | None, env: str) -> tuple[Analysis, Runs] | None:
-        """The raw runs of one env with their analysis, or None if there are none. Envs share their return."""
-        study, runs = self.study(metric, smooth=0.0), self.runs()
-        if any(method.tune for method in study.methods):
-            runs = self._tuned(runs)
-            study = replace(study, methods=[replace(one, tune=(), fresh_seeds=()) for one in study.methods])
-        here = Runs([view for view in runs.members if self._entries[view.id].traits.labels["env"] == env])
-        if not here:
+    def _off_as_filter(self) -> dict[str, list[Any]]:
+        where, table = {}, self._now.opened.scores
+        for key in set(self._by) - {"run"} if self._off else ():
+            kept, ticked = (_values([one.sample for one in own], key) for own in (self.seeds, self._ticked))
+            if len(kept) < len(ticked):
+                if key == "algo" and key not in self._where and table is not None:
+                    published = matching.chosen_rows(self._now.study, table, beside_runs=True)["algo"]
+                    kept += sorted(set(published) - set(ticked))
+                where[key] = [ABSENT if one is None else one for one in kept]
+        return where
+
+    def _under_default_metric(self, study: Study) -> Study:
+        """Where no metric looks like a return, the page offers the first."""
+        try:
+            name = default_metric(Runs([seed.view for seed in self.seeds]), []).metric
+        except ValueError:
+            return study.changed(
+                metric=min(self._metrics, key=lambda name: (not name.endswith("return"), name))
+            )
+        return study if study.metric is None else study.changed(metric=name)
+
+    def _without_absent_keys(self, study: Any, entries: list[Entry]) -> Any:
+        """A key that only other runs have divides none of these."""
+        absent = set(self._now.table.config_keys).difference(*(entry.traits.config for entry in entries))
+        by = [key for key in study.by if key not in groups.as_keys(absent)]
+        return study if len(by) == len(study.by) else replace(study, by=by)
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        # Of the findings of opening, which the page's top bar has, only damage bears on each result.
+        damage = tuple(found for seed in self.seeds for found in seed.entry.run.findings)
+        dataset = dataset_of(self._study(), self._now.opened._replace(findings=damage))
+        study, views = dataset.study, dataset.runs.members if dataset.runs else []
+        # Among fewer runs a setting can have a shorter name, and keeps its colour under that.
+        names = {
+            self.label_of(one): groups.label(self._by, one.group(self._by)) for one in groups.seed_runs(views)
+        }
+        scored = groups.labels(
+            self._by, groups.seed_runs(view for view in views if view.clocks(dataset.name))
+        )
+        labels = {*scored.values(), *([] if dataset.published is None else dataset.published["algo"])}
+        return varied(
+            dataset,
+            algos=[algo for algo in study.algos if algo in labels],
+            baseline=study.baseline if study.baseline in labels else None,
+            color_order=[names.get(label, label) if self._settings else label for label in self._order],
+        )
+
+    def on_env(self, metric: str | None, env: str, **figure_keys: Any) -> Dataset | None:
+        """One panel's part of the dataset, or None if it has no runs. No `metric` means the return."""
+        if not any(seed.entry.traits.labels["env"] == env for seed in self.seeds) or not self._metrics:
             return None
-        analysis = self.analysis(study, here if study.metric else runs)
-        assert analysis.runs is not None
-        ids = {view.id for view in here.members}
-        return analysis, analysis.runs.of([view for view in analysis.runs.members if view.id in ids])
-
-    def _tuned(self, runs: Runs) -> Runs:
-        """Settings are chosen once, by the study's own score on all envs, whichever curve is shown."""
-        if not runs:
-            return runs
-        chosen = self.analysis(self._study.changed(by=self.by), runs, with_published=True).runs or Runs([])
-        seeds = {(view.id, view.info.algo): view.seed_indices for view in chosen.members}
-        places = ((view, (view.id, view.info.algo)) for view in runs.members)
-        return Runs([replace(view, seed_indices=seeds[place]) for view, place in places if place in seeds])
+        if (name := (metric, *figure_keys.items())) not in self._datasets:
+            dataset, study = self.dataset, self.dataset.study
+            if not metric and study.metric:
+                dataset = dataset_of(replace(study, metric=None), dataset.opened, tuning=dataset.tuning)
+            changes = {key: value for key, value in figure_keys.items() if value != getattr(study, key)}
+            self._datasets[name] = varied(dataset, metric or None, **changes)
+        dataset, entries = self._datasets[name], self._now.entries
+        assert dataset.runs is not None
+        views = [view for view in dataset.runs.members if entries[view.id].traits.labels["env"] == env]
+        study = self._without_absent_keys(dataset.study, [entries[view.id] for view in views])
+        return replace(dataset, study=study, runs=dataset.runs.of(views)) if views else None

@@ -2,31 +2,24 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from rollbook.analysis.results import Analysis
 from rollbook.analysis.rounding import Interval, shared_decimals
+from rollbook.analysis.sweeps.sweep import Sweep
 from rollbook.board import payloads
 from rollbook.board.api.catalog import Catalog
-from rollbook.board.api.compare import chosen_score, worded
+from rollbook.board.api.compare import scoring, worded
 from rollbook.board.api.params import Params
-from rollbook.board.api.selection import Selection
-
-if TYPE_CHECKING:
-    from rollbook.analysis.sweeps.sweep import Sweep
+from rollbook.board.api.selection import selection_of
 
 MOST_RANKED = 500
 MOST_KEYS = 12
 
 
 def sweep(catalog: Catalog, params: Params) -> payloads.Sweep:
-    """The page's grouping has no say here, as the keys that vary are what is being asked about."""
-    selection = Selection(catalog, params)
-    if not (runs := selection.runs()):
-        raise ValueError("no run is selected")
-    study = selection.study(selection.metric, **chosen_score(params)).changed(by=catalog.study.by)
-    analysis = selection.analysis(study, runs, with_published=True)
+    selection = selection_of(catalog, params)
+    analysis = Analysis(selection.dataset)
     found = {one.name: one for one in analysis.sweeps.all(params.flag("per_env"))}
     analysis.note([*analysis.sweeps.run_findings, *(one for own in found.values() for one in own.findings)])
     shown = found.get(params.optional("sweep") or "") or next(iter(found.values()))
@@ -38,15 +31,13 @@ def sweep(catalog: Catalog, params: Params) -> payloads.Sweep:
     )
     budget = shown.expected_best
     return {
-        **selection.look(shown.algo),
+        **selection.look(shown.algo, in_dataset=True),
+        **scoring(analysis),
         "names": list(found),
         "name": shown.name,
         "heading": shown.heading,
         "verdict": shown.verdict,
-        "how": study.how,
-        "statistic": study.statistic,
         "score": analysis.sweeps.score_label,
-        "level": study.level,
         "lower_is_better": shown.criterion.sign < 0,
         "settings": [worded(row, decimals=decimals) for row in ranked],
         "unranked": len(shown.unranked),
@@ -55,6 +46,7 @@ def sweep(catalog: Catalog, params: Params) -> payloads.Sweep:
         "tried": budget["tried"].to_numpy(),
         "best_seen": budget["naive"].to_numpy(),
         "best_true": budget["value"].to_numpy(),
+        "findings": analysis.noted,
     }
 
 

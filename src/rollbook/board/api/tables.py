@@ -32,6 +32,7 @@ def table(catalog: Catalog, params: Params) -> payloads.Table:
         "search": params.optional("search") or "",
         "equal": equal,
         "limit": ROWS_PER_PAGE,
+        "found": [],
     }
     options |= {"sort": params.optional("sort"), "descending": params.flag("descending")}
 
@@ -52,6 +53,7 @@ def table(catalog: Catalog, params: Params) -> payloads.Table:
         "numeric": page.numeric,
         "matching": page.matching,
         "total": page.total,
+        "findings": options["found"],
         "rows": [
             {
                 "place": (found[name or ""].entry.key, _file(row.table), row.number),
@@ -77,7 +79,7 @@ def _cell(catalog: Catalog, params: Params) -> Any:
     """A prompt can be too long for a URL, so the request says where it stands."""
     attached, column = catalog.entry(params.text("run")).run.attached, params.text("column")
     tables = [one for one in attached if one.kind == "table" and _file(one) == params.text("file")]
-    page = table_page(tables, offset=int(params.number("row", 0, 0, 1e15)), limit=1)
+    page = table_page(tables, offset=int(params.number("row", 0, 0, 1e15)), limit=1, found=[])
     if not page.rows or column not in page.columns:
         raise KeyError("that row is no longer there")
     return page.rows[0].cells[page.columns.index(column)]

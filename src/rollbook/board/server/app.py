@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import mimetypes
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
 from pathlib import Path
@@ -25,11 +25,12 @@ from rollbook.board.api.curves import Panel
 from rollbook.board.api.params import Params
 from rollbook.board.server import responses
 from rollbook.board.server.auth import Access, Guard, refusal
-from rollbook.core import findings
+from rollbook.core.findings import Finding, by_kind, summary
 from rollbook.live.watcher import Watcher
 from rollbook.store.io.s3 import BucketError
 
 STATIC = Path(__file__).parents[1] / "static"
+_MOST_ALIKE = 3
 
 Work = Callable[[Catalog, Params], Mapping[str, Any] | Response]
 Endpoint = Callable[[Request], Awaitable[Response]]
@@ -54,8 +55,7 @@ class _Worker:
 
     def _do(self, params: Params, work: Work) -> Response:
         try:
-            with findings.collect() as found:
-                answer = work(self._catalog, params)
+            answer = work(self._catalog, params)
         except KeyError as error:
             return refusal(404, str(error.args[0]))
         except ValueError as error:
@@ -64,8 +64,16 @@ class _Worker:
             return refusal(502, str(error))
         except OSError as error:
             return refusal(403 if isinstance(error, PermissionError) else 404, str(error))
-        notices = {"warnings": [one.message for one in found], "findings": [vars(one) for one in found]}
-        return answer if isinstance(answer, Response) else responses.as_json({**notices, **answer})
+        if isinstance(answer, Response):
+            return answer
+        return responses.as_json({**answer, "findings": list(map(vars, _brief(answer.get("findings", ()))))})
+
+
+def _brief(found: Iterable[Finding]) -> list[Finding]:
+    """The weightiest come first, and many of one kind become one."""
+    return [
+        one for alike in by_kind(found) for one in (alike if len(alike) <= _MOST_ALIKE else [summary(alike)])
+    ]
 
 
 def _file(catalog: Catalog, params: Params) -> Response:
@@ -75,7 +83,7 @@ def _file(catalog: Catalog, params: Params) -> Response:
 
 def _study_file(catalog: Catalog, params: Params) -> Response:
     return Response(
-        saving.study_file(catalog, params), headers=responses.DOWNLOAD, media_type="application/toml"
+        saving.saved_study(catalog, params), headers=responses.DOWNLOAD, media_type="application/toml"
     )
 
 
@@ -90,14 +98,22 @@ class _Revalidated(StaticFiles):
 
 # Each set has a worker, so that no slow answer holds up a quicker kind.
 _ROUTES: list[dict[str, Work]] = [
-    {"runs": lambda catalog, params: catalog.changes(params.optional("since")), "legend": handlers.legend},
-    {"run": handlers.run_page, "media": attachments.media, "file": _file, "study.toml": _study_file},
-    {"faults": handlers.faults, "table": tables.table, "cell": tables.cell},
-    {"curves": lambda catalog, params: Panel(catalog, params).answer(), "episodes": handlers.episodes},
+    {
+        "runs": lambda catalog, params: catalog.changes(params.optional("since")),
+        "matching": handlers.matching,
+    },
+    {"run": handlers.run_page, "media": attachments.media, "file": _file},
+    {"search": handlers.matching, "table": tables.table, "cell": tables.cell},
+    {
+        "curves": lambda catalog, params: Panel(catalog, params, to_edges=True).answer(),
+        "episodes": handlers.episodes,
+        "legend": handlers.legend,
+    },
     {
         "compare": compare.compare,
         "sweep": sweeps.sweep,
         "column": handlers.column,
+        "study.toml": _study_file,
         "means.csv": lambda catalog, params: responses.as_csv(downloads.means_table(Panel(catalog, params))),
         "points.csv": lambda catalog, params: responses.as_csv(
             downloads.points_table(Panel(catalog, params))

@@ -62,20 +62,25 @@ export function dropdown(field, label, fixed = {}) {
   return { element: labelled(label, box.element), update };
 }
 
-/** `update(metrics)` gives the name that is chosen, which is empty for the return under all its names. */
-export function metricPicker(field, label) {
-  const picker = dropdown(field, label);
-  const update = (metrics) => {
+/**
+ * `update(metrics, used)` gives the name that is chosen, which is empty for the return under all its names.
+ * One that is `used` may be no name of the logs, as eval/{env}/success is not.
+ */
+export function metricPicker(field, label, alongside = {}) {
+  const box = selectBox(label, (name) => change({ [field]: name, ...alongside }));
+  const update = (metrics, used = view[field]) => {
+    const { featured } = board.overview;
     const all = [...new Set(metrics.map(({ name }) => name))];
-    const names = all.filter((name) => !all.includes("") || !board.overview.featured.includes(name));
-    const chosen = names.includes(view[field]) ? view[field] : names[0];
-    picker.update(
-      names.map((name) => [name, name || board.overview.featured.join(" or ")]),
+    const names = all.filter((name) => !all.includes("") || !featured.includes(name));
+    if (used && !all.includes(used) && (featured.includes(used) || used === view[field])) names.unshift(used);
+    const chosen = names.includes(used) ? used : names[0];
+    box.update(
+      names.map((name) => [name, name || featured.join(" or ")]),
       chosen,
     );
     return chosen;
   };
-  return { element: picker.element, update };
+  return { element: labelled(label, box.element), update };
 }
 
 /** Offers sets of names under their headings, and is ready for the next as soon as one is picked. */

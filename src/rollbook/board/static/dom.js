@@ -17,14 +17,24 @@ export function h(selector, properties = {}, ...children) {
   return fill(element, ...children);
 }
 
+let plainLabels = [];
+
+/** A study's labels that hold maths are shown in ordinary signs, wherever they stand. */
+export const showMathsAs = (labels) => (plainLabels = Object.entries(labels));
+export const readable = (text) =>
+  plainLabels.reduce((own, [maths, signs]) => own.split(maths).join(signs), text);
+
 export function fill(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  const kept = children.flat(Infinity).filter((child) => child != null && child !== false);
+  element.replaceChildren(...kept.map((child) => (typeof child === "string" ? readable(child) : child)));
   return element;
 }
 
 /** A name that wraps after its separators, as its end is often all that tells it from another. */
 export const wrappable = (text) =>
-  text.split(/(?<=[=/_]|\D\.)/).map((part, index) => [index > 0 && h("wbr"), part]);
+  readable(text)
+    .split(/(?<=[=/_]|\D\.)/)
+    .map((part, index) => [index > 0 && h("wbr"), part]);
 
 const FOCUSABLE = "a[href], button, input, select, summary, [tabindex]";
 
@@ -94,6 +104,7 @@ const ICONS = {
   keys: "M3 6h18v12H3zM7 10h.1M12 10h.1M17 10h.1M8 14h8",
   plus: "M12 5v14M5 12h14",
   pin: "M9 4h6l-1 6 4 4H6l4-4zM12 14v7",
+  log: "M4 20C5 10 9 6 20 4M4 4v16h16",
   fold: "M9 6l6 6-6 6",
 };
 
@@ -125,6 +136,9 @@ export function closeMenus(except) {
     open.open = false;
   }
 }
+
+/** @param {Api.Notices} answer */
+export const messagesOf = ({ findings = [] }) => findings.map(({ message }) => message);
 
 /** Warnings behind a counted sign, which is hidden while there are none. */
 export function warningsMenu() {

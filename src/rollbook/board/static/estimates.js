@@ -13,7 +13,6 @@ export const STATISTICS = {
   median: "Median",
   optimality_gap: "Optimality gap (lower is better)",
 };
-const HOWS = { final: "Final steps", last: "Last step", best: "Best step", auc: "Area under curve" };
 const SCALES = {
   "": "Automatic",
   minmax: "Min–max in each env",
@@ -21,18 +20,22 @@ const SCALES = {
   none: "Raw scores",
 };
 
-/** The choice of a score. `update` gives it as a question's parameters; `usualHow` is the study's. */
+/** The choice of a score. `update` shows what the server says is in force. */
 export function scoreControls() {
-  const metric = metricPicker("score", "Metric");
-  const [how, scale] = [dropdown("how", "Score", HOWS), dropdown("scale", "Scale", SCALES)];
-  const update = (metrics, usualHow) => {
-    how.update(undefined, view.how || usualHow);
-    scale.update();
-    // A study's metric may be no name of the logs, as eval/{env}/success is not.
-    const own = board.overview.metric?.includes("{") ? [{ name: "" }] : [];
-    return { metric: metric.update([...own, ...metrics]), how: view.how, scale: view.scale };
+  // A direction belongs to its metric.
+  const metric = metricPicker("score", "Metric", { better: "" });
+  const [how, scale] = [dropdown("how", "Score"), dropdown("scale", "Scale", SCALES)];
+  const better = dropdown("better", "Better is", { higher: "Higher", lower: "Lower" });
+  /** @param {Partial<Api.Scoring>} answer */
+  const update = (metrics, answer) => {
+    metric.update(metrics, answer?.metric);
+    const asked = view.how || answer?.how || board.overview.hows[0][0];
+    const { hows } = board.overview;
+    how.update(hows.some(([name]) => name === asked) ? hows : [...hows, [asked, asked]], asked);
+    better.update(undefined, answer?.better ?? (view.better || "higher"));
+    scale.update(undefined, view.scale || (answer?.normalize in SCALES ? answer.normalize : ""));
   };
-  return { controls: [metric, how, scale], update };
+  return { controls: [metric, how, better, scale], update };
 }
 
 export const span = ({ texts }) => texts.slice(1).join(" to ") || "no interval";

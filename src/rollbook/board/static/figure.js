@@ -161,7 +161,7 @@ export function figure(answer, { x, log, zoom }) {
   const xRange = zoom?.x ?? padded(extent(everything(answer).map((line) => line.x)), 0.015, 1);
   const yRange = zoom?.y ?? valueRange(answer, xRange, log);
   const seeds = answer.lines.flatMap((line) => seedTraces(line, answer.means.length > 0));
-  const places = answer.nonfinite_at;
+  const places = answer.nonfinite.flatMap((line) => line.x).sort((a, b) => a - b);
   const floor = log ? 10 ** (yRange[0] - 1) : -Infinity;
   const data = [
     ...answer.means.flatMap((mean) => [band(mean, floor), ...loneIntervals(mean, floor)]),

@@ -44,6 +44,9 @@ export function naturally(a, b) {
   return Number.isNaN(x) ? collator.compare(a, b) : x - y || 0;
 }
 
+/** Any other x axis is a metric. */
+export const isOwnAxis = (x) => ["step", "time", "episode"].includes(x);
+
 export function axisName(x, clock) {
   return x === "step" ? clock.replaceAll("_", " ") : x === "time" ? "wall time" : x;
 }

@@ -1,10 +1,10 @@
 // The page's frame: the top bar, the sidebar, the current tab and the keyboard.
 
 import { Parts, closeMenus, emptyState, h, icon, iconButton, menu, refill, warningsMenu } from "./dom.js";
-import { followFaults } from "./faults.js";
 import { whole } from "./format.js";
 import { hideTooltip } from "./plot.js";
-import { board, followRuns } from "./runs.js";
+import { board, followRuns, isFiltered, selected } from "./runs.js";
+import { studyAddress, viewOfStudy } from "./saving.js";
 import { sidebar } from "./sidebar.js";
 import { compareTab } from "./tabs/compare.js";
 import { curvesTab } from "./tabs/curves.js";
@@ -13,7 +13,7 @@ import { mediaTab } from "./tabs/media.js";
 import { runTab } from "./tabs/run.js";
 import { sweepTab } from "./tabs/sweep.js";
 import { needsAttention, runsTab } from "./tabs/table.js";
-import { change, followView, link, theme, view } from "./view.js";
+import { adoptDefaults, change, followView, link, theme, view } from "./view.js";
 
 const TABS = {
   curves: "Curves",
@@ -37,11 +37,15 @@ const CONTENTS = {
 
 const next = (choices, current) => choices[(choices.indexOf(current) + 1) % choices.length];
 const switchTheme = () => change({ theme: next(["light", "dark"], theme()) });
+function switchScale() {
+  const panel = document.activeElement.closest(".panel") ?? main.querySelector(".panel:hover");
+  panel?.querySelector("[aria-label='Log scale']")?.click();
+}
 const SHORTCUTS = {
   "/": ["Search", () => main.querySelector("[type=search]")?.focus()],
   s: ["Means, both or seeds", () => change({ show: next(["mean", "both", "seeds"], view.show) })],
   x: ["The next x axis", () => change({ x: next(["step", "time", "episode"], view.x) })],
-  l: ["Log scale", () => change({ log: !view.log })],
+  l: ["Log scale of the plot in focus, or under the pointer", switchScale],
   t: ["Light or dark", switchTheme],
   "?": ["This list", () => (help.open = !help.open)],
 };
@@ -99,6 +103,18 @@ const [warnings, help, side] = [
   menu("Keyboard shortcuts", icon("keys"), keyList()),
   sidebar(),
 ];
+const save = h(
+  "a.tool.save",
+  {
+    href: "#",
+    download: "study.toml",
+    title: "With a figure for each pinned metric, or else for the first",
+    "aria-label": "Save as a study file",
+    onclick: () => (save.href = studyAddress()),
+  },
+  icon("download"),
+  h("span", {}, "Save as a study file"),
+);
 const main = h("main", { tabIndex: -1, onscroll: hideTooltip });
 const content = new Parts(main, (name) => {
   main.scrollTop = 0;
@@ -134,7 +150,10 @@ function render() {
   document.documentElement.dataset.theme = theme();
   renderBar();
   side.element.hidden = !board.rows.size;
+  const isKnown = !board.rows.size || isFiltered(render);
   if (board.rows.size) side.update();
+  if (!isKnown) return;
+  save.hidden = !selected().some((row) => row.metrics.length && !row.excluded);
   content.show([board.rows.size ? view.tab : board.overview ? "none" : "reading"], String);
 }
 
@@ -154,7 +173,7 @@ document.body.append(
   h("header.top", {}, [
     h("h1", {}, h("img", { src: "static/icon.svg", alt: "" }), "rollbook"),
     h("nav", { "aria-label": "Tabs" }, tabLinks),
-    [place, pulse, warnings.element, help, iconButton("theme", "Light or dark", switchTheme)],
+    [place, pulse, save, warnings.element, help, iconButton("theme", "Light or dark", switchTheme)],
   ]),
   side.element,
   main,
@@ -168,5 +187,7 @@ main.addEventListener(
   true,
 );
 followView(render);
-followRuns(render);
-followFaults(render);
+followRuns((isNewOverview) => {
+  if (isNewOverview) adoptDefaults(viewOfStudy());
+  render();
+});

@@ -15,7 +15,7 @@ export function metricColumns(changed) {
   const chips = new Parts(h(".chips"), (name) => {
     const element = removableChip(name, `Remove the column ${name}`, () => toggle(name));
     const feed = new Feed("column", element, (answer) => changed(answers.set(name, answer)));
-    const update = () => feed.want({ metric: name, how: view.how }, freshness([...board.rows.values()]));
+    const update = () => feed.want({ metric: name }, freshness([...board.rows.values()]));
     return { element, update, dispose: () => feed.stop() };
   });
 

@@ -1,14 +1,26 @@
 // One metric on one env: it fetches what its zoom needs, draws it, and offers it for download.
 
 import { Feed, address } from "./api.js";
-import { closeMenus, h, icon, iconButton, menu, refill, warningsMenu, whileNear, wrappable } from "./dom.js";
+import {
+  closeMenus,
+  h,
+  icon,
+  iconButton,
+  menu,
+  messagesOf,
+  refill,
+  warningsMenu,
+  whileNear,
+  wrappable,
+} from "./dom.js";
 import { figure, valuesIn } from "./figure.js";
-import { axisName, compact, naturally } from "./format.js";
+import { axisName, compact, isOwnAxis, naturally } from "./format.js";
 import { mixer } from "./mixer.js";
+import { axesOf } from "./panels.js";
 import { picture } from "./picture.js";
 import { CONFIG, explainOnHover, layout, plotly, swatch, token, whenResized } from "./plot.js";
 import { readout } from "./readout.js";
-import { freshness, selection } from "./runs.js";
+import { freshness, selected, selection } from "./runs.js";
 import { fileStem, studyAddress } from "./saving.js";
 import { change, changeEntry, entry, theme, toggled, view } from "./view.js";
 
@@ -47,6 +59,9 @@ export class Panel {
     this.reset = h("button.link", { hidden: true, onclick: () => this.#zoomTo(undefined) }, "Reset zoom");
     this.widen = iconButton("wide", "Enlarge", () => change({ wide: toggled(view.wide, key) }));
     this.pin = iconButton("pin", "Pin to the top", () => change({ pins: toggled(view.pins, key) }));
+    this.scale = iconButton("log", "Log scale", () => change({ logs: toggled(view.logs, key) }));
+    const byStep = () => changeEntry("against", metricKey, undefined);
+    this.ownAxis = h("button.link", { hidden: true, onclick: byStep }, "Use the usual x axis");
     this.mixer = mixer(metricKey, () => this.#otherMetrics());
     this.lineKey = h("span.line-key");
     const heading = h(
@@ -64,87 +79,72 @@ export class Panel {
         heading,
         this.warnings.element,
         this.mixer.element,
+        this.scale,
         this.#downloads(),
         this.pin,
         this.widen,
       ),
       h(".stage", {}, this.plot, this.message),
-      h("footer", {}, this.caption, this.lineKey, this.flags, this.reset),
+      h("footer", {}, this.caption, this.lineKey, this.flags, this.reset, this.ownAxis),
     );
     this.feed = new Feed("curves", this.element, (answer) => {
-      this.#answer = { ...answer, x: this.#x };
+      this.#answer = { ...answer, x: axesOf(this).x };
       return this.#draw();
     });
     this.endings = [
       whileNear(this.element, (isNear) => {
         this.#isNear = isNear;
-        this.update(this.item);
+        this.update();
       }),
       whenResized(this.plot, () => this.#draw()),
     ];
     explainOnHover(this.plot, (x, y, unit) => {
-      const settings = { ...view, x: this.#x, range: this.plot.layout.yaxis.range };
+      const settings = { ...view, ...axesOf(this), range: this.plot.layout.yaxis.range };
       return this.#answer.means && readout(this.#answer, settings, x, y, unit);
     });
     this.plot.addEventListener("pointerdown", () => this.#holdWhileDragging(), true);
   }
 
-  /** The metrics that its runs have on its clock. */
+  /** The selected runs of its env that have one of these metrics. */
+  #rowsWith(names) {
+    const has = ([name, ..._]) => names.includes(name) || names.includes("");
+    return selected().filter((row) => row.env === this.env && row.metrics.some(has));
+  }
+
+  /** The metrics that its env has on its clock. */
   #otherMetrics() {
-    const isOther = ([name, clock]) => name !== this.name && clock === (this.clock || "env_step");
-    const names = this.item.rows.flatMap((row) => row.metrics.filter(isOther).map(([name]) => name));
+    const isOther = ([name, clock, ..._]) => name !== this.name && clock === (this.clock || "env_step");
+    const names = this.#rowsWith([""]).flatMap((row) => row.metrics.filter(isOther).map(([name]) => name));
     return [...new Set(names)].sort(naturally);
-  }
-
-  get #x() {
-    return entry("against", this.metricKey) ?? view.x;
-  }
-
-  get #zoomKey() {
-    return `${this.key}|${this.#x}`;
-  }
-
-  /** A range of y is in the units of the scale on which it was chosen. */
-  get #zoom() {
-    const zoom = entry("zoom", this.#zoomKey);
-    return zoom && { x: zoom.x, y: Boolean(zoom.log) === view.log ? zoom.y : undefined };
   }
 
   /** The downloads ask the same, and so hold what is drawn. */
   #question() {
-    const [from, to] = this.#zoom?.x ?? [];
-    const { x, show, band, smooth, spikes, superseded } = view;
-    const bins = view.wide.includes(this.key) ? 400 : 100;
+    const [{ x, zoom }, { show, band, smooth, spikes, superseded }] = [axesOf(this), view];
     return {
       metric: this.name,
       also: entry("also", this.metricKey)?.filter((name) => this.#otherMetrics().includes(name)),
-      against: entry("against", this.metricKey),
       env: this.env,
       clock: this.clock,
-      x,
-      show,
-      band,
-      smooth,
-      spikes,
-      superseded,
-      bins,
-      from,
-      to,
-      edges: true,
+      bins: view.wide.includes(this.key) ? 400 : 100,
+      from: zoom?.x?.[0],
+      to: zoom?.x?.[1],
+      ...{ x, show, band, smooth, spikes, superseded },
       ...selection(),
     };
   }
 
-  update(item) {
-    this.item = item;
-    const isWide = view.wide.includes(this.key);
+  update() {
+    const [isWide, { log, zoom }] = [view.wide.includes(this.key), axesOf(this)];
     this.element.classList.toggle("wide", isWide);
     this.widen.setAttribute("aria-pressed", isWide);
     this.pin.setAttribute("aria-pressed", view.pins.includes(this.key));
+    this.scale.setAttribute("aria-pressed", log);
     this.mixer.update();
-    this.reset.hidden = !this.#zoom;
+    this.reset.hidden = !zoom;
     if (!this.#isNear) return;
-    this.feed.want(this.#question(), freshness(item.rows));
+    const question = this.#question();
+    this.feed.want(question, freshness(this.#rowsWith([this.name, ...(question.also ?? [])])));
     this.#draw();
   }
 
@@ -170,20 +170,14 @@ export class Panel {
 
   async #draw() {
     const Plotly = await plotly;
-    const answer = this.#answer;
-    if (!answer || !this.#isNear || this.#isDragging || answer.x !== this.#x) return;
-    const settings = JSON.stringify([
-      view.log,
-      this.#zoom,
-      theme(),
-      this.plot.clientWidth,
-      this.plot.clientHeight,
-    ]);
+    const [answer, chosen] = [this.#answer, axesOf(this)];
+    if (!answer || !this.#isNear || this.#isDragging || answer.x !== chosen.x) return;
+    const settings = JSON.stringify([chosen, theme(), this.plot.clientWidth, this.plot.clientHeight]);
     if (this.#drawn?.answer === answer && this.#drawn.settings === settings) return;
     this.#drawn = { answer, settings };
     this.#describe(answer);
     if (answer.error) return;
-    const { data, axes } = figure(answer, { x: this.#x, log: view.log, zoom: this.#zoom });
+    const { data, axes } = figure(answer, chosen);
     await Plotly.react(this.plot, data, layout(this.plot, axes), CONFIG);
     if (this.#hasEvents || !this.plot.on) return;
     this.#hasEvents = true;
@@ -193,32 +187,39 @@ export class Panel {
 
   /** @param {Answer<"curves">} answer */
   #describe(answer) {
-    const values = answer.error ? [] : valuesIn(answer, this.#zoom?.x);
-    const unseen = view.log ? values.filter((value) => value <= 0).length : 0;
-    this.message.textContent = answer.error ?? (unseen < values.length ? "" : this.#whyEmpty(answer, unseen));
+    const { x, log, zoom } = axesOf(this);
+    const values = answer.error ? [] : valuesIn(answer, zoom?.x);
+    const unseen = log ? values.filter((value) => value <= 0).length : 0;
+    this.message.textContent = unseen < values.length ? "" : this.#whyEmpty(answer, unseen);
+    this.ownAxis.hidden = !answer.error || x === view.x;
     this.message.hidden = !this.message.textContent;
     this.plot.classList.toggle("void", Boolean(answer.error) || (unseen > 0 && unseen === values.length));
-    this.warnings.update(answer.warnings ?? []);
+    this.warnings.update(messagesOf(answer));
     if (answer.error) return;
     const treatment = answer.whole
       ? "none merged"
       : answer.means.length
         ? "averaged in bins"
         : "thinned to their extremes";
-    this.caption.textContent = `${axisName(this.#x, answer.clock)} · ${answer.points === 1 ? "1 point" : `${compact(answer.points)} points, ${treatment}`}`;
+    this.caption.textContent = `${axisName(x, answer.clock)} · ${answer.points === 1 ? "1 point" : `${compact(answer.points)} points, ${treatment}`}`;
     if (answer.superseded.length) this.caption.textContent += " · dotted: superseded";
     const several = answer.metrics.length > 1 ? answer.metrics : [];
     refill(this.lineKey, [several, theme()], () =>
       several.map(([name, dash]) => h("span", {}, swatch({ colour: token("muted"), dash }), wrappable(name))),
     );
-    const flags = [answer.nonfinite_at.length > 0 && "✕ NaN", unseen > 0 && "log scale hides values ≤ 0"];
+    const flags = [answer.nonfinite.length > 0 && "✕ NaN", unseen > 0 && "log scale hides values ≤ 0"];
     this.flags.textContent = flags.filter(Boolean).join(" · ");
   }
 
   #whyEmpty(answer, unseen) {
+    const { x, zoom } = axesOf(this);
+    if (answer.error)
+      return isOwnAxis(x) || this.#rowsWith([x]).length
+        ? answer.error
+        : `No run here has logged ${x}, the x axis`;
     if (unseen) return "A log scale cannot show these values: all are at or below 0.";
-    if (answer.nonfinite_at.length) return "All these values are NaN or infinite";
-    return this.#zoom ? "No points in this range" : "No points to show";
+    if (answer.nonfinite.length) return "All these values are NaN or infinite";
+    return zoom ? "No points in this range" : "No points to show";
   }
 
   #onZoom(changes) {
@@ -229,7 +230,7 @@ export class Panel {
       return now || undefined;
     };
     const [x, y] = [range("xaxis"), range("yaxis")];
-    if (x || y) this.#zoomTo({ x: x ?? this.#zoom?.x, y: y ?? this.#zoom?.y });
+    if (x || y) this.#zoomTo({ x: x ?? axesOf(this).zoom?.x, y: y ?? axesOf(this).zoom?.y });
   }
 
   #zoomTo(zoom) {
@@ -241,8 +242,8 @@ export class Panel {
     if (zoom?.x && !(zoom.x[1] - zoom.x[0] > Math.abs(zoom.x[1]) * 1e-14)) return;
     changeEntry(
       "zoom",
-      this.#zoomKey,
-      zoom && { x: rounded(zoom.x), y: rounded(zoom.y), log: (zoom.y && view.log) || undefined },
+      `${this.key}|${axesOf(this).x}`,
+      zoom && { x: rounded(zoom.x), y: rounded(zoom.y), log: (zoom.y && axesOf(this).log) || undefined },
     );
   }
 
@@ -251,7 +252,7 @@ export class Panel {
     if (!this.plot.layout || event.ctrlKey || event.metaKey || event.altKey || !(shift || event.key === "0"))
       return;
     event.preventDefault();
-    const range = this.#zoom?.x ?? this.plot.layout.xaxis.range;
+    const range = axesOf(this).zoom?.x ?? this.plot.layout.xaxis.range;
     this.#zoomTo(shift && { x: range.map((end, index) => end + shift[index] * (range[1] - range[0])) });
   }
 
@@ -279,11 +280,11 @@ export class Panel {
     const looks = new Map([...answer.lines, ...answer.means].map((group) => [group.label, group]));
     const titles = {
       top: this.env === "unknown" ? "" : this.env,
-      x: axisName(this.#x, answer.clock),
+      x: axisName(answer.x, answer.clock),
       y:
         answer.metrics.map(([name]) => name).join(", ") + (view.smooth ? `, smoothed at ${view.smooth}` : ""),
     };
-    const drawing = figure(answer, { x: this.#x, log: view.log, zoom: this.#zoom });
+    const drawing = figure(answer, axesOf(this));
     return picture(this.plot, drawing, [...looks.values()], titles, format);
   }
 }

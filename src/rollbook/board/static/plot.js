@@ -1,6 +1,6 @@
 // What all the plots share: plotly itself, colours, axes and the tooltip.
 
-import { fill, h } from "./dom.js";
+import { fill, h, readable } from "./dom.js";
 import { duration } from "./format.js";
 import { theme } from "./view.js";
 
@@ -18,7 +18,7 @@ export const DASHES = { solid: "solid", dashed: "6px,3px", dotted: "2px,2px", da
 
 /** plotly reads tags, entities and `%{...}` in its labels. */
 export function asLabel(text) {
-  return text.replace(/[&<>%$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+  return readable(text).replace(/[&<>%$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 }
 
 export const token = (name) =>

@@ -1,9 +1,9 @@
 // The runs that the server has, kept current by asking it for what changed, and those that are selected.
 
-import { Refusal, address, ask } from "./api.js";
+import { Feed, Refusal, address, ask } from "./api.js";
+import { h, messagesOf, showMathsAs } from "./dom.js";
 import { naturally } from "./format.js";
-import { isEqual } from "./search.js";
-import { adoptDefaults, change, view } from "./view.js";
+import { change, view } from "./view.js";
 
 const POLL_MILLISECONDS = 600;
 const CATCH_UP_MILLISECONDS = 150;
@@ -26,32 +26,33 @@ function takeIn(answer) {
   const before = board.rows;
   if (answer.overview)
     Object.assign(board, { overview: answer.overview, overviews: board.overviews + 1, rows: new Map() });
-  if (answer.overview) adoptDefaults(answer.overview.display);
+  showMathsAs(board.overview.plain_labels);
   const constants = Object.entries(board.overview.constants);
   for (const sent of answer.rows) {
     const old = before.get(sent.key);
     const values = new Map([...Object.entries(sent.values), ...constants]);
     const row = /** @type {Run} */ ({ ...sent, ...board.overview.contents[sent.contents], values });
     for (const key of ["run", "algo", "env", "status"]) row[key] = values.get(key)[0];
-    row.hasNan = Object.keys(row.nonfinite).length > 0;
     // A heartbeat is no reason to draw again.
     row.stamp = JSON.stringify([row.data, row.status, row.metrics.length, row.attached]);
     row.changed = old?.stamp === row.stamp && !board.outage ? old.changed : ++changes;
     board.rows.set(row.key, row);
   }
   Object.assign(board, {
-    warnings: answer.warnings,
+    warnings: messagesOf(answer),
     now: answer.now,
     unscanned: answer.unscanned,
     outage: null,
   });
 }
 
+/** `listener` is told whether the overview is a new one. */
 export async function followRuns(listener) {
   let mark = null;
   let toldAt = 0;
   for (;;) {
     let pause = POLL_MILLISECONDS;
+    const overviews = board.overviews;
     const before = JSON.stringify([mark, board.warnings, board.outage]);
     try {
       const answer = await ask(address("runs", { since: mark }));
@@ -66,7 +67,7 @@ export async function followRuns(listener) {
     // Now and then in any case, for the "2m ago".
     if (before !== JSON.stringify([mark, board.warnings, board.outage]) || board.now - toldAt > 10) {
       toldAt = board.now;
-      listener();
+      listener(board.overviews > overviews);
     }
     await new Promise((wake) => setTimeout(wake, pause));
     if (document.hidden)
@@ -74,21 +75,30 @@ export async function followRuns(listener) {
   }
 }
 
-const filters = () => Object.entries(view.where).filter(([, texts]) => texts.length);
-
-export function filtered() {
-  const wanted = filters();
-  return [...board.rows.values()].filter((row) =>
-    wanted.every(([key, texts]) =>
-      row.values.get(key)?.some((text) => texts.some((wanted) => isEqual(text, wanted))),
-    ),
-  );
+function where() {
+  const filters = Object.entries(view.where).filter(([, texts]) => texts.length);
+  return filters.length ? JSON.stringify(Object.fromEntries(filters)) : null;
 }
 
+let [passing, onFiltered] = [{ where: null, keys: new Set() }, () => {}];
+const filterFeed = new Feed("matching", h("div"), ({ keys }) => {
+  passing = { where: where(), keys: new Set(keys) };
+  onFiltered();
+});
+
+/** Whether the server has said which runs pass the filters. `listener` is called when it does. */
+export function isFiltered(listener) {
+  onFiltered = listener;
+  if (where()) filterFeed.want({ where: where() }, freshness([...board.rows.values()]));
+  else filterFeed.stop();
+  return !where() || passing.where === where();
+}
+
+export const filtered = () => [...board.rows.values()].filter(({ key }) => !where() || passing.keys.has(key));
 export const isTicked = (row) => (view.only ? view.only.includes(row.key) : !view.hide.includes(row.key));
 export const solo = () => board.rows.get(view.solo);
 export const selected = () => (solo() ? [solo()] : filtered().filter(isTicked));
-export const groupKeys = () => view.by ?? board.overview.by;
+export const groupKeys = () => view.by ?? board.overview.study.by.filter((key) => key !== "env");
 
 export function tick(rows, on) {
   const keys = new Set(rows.map((row) => row.key));
@@ -100,16 +110,15 @@ export function tick(rows, on) {
   change(picks ? { only: listed, hide: [] } : { only: null, hide: listed });
 }
 
-/** The selection, as every question to the server states it. */
+export const selectOnly = (rows) => change({ only: rows.map((row) => row.key), hide: [] });
+
+/** The view's study, as every question to the server states it. */
 export function selection() {
-  if (solo()) return { by: groupKeys(), only: [view.solo] };
-  return {
-    by: groupKeys(),
-    where: filters().length ? JSON.stringify(Object.fromEntries(filters())) : null,
-    only: view.only,
-    hide: view.hide.length ? view.hide : null,
-    off: view.off.length ? view.off : null,
-  };
+  const { by, score, how, better, scale: normalize, baseline } = view;
+  const keys = { by, score, how, better, normalize, baseline };
+  if (solo()) return { ...keys, only: [view.solo] };
+  const some = (list) => (list.length ? list : null);
+  return { ...keys, where: where(), only: view.only, hide: some(view.hide), off: some(view.off) };
 }
 
 /** Changes when the data of any of these runs does, or when runs come, go or are relabelled. */
@@ -118,7 +127,7 @@ export function freshness(rows) {
 }
 
 const byEnv = ({ env: a }, { env: b }) =>
-  board.overview.envs.indexOf(a) - board.overview.envs.indexOf(b) || naturally(a, b);
+  board.overview.study.envs.indexOf(a) - board.overview.study.envs.indexOf(b) || naturally(a, b);
 
 export const isReturn = ({ name }) =>
   !name || board.overview.featured.includes(name) || name.endsWith("/return");

@@ -14,29 +14,31 @@ const MOST_LISTED = 300;
 const block = (title, ...content) => h("section.block", {}, h("h2", {}, title), content);
 
 /** Offers the labels, then the config keys that differ, then the rest. */
-function keyPicker(label, pick) {
+function keyPicker(label, pick, withFacts = false) {
   const { element, update } = adder(label, "+ Add", pick);
   const free = (keys, taken) => keys.filter((key) => !taken.includes(key));
   const sets = (taken) => ({
     "Labels and keys that differ": free(board.overview.keys, taken),
+    "Facts of a run": free(withFacts ? board.overview.facts : [], taken),
     "The same in all runs": free(Object.keys(board.overview.constants), taken),
   });
   return { element, update: (taken) => update(sets(taken)) };
 }
 
 function grouping() {
-  const regroup = (by) => change({ by, off: [], baseline: "" });
+  // Any grouping that is asked for pools the settings that it does not name, unlike the study's own.
+  const isUsual = (by) => String([...by, "env"]) === String(board.overview.study.by);
+  const regroup = (by) => change({ by: isUsual(by) ? null : by, off: [], baseline: "" });
   const chips = new Parts(h(".chips"), (key) => ({
     element: removableChip(key, `Stop grouping by ${key}`, () => regroup(toggled(groupKeys(), key))),
   }));
-  const picker = keyPicker("Group by", (key) => regroup([...groupKeys(), key]));
+  const picker = keyPicker("Group by", (key) => regroup([...groupKeys(), key]), true);
   const advice = h("p.advice");
   const update = () => {
     chips.show(groupKeys(), String);
     picker.update([...groupKeys(), "env", "tag"]);
-    const isSettled = (key) =>
-      groupKeys().includes(key) || groupKeys().includes("run") || entry("where", key)?.length === 1;
-    const pooled = board.overview.pooled.filter((key) => !isSettled(key)).slice(0, 4);
+  };
+  const advise = (pooled) => {
     const offer = (key) =>
       h("button.link", { title: `Group by ${key}`, onclick: () => regroup([...groupKeys(), key]) }, key);
     refill(
@@ -49,7 +51,11 @@ function grouping() {
         ],
     );
   };
-  return { element: block("Group by", h(".chips", {}, chips.parent, picker.element), advice), update };
+  return {
+    element: block("Group by", h(".chips", {}, chips.parent, picker.element), advice),
+    update,
+    advise,
+  };
 }
 
 function filter(key) {
@@ -111,19 +117,20 @@ function legendItem({ label }) {
   return { element, update };
 }
 
-function legend() {
+/** `advise` gets the keys in which the runs of a group differ. */
+function legend(advise) {
   const items = new Parts(h(".legend"), legendItem);
   const summary = h("p.advice");
   let groups = [];
   const show = () => items.show(groups.slice(0, MOST_LISTED), (group) => group.label);
   const feed = new Feed("legend", items.parent, (answer) => {
     groups = answer.groups ?? [];
+    advise(answer.pooled?.slice(0, 4) ?? []);
     show();
   });
   const update = () => {
     const rows = selected();
-    const shapes = groupKeys().includes("status") || "status" in view.where ? freshness(rows) : "";
-    feed.want({ ...selection(), off: null }, `${board.overviews} ${shapes}`);
+    feed.want(selection(), freshness(rows));
     show();
     const isAll = rows.length === board.rows.size && !view.off.length;
     refill(summary, [rows.length, board.rows.size, isAll, solo()?.run], () => {
@@ -157,8 +164,14 @@ function smoothing() {
 
 function band() {
   const { element, update } = dropdown("band", "Band");
-  const others = { std: "± std. deviation", sem: "± std. error", minmax: "Min to max" };
-  const interval = () => board.overview ? `${number(100 * board.overview.level)}% interval` : "Interval";
+  const others = {
+    std: "± std. deviation",
+    sem: "± std. error",
+    minmax: "Min to max",
+    quartiles: "Quartiles",
+    none: "None",
+  };
+  const interval = () => `${number(100 * board.overview.study.level)}% interval`;
   return { element, update: () => update(Object.entries({ ci: interval(), ...others })) };
 }
 
@@ -170,7 +183,7 @@ export function sidebar() {
     [x, ["curves", "episodes"]],
     [band(), ["curves"]],
     [smoothing(), ["curves"]],
-    [checkbox("log", "Log scale"), ["curves"]],
+    [checkbox("wholeRange", "Far values too"), ["episodes"]],
     [checkbox("spikes", "Mark spikes"), ["curves"]],
     [superseded, ["curves", "media"]],
   ]);
@@ -178,7 +191,8 @@ export function sidebar() {
     "Display",
     [...onTabs.keys()].map((control) => control.element),
   );
-  const parts = [grouping(), filtering(), legend()];
+  const groups = grouping();
+  const parts = [groups, filtering(), legend(groups.advise)];
   const update = () => {
     for (const part of [...parts, ...onTabs.keys()]) part.update();
     for (const [control, tabs] of onTabs) control.element.hidden = !tabs.includes(view.tab);
@@ -192,5 +206,8 @@ export function sidebar() {
   const onclick = () => opener.setAttribute("aria-expanded", opener.getAttribute("aria-expanded") !== "true");
   const opener = h("button.link.opener", { "aria-expanded": false, onclick }, "Group, filter and display");
   const blocks = [...parts.map((part) => part.element), display];
-  return { element: h("aside", { "aria-label": "Selection and display", tabIndex: -1 }, opener, blocks), update };
+  return {
+    element: h("aside", { "aria-label": "Selection and display", tabIndex: -1 }, opener, blocks),
+    update,
+  };
 }

@@ -15,7 +15,8 @@ interface Routes {
   media: Api.Media;
   table: Api.Table;
   column: Api.Column;
-  faults: Api.Faults;
+  search: Api.Matching;
+  matching: Api.Matching;
 }
 
 /** A refusal has only its `error`. */
@@ -28,7 +29,6 @@ interface Run extends Omit<Api.Row, "values">, Api.Contents {
   algo: string;
   env: string;
   status: string;
-  hasNan: boolean;
   stamp: string;
   changed: number;
 }

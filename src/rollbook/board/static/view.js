@@ -49,15 +49,15 @@ const FIELDS = {
   q: text(),
   x: text("step", "time", "episode"),
   show: text("mean", "both", "seeds"),
-  band: text("ci", "std", "sem", "minmax"),
+  band: text("ci", "std", "sem", "minmax", "quartiles", "none"),
   smooth: json(0, (value) => typeof value === "number" && value >= 0 && value <= 0.999999),
-  log: flag(false),
   spikes: flag(true),
   superseded: flag(false),
   zoom: record((zoom) => isRange(zoom.x) && isRange(zoom.y)),
   wide: texts([]),
   folded: texts([]),
   pins: texts([]),
+  logs: texts([]),
   also: record(isTexts), // By a metric's key, the others in its panels, ...
   against: record((name) => typeof name === "string"), // ... and the one along their x axis.
   // Runs
@@ -69,7 +69,9 @@ const FIELDS = {
   // Episodes and Compare
   returns: text(),
   score: text(),
-  how: text("", "final", "last", "best", "auc"),
+  wholeRange: flag(false),
+  how: text(),
+  better: text("", "higher", "lower"),
   scale: text("", "minmax", "atari-human", "none"),
   baseline: text(),
   // Sweep
@@ -130,8 +132,8 @@ export function adoptDefaults(defaults) {
   for (const [name, value] of Object.entries(defaults)) {
     const field = FIELDS[name];
     const initial = field.read(field.write(value)) ?? field.initial;
-    if (view[name] === field.initial && !new URLSearchParams(location.hash.slice(1)).has(name))
-      view[name] = initial;
+    const isUntouched = field.write(view[name]) === field.write(field.initial);
+    if (isUntouched && !new URLSearchParams(location.hash.slice(1)).has(name)) view[name] = initial;
     field.initial = initial;
   }
 }

@@ -44,7 +44,7 @@ def command(
     from rollbook.board.server.listen import serve
     from rollbook.live.watcher import Watcher
 
-    watch = Watcher(options.study_from(paths, **given))
+    watch = Watcher(paths, options.study_from, **given)
     serve(
         watch,
         host=host,

@@ -1,13 +1,12 @@
 import sys
 import time
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from rollbook.cli import options
 from rollbook.cli.output import printable
-from rollbook.core import findings
 
 # However many runs there are, watching takes at most a fifth of a core, which may be a login node's.
 _REST_PER_WORK = 4
@@ -30,28 +29,34 @@ def command(
     from rich.console import Console
     from rich.live import Live
 
-    from rollbook.analysis import loading as sources
-    from rollbook.analysis.diagnosis import Objective
+    from rollbook.analysis.diagnosis import Objective, diagnose
+    from rollbook.analysis.loading import load_results
+    from rollbook.analysis.matching import whole_runs
     from rollbook.cli.watch_screen import screen
-    from rollbook.live.overview import Monitor
+    from rollbook.core import findings
+    from rollbook.live.monitor import Monitor
+    from rollbook.live.overview import overview_of
+    from rollbook.live.states import states_of
     from rollbook.live.watcher import Watcher
-    from rollbook.query import Runs
 
-    study = options.study_from(
-        paths, metric=metric, pattern=pattern, labels=labels, step=step, rename=rename, where=where
-    )
-    console, monitor = Console(), Monitor(study, Objective.of(options.study_from(paths)))
+    given: dict[str, Any] = {"metric": metric, "where": where}
+    given |= {"pattern": pattern, "labels": labels, "step": step, "rename": rename}
+    # The metric that is drawn may be any, and need not rise.
+    console, objective = Console(), Objective.of(options.study_from(paths))
     if once or not sys.stdout.isatty() or console.is_dumb_terminal:
         with options.reading(None) as loading:
-            overview = monitor.overview(sources.load_runs(study, **loading))
+            study = options.study_from(paths, **given)
+            opened = load_results(study, runs_to_come=True, **loading)
+            runs = whole_runs(study, opened.runs, [])
+            states = states_of(runs.infos(), diagnose(runs, objective=objective))
+            overview = overview_of(study, opened, states.values())
+            findings.warn(overview.findings)
         console.print(screen(overview, console.width, None))
         for fault in (fault for state in overview.states for fault in state.faults):
             print(printable(f"{fault.run}: {fault.summary}"))
-        for remark in overview.remarks:
-            findings.add("other", remark)
         return
 
-    watcher = Watcher(study)
+    monitor = Monitor(Watcher(paths, options.study_from, **given), objective)
     with (
         suppress(KeyboardInterrupt),
         Live("Reading…", console=console, screen=True, auto_refresh=False) as live,
@@ -59,10 +64,11 @@ def command(
         live.refresh()
         while True:
             began = time.process_time()
-            watcher.refresh()
-            watcher.scan_some()
-            overview = monitor.overview(Runs([run.member for run in watcher.runs.values()]))
-            overview.remarks[:0] = watcher.messages
+            monitor.refresh()
+            monitor.diagnose_some()
+            monitor.refresh()
+            opened = monitor.opened._replace(findings=monitor.findings)
+            overview = overview_of(monitor.watcher.study, opened, monitor.states.values())
             due, size = time.monotonic() + max(every, _REST_PER_WORK * (time.process_time() - began)), None
             while size is None or time.monotonic() < due:
                 if size != (size := console.size):

@@ -59,10 +59,27 @@ class Binned:
     values: np.ndarray
     measured: np.ndarray
     nonfinite: np.ndarray
+    parts: list[tuple[RunView, Part]]  # All that counts towards those seeds.
     limits: Limits = UNKNOWN  # What the metric can be.
 
+    def columns(self, band: str, level: float) -> dict[str, np.ndarray]:
+        """Returns the group's curve: its mean and band along `x`, and how many seeds and NaN it rests on."""
+        summary = summarise(self.values, band, level, limits=self.limits[:2])
+        if band == "ci":  # Seeds that agree exactly do not show that every seed would.
+            agree = summary["low"] == summary["high"]
+            summary |= {end: np.where(agree, np.nan, summary[end]) for end in ("low", "high")}
+        nonfinite = self.nonfinite.sum(axis=0).astype(np.int64)
+        return summary | {"measured": self.measured.sum(axis=0), "nonfinite": nonfinite}
 
-def _align(seeds: list[Seed], bins: Bins, sums: list[np.ndarray], to_edges: bool, metric: str) -> Binned:
+
+def _align(
+    views: Sequence[RunView],
+    seeds: list[Seed],
+    bins: Bins,
+    sums: list[np.ndarray],
+    to_edges: bool,
+    metric: str,
+) -> Binned:
     """`sums` has the `Sums.rows` for each part of each seed."""
     parts = [part for seed in seeds for part in seed.parts]
     points, x_sum, finite, value_sum, base = np.stack(sums, axis=1)
@@ -101,6 +118,7 @@ def _align(seeds: list[Seed], bins: Bins, sums: list[np.ndarray], to_edges: bool
         means,
         measured > 0,
         nonfinite,
+        [(views[part.number], part) for part in parts],
         limits,
     )
 
@@ -142,7 +160,14 @@ def bin_seeds(
     sums = passes.bin(clock, zip(parts, chosen, strict=True))
     deliver(noted, found)
     return [
-        _align(own, its_bins, [sums[part.number][part.seed_index] for part in its_parts], to_edges, metric)
+        _align(
+            members,
+            own,
+            its_bins,
+            [sums[part.number][part.seed_index] for part in its_parts],
+            to_edges,
+            metric,
+        )
         for own, its_parts, its_bins in zip(grouped, parts, chosen, strict=True)
     ], clock
 
@@ -218,19 +243,10 @@ def _frame(
 
 
 def curves_frame(binned: list[Binned], by: tuple[str, ...], x: str, band: str, level: float) -> pd.DataFrame:
-    def parts() -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
-        for one in binned:
-            counts = {
-                "measured": one.measured.sum(axis=0),
-                "nonfinite": one.nonfinite.sum(axis=0).astype(np.int64),
-            }
-            summary = summarise(one.values, band, level, limits=one.limits[:2])
-            if band == "ci":  # Seeds that agree exactly do not show that every seed would.
-                agree = summary["low"] == summary["high"]
-                summary |= {end: np.where(agree, np.nan, summary[end]) for end in ("low", "high")}
-            yield dict(zip(by, one.group, strict=True)), {x: one.x, **summary, **counts}
-
-    return _frame(parts(), list(by), [x, "value", "low", "high", "n", "measured", "nonfinite"])
+    parts = (
+        (dict(zip(by, one.group, strict=True)), {x: one.x, **one.columns(band, level)}) for one in binned
+    )
+    return _frame(parts, list(by), [x, "value", "low", "high", "n", "measured", "nonfinite"])
 
 
 def binned_frame(binned: list[Binned], by: tuple[str, ...], x: str) -> pd.DataFrame:

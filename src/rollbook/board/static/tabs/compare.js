@@ -11,11 +11,10 @@ import {
   groupCell,
   reachOf,
   scoreControls,
-  span,
 } from "../estimates.js";
 import { counted } from "../format.js";
 import { swatch } from "../plot.js";
-import { freshness, metricsOf, selected, selection } from "../runs.js";
+import { board, freshness, metricsOf, selected, selection } from "../runs.js";
 import { theme, view } from "../view.js";
 
 const lookOf = (answer, wanted) => answer.groups.find(({ label }) => label === wanted);
@@ -32,6 +31,7 @@ function verdicts(answer) {
       "td.verdict",
       { title: one.sentence },
       one.better === null ? "Cannot be told apart" : h("b", {}, wrappable(`${one.better} is better`)),
+      one.overturned && h("p.muted", {}, one.sentence),
       answer.max_seeds !== null && h("p.muted", {}, one.advice),
     ),
   ]);
@@ -58,7 +58,7 @@ function aggregates(answer) {
     const cells = names.map((name) => estimate(group, own(name), reachOf(of(name))));
     return [[groupCell(group), cells, h("td.muted", {}, String(own("mean").seeds))]];
   });
-  const remark = `The ${answer.definition}, on ${counted(answer.envs.length, "env")}. ${answer.scale_sentence} Bars are ${answer.level * 100}% bootstrap intervals.`;
+  const remark = `The ${answer.definition}, on ${counted(answer.envs.length, "env")}. ${answer.better === "lower" ? "Lower" : "Higher"} ${answer.metric} is better. ${answer.scale_sentence} Bars are ${answer.level * 100}% bootstrap intervals.`;
   return card("Aggregates", remark, ["Group", ...names.map((name) => STATISTICS[name]), "Seeds"], rows);
 }
 
@@ -68,7 +68,8 @@ function improvements(answer) {
     const group = lookOf(answer, one.a);
     return [groupCell(group), estimate(group, one, [0, 1], 0.5)];
   });
-  const corrected = rows.length > 1 ? ` The intervals are corrected for these ${rows.length} comparisons.` : "";
+  const corrected =
+    rows.length > 1 ? ` The intervals are corrected for these ${rows.length} comparisons.` : "";
   const remark = `The chance that one of the group's seeds beats one of ${answer.baseline} on an env picked at random; the line marks 0.5.${corrected}`;
   return (
     rows.length > 0 && card(`Improvement over ${answer.baseline}`, remark, ["Group", "Probability"], rows)
@@ -82,7 +83,7 @@ function scores(answer) {
     return h(
       "td.score",
       {},
-      row && [h("b", {}, row.texts[0]), h("span.muted", {}, `${span(row)} · n=${row.n}`)],
+      row && [h("b", {}, row.text), h("span.muted", {}, `${row.spread} n = ${row.seeds}`)],
     );
   };
   const rows = [...new Set(answer.scores.map((row) => row.env))].map((env) => [
@@ -90,7 +91,12 @@ function scores(answer) {
     answer.groups.map((group) => cell(group, env)),
   ]);
   const names = ["Env", ...answer.groups.map((group) => [swatch(group), wrappable(group.label)])];
-  return card("Scores by env", `Raw means with ${answer.level * 100}% Student t intervals.`, names, rows);
+  return card(
+    "Scores by env",
+    [`Raw means with ${answer.level * 100}% intervals.`, ...answer.notes].join(" "),
+    names,
+    rows,
+  );
 }
 
 /** @param {Answer<"compare">} answer */
@@ -126,12 +132,11 @@ export function compareTab() {
     if (body.hidden) return;
     const labels = answer?.groups?.map(({ label }) => [label, label]) ?? [];
     baseline.element.hidden = labels.length < 2;
-    baseline.update(
-      [["", "Automatic"], ...labels],
-      lookOf({ groups: answer?.groups ?? [] }, view.baseline)?.label ?? "",
-    );
-    const question = { ...score.update(metrics, answer?.how), baseline: view.baseline || null };
-    feed.want({ ...question, ...selection() }, freshness(rows));
+    const usual = board.overview.study.baseline;
+    const chosen = lookOf({ groups: answer?.groups ?? [] }, view.baseline || usual)?.label;
+    baseline.update(usual && chosen ? labels : [["", "None: all pairs"], ...labels], chosen ?? "");
+    score.update(metrics, answer);
+    feed.want(selection(), freshness(rows));
     refill(body, [answer, theme()], () =>
       answer ? results(answer) : h("p.muted", {}, "Resampling the seeds…"),
     );

@@ -2,42 +2,13 @@
 
 import { explainEmpty, moreButton, search } from "../controls.js";
 import { Parts, emptyState, h, icon } from "../dom.js";
-import { counted, matches } from "../format.js";
+import { counted } from "../format.js";
 import { Panel } from "../panel.js";
-import { board, isReturn, metricsOf, selected } from "../runs.js";
-import { studyAddress } from "../saving.js";
+import { panelsOf, searched, sectionsOf } from "../panels.js";
+import { metricsOf, selected } from "../runs.js";
 import { change, toggled, view } from "../view.js";
 
 const PANELS_AT_ONCE = 120;
-const OTHERS = "other";
-// The space keeps it apart from the section of a metric such as pinned/loss.
-const PINNED = " pinned";
-
-const keyOf = (...parts) => JSON.stringify(parts).slice(1, -1).replaceAll('"', "'");
-
-function panelsOf(metrics) {
-  const clocks = new Map();
-  for (const { name } of metrics) clocks.set(name, (clocks.get(name) ?? 0) + 1);
-  return metrics.flatMap(({ name, clock, envs }) => {
-    const title = clocks.get(name) > 1 ? `${name} (${clock})` : name || board.overview.featured.join(" or ");
-    const metricKey = keyOf(name, clock);
-    return [...envs].map(([env, rows]) => ({
-      key: keyOf(name, env, clock),
-      metricKey,
-      name,
-      clock,
-      env,
-      rows,
-      title,
-    }));
-  });
-}
-
-/** In the order in which they were pinned. A search does not hide them. */
-function pinnedPanels(metrics) {
-  const panels = view.pins.length ? panelsOf(metrics) : [];
-  return view.pins.flatMap((key) => panels.filter((panel) => panel.key === key));
-}
 
 function section([name]) {
   let current;
@@ -86,43 +57,19 @@ export function curvesTab() {
   const finder = search("q", "Search metrics and envs");
   const sections = new Parts(h("div"), section);
   const notice = h("div");
-  const save = h(
-    "a.plain.last",
-    { download: "study.toml", title: "With a figure for each pinned metric, or else for the first" },
-    "Save as a study file",
-  );
+  let query = view.q;
   const update = () => {
     const rows = selected();
     const metrics = metricsOf(rows);
-    const found = metrics
-      .map((metric) => ({
-        ...metric,
-        envs: [...metric.envs].filter(([env]) =>
-          matches(`${metric.name || board.overview.featured.join(" ")} ${env}`, view.q),
-        ),
-      }))
-      .filter((metric) => metric.envs.length);
-    const grouped = new Map([[PINNED, pinnedPanels(metrics)]]);
-    for (const metric of panelsOf(found).filter(({ key }) => !view.pins.includes(key))) {
-      const name =
-        isReturn(metric) && metrics.length > 1 ? "returns" : (/^([^/]+)\//.exec(metric.name)?.[1] ?? OTHERS);
-      grouped
-        .set(name, grouped.get(name) ?? [])
-        .get(name)
-        .push(metric);
-    }
-    const shown = [...grouped].filter(([, panels]) => panels.length);
-    save.hidden = !shown.length;
-    const [heading, first = []] = shown[0] ?? [];
-    const ofFirstMetric = first.filter(({ metricKey }) => metricKey === first[0].metricKey);
-    // With no envs named, those that are added later join the figure.
-    save.href = heading === PINNED ? studyAddress(first) : studyAddress(ofFirstMetric, !view.q);
+    const found = searched(panelsOf(metrics));
     finder.update();
-    sections.show(shown, ([name]) => name);
+    sections.show(sectionsOf(metrics), ([name]) => name);
+    if (query !== view.q) notice.closest("main").scrollTop = 0;
+    query = view.q;
     explainEmpty(notice, rows, [metrics.length, found.length > 0], () => explanation(metrics, found));
   };
   return {
-    element: h("div", {}, h(".toolbar", {}, finder.element, save), sections.parent, notice),
+    element: h("div", {}, h(".toolbar", {}, finder.element), sections.parent, notice),
     update,
     dispose: () => sections.dispose(),
   };

@@ -3,12 +3,16 @@
 import { Feed } from "../api.js";
 import { chartCard } from "../chart.js";
 import { explainEmpty, metricPicker } from "../controls.js";
-import { Parts, emptyState, h, refill, warningsMenu, whileNear, wrappable } from "../dom.js";
+import { Parts, emptyState, h, messagesOf, refill, warningsMenu, whileNear, wrappable } from "../dom.js";
 import { axisName, compact, counted, digitsFor, duration, interval, number, whole } from "../format.js";
 import { colour, explainOnHover, swatch, token, xAxis, yAxis } from "../plot.js";
-import { freshness, metricsOf, selected, selection } from "../runs.js";
+import { freshness, isReturn, metricsOf, selected, selection } from "../runs.js";
 import { theme, view } from "../view.js";
 
+const NO_EPISODES =
+  "are logged values, not recorded episodes. If each is a mean over episodes, their spread and any second peak are hidden.";
+
+const nounOf = (group) => (group.of_episodes ? "episodes" : "logged values");
 const ends = (edges) => [edges[0], edges.at(-1)];
 const cellAt = (edges, place) =>
   Math.min(
@@ -68,7 +72,7 @@ function describe({ group, x: axis, clock }, x, y) {
         row(name, number(group.quantiles[2 - index][column], digitsFor(...levels))),
       ),
       row(`share from ${interval(...levels)}`, `${number(100 * group.shares[level][column], 3)}%`),
-      row("values", whole(group.counts[column])),
+      row(nounOf(group), whole(group.counts[column])),
     ]),
   ];
 }
@@ -85,7 +89,7 @@ function heatMap() {
     ]);
     plot.setAttribute("aria-label", `The distribution of ${group.label} along training`);
     const count = group.counts.reduce((sum, own) => sum + own, 0);
-    caption.textContent = `${axisName(item.x, item.clock)} · ${compact(count)} values from ${counted(group.seeds, "seed")}`;
+    caption.textContent = `${axisName(item.x, item.clock)} · ${compact(count)} ${nounOf(group)} from ${counted(group.seeds, "seed")}`;
     if (group.beyond) caption.textContent += ` · ${whole(group.beyond)} off the axis`;
     const axes = () => ({ xaxis: xAxis(item.x, item.range), yaxis: yAxis(ends(group.value_edges)) });
     show(group, () => ({ data: traces(group), axes: axes() }));
@@ -119,15 +123,19 @@ function envSection({ env }) {
   };
   const feed = new Feed("episodes", element, (received) => {
     answer = { ...received, x: view.x };
-    message.textContent = answer.error ?? (answer.groups.length ? "" : "No values to show.");
-    warnings.update(answer.warnings ?? []);
+    const logged = answer.groups?.filter((group) => !group.of_episodes) ?? [];
+    const caveat = logged.length
+      ? `${logged.length < answer.groups.length ? "Some of these" : "These"} ${NO_EPISODES}`
+      : "";
+    message.textContent = answer.error ?? (answer.groups.length ? caveat : "No values to show.");
+    warnings.update(messagesOf(answer));
     show();
   });
   const update = (next) => {
     item = next;
     if (!isNear) return;
     feed.want(
-      { metric: item.name, env, x: view.x, ...selection() },
+      { metric: item.name, env, x: view.x, whole_range: view.wholeRange, ...selection() },
       freshness(selected().filter((row) => row.env === env)),
     );
     show();
@@ -146,13 +154,21 @@ export function episodesTab() {
   const key = h(
     "span.muted.last",
     {},
-    "Shade: share of episodes, each seed weighing the same. Lines: median, 10th and 90th percentile.",
+    "Shade: share at each level, each seed weighing the same. Lines: median, 10th and 90th percentile.",
   );
   const toolbar = h(".toolbar", {}, picker.element, key);
   const update = () => {
     const rows = selected();
     const metrics = metricsOf(rows);
-    const name = picker.update(metrics);
+    // A mean over episodes hides how they are spread, so a return with raw episodes goes first.
+    const isRaw = (metric) =>
+      isReturn(metric) &&
+      rows.some((row) => row.metrics.some(([name, , raw]) => raw && name === metric.name));
+    const usual = metrics[0]?.name === "" ? "" : metrics.find(isRaw)?.name;
+    const name = picker.update(
+      metrics,
+      metrics.some((one) => one.name && one.name === view.returns) ? view.returns : usual,
+    );
     const isEmpty = (toolbar.hidden = !metrics.length);
     const envs = metrics.flatMap((metric) => (metric.name === name ? [...metric.envs.keys()] : []));
     sections.show(envs.map((env) => ({ key: env, env, name })));

@@ -5,12 +5,13 @@ import { nothingSelected, pager, search } from "../controls.js";
 import { Parts, emptyState, h, refill, whileNear, wrappable } from "../dom.js";
 import { axisName, digitsFor, interval, matches, naturally, number, whole } from "../format.js";
 import { colour, swatch } from "../plot.js";
-import { freshness, selected, selection } from "../runs.js";
+import { board, freshness, selected, selection } from "../runs.js";
 import { changeEntry, entry, link, theme, view } from "../view.js";
 import { attachedTable } from "./rows.js";
 
 const KINDS = ["video", "image", "table", "text", "histogram"];
 const SECTIONS_AT_ONCE = 200;
+const MOST_SETTINGS = 4;
 
 /**
  * Drawn on the scale that all the cards share.
@@ -76,6 +77,12 @@ function content(card, { kind, name }) {
   });
 }
 
+/** The config keys that differ among the runs, but for those that its label has. */
+function settingsOf({ key, label }) {
+  const pairs = board.overview.columns.map((name) => `${name}=${board.rows.get(key)?.values.get(name)}`);
+  return pairs.filter((pair) => !label.includes(pair) && !pair.endsWith("=(none)")).slice(0, MOST_SETTINGS);
+}
+
 function mediaCard(subject) {
   const [heading, stage, caption] = [h("h3"), h(".stage.shown"), h("footer")];
   const update = (card) => {
@@ -91,6 +98,7 @@ function mediaCard(subject) {
     refill(stage, [card.file, card.problem, drawing], () => content(card, subject));
     const words = [
       seeds.length ? `seed ${seeds.join(", ")}` : card.run,
+      ...settingsOf(card),
       card.step !== null && `${axisName("step", card.clock)} ${whole(card.step)}`,
       card.count > 1 && `${card.number + 1} of ${card.count}`,
       card.superseded && "superseded",

@@ -2,7 +2,7 @@
 
 import { Feed, address, ask } from "../api.js";
 import { pager, selectBox } from "../controls.js";
-import { Parts, h, icon, iconButton, refill, warningsMenu, wrappable } from "../dom.js";
+import { Parts, h, icon, iconButton, messagesOf, refill, warningsMenu, wrappable } from "../dom.js";
 import { counted, number, whole } from "../format.js";
 import { selection } from "../runs.js";
 import { changeEntry, entry, view } from "../view.js";
@@ -58,11 +58,7 @@ export function attachedTable({ key, name }, slider) {
     const onclick = () => alter({ sort: column, descending: (sort === column && !descending) || undefined });
     const order = sort !== column ? "none" : descending ? "descending" : "ascending";
     const button = h("button", { onclick }, wrappable(column));
-    return h(
-      answer.numeric[index] ? "th.numeric" : "th",
-      { scope: "col", "aria-sort": order },
-      button,
-    );
+    return h(answer.numeric[index] ? "th.numeric" : "th", { scope: "col", "aria-sort": order }, button);
   }
 
   /** @param {{answer: Answer<"table">, row: Api.TableRow}} item */
@@ -74,7 +70,9 @@ export function attachedTable({ key, name }, slider) {
       const isMeasure = typeof cell === "number" && !Number.isInteger(cell);
       const text = isMeasure ? number(cell, 5) : cell;
       const tools = cell !== null && [
-        !isMeasure && !answer.following && iconButton("pin", `Follow this ${column} through all steps`, follow),
+        !isMeasure &&
+          !answer.following &&
+          iconButton("pin", `Follow this ${column} through all steps`, follow),
         !isNumeric && iconButton("wide", `Enlarge this ${column}`, () => enlarge([...row.place, column])),
       ];
       const content = h(".text", { dir: "auto", title: isMeasure ? cell : "" }, text);
@@ -85,7 +83,7 @@ export function attachedTable({ key, name }, slider) {
   }
 
   const feed = new Feed("table", element, (answer) => {
-    warnings.update(answer.warnings ?? []);
+    warnings.update(messagesOf(answer));
     const reset = h("button.link", { onclick: () => changeEntry("table", key, undefined) }, "Start again");
     table.hidden = !answer.rows?.length;
     message.hidden = !table.hidden;

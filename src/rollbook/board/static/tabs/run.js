@@ -1,8 +1,8 @@
 // One run: its config, provenance, checkpoints and metrics.
 
-import { Feed } from "../api.js";
-import { emptyState, h, refill, table, wrappable } from "../dom.js";
-import { faultItem, faultsOf } from "../faults.js";
+import { Feed, address } from "../api.js";
+import { emptyState, h, messagesOf, refill, table, wrappable } from "../dom.js";
+import { faultItem } from "../faults.js";
 import { ago, counted, moment, whole } from "../format.js";
 import { board, freshness } from "../runs.js";
 import { link, view } from "../view.js";
@@ -41,6 +41,7 @@ function origin({ git, command, directory, host, system, python }) {
   const commit = git?.commit && git.commit + (git.dirty ? " (with uncommitted changes)" : "");
   return [
     ["commit", commit],
+    ["branch", git?.branch],
     ["command", command],
     ["directory", directory],
     ["host", host],
@@ -49,20 +50,31 @@ function origin({ git, command, directory, host, system, python }) {
   ];
 }
 
+/** It is fetched when it is opened. */
+function uncommitted({ file, left_out = [] }) {
+  const text = h("pre.error");
+  const ontoggle = async () => {
+    const response = await fetch(address("file", { run: view.run, name: file }));
+    text.textContent = response.ok ? await response.text() : "They cannot be read.";
+  };
+  const unkept = left_out.length > 0 && h("p.muted", {}, `Not kept: ${left_out.join(", ")}`);
+  return [file && h("details", { ontoggle }, h("summary", {}, "Uncommitted changes"), text), unkept];
+}
+
 function provenance(found) {
   const packages = Object.entries(found.packages ?? {});
   const listed =
     packages.length > 0 &&
     h("details", {}, h("summary", {}, counted(packages.length, "package")), facts(packages));
   const known = facts(origin(found));
-  return known && [known, listed];
+  return known && [known, found.diff && uncommitted(found.diff), listed];
 }
 
 function resume(one) {
   const changed = one.config.map(([key, value]) => [`config.${key}`, value, true]);
   return [
     h("h4", {}, `${moment(one.time)}, having been ${one.previous_status}`),
-    facts([...origin(one.provenance).slice(0, 4), ...changed]),
+    facts([...origin(one.provenance).slice(0, 5), ...changed]),
   ];
 }
 
@@ -87,6 +99,7 @@ export function runTab() {
     provenance: card("Provenance", "This run's format records none."),
     checkpoints: card("Checkpoints", "None were marked."),
     resumes: card("Resumed"),
+    output: card("The end of its job's output"),
     metrics: card("Metrics", "Nothing has been logged."),
   };
   const stack = (...names) =>
@@ -99,7 +112,7 @@ export function runTab() {
     ".columns",
     {},
     stack("faults", "about", "config", "checkpoints"),
-    stack("provenance", "resumes", "metrics"),
+    stack("provenance", "resumes", "output", "metrics"),
   );
   const notice = h("div");
   const element = h("div", {}, head, page, notice);
@@ -120,10 +133,10 @@ export function runTab() {
       ["path", answer.path],
       ["format", answer.format],
       ["excluded", row.excluded],
+      ...answer.history,
       ...answer.notes.map((note) => ["note", note]),
-      ...answer.warnings.map((warning) => ["warning", warning, true]),
+      ...messagesOf(answer).map((warning) => ["warning", warning, true]),
     ];
-    const nonfinite = new Map(Object.entries(row.nonfinite));
     const config = answer.config.map(([key, value]) => [
       key,
       value || '""',
@@ -134,13 +147,8 @@ export function runTab() {
       moment(mark.time),
       mark.counters.flatMap(([name, value], index) => [`${index ? ", " : ""}${name}=`, value]),
     ]);
-    const metricRow = ({ metric, clock, points }) => [
-      metric,
-      clock,
-      whole(points),
-      nonfinite.has(metric) && h("span.danger.figure", {}, whole(nonfinite.get(metric))),
-    ];
-    const [faults, { error_text: error }] = [faultsOf(row), answer];
+    const metricRow = ({ metric, clock, points }) => [metric, clock, whole(points)];
+    const [faults, { error_text: error }] = [row.faults, answer];
     cards.faults.update(
       [faults, error, link()],
       () =>
@@ -148,11 +156,12 @@ export function runTab() {
           h(
             "ul.faults",
             {},
-            faults.map((fault) => faultItem(fault)),
+            faults.map((fault) => faultItem(row, fault)),
           ),
           error && h("pre.error", {}, error),
         ],
     );
+    cards.output.update(answer.output, () => answer.output && h("pre.error", {}, answer.output));
     cards.about.update(about, () => facts(about));
     cards.config.update(config, () => facts(config));
     cards.provenance.update(answer.provenance, () => provenance(answer.provenance));
@@ -160,8 +169,8 @@ export function runTab() {
       list(["Step", "Time", "Counters"], [...checkpoints].reverse()),
     );
     cards.resumes.update(answer.resumes, () => answer.resumes.length > 0 && answer.resumes.map(resume));
-    cards.metrics.update([answer.metrics, row.nonfinite], () =>
-      list(["Metric", "Clock", "Points", "NaN or infinite"], answer.metrics.map(metricRow)),
+    cards.metrics.update(answer.metrics, () =>
+      list(["Metric", "Clock", "Points"], answer.metrics.map(metricRow)),
     );
   }
 

@@ -67,10 +67,8 @@ export function sweepTab() {
     explainEmpty(notice, rows, body.hidden, () => body.hidden && emptyState("Nothing has been logged yet"));
     if (body.hidden) return;
     const { sweep, across, down, perEnv: per_env } = view;
-    feed.want(
-      { ...score.update(metrics, answer?.how), sweep, across, down, per_env, ...selection() },
-      freshness(rows),
-    );
+    score.update(metrics, answer);
+    feed.want({ sweep, across, down, per_env, ...selection() }, freshness(rows));
     const found = answer?.error ? null : answer;
     which.element.hidden = !found;
     which.update(found?.names.map((name) => [name, name]) ?? [], found?.name);

@@ -1,12 +1,12 @@
 // The table of runs, where they are sorted, searched and ticked.
 
+import { Feed } from "../api.js";
 import { moreButton, nothingSelected, search } from "../controls.js";
 import { Parts, emptyState, h, refill, wrappable } from "../dom.js";
-import { faultItem, faultsOf, stateOf, unexamined } from "../faults.js";
+import { faultItem, stateOf } from "../faults.js";
 import { ago, compact, counted, moment, naturally, whole } from "../format.js";
 import { metricColumns } from "../metric-columns.js";
-import { board, filtered, isTicked, tick } from "../runs.js";
-import { searchRuns } from "../search.js";
+import { board, filtered, freshness, isTicked, selectOnly, tick } from "../runs.js";
 import { change, link, view } from "../view.js";
 
 const ROWS_AT_ONCE = 250;
@@ -16,7 +16,7 @@ const URGENCY = [...TROUBLES, "damaged", "running", "finished", "unknown", "excl
 
 /** @param {Run} row */
 export function statesOf(row) {
-  const found = [row.status, row.hasNan && "NaN", ...faultsOf(row).map(stateOf)];
+  const found = [row.status, ...row.faults.map((fault) => stateOf(row, fault))];
   return [...new Set([...found, row.damaged && "damaged", row.excluded && "excluded"])].filter(Boolean);
 }
 const textOf = (row, key) => row.values.get(key).join(", ");
@@ -24,10 +24,9 @@ export const needsAttention = (row) => statesOf(row).some((state) => TROUBLES.in
 
 export function badges(row) {
   const titles = {
-    NaN: `NaN or infinite values in ${Object.keys(row.nonfinite).join(", ")}`,
-    ...Object.fromEntries(faultsOf(row).map((fault) => [stateOf(fault), fault.message])),
+    ...Object.fromEntries(row.faults.map((fault) => [stateOf(row, fault), fault.message])),
     excluded: row.excluded,
-    unknown: "This format does not record how a run ended",
+    unknown: "There is no record of how it ended",
   };
   return statesOf(row).map((state) =>
     h("span.badge", { "data-state": state, title: titles[state] ?? "" }, state),
@@ -66,6 +65,7 @@ function columns(longest, ofMetrics) {
       cell: badges,
     },
     ...ofMetrics,
+    ...board.overview.columns.map((key) => value(key)),
     value("algo", "Algo"),
     value("env", "Env"),
     value("seed", "Seed"),
@@ -77,7 +77,6 @@ function columns(longest, ofMetrics) {
       cell: (row) => (row.seen ? h("span", { title: moment(row.seen) }, ago(board.now - row.seen)) : "–"),
     },
     ...(board.overview.keys.includes("tag") ? [value("tag", "Tags")] : []),
-    ...board.overview.columns.map((key) => value(key)),
   ];
 }
 
@@ -95,7 +94,7 @@ function tableRow({ row: { key, run } }) {
     element.dataset.status = row.status;
     const bases = {
       run: place,
-      status: [statesOf(row), faultsOf(row)],
+      status: [statesOf(row), row.faults],
       " step": [row.step, longest.get(row.env)],
       " seen": ago(board.now - row.seen),
     };
@@ -144,7 +143,30 @@ function stateButton([state]) {
 
 function searchText(row) {
   const values = board.overview.keys.flatMap((key) => row.values.get(key).map((text) => `${key}=${text}`));
-  return [...values, ...statesOf(row).map((state) => `is:${state}`)].join(" ");
+  const states = statesOf(row).map((state) => `is:${state}`);
+  return [...values, ...states, row.error, ...row.faults.map(({ summary }) => summary)]
+    .join(" ")
+    .toLowerCase();
+}
+
+/** The server reads a search and tests its conditions. Its other words are sought in each row's text. */
+function runSearch(element, changed) {
+  /** @type {Answer<"search">} */
+  let answer = null;
+  const feed = new Feed("search", element, (received) => changed((answer = received)));
+  const among = (rows) => {
+    if (view.find) feed.want({ find: view.find }, freshness([...board.rows.values()]));
+    else {
+      feed.stop();
+      answer = null;
+    }
+    if (!answer?.keys) return { rows, error: answer?.problem ?? answer?.error };
+    const [keys, words] = [new Set(answer.keys), answer.words.map((word) => word.toLowerCase())];
+    return {
+      rows: rows.filter((row) => keys.has(row.key) && words.every((word) => searchText(row).includes(word))),
+    };
+  };
+  return { among, dispose: () => feed.stop() };
 }
 
 export function runsTab() {
@@ -158,15 +180,40 @@ export function runsTab() {
   const table = h("table.runs", {}, h("thead", {}, headings.parent), body.parent);
   const sheet = h(".card.sheet", {}, table, more.element);
   const [notice, scanning, metrics] = [h("div"), h("span.muted"), metricColumns(update)];
+  const [searching, ticks, misread] = [
+    runSearch(h("div"), update),
+    h("span.muted"),
+    h("p.notice", { role: "alert" }),
+  ];
   const [faultCount, faultList] = [h("summary"), h("ul.faults")];
   const faultBox = h("details.notice.diagnosis", { open: true }, faultCount, faultList);
 
   function showFaults(rows) {
-    const troubled = rows.filter((row) => faultsOf(row).length);
-    const faults = troubled.slice(0, MOST_FAULTS).map((row) => faultsOf(row)[0]);
+    const troubled = rows.filter((row) => row.faults.length);
+    const listed = troubled.slice(0, MOST_FAULTS);
     faultBox.hidden = !troubled.length;
     faultCount.textContent = `What went wrong first in ${counted(troubled.length, "run")}`;
-    refill(faultList, [faults, link()], () => faults.map((fault) => faultItem(fault, true)));
+    const basis = [listed.map((row) => [row.key, row.status, row.faults[0]]), link()];
+    refill(faultList, basis, () => listed.map((row) => faultItem(row, row.faults[0], true)));
+  }
+
+  /** A search hides runs that may still be ticked. */
+  function showTicks(rows, passing) {
+    const listed = new Set(rows);
+    const others = passing.filter((row) => !listed.has(row) && isTicked(row)).length;
+    const onclick = () =>
+      selectOnly(searching.among(filtered()).rows.filter((row) => !isSome || isTicked(row)));
+    const isSome = rows.some(isTicked);
+    refill(
+      ticks,
+      [others, rows.length > 0, isSome],
+      () =>
+        others > 0 &&
+        rows.length > 0 && [
+          `${whole(others)} more ticked outside this search · `,
+          h("button.link", { onclick }, "Only these"),
+        ],
+    );
   }
 
   function update() {
@@ -176,7 +223,10 @@ export function runsTab() {
       longest.set(row.env, Math.max(longest.get(row.env) ?? 0, row.step ?? 0));
     const shown = columns(longest, metrics.update());
     const { order } = shown.find((column) => column.key === view.sort) ?? shown[1];
-    const rows = searchRuns(passing, view.find, searchText);
+    const { rows, error } = searching.among(passing);
+    misread.hidden = !error;
+    refill(misread, error ?? "", () => `This search cannot be read: ${error}`);
+    showTicks(rows, passing);
     // A run without a value comes last in both directions.
     const byValue = (a, b) =>
       a === null || b === null
@@ -190,7 +240,7 @@ export function runsTab() {
     ]);
     const place = link();
     finder.update();
-    const waiting = board.unscanned || unexamined();
+    const waiting = board.unscanned;
     scanning.textContent = waiting ? `Looking for faults in ${counted(waiting, "more run")}…` : "";
     states.show(
       counts.filter(([, count]) => count),
@@ -205,10 +255,17 @@ export function runsTab() {
       () =>
         !rows.length &&
         (passing.length
-          ? emptyState("No run matches", h("p", {}, "Every word must be in a run's name, status or config."))
+          ? emptyState(
+              "No run matches",
+              h("p", {}, "Every word must be in a run's name, status, config or error."),
+            )
           : nothingSelected()),
     );
   }
-  const toolbar = h(".toolbar", {}, finder.element, metrics.element, scanning, states.parent);
-  return { element: h(".fills", {}, toolbar, faultBox, sheet, notice), update, dispose: metrics.dispose };
+  const toolbar = h(".toolbar", {}, finder.element, metrics.element, ticks, scanning, states.parent);
+  return {
+    element: h(".fills", {}, toolbar, misread, faultBox, sheet, notice),
+    update,
+    dispose: () => [metrics.dispose(), searching.dispose()],
+  };
 }
