@@ -1,4 +1,8 @@
 import json
+import math
+import shlex
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -6,6 +10,8 @@ import pytest
 
 import rollbook
 from rollbook.compat import wandb
+from tests.launch.test_launch import until
+from tests.support import cli
 
 SECRET = "dummy-hook-path"
 
@@ -70,3 +76,37 @@ def test_wandbs_alert_is_sent_on(project, server):
             wandb.alert(title="Low return", text=f"at {step}", level=wandb.AlertLevel.WARN)
     assert project.launch("--notify", server.url).status == 0
     assert titles(server) == ["alert", "complete"] and "Low return: at 0" in server.got[0]["message"]
+
+
+def test_a_command_gets_each_fault_once(project, tmp_path):
+    command = f"cat >> {shlex.quote(str(tmp_path / 'got'))}"
+    ids = []
+    for seed in range(2):
+        ids.append(record(project, seed, math.nan))
+        for path in (project.folder / "runs", project.folder):
+            assert cli("watch", path, "--once", "--on-fault", command).status == 0
+    got = [json.loads(line) for line in (tmp_path / "got").read_text().splitlines()]
+    assert [(one["code"], one["runs"], one["step"]) for one in got] == [("nan", [id], 11) for id in ids]
+
+
+def test_without_a_terminal_watch_goes_on_until_the_study_is_complete(project, server):
+    project.write("pass")
+    record(project, 0, math.nan)
+    command = [
+        sys.executable,
+        "-m",
+        "rollbook",
+        "watch",
+        project.study,
+        "--every=0.1",
+        "--notify",
+        server.url,
+    ]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as watch:
+        try:
+            until(lambda: server.got)
+            record(project, 1)
+            assert watch.wait(60) == 0
+        finally:
+            watch.kill()
+    assert titles(server) == ["nan", "complete"]

@@ -70,6 +70,7 @@ _CAUTIONS = {
     "unknown-run": "No run has an id that the study names.",
     "unmatched": "No run matches a part of the study.",
     "sync": "Something was not copied, or is copied again later.",
+    "alert-failed": "A destination did not take an alert.",
     "import": "A run was not imported.",
 }
 

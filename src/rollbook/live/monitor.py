@@ -49,6 +49,11 @@ class Monitor:
         """The number of runs whose `states` have no diagnosis at all yet."""
         return max(len({view.id for view in self._local.members}) - len(self._stated.examinations), 0)
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether some run has changed since it was examined."""
+        return self._local is not self._diagnosed or self.diagnosis.waiting > 0
+
     def refresh(self) -> set[str]:
         """Returns the ids of the runs that came, went or changed, in their data or in their state."""
         changed, diagnosis, before = self.watcher.refresh(), self.diagnosis, self.states
@@ -79,8 +84,7 @@ class Monitor:
     def diagnose_some(self) -> None:
         """Spends a moment on the runs that are new or have changed. The next `refresh` has the result."""
         began, runs = time.monotonic(), self._local
-        is_stale = runs is not self._diagnosed or self.diagnosis.waiting > 0
-        is_due = is_stale or began > self._diagnosed_at + _RECHECK_SECONDS
+        is_due = self.is_behind or began > self._diagnosed_at + _RECHECK_SECONDS
         if is_due and (self.unexamined or began > self._rested_at):
             objective = self._objective or Objective.of(self.watcher.study)
             self.diagnosis = diagnose(
