@@ -96,7 +96,8 @@ def dataset_of(
         table = None
 
     metric, choice, published = study.metric, "", None
-    searched = matching.chosen_runs(study, runs, found) or None
+    chosen = matching.chosen_runs(study, runs, found)
+    searched = (chosen if runs_to_come else chosen.started(found)) or None
     if searched and metric is None:
         searched, metric, choice = default_metric(searched, found)
     if searched and study.smooth:

@@ -65,6 +65,7 @@ _CAUTIONS = {
     "moments-only": "A baseline has only means and spreads, and lacks whatever needs its runs.",
     "score-table": "Rows or columns of a score table are skipped or guessed.",
     "similar-envs": "Two envs have nearly the same name, and are kept apart.",
+    "barely-started": "Launches of other tools that stopped before 5% of the steps are set aside.",
     "kept-apart": "Runs of one algo and env are not taken for seeds of one experiment.",
     "passed-over": "Files hold results, and are not read.",
     "unknown-run": "No run has an id that the study names.",

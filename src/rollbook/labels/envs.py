@@ -16,7 +16,7 @@ from rollbook.labels.scales import ScoreSizes
 from rollbook.labels.vocabulary import env_id_in, is_plain_name, known_env_in, names_algorithm, spellings
 from rollbook.labels.words import Cells, algo_column, factors, name_columns, values_of
 
-_CAMEL_CASE = re.compile(r"[A-Z][A-Za-z\d]*[a-z\d][A-Z][A-Za-z\d]*")
+_CAMEL_CASE = re.compile(r"[A-Z][A-Za-z\d]*([a-z\d][A-Z][A-Za-z\d]*|[vV]\d+)")
 _ALIKE = math.log10(1.5)
 _SAMPLED_RUNS, _SAMPLED_ENVS = 3, 8
 

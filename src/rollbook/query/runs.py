@@ -16,6 +16,7 @@ from rollbook.core.model import MetricCount, RunInfo, Source
 from rollbook.core.text import some_of, suggest
 from rollbook.query import facts, filtering, groups, settings, splitting
 from rollbook.query.executor import Executor
+from rollbook.query.false_starts import without_false_starts
 from rollbook.query.recall import Recall
 from rollbook.query.reduce.score_kinds import ScoreRule
 from rollbook.query.run_view import Renaming, RunView
@@ -271,8 +272,8 @@ class Runs:
         """
         from rollbook.query.reduce.curves import curves_frame
 
-        runs, keys = self._grouped(by)
         found: list[Finding] = []
+        runs, keys = self._grouped(by, found)
         binned, clock = runs.bin_seeds(
             metric, found, by=keys, x=x, bins=bins, clock=clock, span=span, until=until
         )
@@ -310,15 +311,20 @@ class Runs:
         """
         from rollbook.query.reduce.curves import binned_frame
 
-        runs, keys = self._grouped(by)
         found: list[Finding] = []
+        runs, keys = self._grouped(by, found)
         binned, clock = runs.bin_seeds(
             metric, found, by=keys, x=x, bins=bins, clock=clock, span=span, until=until
         )
         return _delivered(binned_frame(binned, keys, x), found, metric=metric, clock=clock, x=x)
 
-    def _grouped(self, by: By | None) -> tuple[Runs, tuple[str, ...]]:
-        return (self.with_settings_apart(), ("algo", "env")) if by is None else (self, groups.as_keys(by))
+    def _grouped(self, by: By | None, found: list[Finding]) -> tuple[Runs, tuple[str, ...]]:
+        runs = self.started(found)
+        return (runs.with_settings_apart(), ("algo", "env")) if by is None else (runs, groups.as_keys(by))
+
+    def started(self, found: list[Finding]) -> Runs:
+        """Leaves out the launches of other tools that barely started."""
+        return self.of(without_false_starts(self.members, self.executor, found))
 
     def with_settings_apart(self) -> Runs:
         """Names the settings that differ among a method's runs on one env in their variants."""
@@ -373,8 +379,8 @@ class Runs:
         """
         from rollbook.query.reduce.scores import budget_findings, outcome_findings, unequal_budgets
 
-        runs, keys = self._grouped(by)
         found: list[Finding] = []
+        runs, keys = self._grouped(by, found)
         scores = runs.score_seeds(metric, ScoreRule((how,), share, until, better), keys, clock, found)
         frame = scores.frame
         found += [*outcome_findings(frame, until), *budget_findings(scores)]

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from rollbook.core.conventions import stated_labels
 from rollbook.readers.facts import Facts
+from rollbook.readers.formats.tensorboard.config import printed_config
 from rollbook.readers.plugin import Clues, Format
 
 
@@ -64,6 +67,12 @@ class Signatures(Format):
             yield Facts("dreamer", origin="the names of its files", guessed=True)
         if files and files[0].name == "logs.csv" and files[0].parent.parent.name == "logs":
             yield Facts(files[0].parent.name, origin="the label of its Acme logger", guessed=True)
+        # Scripts such as rl-starter-files print their arguments there.
+        if clues.run.is_folder and not clues.config and os.path.isfile(log := f"{clues.run.place}/log.txt"):
+            with open(log, encoding="utf-8", errors="replace") as file:
+                line = re.search(r"^Namespace\(.*\)$", file.read(1 << 14), re.MULTILINE)
+            algo, env, seed, _ = stated_labels(printed_config(line[0]) if line else {})
+            yield Facts(algo, env, seed, origin="the arguments in log.txt", guessed=True)
 
     def clocks(self, metrics: Collection[str]) -> dict[str, str]:
         return {name: one.clock for one in _matching(frozenset(metrics)) if one.clock for name in metrics}

@@ -38,7 +38,7 @@ def event_config(path: Path) -> dict[str, Any]:
                         config |= _hparams(record, value)
                     elif _SETTINGS_TAG.search(tag):
                         text = content(record, value, wire.TENSOR, wire.STRINGS)
-                        config |= _from_text(text.decode(errors="replace"))
+                        config |= printed_config(text.decode(errors="replace"))
             except MALFORMED:
                 continue
     return plain(config)
@@ -75,7 +75,7 @@ def _hparams(record: bytes, value: Span) -> dict[str, Any]:
     return config
 
 
-def _from_text(text: str) -> dict[str, Any]:
+def printed_config(text: str) -> dict[str, Any]:
     """A Markdown table, a printed argparse.Namespace or dict, or JSON. Text is parsed, never run."""
     if rows := _TABLE_ROW.findall(text)[2:]:
         return {name.strip(): _literal(value.strip()) for name, value in rows}

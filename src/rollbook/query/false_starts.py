@@ -1,0 +1,56 @@
+"""Launches that barely started, such as those for debugging, are no seeds."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from functools import partial
+
+import numpy as np
+
+from rollbook.core.findings import Finding, finding
+from rollbook.core.model import OWN_FORMAT, RunInfo
+from rollbook.core.progress import planned_steps
+from rollbook.core.text import some_of
+from rollbook.query.executor import Executor
+from rollbook.query.recall import Recall
+from rollbook.query.run_view import RunView
+
+_SHARE = 0.05
+
+
+def without_false_starts(views: list[RunView], executor: Executor, found: list[Finding]) -> list[RunView]:
+    """Runs that rollbook saw end, or that still train, are never set aside. Nor is one that diverged."""
+    logs = [(view, info) for view in views if _may_be_false(info := view.info)]
+    unread = [view for view, info in logs if info.last_step is None]
+    read = iter(Recall(unread, executor, []).map("Finding last steps", partial(_last_step)))
+    steps = [next(read) if info.last_step is None else info.last_step for _, info in logs]
+    longest: dict[object, int] = defaultdict(int)
+    for (_, info), step in zip(logs, steps, strict=True):
+        for key in (info.env, (info.env, info.algo), (info.env, info.algo, info.variant)):
+            longest[key] = max(longest[key], step)
+    sizes = Counter((info.env, info.algo, info.variant) for _, info in logs)
+    aside = {}
+    for (view, info), step in zip(logs, steps, strict=True):
+        # Several short runs under one name have a small budget. So may another algo, unless it planned more.
+        group = info.env, info.algo, info.variant
+        planned = min(planned_steps(info.config) or 0, longest[info.env])
+        is_alone = sizes[group] == 1 and info.algo is not None
+        if step < _SHARE * max(longest[group[:2] if is_alone else group], planned) and not _diverged(view):
+            aside[id(view)] = info.id
+    if ids := list(aside.values()):
+        message = f"Set aside {len(ids)} of {len(views)} runs, which stopped before {_SHARE:.0%} of the steps"
+        found.append(finding("barely-started", f"{message}: {some_of(ids, 3)}", ids))
+    return [view for view in views if id(view) not in aside]
+
+
+def _may_be_false(info: RunInfo) -> bool:
+    is_log = info.format != OWN_FORMAT or info.status == "unknown"
+    return is_log and info.status != "running" and not info.excluded
+
+
+def _last_step(view: RunView) -> int:
+    return max((int(each.step.max(initial=0)) for each in (*view.scalars(), *view.episodes())), default=0)
+
+
+def _diverged(view: RunView) -> bool:
+    return any(np.isfinite(each.value[0]) and not np.isfinite(each.value[-1]) for each in view.scalars())
