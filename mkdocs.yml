@@ -65,6 +65,7 @@ nav:
   - Reference:
       - reference/glossary.md
       - reference/recording.md
+      - reference/rollouts.md
       - reference/frameworks.md
       - reference/analysis.md
       - reference/study-file.md

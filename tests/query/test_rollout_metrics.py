@@ -67,6 +67,9 @@ def test_they_are_ordinary_metrics(root, tmp_path):
     assert sorted(rollbook.Study.load(tmp_path / "study.toml").analyze().scores["score"]) == pytest.approx(
         sorted(last)
     )
+    columns = ["seed", "step", "prompt_id", "return"]
+    unpacked = rollbook.Study.load(tmp_path / "study.toml").analyze().runs.rollouts(texts=False)
+    assert unpacked[columns].equals(runs.rollouts()[columns])
 
 
 def test_groups_without_advantage_and_what_counts_as_success(tmp_path):

@@ -111,3 +111,25 @@ def test_a_figure_for_aaai_has_nine_point_times_as_outlines():
     texts = [text for text in figure.findobj(Text) if text.get_text() and text.get_visible()]
     assert {(text.get_fontsize(), text.get_fontfamily()[0]) for text in texts} == {(9, "STIXGeneral")}
     assert b"/BaseFont" not in Path("figure.pdf").read_bytes()
+
+
+@pytest.mark.filterwarnings("ignore::rollbook.RollbookWarning")
+def test_a_supplement_judges_forks_reruns_and_early_ends_as_the_runs_do(monkeypatch):
+    def train(seed, score, steps=10, commit="alice1", loss=1.0, error=None, **options):
+        monkeypatch.setattr("rollbook.record.git.status", lambda _: {"commit": commit, "dirty": False})
+        run = rollbook.start("runs", algo="a", env="E", seed=seed, **options)
+        for step in range(run.env_step + 1, steps + 1):
+            run.log({"eval/return": score, "loss": 1.0 if step < 3 else loss}, step)
+        run.close(error=error)
+        return run
+
+    parent = train(0, 1, name="alice")
+    train(1, 2)
+    train(1, 3, commit="alice2")
+    train(2, 4, steps=5, error="NaN in /home/alice/x.py")
+    train(3, 5, steps=5, loss=float("nan"))
+    train(4, 6, fork=parent.path, at=5)
+    own = rollbook.Study(paths=["runs"], metric="eval/return").analyze().scores
+    columns = ["seed", "score", "diverged"]
+    assert own[columns].values.tolist() == [[0, 3.5, False], [1, 3, False], [2, 1, True], [3, 1, True]]
+    assert packed("runs", "-m", "eval/return")[1][columns].equals(own[columns])

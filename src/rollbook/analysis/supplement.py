@@ -8,7 +8,7 @@ from __future__ import annotations
 import io
 import math
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import IO, Any
 
@@ -21,10 +21,15 @@ from rollbook.analysis.study.settings import Settings, SourceSettings
 from rollbook.analysis.study.study_file import written
 from rollbook.core.findings import finding
 from rollbook.core.model import RunInfo, Series
+from rollbook.core.rollouts import FILE, GROUP, PROMPT_ID
 from rollbook.core.text import safe_cells, some_of
 from rollbook.labels.settings import setting_keys
 from rollbook.query import groups, packed
-from rollbook.query.reduce.axes import X_AXES
+from rollbook.query.reduce.axes import X_AXES, code_of
+from rollbook.query.reduce.scores import cause_of
+from rollbook.query.reduce.scoring import losses_of, seeds_that_blew_up
+from rollbook.query.reduce.seeds import may_be_unfinished
+from rollbook.query.rollouts import SUCCESS_COLUMNS
 from rollbook.query.run_view import RunView, taken
 
 _POINTS, _SCORES = f"runs{packed.SUFFIX}", "scores.csv"
@@ -44,7 +49,7 @@ def pack(analysis: Analysis, file: IO[bytes]) -> int:
     """Writes a ZIP archive, the same bytes for the same study and runs, and returns the number of runs."""
     study, files = analysis.study, {"README.txt": _READ_ME.encode()}
     runs = _needed_runs(analysis) if analysis.runs else []
-    infos = _anonymous(analysis, [run.info for run in runs])
+    infos = _anonymous(analysis, runs)
     alone, hidden = _alone(analysis, runs, infos)
     if runs:
         times = "time" in {X_AXES.get(x or "") for x in [study.x, *(figure.x for figure in study.figures)]}
@@ -130,13 +135,15 @@ def _needed_runs(analysis: Analysis) -> list[_Run]:
         for view in own.split(name, study.by).members if own else ():
             info = view.info
             run = runs.setdefault(repr([info.id, info.algo, info.env, info.config]), _Run(info))
-            run.views = dict.fromkeys([name, *beside], view) | run.views
+            # They show that a run which ended early had diverged.
+            losses = losses_of(view) if not run.views and seeds_that_blew_up(view) else []
+            run.views = dict.fromkeys([name, *beside, *losses], view) | run.views
     return list(runs.values())
 
 
-def _anonymous(analysis: Analysis, infos: list[RunInfo]) -> list[RunInfo]:
+def _anonymous(analysis: Analysis, runs: list[_Run]) -> list[RunInfo]:
     """Of the config, it keeps what groups the runs. Other settings that differ keep only that they do."""
-    study = analysis.study
+    study, infos = analysis.study, [run.info for run in runs]
     named = [
         key
         for key in (*study.by, *(key for one in study.methods for key in one.tune))
@@ -152,8 +159,9 @@ def _anonymous(analysis: Analysis, infos: list[RunInfo]) -> list[RunInfo]:
         start: float(place)
         for place, start in enumerate(sorted({one.started or math.inf for one in infos}), 1)
     }
-    for id in sorted({info.id for info in infos} | {one.run for info in infos for one in info.lineage}):
+    for id in sorted({id for info in infos for id in (info.id, *(one.run for one in info.lineage))}):
         ids[id] = f"run-{len(ids) + 1:05}"
+    commits = [code_of(next(iter(run.views.values()))) for run in runs]
 
     def config(info: RunInfo) -> dict[str, Any]:
         values = {key: groups.SeedRun(info, None, 0).value(f"config.{key}") for key in differing}
@@ -167,7 +175,7 @@ def _anonymous(analysis: Analysis, infos: list[RunInfo]) -> list[RunInfo]:
         RunInfo(
             ids[info.id],
             "",
-            "supplement",
+            packed.UNSURE_FORMAT if info.status == "unknown" and may_be_unfinished(info) else packed.FORMAT,
             **{
                 name: getattr(info, name)
                 for name in ("algo", "variant", "variant_keys", "env", "seeds", "status", "last_step")
@@ -175,9 +183,11 @@ def _anonymous(analysis: Analysis, infos: list[RunInfo]) -> list[RunInfo]:
             config=config(info),
             started=starts[info.started or math.inf],  # Their order gives the colours.
             excluded=info.excluded and "excluded by the authors",
+            error=cause_of(info.error),
             lineage=tuple(one._replace(run=ids[one.run], uid="") for one in info.lineage),
+            origins={"code": f"code-{commits.index(commit) + 1}"} if commit else {},
         )
-        for info in infos
+        for info, commit in zip(infos, commits, strict=True)
     ]
 
 
@@ -209,12 +219,35 @@ def _renamed(value: Any, names: dict[str, str]) -> Any:
 def _stretches(
     run: _Run, packed_as: RunInfo, budgets: dict[str | None, float], times: bool
 ) -> Iterator[tuple[Series, bool]]:
-    for name, view in ({} if run.info.excluded else run.views).items():
-        points = view.points(name)
-        firsts = [np.fmin.reduce(series.time, initial=np.inf) for series in points.stretches]
+    for name, stretches, from_episodes in _metrics(run):
+        firsts = [np.fmin.reduce(series.time, initial=np.inf) for series in stretches]
         origin = min([*firsts, run.info.started or np.inf]) - (packed_as.started or 0)
-        for series in points.stretches:
+        for series in stretches:
             if (later := series.step[series.step > budgets.get(series.clock, np.inf)]).size:
                 series = taken(series, series.step <= later.min())  # One more shows that it got there.
             time = series.time - origin if times else np.full(len(series.step), np.nan)
-            yield replace(series, metric=name, time=time), points.from_episodes and "/" in name
+            yield replace(series, metric=name, time=time), from_episodes and "/" in name
+
+
+def _metrics(run: _Run) -> Iterator[tuple[str, Iterable[Series], bool]]:
+    """Rollouts keep which prompt they are of, as a number, and no text."""
+    views = {} if run.info.excluded else dict(run.views)
+    splits = {name.partition("/")[0]: view for name, view in views.items()}
+    packed_whole = set()
+    for split, view in splits.items():
+        # Beside plain episodes, or under other names, they are packed as any points are.
+        is_plain = view.rename or not all(
+            one.codes and not np.isnan(one.codes[FILE]).any() for one in view.episodes(split)
+        )
+        for rollouts in () if is_plain else view.rollouts(split):
+            kept = {name: rollouts.codes[name] for name in (PROMPT_ID, GROUP) if name in rollouts.codes}
+            for name, own in (kept | rollouts.columns).items():
+                if (metric := f"{split}/{name}") in run.views or name in (*kept, *SUCCESS_COLUMNS):
+                    where = rollouts.clock, rollouts.seed_index, rollouts.step, rollouts.time
+                    yield metric, [Series(metric, *where, own)], True
+                    views.pop(metric, None)
+                    packed_whole.add(split)
+    for name, view in views.items():
+        points = view.points(name)
+        # An expression of rollouts' columns must not join them as one more.
+        yield name, points.stretches, points.from_episodes and name.partition("/")[0] not in packed_whole

@@ -10,12 +10,15 @@ from typing import IO, Any
 
 import numpy as np
 
-from rollbook.core.model import Ancestor, EpisodeSeries, MetricCount, RunInfo, Series, Source
+from rollbook.core.model import Ancestor, EpisodeSeries, MetricCount, RunDetails, RunInfo, Series, Source
+from rollbook.core.rollouts import FILE, PROMPT_ID, is_code, unnamed_id
 from rollbook.query.run_view import RunView
 
 SUFFIX = ".points.parquet"
 _INDEX = b"rollbook.packed"
 _VERSION = 1
+# The second is of a run whose unknown status may hide an early end.
+FORMAT, UNSURE_FORMAT = "supplement", "supplement (unsure end)"
 
 
 def write(file: IO[bytes], runs: Iterable[tuple[RunInfo, Iterable[tuple[Series, bool]]]]) -> None:
@@ -85,7 +88,16 @@ class _PackedRun(Source):
         return None
 
     def metrics(self) -> list[MetricCount]:
-        return [MetricCount(*about[:4]) for _, about in self._stretches]
+        return [MetricCount(*about[:4]) for _, about in self._stretches if not is_code(about[0])]
+
+    def details(self) -> RunDetails:
+        return RunDetails({"git": {"commit": self._info.origins.get("code")}})
+
+    def rollout_splits(self) -> list[str]:
+        return sorted({about[0].partition("/")[0] for _, about in self._stretches if is_code(about[0])})
+
+    def rollout_values(self, column: str, codes: np.ndarray, files: np.ndarray) -> np.ndarray:
+        return np.fromiter(map(unnamed_id, codes.tolist()), object, len(codes))
 
     def _read(self, from_episodes: bool, wanted: Any) -> Iterator[Series]:
         import pyarrow.parquet as pq
@@ -100,6 +112,14 @@ class _PackedRun(Source):
         return self._read(False, lambda name: metrics is None or name in metrics)
 
     def episodes(self, split: str | None = None) -> Iterator[EpisodeSeries]:
+        """The columns of rollouts follow the ids of their prompts, and join them in one stretch."""
+        found: list[EpisodeSeries] = []
         for one in self._read(True, lambda name: split in (None, name.partition("/")[0])):
             own, _, column = one.metric.partition("/")
-            yield EpisodeSeries(own, one.clock, one.seed_index, one.step, one.time, {column: one.value})
+            if column == PROMPT_ID or not (found and found[-1].codes and found[-1].split == own):
+                found.append(EpisodeSeries(own, one.clock, one.seed_index, one.step, one.time, {}))
+            if is_code(column):
+                found[-1].codes |= {column: one.value, FILE: np.zeros(len(one.step))}
+            else:
+                found[-1].columns[column] = one.value
+        return iter(found)

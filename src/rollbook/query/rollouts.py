@@ -15,7 +15,7 @@ from rollbook.core.model import EpisodeSeries, Source
 from rollbook.core.rollouts import AT, FILE, GROUP, HASHED, ID, PROMPT_ID, id_code
 
 # The columns that can say whether a rollout is correct, the surest first.
-_SUCCESS_COLUMNS = ("success", "correct", "acc", "rewards/accuracy_reward", "return")
+SUCCESS_COLUMNS = ("success", "correct", "acc", "rewards/accuracy_reward", "return")
 _SEARCH_ROWS = 2048
 
 
@@ -125,7 +125,7 @@ class Rollouts:
 
     def successes(self) -> np.ndarray | None:
         """1, 0 or NaN for each rollout, or `None` if no column has just two values for right and wrong."""
-        column = next(self.columns[name] for name in _SUCCESS_COLUMNS if name in self.columns)
+        column = next(self.columns[name] for name in SUCCESS_COLUMNS if name in self.columns)
         others = column[(column != 1) & ~np.isnan(column)]
         if (others == 0).all() or (others == -1).all():
             return np.where(np.isnan(column), np.nan, column == 1)

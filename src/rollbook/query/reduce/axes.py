@@ -180,12 +180,16 @@ def survey(
     return survey_of(member, metric, points_until(member, metric, until), x, keep_distinct)
 
 
+def code_of(member: RunView) -> Code | None:
+    origin = member.source.details().provenance
+    commit, changes = (origin.get("git") or {}).get("commit"), (origin.get("diff") or {}).get("file")
+    return Code(str(commit), changes) if commit else None
+
+
 def survey_of(
     member: RunView, metric: str, points: Points, x: str = "step", keep_distinct: int = 0
 ) -> Survey:
-    origin = member.source.details().provenance
-    commit, changes = (origin.get("git") or {}).get("commit"), (origin.get("diff") or {}).get("file")
-    found = Survey(list(points.remarks), Code(str(commit), changes) if commit else None)
+    found = Survey(list(points.remarks), code_of(member))
     for clock, seed_index, step, position, value in along(member, points, x):
         low, high = position.min().item(), position.max().item()
         seeds = found.extents.setdefault(clock, {})

@@ -227,6 +227,13 @@ def _states(
     )
 
 
+def cause_of(error: str | None) -> str | None:
+    """All that scores take from the text of an error."""
+    if _OUT_OF_MEMORY.search(error or ""):
+        return "out of memory"
+    return "NaN" if _NUMERICAL_ERROR.search(error or "") else None
+
+
 def _blew_up(
     seeds: list[Seed],
     state: pd.DataFrame,
@@ -249,10 +256,8 @@ def _blew_up(
     for (place, part), indices in zip(
         suspects.items(), recall.map("Reading losses", partial(seeds_that_blew_up)), strict=True
     ):
-        error = part.run.info.error or ""
-        if not _OUT_OF_MEMORY.search(error) and (
-            part.seed_index in indices or _NUMERICAL_ERROR.search(error)
-        ):
+        cause = cause_of(part.run.info.error)
+        if cause == "NaN" or (cause is None and part.seed_index in indices):
             places.append(place)
     return broken | state.index.isin(places)
 

@@ -147,16 +147,18 @@ def score_run(
     return survey, readings
 
 
+def losses_of(view: RunView) -> list[str]:
+    names = {count.metric for count in view.metrics()}
+    return sorted(name for name in names if _LOSS.search(name) or GRADIENT.search(name))
+
+
 def seeds_that_blew_up(view: RunView) -> set[int]:
     """Returns the indices of the seeds whose loss or gradient turned NaN or infinite for good."""
     found = set()
-    for metric in {count.metric for count in view.metrics()}:
-        if _LOSS.search(metric) or GRADIENT.search(metric):
-            seeds: dict[int, _Gaps] = defaultdict(_Gaps)
-            for series in view.points(metric).stretches:
-                seeds[series.seed_index].add(series.value)
-            skips = MOST_SKIPPED_STEPS if GRADIENT.search(metric) else 0
-            found |= {
-                index for index, own in seeds.items() if own.has_finite and own.lasts and own.last > skips
-            }
+    for metric in losses_of(view):
+        seeds: dict[int, _Gaps] = defaultdict(_Gaps)
+        for series in view.points(metric).stretches:
+            seeds[series.seed_index].add(series.value)
+        skips = MOST_SKIPPED_STEPS if GRADIENT.search(metric) else 0
+        found |= {index for index, own in seeds.items() if own.has_finite and own.lasts and own.last > skips}
     return found

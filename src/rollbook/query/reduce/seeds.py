@@ -13,7 +13,7 @@ from rollbook.core.model import ENV_STEP, OWN_FORMAT, RunInfo
 from rollbook.core.progress import planned_steps
 from rollbook.core.text import some_of
 from rollbook.labels.settings import setting_keys
-from rollbook.query import groups
+from rollbook.query import groups, packed
 from rollbook.query.reduce.axes import MOST_SLACK, UNFINISHED, Code, Extent, Survey
 
 # A run is short when it ends before this share of the longest beside it.
@@ -48,7 +48,7 @@ def may_be_unfinished(info: RunInfo) -> bool:
     """Other tools' logs seldom say how a run ended, and one that stops early may have solved its task."""
     if info.status != "unknown":
         return info.status in UNFINISHED
-    if info.format == OWN_FORMAT:
+    if info.format in (OWN_FORMAT, packed.UNSURE_FORMAT):
         return True
     return (info.last_step or 0) < SHORT_SHARE * (planned_steps(info.config) or 0)
 
