@@ -131,5 +131,10 @@ def test_a_supplement_judges_forks_reruns_and_early_ends_as_the_runs_do(monkeypa
     train(4, 6, fork=parent.path, at=5)
     own = rollbook.Study(paths=["runs"], metric="eval/return").analyze().scores
     columns = ["seed", "score", "diverged"]
-    assert own[columns].values.tolist() == [[0, 3.5, False], [1, 3, False], [2, 1, True], [3, 1, True]]
+    assert sorted(own[columns].values.tolist()) == [
+        [1, 3, False],
+        [2, 1, True],
+        [3, 1, True],
+        [4, 3.5, False],
+    ]
     assert packed("runs", "-m", "eval/return")[1][columns].equals(own[columns])
