@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -198,3 +199,15 @@ def test_an_expression_takes_the_direction_of_the_metric_that_leads_it():
     higher = ["-loss", "1 - error", "eval/return - eval/cost", "eval/return / cost"]
     assert [direction_of(one) for one in lower + higher] == ["lower"] * 5 + ["higher"] * 4
     assert names_a_rate("eval/success") and not names_a_rate("train/success - eval/success")
+
+
+def test_any_text_gives_points_or_a_clear_error(store):
+    parts = ["loss/q", "eval/cost", "expert", "lr", "2", " + ", " / ", " ** ", "-", "(", ")", ", ", "'", " "]
+    parts += [f"{name}(" for name in ("max", "diff", "cumsum", "log")] + [")", ">", "=", " and "]
+    runs, random, answered = rollbook.load(store).where(seed=0), np.random.default_rng(0), 0
+    for _ in range(300):
+        text = "".join(random.choice(parts, random.integers(1, 6)))
+        for ask in (runs.scalars, runs.where):
+            with suppress(KeyError, ValueError):
+                answered += len(ask(text)) > 0
+    assert answered > 10
