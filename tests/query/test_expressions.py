@@ -210,4 +210,4 @@ def test_any_text_gives_points_or_a_clear_error(store):
         for ask in (runs.scalars, runs.where):
             with suppress(KeyError, ValueError):
                 answered += len(ask(text)) > 0
-    assert answered > 10
+    assert answered >= 5

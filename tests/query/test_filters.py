@@ -57,6 +57,7 @@ def store(tmp_path_factory):
         ("seed!=1, 2", "seed not in (1, 2)"),
         ("lr<=1e-3", "lr <= 1e-3"),
         ("lr!=0.001", "lr != 0.001"),
+        ("lr=.001", "lr == 0.001"),
         ("lr=(none)", "lr.isna()"),
         ("algo!=ppo", "algo != 'ppo'"),
         ("algo=hide and seek", "algo == 'hide and seek'"),
@@ -179,9 +180,11 @@ def test_sql_sees_a_studys_runs_and_methods(store, tmp_path):
 
 
 def test_ls_shows_what_varies_and_sorts_by_facts(store):
-    header, *rows = (line.split("  ") for line in cli("ls", store, "-w", "algo!=sac").out.splitlines())
+    header, *rows = (
+        line.split("  ") for line in cli("ls", store, "-w", "algo!=hide and seek").out.splitlines()
+    )
     assert [name.strip() for name in header if name][-2:] == ["net.widths", "lr"]
-    assert [rows[4][0], rows[4][-1].strip()] == ["ppo-0", "0.001"]
+    assert [rows[0][0], rows[0][-1].strip()] == ["ppo-0", "0.001"]
     assert cli("ls", store, "--sort", "size", "--reverse").out.splitlines()[1].startswith("ppo-0 ")
     listed = json.loads(cli("ls", store, "--sort", "started", "--json").out)
     assert [row["started"] for row in listed] == sorted(TRUTH["started"].astype(str))

@@ -24,7 +24,9 @@ def varying_keys(infos: Sequence[RunInfo]) -> list[str]:
     for info in infos:
         by_algo[info.algo].append(info)
     within = [key for own in by_algo.values() for key in setting_keys(own)]
-    between = setting_keys([own[0] for own in by_algo.values()])
+    # A key that only one algo has says no more than the algo's name.
+    firsts = [own[0] for own in by_algo.values()]
+    between = [key for key in setting_keys(firsts) if sum(groups.has_key(key, [one]) for one in firsts) > 1]
 
     def repeats_label(key: str) -> bool:
         values = ((groups.lookup(info, None, f"config.{key}"), info) for info in infos)

@@ -43,14 +43,7 @@ WHERE, METRIC = {"where": RUNS["where"]}, {"metric": RUNS["metric"]}
 
 if TYPE_CHECKING:
     Where = list[str] | None
-    Pattern = str | None
-    Step = str | None
-    Metric = str | None
-    Labels = list[str] | None
-    Rename = list[str] | None
 else:
-    Pattern, Step, Metric = RUNS["pattern"], RUNS["step"], RUNS["metric"]
-    Labels, Rename = RUNS["labels"], RUNS["rename"]
     Where = RUNS["where"]
 Paths = Annotated[
     list[str],

@@ -18,6 +18,7 @@ ORDERS = ("<", "<=", ">", ">=")
 _OPERATOR = r"!=|<=|>=|==?|<|>"
 _QUOTED = r""""[^"]*"|'[^']*'"""
 _WORD = re.compile(rf"(?:{_QUOTED}|\s*(?:{_OPERATOR}|,)\s*|\S)+")
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?")  # JSON takes neither .5 nor +1.
 _UNITS = {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 _MOST_CHARACTERS = 100_000
 
@@ -65,12 +66,10 @@ def listed(value: Any) -> list[Any]:
 
 def readings(text: str) -> list[Any]:
     """A text has no type, so `1e-3` stands for the text and for the number alike."""
-    found: list[Any] = [text]
+    spelt = {"True": "true", "False": "false", "None": "null", ABSENT: "null"}.get(text, text)
     with suppress(ValueError, RecursionError):
-        found.append(
-            json.loads({"True": "true", "False": "false", "None": "null", ABSENT: "null"}.get(text, text))
-        )
-    return found
+        return [text, json.loads(spelt)]
+    return [text, float(text)] if _NUMBER.fullmatch(text) else [text]
 
 
 def _words(text: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -111,15 +111,3 @@ def labels(by: Sequence[str], runs: Iterable[SeedRun]) -> dict[tuple[Any, ...], 
 def sort_key(values: Sequence[Any]) -> list[tuple[int, Any]]:
     """Orders groups whose values mix numbers, text and None."""
     return [(2, 0) if one is None else (1, one) if isinstance(one, str) else (0, one) for one in values]
-
-
-def matches(info: RunInfo, seed: int | None, key: str, wanted: Any) -> bool:
-    """A list allows any of its items. An algo or env also matches under the name that results give it."""
-    if hasattr(wanted, "tolist"):  # Such as a column of an earlier result.
-        wanted = wanted.tolist()
-    found = lookup(info, seed, key)
-    if isinstance(wanted, list | tuple | Set | range):
-        return found == list(wanted) or any(matches(info, seed, key, one) for one in wanted)
-    return bool(
-        found == (None if wanted == ABSENT else wanted) or SeedRun(info, seed, 0).value(key) == wanted
-    )

@@ -2,7 +2,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, Annotated
+from typing import IO, Annotated, Any
 
 import typer
 
@@ -26,6 +26,7 @@ def _opened(target: str) -> Iterator[IO[bytes]]:
         yield file
 
 
+@options.taking(options.READING, options.WHERE, on_dask=False)
 def command(
     paths: options.Paths,
     output: Annotated[
@@ -48,11 +49,7 @@ def command(
         bool, typer.Option("--wide", help="A column for each metric, a row for each step.")
     ] = False,
     superseded: Annotated[bool, typer.Option("--superseded", help="Add superseded rows, marked.")] = False,
-    where: options.Where = None,
-    pattern: options.Pattern = None,
-    labels: options.Labels = None,
-    step: options.Step = None,
-    rename: options.Rename = None,
+    **given: Any,
 ) -> None:
     """Write every point, unsampled, as CSV, Parquet or JSON Lines."""
     from rollbook.query.export import arrow, files
@@ -72,9 +69,7 @@ def command(
     if wide and superseded:
         raise ValueError("--wide has no room for superseded rows; drop one of the two flags")
 
-    with options.open_runs(
-        paths, pattern=pattern, labels=labels, step=step, rename=rename, where=where
-    ) as runs:
+    with options.open_runs(paths, **given) as runs:
         names = metric or []
         if names or wide:
             known = (

@@ -13,20 +13,16 @@ from rollbook.cli.output import printable, say
 _REST_PER_WORK = 4
 
 
+@options.taking(options.READING, options.WHERE, options.METRIC, on_dask=False)
 def command(
     paths: options.Paths,
-    metric: options.Metric = None,
     every: Annotated[float, typer.Option(metavar="SECONDS", min=0.1, help="The time between updates.")] = 2,
     once: Annotated[
         bool, typer.Option("--once", help="Print everything once, as without a terminal.")
     ] = False,
-    where: options.Where = None,
-    pattern: options.Pattern = None,
-    labels: options.Labels = None,
-    step: options.Step = None,
-    rename: options.Rename = None,
     notify: alert_options.Notify = None,
     on_fault: alert_options.OnFault = None,
+    **given: Any,
 ) -> None:
     """Watch runs live in the terminal: progress, speed, time left, faults and curves. Ctrl-C stops it."""
     from rich.console import Console
@@ -43,8 +39,6 @@ def command(
     from rollbook.live.states import states_of
     from rollbook.live.watcher import Watcher
 
-    given: dict[str, Any] = {"metric": metric, "where": where}
-    given |= {"pattern": pattern, "labels": labels, "step": step, "rename": rename}
     # The metric that is drawn may be any, and need not rise.
     console, objective = Console(), Objective.of(options.study_from(paths))
     has_screen = not once and sys.stdout.isatty() and not console.is_dumb_terminal

@@ -14,6 +14,7 @@ import pandas as pd
 
 from rollbook.cache.disk import digest
 from rollbook.core import expressions
+from rollbook.core.choices import MOST_BINS
 from rollbook.core.configs import numbers_in
 from rollbook.core.findings import Finding, deliver
 from rollbook.core.metric_names import names_a_return
@@ -30,7 +31,6 @@ from rollbook.query.run_view import RunView
 from rollbook.stats.limits import UNKNOWN, Limits
 from rollbook.stats.suites import limits_of
 
-MOST_BINS = 100_000
 # Of all the runs together, so many points wait in memory until their bins are chosen.
 _HELD_POINTS = 12_000_000
 
