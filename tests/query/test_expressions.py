@@ -11,6 +11,7 @@ import pytest
 import rollbook
 from rollbook import Study
 from rollbook.core.metric_names import direction_of, names_a_rate
+from tests.board.helpers import Board
 from tests.support import cli
 
 pytestmark = pytest.mark.filterwarnings("ignore::rollbook.RollbookWarning")
@@ -211,3 +212,10 @@ def test_any_text_gives_points_or_a_clear_error(store):
             with suppress(KeyError, ValueError):
                 answered += len(ask(text)) > 0
     assert answered >= 5
+
+
+def test_the_board_draws_an_expression(store):
+    board = Board(store)
+    (drawn,) = board.curves(metric="loss/q / mc_return", bins=200, where={"seed": ["2"]})["means"]
+    assert drawn["value"] == pytest.approx(scalars(2).eval("q / mc").tolist())
+    assert "at column 9" in board.get("curves", metric="loss/q +", env="e").text

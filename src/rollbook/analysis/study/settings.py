@@ -266,11 +266,6 @@ class Settings(Section):
         return not isinstance(self.by, _UsualKeys)
 
     @property
-    def scoring(self) -> dict[str, Any]:
-        """The arguments of `Runs.scores` beside `how` and `by`."""
-        return {name: getattr(self, name) for name in ("share", "clock", "until", "better")}
-
-    @property
     def score_better(self) -> str | None:
         """`better` speaks of the metric. The time to reach a level of it is always a cost."""
         return "lower" if self.how.startswith("reach:") else self.better
