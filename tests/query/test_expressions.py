@@ -170,6 +170,7 @@ def test_a_named_expression_works_in_every_command(store, tmp_path):
         metric="twice",
         how="last",
         where="ratio>0",
+        by="algo",
         reps=50,
         metrics=[{"name": "cumsum(eval/cost)"}],
         figures=[{"name": "spent", "metrics": ["ratio"], "x": "cumsum(mc_return)"}],
