@@ -1,8 +1,10 @@
-"""The best method and all that the runs cannot tell from it, where some other is beaten. They are bold."""
+"""The best method and all that the runs cannot tell from it, which tables set in bold."""
 
 from __future__ import annotations
 
 import math
+from collections import defaultdict
+from typing import TypeVar
 
 import pandas as pd
 
@@ -10,6 +12,8 @@ from rollbook.analysis.results import Analysis
 from rollbook.analysis.study.settings import Settings
 from rollbook.stats.env_differences import difference
 from rollbook.stats.moments import is_summary
+
+_Method = TypeVar("_Method")
 
 
 def in_aggregate(analysis: Analysis, statistic: str) -> set[str]:
@@ -33,7 +37,7 @@ def in_aggregate(analysis: Analysis, statistic: str) -> set[str]:
             analysis.comparison.algos, statistic=statistic, baseline=best, level=level
         )
     beaten = {algo for one in verdicts if one.better == best for algo in (one.a, one.b)} - {best}
-    return set(values.index) - beaten if beaten else set()
+    return _leaders(set(values.index), beaten)
 
 
 def per_env(analysis: Analysis) -> set[tuple[str, str]]:
@@ -43,8 +47,16 @@ def per_env(analysis: Analysis) -> set[tuple[str, str]]:
     beaten = set.intersection(
         *(_beaten(frame[frame["algo"].isin(algos)], analysis.study) for frame in frames)
     )
-    envs = {env for _, env in beaten}
-    return {(algo, env) for algo, env in scores.values if algo in algos and env in envs} - beaten
+    cells = defaultdict(set)
+    for algo, env in scores.values:
+        if algo in algos:
+            cells[env].add((algo, env))
+    return {cell for own in cells.values() for cell in _leaders(own, own & beaten)}
+
+
+def _leaders(everyone: set[_Method], beaten: set[_Method]) -> set[_Method]:
+    """Bold type that nearly all get would tell nothing."""
+    return everyone - beaten if 3 * len(beaten) >= len(everyone) else set()
 
 
 def _beaten(scores: pd.DataFrame, study: Settings) -> set[tuple[str, str]]:

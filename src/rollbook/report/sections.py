@@ -21,7 +21,7 @@ from rollbook.report.text.wording import capitalized
 from rollbook.stats import Comparison
 from rollbook.stats.estimators import STATISTICS
 
-_BOLD = " Where some method is beaten, bold marks the best and all that these runs cannot tell from it"
+_BOLD = " Where a third or more of the methods are beaten, bold marks the best and all that these runs cannot tell from it"
 _BY_WELCH = _BOLD + " by Welch's t test, corrected for the pairs on each environment."
 
 
@@ -105,7 +105,9 @@ def _comparison_row(found: Comparison, decimals: int, names: Names) -> list[Cell
         names.method(found.b),
         Interval(found.difference, found.low, found.high, decimals),
         Interval(chance.value, chance.low, chance.high, decimals=2),
-        {found.a: "X", found.b: "Y", None: "cannot tell"}[found.better],
+        {found.a: "X", found.b: "Y", None: "cannot tell (unfinished)" if found.overturned else "cannot tell"}[
+            found.better
+        ],
         found.seeds_needed if found.better is None and found.seeds_needed else "–",
     ]
 

@@ -83,6 +83,10 @@ def _worded(found: "Comparison") -> dict[str, Any]:
     return {"sentence": found.sentence, "stop": found.stop, "advice": found.advice}
 
 
+def _no_verdict(found: "Comparison") -> str:
+    return "cannot tell (unfinished)" if found.overturned else "cannot tell"
+
+
 def _cells(found: "Comparison") -> tuple[str, str]:
     chance = found.improvement
     return (
@@ -118,7 +122,7 @@ def _print_many(comparisons: list["Comparison"], detect: float | None) -> None:
     first = comparisons[0]
     header = ["A", "B", f"{STATISTICS[first.statistic]} difference", "P(A beats B)", "better", seeds]
     rows = [
-        [each.a, each.b, *_cells(each), each.better or "cannot tell", each.seeds_needed]
+        [each.a, each.b, *_cells(each), each.better or _no_verdict(each), each.seeds_needed]
         for each in comparisons
     ]
     if first.max_seeds is not None:

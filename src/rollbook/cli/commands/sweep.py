@@ -25,7 +25,10 @@ def command(
 
     The settings are told apart by the config keys that vary, or by those of --by.
     """
-    with options.analyzing(paths, **given) as analysis:
+    scheduler = given.pop("scheduler")
+    study = options.study_from(paths, **given)
+    # Without a `by`, the analysis would first choose each algo's best setting to stand for it.
+    with options.analyzed(study.changed(by=list(study.by)), scheduler) as analysis:
         sweeps = analysis.sweeps.all(per_env)
         analysis.note(analysis.sweeps.run_findings)
         analysis.note(one for sweep in sweeps for one in sweep.findings)

@@ -130,7 +130,8 @@ def seed_findings(seeds: Sequence[Seed], metric: str, cuts: Mapping[str, int]) -
             together[seed.label, seed.run.value("env")] += seed.parts
     for (label, env), parts in together.items():
         longest = cuts.get(env) or max(part.run.last_step for part in parts)
-        if short := [part for part in parts if part.run.last_step < SHORT_SHARE * longest]:
+        early = (part for part in parts if part.run.last_step < SHORT_SHARE * longest)
+        if short := [part for part in early if not may_be_unfinished(part.run.info)]:
             message = (
                 f"{label} {env}: short runs stop well before the group's step {longest:,}: {_stops(short)}"
             )
