@@ -205,8 +205,11 @@ def test_every_front_end_gives_the_same_answer(case, tmp_path, monkeypatch):
     board = Board(root).ask("compare", metric=analysis.metric)
     assert table_of(table) == table_of(board["scores"]) == pytest.approx(expected)
     assert verdicts_of(compared) == verdicts_of(board["comparisons"]) == verdicts
-    for answer in (table[0], compared[0], board):
+    for answer in (table[0], compared[0]):
         assert sorted(one["message"] for one in answer["findings"]) == messages
+    # The board gives one of each kind, and none that its table shows.
+    unseen = {one.code for one in found if one not in analysis.scored.evident}
+    assert {one["code"] for one in board["findings"]} == unseen
 
     # Drawing takes most of a report's time, and the numbers are all in its tables.
     monkeypatch.setattr("rollbook.report.figures.canvas.PaperFigure.savefig", lambda *_, **__: None)

@@ -339,7 +339,7 @@ def test_table_names_the_seeds_that_collapsed(tmp_path, capsys):
                 value = 5 if seed == 2 and step > 70 else min(3 * step, 100)
                 run.log({"eval/return": value + noise.normal()}, 100 * step)
     (line,) = [line for line in command(capsys, "table", tmp_path).err.splitlines() if "warning" in line]
-    assert "collapsed count as they are: a on E, seed 2." in line
+    assert "collapsed count as they are: a on E seed 2." in line
 
 
 STEPS = np.arange(1, 11) * 100

@@ -21,7 +21,7 @@ from rollbook.report.text.wording import capitalized
 from rollbook.stats import Comparison
 from rollbook.stats.estimators import STATISTICS
 
-_BOLD = " Where a third or more of the methods are beaten, bold marks the best and all that these runs cannot tell from it"
+_BOLD = " If a third or more are beaten, bold marks the best and all that these runs cannot tell from it"
 _BY_WELCH = _BOLD + " by Welch's t test, corrected for the pairs on each environment."
 
 
