@@ -21,6 +21,8 @@ def sample_efficiency(curves: Curves, comparison: Comparison) -> pd.DataFrame | 
     points = comparison.on_scale(on_common_steps(seeds))
     if points.empty:
         return None
+    if comparison.scale.kind == "minmax":  # A curve may rise above the best final score.
+        points.attrs["limits"] = (0, np.inf)
     x = "step" if "step" in points else "progress"
     return stats.sample_efficiency(points, x=x, **comparison.options(BAND_REPS))
 
