@@ -128,8 +128,9 @@ def start(
             _remove_if_unused(store / folder)
         raise
     if config and run.previous_status is not None:
-        book = run._life.book
-        run._finished_otherwise = finished_otherwise(StoredRun(book.folder, book=book), config)
+        stored = StoredRun(run._life.book.folder, book=run._life.book)
+        # The first release stored less of a closure, which is no other setting.
+        run._finished_otherwise = finished_otherwise(stored, earlier) and finished_otherwise(stored, config)
     if run.previous_status == "finished":
         _tell_if_older_code(run)
     if system_metrics:
