@@ -6,14 +6,16 @@ import fnmatch
 import re
 from collections import defaultdict
 from collections.abc import Collection
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from rollbook.core.metric_names import PLACEHOLDERS
 from rollbook.core.model import Finding, RunInfo
 from rollbook.core.text import some_of
 from rollbook.query.groups import UNKNOWN
+from rollbook.query.recall import Recall
 from rollbook.query.reduce.axes import UNFINISHED
+from rollbook.query.run_view import RunView
 from rollbook.query.runs import Runs
 
 _SEPARATOR = r"[_/ .-]?"
@@ -85,8 +87,7 @@ def _without_env(name: str, env: str | None) -> str:
     return re.sub(rf"^{word}[_/ -]|[_/ -]{word}(?=$|[_/ -])", "", name)
 
 
-@lru_cache(maxsize=256)  # The runs of a sweep mostly have the same names.
-def _best(names: frozenset[str], env: str | None, patterns: tuple[str, ...]) -> str | None:
+def _best(names: Collection[str], env: str | None, patterns: tuple[str, ...]) -> str | None:
     spellings = [
         (name, name)
         for name in sorted(names, key=lambda name: (name.count("/"), name))
@@ -99,26 +100,6 @@ def _best(names: frozenset[str], env: str | None, patterns: tuple[str, ...]) -> 
     return next(matches, None)
 
 
-def _return_of(
-    info: RunInfo, names: set[str], patterns: tuple[str, ...], stated: tuple[str, ...]
-) -> str | None:
-    """The usual names count only for a run that has none of the returns that its format names."""
-    if not any(fnmatch.filter(names, glob) for glob in info.eval_returns + info.train_returns):
-        # A group may have any name, but eval/reward is not the training's.
-        fitting = [name for name in names if patterns is not _TRAINING or not _OF_EVALUATION.match(name)]
-        return _best(frozenset(fitting), info.env, patterns)
-    return next((name for glob in stated for name in sorted(fnmatch.filter(names, glob))), None)
-
-
-def return_names(info: RunInfo, names: set[str]) -> list[str]:
-    """Those of one run's metrics that are its evaluation and its training return, in that order."""
-    chosen = (
-        _return_of(info, names, _EVALUATION, info.eval_returns),
-        _return_of(info, names, _TRAINING, info.train_returns),
-    )
-    return list(dict.fromkeys(filter(None, chosen)))
-
-
 class _Returns(NamedTuple):
     """One run's names for its returns. A `plain` one, such as "reward", does not say which it is."""
 
@@ -127,16 +108,30 @@ class _Returns(NamedTuple):
     plain: str | None
 
 
-def _returns(info: RunInfo, names: set[str]) -> _Returns:
-    evaluation = _return_of(info, names, _EVALUATION, info.eval_returns)
-    training = _return_of(info, names, _TRAINING, info.train_returns)
+@lru_cache(maxsize=1024)  # The runs of a sweep mostly have the same names.
+def _returns(
+    names: frozenset[str], env: str | None, eval_returns: tuple[str, ...], train_returns: tuple[str, ...]
+) -> _Returns:
+    """The usual names count only for a run that has none of the returns that its format names."""
+    evaluation, training = (
+        next((name for glob in stated for name in sorted(fnmatch.filter(names, glob))), None)
+        for stated in (eval_returns, train_returns)
+    )
+    if not (evaluation or training):
+        evaluation = _best(names, env, _EVALUATION)
+        # A group may have any name, but eval/reward is not the training's.
+        training = _best([name for name in names if not _OF_EVALUATION.match(name)], env, _TRAINING)
     if evaluation or training:
-        is_plain = not evaluation and not info.train_returns and re.fullmatch(_RETURN, training or "", re.I)
+        is_plain = not evaluation and not train_returns and re.fullmatch(_RETURN, training or "", re.I)
         return _Returns(evaluation, training, training if is_plain else None)
     placeholders = [name for name in names if name.lower() in PLACEHOLDERS and len(names) == 1]
-    return _Returns(
-        None, None, _best(frozenset(names), info.env, _LIKE_A_RETURN) or next(iter(placeholders), None)
-    )
+    return _Returns(None, None, _best(names, env, _LIKE_A_RETURN) or next(iter(placeholders), None))
+
+
+def return_names(info: RunInfo, names: set[str]) -> list[str]:
+    """Those of one run's metrics that are its evaluation and its training return, in that order."""
+    chosen = _returns(frozenset(names), info.env, info.eval_returns, info.train_returns)
+    return list(dict.fromkeys(filter(None, [chosen.evaluation, chosen.training])))
 
 
 def default_metric(runs: Runs, found: list[Finding] | None = None) -> Choice:
@@ -145,8 +140,9 @@ def default_metric(runs: Runs, found: list[Finding] | None = None) -> Choice:
     Raises:
         ValueError: If there is none.
     """
-    held = [(info, {count.metric for count in counts}) for info, counts in runs.metrics_by_run(found)]
-    returns = [_returns(info, names) for info, names in held]
+    listed = Recall(runs.members, runs.executor, found).map("Listing metrics", partial(RunView.metric_names))
+    held = list(zip(runs.infos([]), listed, strict=True))
+    returns = [_returns(names, info.env, info.eval_returns, info.train_returns) for info, names in held]
     # Beside a run's evaluation return, its "reward" is that of training, and so is that of its fellows.
     beside = {
         (info.format, own.training) for (info, _), own in zip(held, returns, strict=True) if own.evaluation

@@ -1,5 +1,6 @@
 """Gathers the commands, and turns errors and warnings into single lines."""
 
+import gc
 import io
 import os
 import pkgutil
@@ -95,6 +96,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output on Windows is cp1252, which lacks most characters that a name may hold.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # At Python's own threshold, looking for cycles takes a third of the time on many runs.
+    gc.set_threshold(20_000)
     arguments = sys.argv[1:] if arguments is None else arguments
     first = arguments[0] if arguments else ""
     names = [first] if first in _MODULES else [] if first in ("--help", "--version") else _MODULES

@@ -59,6 +59,18 @@ class Correction(NamedTuple):
     new: Any
 
 
+class Code(NamedTuple):
+    """What a run was started from."""
+
+    commit: str
+    changes: str | None  # The file of its uncommitted changes, which is named after its content.
+
+    @classmethod
+    def of(cls, provenance: dict[str, Any]) -> Code | None:
+        commit = (provenance.get("git") or {}).get("commit")
+        return cls(str(commit), (provenance.get("diff") or {}).get("file")) if commit else None
+
+
 @dataclass
 class RunInfo:
     """What is known about a run without reading its data."""
@@ -258,6 +270,9 @@ class Source(Protocol):
 
     def details(self) -> RunDetails:
         return RunDetails()
+
+    def code(self) -> Code | None:
+        return Code.of(self.details().provenance)
 
     def attachments(self) -> list[Attachment]:
         """In the order in which each process recorded them."""

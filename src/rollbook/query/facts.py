@@ -14,7 +14,7 @@ from rollbook.query.run_view import RunView
 
 
 def _commit(view: RunView, info: RunInfo) -> str | None:
-    return (view.source.details().provenance.get("git") or {}).get("commit")
+    return code.commit if (code := view.source.code()) else None
 
 
 def _started(view: RunView, info: RunInfo) -> str | None:

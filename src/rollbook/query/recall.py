@@ -51,12 +51,15 @@ class Recall:
         shelf: Shelf[Result] = Shelf(name, (self.views[number].source.path for number in keys))
         results = {number: known for number, key in keys.items() if (known := shelf.get(key)) is not None}
         missing = [number for number in details if number not in results]
-        problems = []
+        problems: list[Finding] = []
+        sets: dict[frozenset[str], Any] = {}
         for number, outcome in zip(missing, compute(missing) if missing else (), strict=True):
-            results[number] = outcome.result
+            result: Any = outcome.result
+            # Runs mostly have equal sets of names, which are then held and stored once.
+            results[number] = sets.setdefault(result, result) if isinstance(result, frozenset) else result
             problems += outcome.findings
             if number in keys and not outcome.findings:
-                shelf.put(keys[number], outcome.result)
+                shelf.put(keys[number], results[number])
         shelf.save()
         deliver(problems, self._found)
         return {number: results[number] for number in details}

@@ -138,6 +138,9 @@ class RunView:
         """The chosen positions on the seed axis, each with its seed."""
         return [(index, seed) for index, seed in enumerate(info.seeds) if self._has(index)]
 
+    def metric_names(self) -> frozenset[str]:
+        return frozenset(count.metric for count in self.metrics())
+
     def _has(self, seed_index: int) -> bool:
         return self.seed_indices is None or seed_index in self.seed_indices
 

@@ -22,6 +22,7 @@ from rollbook.core.model import (
     Ancestor,
     AttachedFile,
     Attachment,
+    Code,
     EpisodeSeries,
     MetricCount,
     RunDetails,
@@ -78,6 +79,10 @@ class StoredRun(Source):
     def _keep(self, manifest: manifests.Manifest) -> None:
         # Provenance is most of a manifest, and 100,000 runs' worth would fill the memory.
         self._summary = manifests.changed(manifest, provenance={}, resumes=[{}] * len(manifest["resumes"]))
+        self._code = Code.of(manifest["provenance"])
+
+    def code(self) -> Code | None:
+        return self._code
 
     @property
     def labels(self) -> manifests.Labels:

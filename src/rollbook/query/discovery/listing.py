@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 
 from rollbook.cache import disk as disk_cache
 from rollbook.cache.shelf import Shelf
-from rollbook.core.model import EpisodeSeries, MetricCount, RunInfo, Series, Source
+from rollbook.core.model import Code, EpisodeSeries, MetricCount, RunInfo, Series, Source
 from rollbook.query.run_view import RunView
 from rollbook.query.wrapped_source import WrappedSource
 from rollbook.store.format.manifest import NewerFormat
@@ -24,6 +24,7 @@ class _Listed(NamedTuple):
     identity: tuple[str, ...]
     shares_folder: bool
     tracker: dict[str, str]
+    code: Code | None
 
 
 class Listing:
@@ -45,7 +46,7 @@ class Listing:
                 return view, stored.shares_folder
             # Seeds of one setting then share one config, in memory and on disk.
             info.config = self._configs.setdefault(repr(info.config), info.config)
-            listed = _Listed(info, stored.identity(), stored.shares_folder, stored.tracker)
+            listed = _Listed(info, stored.identity(), stored.shares_folder, stored.tracker, stored.code())
             self._shelf.put((stamp, id), listed)
         self._runs.append(run := ListedRun(listed, stamp))
         config = listed.info.config
@@ -99,6 +100,9 @@ class ListedRun(WrappedSource):
 
     def identity(self) -> tuple[str, ...]:
         return self._listed.identity
+
+    def code(self) -> Code | None:
+        return self._listed.code
 
 
 class _Vanished(Source):
