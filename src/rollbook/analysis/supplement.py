@@ -25,7 +25,7 @@ from rollbook.core.rollouts import FILE, GROUP, PROMPT_ID
 from rollbook.core.text import safe_cells, some_of
 from rollbook.labels.settings import setting_keys
 from rollbook.query import groups, packed
-from rollbook.query.reduce.axes import X_AXES, code_of
+from rollbook.query.reduce.axes import X_AXES
 from rollbook.query.reduce.scores import cause_of
 from rollbook.query.reduce.scoring import losses_of, seeds_that_blew_up
 from rollbook.query.reduce.seeds import may_be_unfinished
@@ -161,7 +161,7 @@ def _anonymous(analysis: Analysis, runs: list[_Run]) -> list[RunInfo]:
     }
     for id in sorted({id for info in infos for id in (info.id, *(one.run for one in info.lineage))}):
         ids[id] = f"run-{len(ids) + 1:05}"
-    commits = [code_of(next(iter(run.views.values()))) for run in runs]
+    commits = [next(iter(run.views.values())).source.code() for run in runs]
 
     def config(info: RunInfo) -> dict[str, Any]:
         values = {key: groups.SeedRun(info, None, 0).value(f"config.{key}") for key in differing}

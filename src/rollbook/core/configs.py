@@ -74,8 +74,14 @@ def config_text(value: Any) -> str:
 
 def differing_keys(configs: Sequence[Mapping[str, Any]]) -> list[str]:
     """The dotted keys that not all of these nested configs have with the same value."""
-    first, keys = flatten_config(configs[0]) if configs else {}, set()
-    for flat in (flatten_config(config) for config in configs if config != configs[0]):
-        keys |= flat.keys() ^ first.keys()
-        keys.update(key for key, value in flat.items() if value != first.get(key, value))
-    return sorted(keys)
+    # Runs mostly differ in the same few sections, so only those are flattened.
+    sections: dict[str, None] = {}
+    for config in configs:
+        if {**config, **sections} != {**configs[0], **sections}:
+            sections |= dict.fromkeys(_unequal(config, configs[0]))
+    parts = [flatten_config({name: one[name] for name in sections if name in one}) for one in configs]
+    return sorted({key for part in parts if part != parts[0] for key in _unequal(part, parts[0])})
+
+
+def _unequal(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
+    return [*(one.keys() ^ other.keys()), *(key for key in one if one[key] != other.get(key, one[key]))]

@@ -22,7 +22,7 @@ UNKNOWN = "unknown"
 def lookup(info: RunInfo, seed: int | None, key: str) -> Any:
     """A label, fact or dotted config key; `config.seed` reaches a key that a label hides. None if absent."""
     if key in LABELS:
-        return {"run": info.id, "algo": info.algo, "env": info.env, "seed": seed, "status": info.status}[key]
+        return seed if key == "seed" else info.id if key == "run" else getattr(info, key)
     if key in info.facts:
         return info.facts[key]
     for name in (key, key.removeprefix("config.")):
@@ -69,13 +69,15 @@ class SeedRun:
             return " ".join(filter(None, [found, self.info.variant]))
         if found is None and key in ("algo", "env"):
             return UNKNOWN
-        return config_text(found) if isinstance(found, list | dict) or found != found else found
+        return config_text(found) if isinstance(found, (list, dict)) or found != found else found
 
     def group(self, by: Sequence[str]) -> tuple[Any, ...]:
         run = self
-        if any(key.removeprefix("config.") in self.info.variant_keys for key in by):
+        if self.info.variant_keys and any(
+            key.removeprefix("config.") in self.info.variant_keys for key in by
+        ):
             run = SeedRun(replace(self.info, variant=None), self.seed, self.last_step)
-        return tuple(run.value(key) for key in by)
+        return tuple(map(run.value, by))
 
 
 def seed_runs(views: Iterable[RunView]) -> list[SeedRun]:

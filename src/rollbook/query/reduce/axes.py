@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from rollbook.core.choices import checked_until, seconds_in
-from rollbook.core.model import Series
+from rollbook.core.model import Code, Series
 from rollbook.query.groups import X_AXES
 from rollbook.query.reduce.wall_time import training_seconds
 from rollbook.query.run_view import Points, RunView, in_view, taken
@@ -41,13 +41,6 @@ class Extent:
         """A run that went the whole way may have its last point a little earlier, as episodes end freely."""
         slack = 0 if status in UNFINISHED else min(self.gap, MOST_SLACK * step)
         return self.goes_on or self.last_step >= step or self.last_step + slack > step
-
-
-class Code(NamedTuple):
-    """What a run was started from."""
-
-    commit: str
-    changes: str | None  # The file of its uncommitted changes, which is named after its content.
 
 
 @dataclass
@@ -180,16 +173,10 @@ def survey(
     return survey_of(member, metric, points_until(member, metric, until), x, keep_distinct)
 
 
-def code_of(member: RunView) -> Code | None:
-    origin = member.source.details().provenance
-    commit, changes = (origin.get("git") or {}).get("commit"), (origin.get("diff") or {}).get("file")
-    return Code(str(commit), changes) if commit else None
-
-
 def survey_of(
     member: RunView, metric: str, points: Points, x: str = "step", keep_distinct: int = 0
 ) -> Survey:
-    found = Survey(list(points.remarks), code_of(member))
+    found = Survey(list(points.remarks), member.source.code())
     for clock, seed_index, step, position, value in along(member, points, x):
         low, high = position.min().item(), position.max().item()
         seeds = found.extents.setdefault(clock, {})

@@ -88,7 +88,9 @@ def score_seeds(
     """Returns None if no run has the metric. By default every group is compared with every other."""
     rule = replace(rule, better=direction_of(str(metric), rule.better))
     is_listing = not _LISTING_KEYS.isdisjoint(by)
-    work = partial(score_run, metric=metric, rule=rule)
+    # Whichever kind is the score, the runs are read in one way, so that the cache serves them all.
+    reading = replace(rule, hows=tuple(sorted(rule.hows, key=lambda how: (how in SCORE_KINDS, how))))
+    work = partial(score_run, metric=metric, rule=reading)
     results = Recall(views, executor, found).map(f"Scoring {metric}", work)
     surveys = [survey for survey, _ in results]
     unstarted = [
@@ -107,7 +109,7 @@ def score_seeds(
     order = [*groups.label_keys(by), "env", "seed", "run"]
     seeds.sort(key=lambda seed: groups.sort_key(seed.run.group(order)))
     frame, readings = _labels(seeds, by), {number: own for number, (_, own) in enumerate(results)}
-    whole = _read(seeds, readings, clock, rule)
+    whole = _read(seeds, readings, clock, reading)
     kind = SCORE_KINDS.get(rule.hows[0])
     state = _states(seeds, frame, sides, is_compared=kind is None or kind.at_common_budget)
     has_own_budget = np.array([views[seed.parts[0].number].until is not None for seed in seeds])
@@ -121,23 +123,23 @@ def score_seeds(
     beyond = (state["reach"] > judged["cut"]).to_numpy() & ~has_own_budget
     for cut, places in judged[beyond].groupby("cut").groups.items():
         numbers = sorted({part.number for place in places for part in seeds[place].parts})
-        work = partial(score_run, metric=metric, rule=replace(rule, until=int(cut)))
+        work = partial(score_run, metric=metric, rule=replace(reading, until=int(cut)))
         again = Recall([views[number] for number in numbers], executor, found).map(f"Scoring {metric}", work)
         readings |= {number: own for number, (_, own) in zip(numbers, again, strict=True)}
-    final = _read(seeds, readings, clock, rule) if beyond.any() else whole
+    final = _read(seeds, readings, clock, reading) if beyond.any() else whole
 
-    has_points = final["has_points"]
+    own_scores, has_points = final[rule.hows[0]], final["has_points"]
     is_unstarted = state["running"] & final["lowest"].isna()  # No episode may have ended yet.
-    diverged = (final["ends_nonfinite"] | (has_points & ~np.isfinite(final[0]))) & ~is_unstarted
+    diverged = (final["ends_nonfinite"] | (has_points & ~np.isfinite(own_scores))) & ~is_unstarted
     diverged |= state["broken"] & judged["is_short"]
     frame["diverged"] = diverged
     frame["unfinished"] = (judged["is_short"] | is_unstarted | ~has_points) & ~diverged
-    worst = _worst(frame, whole, final[0] * np.nan if rule.is_time else final[0], rule.sign)
-    for place, name in enumerate(["score", *rule.hows[1:]]):
-        scores = final[place] if is_listing else final[place].mask(diverged, frame["env"].map(worst))
+    worst = _worst(frame, whole, own_scores * np.nan if rule.is_time else own_scores, rule.sign)
+    for how, name in zip(rule.hows, ["score", *rule.hows[1:]], strict=True):
+        scores = final[how] if is_listing else final[how].mask(diverged, frame["env"].map(worst))
         frame[name] = scores.mask(frame["unfinished"])
     if rule.is_time:
-        _censor(frame, final[0], final["is_censored"] > 0)
+        _censor(frame, own_scores, final["is_censored"] > 0)
     frame["last_step"] = frame["last_step"].mask(beyond, judged["cut"]).astype(np.int64)
 
     cuts = {env: int(cut) for env, cut in judged["cut"].groupby(frame["env"]).first().dropna().items()}
@@ -192,7 +194,7 @@ def _labels(seeds: list[Seed], by: Sequence[str]) -> pd.DataFrame:
 def _read(
     seeds: list[Seed], readings: dict[int, dict[tuple[str, int], Reading]], clock: str | None, rule: ScoreRule
 ) -> pd.DataFrame:
-    """Returns a row for each seed, with the mean of its parts. The scores' columns are numbered."""
+    """Returns a row for each seed, with the mean of its parts."""
     nothing = Reading([np.nan] * len(rule.hows), np.nan, np.nan, False)
     parts = [
         readings[part.number].get((clock or "", part.seed_index), nothing)
@@ -203,7 +205,7 @@ def _read(
     values = np.array([(*one.scores, *one[1:], one is not nothing) for one in parts], float)
     with np.errstate(invalid="ignore"):
         means = np.add.reduceat(values, np.cumsum(sizes) - sizes) / sizes[:, None]
-    frame = pd.DataFrame(means, columns=[*range(len(rule.hows)), *Reading._fields[1:], "has_points"])
+    frame = pd.DataFrame(means, columns=[*rule.hows, *Reading._fields[1:], "has_points"])
     return frame.astype({"ends_nonfinite": bool, "has_points": bool})
 
 

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 from rollbook.core.configs import config_text
 from rollbook.core.findings import Finding, finding
-from rollbook.core.model import ENV_STEP, OWN_FORMAT, RunInfo
+from rollbook.core.model import ENV_STEP, OWN_FORMAT, Code, RunInfo
 from rollbook.core.progress import planned_steps
 from rollbook.core.text import some_of
 from rollbook.labels.settings import setting_keys
 from rollbook.query import groups, packed
-from rollbook.query.reduce.axes import MOST_SLACK, UNFINISHED, Code, Extent, Survey
+from rollbook.query.reduce.axes import MOST_SLACK, UNFINISHED, Extent, Survey
 
 # A run is short when it ends before this share of the longest beside it.
 SHORT_SHARE = 0.8
