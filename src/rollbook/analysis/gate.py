@@ -34,7 +34,7 @@ def gate_between(old: Scores, new: Scores, margin: float | str) -> stats.Gate:
         rows = rows.drop(columns="last_step", errors="ignore")
     if gaps := list(_gaps(rows, cells.fillna(0), new.dataset.study.seeds)):
         raise ValueError(f"The gate cannot judge, as runs are missing or unfinished: {some_of(gaps, 8)}.")
-    return stats.gate(rows, *sides, margin, level=study.level, better=study.score_better, found=[])
+    return stats.gate(rows, "OLD", "NEW", margin, level=study.level, better=study.score_better, found=[])
 
 
 def _is_open(scores: Scores) -> pd.Series:

@@ -53,7 +53,7 @@ def pack(analysis: Analysis, file: IO[bytes]) -> int:
     alone, hidden = _alone(analysis, runs, infos)
     if runs:
         times = "time" in {X_AXES.get(x or "") for x in [study.x, *(figure.x for figure in study.figures)]}
-        times |= any(isinstance(one.until, str) for one in (study, *study.methods))
+        times |= any(isinstance(until, str) for until in (study.until, *(one.until for one in study.methods)))
         points = io.BytesIO()
         budgets = {analysis.dataset.clock: study.until_step} if study.until_step else {}
         stretches = (

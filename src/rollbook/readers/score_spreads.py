@@ -110,7 +110,7 @@ def _deviations(
     usable = (
         (counts >= 2) & (counts < 2**31) & (np.floor(counts) == counts) & (spread >= 0) & (spread < np.inf)
     )
-    for index in np.flatnonzero(~usable & ~np.isnan(spread)):
+    for index in np.flatnonzero(~usable & ~np.isnan(spread)).tolist():
         message = (
             f"{name!r} gives no interval, which takes a spread of 0 or more and a count of 2 or more seeds; "
             "give that in a column 'n', or as a source's `seeds`"

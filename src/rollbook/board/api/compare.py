@@ -61,6 +61,7 @@ def compare(catalog: Catalog, params: Params) -> payloads.Comparison:
     )
     return {
         **scoring(analysis),
+        "statistic": verdicts[0].statistic if verdicts else study.statistic,
         "choice": analysis.dataset.choice,
         "definition": scores.definition,
         "max_seeds": study.seeds,
@@ -79,6 +80,6 @@ def compare(catalog: Catalog, params: Params) -> payloads.Comparison:
         "aggregates": [] if aggregates is None else list(map(worded, aggregates.to_dict("records"))),
         "improvements": [worded(asdict(one.improvement), decimals=2) for one in against_baseline],
         "scores": [_score(scores, row) for row in per_env.to_dict("records")],
-        "notes": list(scores.notes),
+        "notes": [f"Each is {scores.summary_words}.", *scores.notes],
         "findings": [one for one in found if one not in scores.evident],
     }

@@ -66,7 +66,10 @@ class RunTable:
             "study": {name: getattr(study, name) for name in _SHOWN_KEYS},
             "figures": study.to_dict().get("figures", []),
             "facts": [name for name in ("commit", "started", "source") if name not in keys],
-            "hows": [(how, kind.title) for how, kind in SCORE_KINDS.items()],
+            "hows": [
+                *((how, kind.title) for how, kind in SCORE_KINDS.items()),
+                ("checkpoint", "Picked checkpoint"),
+            ],
             "plain_labels": _plain_labels(study),
         }
 

@@ -91,12 +91,7 @@ function scores(answer) {
     answer.groups.map((group) => cell(group, env)),
   ]);
   const names = ["Env", ...answer.groups.map((group) => [swatch(group), wrappable(group.label)])];
-  return card(
-    "Scores by env",
-    [`Raw means with ${answer.level * 100}% intervals.`, ...answer.notes].join(" "),
-    names,
-    rows,
-  );
+  return card("Scores by env", answer.notes.join(" "), names, rows);
 }
 
 /** @param {Answer<"compare">} answer */
