@@ -72,3 +72,17 @@ def test_a_public_folder_is_right_with_no_flags(case, shared):
     assert [group for group in groups if not any(fits(row, group) for row in rows)] == []
     assert len(rows) == len(groups)
     assert case not in SAID or SAID[case] in {finding["code"] for finding in rows[0]["findings"]}
+
+
+LAYOUTS = (
+    "aborts_as_seeds aborts_choose_metric capital_seed env_in_algo env_spelt_twice envs_as_algos headerless "
+    "hidden_events time_prefix windowed_return"
+)
+
+
+@pytest.mark.parametrize("case", LAYOUTS.split())
+def test_a_hard_layout_is_right_with_no_flags(case, shared):
+    groups = json.loads((shared / "layouts/expected.json").read_text())[case]["groups"]
+    rows = json.loads(cli("table", shared / "layouts" / case, "--how", "last", "--json").out)
+    assert [group for group in groups if not any(fits(row, group) for row in rows)] == []
+    assert len(rows) == len(groups)

@@ -85,7 +85,7 @@ def explain(study: Settings) -> Explanation:
         if str(error) not in unused.values():
             raise
         discovery = Discovery(Runs([]), (), ())
-    result = Explanation(columns=discovery.labelling.columns)
+    result = Explanation(columns=discovery.columns)
     result.findings = [one for one in discovery.findings if not one.message.startswith("Skipped")]
     if others := some_of([source.path for source in study.sources]):
         message = f"The study's sources are left out; name each by itself: {others}"
@@ -109,8 +109,9 @@ def explain(study: Settings) -> Explanation:
     for step, problem in _missing_steps(study, unused, len(runs)) if study.step is None else ():
         result.steps.append(step)
         result.advice.append(Advice(problem, _flag("step", step)))
-    for doubt, answer in discovery.labelling.suggestions:
-        result.advice.append(Advice(f"{doubt}. To read them the other way", _flag("label", answer)))
+    for column in discovery.columns:
+        if answer := column.other_reading:
+            result.advice.append(Advice(f"{column.doubt}. For the other reading", _flag("label", answer)))
     return result
 
 
@@ -158,7 +159,7 @@ def _return_candidates(held: list[tuple[RunInfo, list[MetricCount]]], runs: list
     uses = Counter(count.metric for _, counts in held for count in counts)
     words = ("rew", "ret", "score", "succ", "win", "won", "perf")
     likely = [name for name in uses if chosen[name] or any(word in name.lower() for word in words)]
-    ranked = sorted(likely or uses, key=lambda name: (-chosen[name], -uses[name], len(name), name))
+    ranked = sorted(likely or uses, key=lambda name: (-chosen[name], -uses[name], name))
     return ranked[:_MOST_CANDIDATES]
 
 

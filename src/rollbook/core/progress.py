@@ -10,7 +10,7 @@ from typing import Any
 from rollbook.core.configs import flatten_config
 
 # The earlier a name, the more surely it counts env steps.
-_NAMES = ("total_timesteps", "total_env_steps", "n_timesteps", "num_timesteps", "total_steps")
+_NAMES = ("total_timesteps", "total_env_steps", "n_timesteps", "num_timesteps", "total_steps", "t_max")
 # These parts of a training count steps of their own.
 _OTHER_SECTION = re.compile(
     r"schedul|anneal|decay|warm_?up|explor|epsilon|optim|pretrain|buffer|replay|eval|(^|[._])(lr|test)([._]|$)"

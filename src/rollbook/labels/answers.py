@@ -65,6 +65,6 @@ def give_labels(runs: Sequence[RunPath], answers: Sequence[Answer]) -> None:
             if answer.name in ("algo", "env", "seed"):
                 run.labels[answer.name], run.origins[answer.name] = value, GIVEN
             else:
-                run.settings[answer.name] = value
+                run.config = run.config | {answer.name: value}
             if answer.name == "algo" and answer.folder:
                 run.named_parts = answer.parts_of(run.parts) or range(0)

@@ -5,20 +5,16 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from functools import lru_cache
 from statistics import median
 
-from rollbook.core.text import some_of
 from rollbook.labels.model import PATTERN
-from rollbook.labels.paths import CUT, SEPARATORS, Doubt, RunPath, grouped
-from rollbook.labels.scales import ScoreSizes
+from rollbook.labels.paths import CUT, SEPARATORS, Doubt, RunPath, Verdict, doubts_of, grouped
 from rollbook.labels.vocabulary import env_id_in, is_plain_name, known_env_in, names_algorithm, spellings
 from rollbook.labels.words import Cells, algo_column, factors, name_columns, values_of
 
 _CAMEL_CASE = re.compile(r"[A-Z][A-Za-z\d]*([a-z\d][A-Z][A-Za-z\d]*|[vV]\d+)")
-_ALIKE = math.log10(1.5)
-_SAMPLED_RUNS, _SAMPLED_ENVS = 3, 8
 
 
 def cut_known_envs(runs: Sequence[RunPath]) -> None:
@@ -62,24 +58,19 @@ def _cut_env(run: RunPath) -> None:
         run.cut_all(spellings(run.labels["env"]), "env")
 
 
-def cut_unknown_envs(
-    runs: Sequence[RunPath], sizes: ScoreSizes, settled: Collection[Hashable]
-) -> list[Doubt]:
+def cut_unknown_envs(runs: Sequence[RunPath], settled: Collection[Hashable]) -> list[Doubt]:
     doubts: list[Doubt] = []
     for same in grouped(runs, lambda run: run.shape):
-        if all("env" in run.labels for run in same):
-            continue
-        if any("env" in run.labels for run in same):
+        if not any("env" in run.labels for run in same):
+            doubts += _by_crossing(same, settled, is_all=len(same) == len(runs))
+        elif not all("env" in run.labels for run in same):
             _by_place(same)
-        else:
-            doubts += _by_crossing(same, sizes, settled)
-    lacking = [run for run in runs if "env" not in run.labels]
-    names = {run.labels["env"] for run in runs if "env" in run.labels} if lacking else set()
-    for name in sorted(names, key=lambda name: (-len(name), name)):
-        for run in lacking:
-            if "env" not in run.labels and any(run.matches(spellings(name))):
-                run.give("env", name)
-                _cut_env(run)
+    names = sorted(
+        {run.labels["env"] for run in runs if "env" in run.labels}, key=lambda name: (-len(name), name)
+    )
+    for run in runs:
+        if "env" not in run.labels:
+            run.give("env", next((name for name in names if run.cut_all(spellings(name), "env")), None))
     return doubts
 
 
@@ -97,7 +88,7 @@ def _by_place(runs: list[RunPath]) -> None:
     for run in runs:
         for part, before, after in ranked if "env" not in run.labels else ():
             found = _between(before, after).fullmatch(run.free[part])
-            if found and is_plain_name(found[1]) and not names_algorithm(found[1]):
+            if found and _could_be_env(found[1]):
                 run.give("env", found[1], "its place in the path")
                 _cut_env(run)
                 break
@@ -117,76 +108,56 @@ def _between(before: tuple[str, ...], after: tuple[str, ...]) -> re.Pattern[str]
     )
 
 
-def _by_crossing(runs: list[RunPath], sizes: ScoreSizes, settled: Collection[Hashable]) -> Iterator[Doubt]:
+def _by_crossing(runs: list[RunPath], settled: Collection[Hashable], *, is_all: bool) -> list[Doubt]:
     columns = [piece for cells in name_columns(runs) for piece in factors(cells)]
-    algos = algo_column(columns)
-    has_algo = algos is not None or all("algo" in run.labels for run in runs)
+    has_algo = algo_column(columns) is not None or all("algo" in run.labels for run in runs)
     candidates = [
         cells
         for cells in reversed(columns)
-        if len(cells) == len(runs) and next(iter(cells.values())).column not in settled
-        if all(
-            is_plain_name(name) and not names_algorithm(name) and not re.search(r"[ _-]\d+$", name)
-            for name in values_of(cells)
-        )
+        if len(cells) == len(runs) and cells[runs[0]].column not in settled
+        if all(_could_be_env(name) and not re.search(r"[ _-]\d+$", name) for name in values_of(cells))
     ]
-    judged = [
-        (_evidence(cells, columns, has_algo, sizes), cells)
-        for cells in candidates
-        if len(values_of(cells)) > 1
-    ]
-    weight, best = max(judged, key=lambda pair: pair[0], default=(0, {}))
-    if not judged and has_algo and len(candidates) == 1 and all("seed" in run.labels for run in runs):
-        # As in ppo/maze/seed0, where nothing else is left.
-        name = values_of(candidates[0])[0]
-        weight, best = (3, candidates[0]) if name in runs[0].parts and not re.search(r"\d", name) else (0, {})
-    if weight in (1, 2):
-        names = some_of(values_of(best), 3)
-        reason = f"{names} are taken for envs" if weight == 2 else f"{names} may be envs"
-        yield Doubt(reason, next(iter(best.values())).column, "setting" if weight == 2 else "env")
-    for run, cell in best.items() if weight > 1 else ():
-        run.give("env", cell.text, "how the paths vary" + (", as a guess" if weight == 2 else ""))
+    judged = [(_verdict(cells, columns, has_algo), cells) for cells in candidates if values_of(cells)[1:]]
+    verdict, best = max(judged, key=lambda pair: pair[0], default=(Verdict.NO, {}))
+    # In ppo/maze/seed0, nothing else is left.
+    if len(candidates) == 1 and not judged and has_algo and is_all and all(run.is_repeat for run in runs):
+        best = candidates[0]
+        name = best[runs[0]].text
+        verdict = Verdict.YES if name in runs[0].parts and not re.search(r"\d", name) else Verdict.NO
+    for run, cell in best.items() if verdict >= Verdict.LIKELY else ():
+        run.give("env", cell.text, "how the paths vary")
         run.cut(cell, "env")
         _cut_env(run)
+    return doubts_of(verdict, "env", list(best.values()))
 
 
-def _evidence(cells: Cells, columns: list[Cells], has_algo: bool, sizes: ScoreSizes) -> int:
-    """3 if the column is the env, 2 if it is likelier than not, 1 if it may be, and else 0."""
-    names = values_of(cells)
+def _could_be_env(name: str) -> bool:
+    return is_plain_name(name) and not names_algorithm(name)
+
+
+def _verdict(cells: Cells, columns: list[Cells], has_algo: bool) -> Verdict:
     if all(cell.text.lower() in (run.clues.info.env or "").lower() for run, cell in cells.items()):
-        return 3  # It goes with what the files only hint at.
-    others = [other for other in columns if other is not cells]
-
-    def method(run: RunPath) -> Hashable:
-        return run.labels.get("algo"), *(other[run].text for other in others if run in other)
-
-    others = [
-        other
-        for other in others
-        if len({(cells[run].text, cell.text) for run, cell in other.items()}) > len(names)
-    ]
-    methods = grouped(cells, method)
-    crosses = sum(len({cells[run].text for run in same}) > 1 for same in methods) > 1
-    measured = _spread(grouped(cells, lambda run: cells[run].text), sizes)
-    spread = measured or 0
-    are_capitalised = all(map(_CAMEL_CASE.fullmatch, names))
-    if crosses:
-        if (are_capitalised and has_algo) or spread > max(math.log10(2), 2 * (_spread(methods, sizes) or 0)):
-            return 3
-        is_whole = all(cell.text == run.parts[cell.part] for run, cell in cells.items())
-        if is_whole and has_algo and (measured is None or spread > _ALIKE):
-            return 3
-        return 2 if is_whole or are_capitalised else 1
-    if has_algo and len(methods) == 1:
-        return 2 if are_capitalised or spread > 1 else 1
-    return 1 if spread > 1 or are_capitalised else 0
+        return Verdict.YES  # It goes with what the files only hint at.
+    envs = grouped(cells, lambda run: cells[run].text)
+    # A column that only follows this one tells no methods apart.
+    others = [own for own in columns if len({(cells[run].text, own[run].text) for run in own}) > len(envs)]
+    methods = grouped(
+        cells, lambda run: (run.labels.get("algo"), *(own[run].text for own in others if run in own))
+    )
+    measured = _spread(envs)
+    spread, are_capitalised = measured or 0, all(map(_CAMEL_CASE.fullmatch, values_of(cells)))
+    if sum(len({cells[run].text for run in same}) > 1 for same in methods) > 1:
+        is_folder = all(cell.text == run.parts[cell.part] for run, cell in cells.items())
+        looks_so = are_capitalised or (is_folder and (measured is None or spread > math.log10(1.5)))
+        if (looks_so and has_algo) or spread > max(math.log10(2), 2 * (_spread(methods) or 0)):
+            return Verdict.YES
+        return Verdict.LIKELY if is_folder or are_capitalised else Verdict.MAYBE
+    signs = (has_algo and len(methods) == 1) + are_capitalised + (spread > 1)
+    return Verdict(min(signs, Verdict.LIKELY))
 
 
-def _spread(groups: list[list[RunPath]], sizes: ScoreSizes) -> float | None:
-    """By how many powers of ten the groups' scores differ."""
-    sampled = [
-        [sizes.size(run.clues) for run in same[:: -(-len(same) // _SAMPLED_RUNS)]]
-        for same in groups[:_SAMPLED_ENVS]
-    ]
-    usual = [median(known) for own in sampled if (known := [size for size in own if size is not None])]
+def _spread(groups: list[list[RunPath]]) -> float | None:
+    """By how many powers of ten the groups' scores differ, judged by a few runs of a few groups."""
+    sizes = [[run.clues.score_size for run in same[:: 1 + len(same) // 4]] for same in groups[:8]]
+    usual = [median(known) for own in sizes if (known := [size for size in own if size is not None])]
     return max(usual) - min(usual) if usual else None

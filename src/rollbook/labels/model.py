@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
 
 from rollbook.core.model import Finding, RunInfo, Source
 
 # A setting keeps runs apart, and joins their method's name. What is skipped, such as a time, says nothing.
-Role = Literal["algo", "env", "seed", "setting", "skip"]
-ROLES: tuple[Role, ...] = get_args(Role)
+ROLES = ("algo", "env", "seed", "setting", "skip")
+# The fields of a `RunInfo` that labelling decides.
+LABEL_FIELDS = ("algo", "env", "seeds", "variant", "variant_keys", "origins")
 
 # Where labels come from.
 PATH = "the path"
@@ -18,6 +24,8 @@ NUMBERED = "its number among the runs beside it"
 PATTERN = "--pattern"
 GIVEN = "--label"
 RECORDED = "recorded with the run"
+
+_RETURN = re.compile(r"return|rew|score|(?<![a-z])(ep_?)?r(et)?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -28,42 +36,35 @@ class RunClues:
     info: RunInfo  # With the labels that its files or the pattern state.
     root: str  # The path that the user named.
     path: tuple[str, ...]  # All the parts of its path, and then its names within a file.
-    depth: int  # How many of those lie below the root.
-    guessed: frozenset[str] = frozenset()  # The labels of `info` that hold only if the path has none.
+    depth: int  # How many of those lie below the root, and at least one.
+    guessed: frozenset[str]  # The labels of `info` that hold only if the path has none.
+
+    @cached_property
+    def score_size(self) -> float | None:
+        """The power of ten of its largest return. This is the one clue that takes reading."""
+        names = [count.metric for count in self.source.metrics() if _RETURN.search(count.metric)]
+        name = min(names, key=len, default="")
+        parts = [series.value for series in self.source.scalars([name])]
+        parts += [own.columns["return"] for own in self.source.episodes() if name == f"{own.split}/return"]
+        sizes = abs(np.concatenate([np.empty(0), *parts]))
+        sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+        return math.log10(sizes.max()) if len(sizes) > 4 else None
 
 
-@dataclass(frozen=True)
-class RunLabels:
-    """These replace the fields of the same names in a `RunInfo`."""
-
-    algo: str | None
-    env: str | None
-    seeds: tuple[int | None, ...]
-    variant: str | None
-    variant_keys: tuple[str, ...]
-    origins: dict[str, str]
-    config: dict[str, Any] | None  # None unless the user gave settings.
-
-    def changes(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "config" or value}
-
-
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     """One place in the runs' paths."""
 
     name: str  # A value that no earlier column has. The answer `env=@NAME` means this column.
-    role: Role
+    role: str
     values: tuple[str, ...]
     runs: int
-    doubt: str | None = None
+    doubt: str | None
+    other_reading: str | None  # An answer for the doubt. It has been tried, and changes the groups.
 
 
 @dataclass(frozen=True)
 class Labelling:
-    runs: tuple[RunLabels, ...]
-    columns: tuple[Column, ...]
-    env_names: Mapping[str, str]  # The name for each other spelling of an env.
-    findings: tuple[Finding, ...]
-    # Each doubt with the answer that takes the other reading. That has been tried, and changes the groups.
-    suggestions: tuple[tuple[str, str], ...] = ()
+    runs: tuple[RunInfo, ...] = ()
+    columns: tuple[Column, ...] = ()
+    env_names: Mapping[str, str] = field(default_factory=dict)  # The name for each other spelling of an env.
+    findings: tuple[Finding, ...] = ()

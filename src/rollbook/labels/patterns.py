@@ -31,7 +31,7 @@ class Pattern:
             )
 
     def _field(self, piece: str, seen: set[str]) -> str:
-        name, _, choices = piece.strip("{}").partition(":")
+        name = piece.strip("{}")
         if name in ("", "*", "_") or piece.startswith("*"):
             return ".*?" if piece == "**" else "[^/]*?"
         # With a plus, a field takes as much as it can, so that {algo+}_{env} keeps ppo_lagrangian whole.
@@ -43,8 +43,6 @@ class Pattern:
         if name in seen:
             return f"(?P={name})"
         seen.add(name)
-        if choices:
-            form = "|".join(map(re.escape, sorted(choices.split("|"), key=len, reverse=True)))
         return r"(?P<seed>-?\d+)" if name == "seed" else f"(?P<{name}>{form})"
 
     def _fields(self, parts: Sequence[str], above: Sequence[str]) -> dict[str, str] | None:

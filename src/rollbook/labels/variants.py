@@ -5,12 +5,11 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rollbook.core.configs import flatten_config
-from rollbook.core.model import RunInfo
-from rollbook.core.text import some_of
-from rollbook.labels.paths import Doubt, RunPath, grouped
+from rollbook.labels.model import NUMBERED, PATH
+from rollbook.labels.paths import Doubt, RunPath, Verdict, doubts_of, grouped
 from rollbook.labels.settings import setting_keys, setting_names
 from rollbook.labels.vocabulary import is_plain_name
 
@@ -18,35 +17,33 @@ from rollbook.labels.vocabulary import is_plain_name
 _WORD = re.compile(r"[^_\s-]+(?:(?:[_-]|(?<=\de)-)\d[^_\s-]*)*")
 
 
-@dataclass(eq=False)
 class Member:
     """A run, and what keeps it apart from others of its algo and env."""
 
-    path: RunPath
-    info: RunInfo  # With its algo, env and seed.
-    names: tuple[str, ...]
-    settings: str = ""
-    own_line: str = ""  # Its time or id, if nothing shows that it belongs with another run.
-    is_assumed: bool = False  # Whether it counts as a seed only because its config equals another's.
-    variant: str | None = None
-    variant_keys: tuple[str, ...] = ()
+    def __init__(self, run: RunPath) -> None:
+        info, labels = run.clues.info, run.labels
+        self.path, self.stated, self.names = run, info.variant, run.texts("setting")
+        self.info = replace(
+            info,
+            algo=labels.get("algo"),
+            env=labels.get("env"),
+            seeds=(labels.get("seed"), *info.seeds[1:]),
+            config=run.config,
+            origins=info.origins | run.origins,
+        )
+        self.settings = ""
+        self.own_line = ""  # Its time or id, if nothing shows that it belongs with another run.
+        self.is_assumed = False  # Whether it counts as a seed only because its config equals another's.
 
 
 def with_variants(runs: Sequence[RunPath]) -> tuple[list[Member], list[Doubt]]:
-    members = [Member(run, _labelled(run), run.texts("setting")) for run in runs]
+    members = list(map(Member, runs))
     doubts: list[Doubt] = []
     for method in grouped(members, lambda member: member.info.algo):
-        for group in grouped(method, lambda member: (member.info.env, member.info.variant)):
+        for group in grouped(method, lambda member: (member.info.env, member.stated)):
             doubts += _tell_apart(group) if len(group) > 1 else ()
         _name_variants(method)
     return members, doubts
-
-
-def _labelled(run: RunPath) -> RunInfo:
-    info, labels = run.clues.info, run.labels
-    seeds = (labels["seed"], *info.seeds[1:]) if "seed" in labels else info.seeds
-    config = info.config | run.settings if run.settings else info.config
-    return replace(info, algo=labels.get("algo"), env=labels.get("env"), seeds=seeds, config=config)
 
 
 def _tell_apart(group: list[Member]) -> Iterator[Doubt]:
@@ -70,10 +67,7 @@ def _tell_apart(group: list[Member]) -> Iterator[Doubt]:
 
 
 def _describes_itself(run: RunPath) -> bool:
-    if "seed" not in run.labels:
-        return False
-    stated = {role for role in ("algo", "seed") if role in run.clues.info.origins} - run.clues.guessed
-    return "seed" in stated and (run.has_config or "algo" in stated)
+    return "seed" not in run.clues.guessed and (run.has_config or "algo" not in run.clues.guessed)
 
 
 def _repeats_seed(members: list[Member]) -> bool:
@@ -82,34 +76,24 @@ def _repeats_seed(members: list[Member]) -> bool:
 
 
 def _judge_unseeded(alike: list[Member]) -> Iterator[Doubt]:
-    """These differ in no more than a time or an id."""
-    unseeded = [
-        one for one in alike if not ("seed" in one.path.labels or one.path.is_repeat or one.path.by_pattern)
-    ]
+    """These differ in no more than a seed, a time or an id."""
+    # Beside runs that name their seeds, a bare number counts attempts.
+    weak = (None, NUMBERED) if any(one.info.origins.get("seed") == PATH for one in alike) else (None,)
+    unseeded = [one for one in alike if one.path.origins.get("seed") in weak and not one.path.by_pattern]
+    unseeded = [one for one in unseeded if "seed" in one.path.labels or not one.path.is_repeat]
     for same in grouped(unseeded, lambda member: member.path.attempt):
-        if len(same) + len(alike) - len(unseeded) < 2:
+        if len(same) == 1 and len(unseeded) == len(alike):
             continue
         if all(member.path.has_config for member in same):
             for member in same:
                 member.is_assumed = True
             continue
-        telling = _not_in_all([tuple(member.path.parts) for member in alike])
-        for member in same:
-            ids = [
-                cell
-                for cell in member.path.cells
-                if cell.role == "skip" and member.path.parts[cell.part] in telling
-            ]
-            member.own_line = (
-                ids[0].text if ids else "/".join(filter(telling.__contains__, member.path.parts))
-            )
-        if len({member.own_line for member in same} - {""}) < len(same):
-            for member in same:
-                member.own_line = member.info.id
-        if ids:
-            yield Doubt(
-                f"{some_of([member.own_line for member in same], 2)} may be seeds", ids[0].column, "seed"
-            )
+        times = [next((cell for cell in one.path.cells if cell.role == "skip"), None) for one in same]
+        texts = [" ".join(member.path.texts("skip")) for member in same]
+        for member, text in zip(same, texts, strict=True):
+            member.own_line = text if text and len(set(texts)) == len(same) else member.info.id
+        if cells := list(filter(None, times)):
+            yield from doubts_of(Verdict.MAYBE, "seed", cells)
 
 
 def _not_in_all(paths: Collection[tuple[str, ...]]) -> set[str]:
@@ -122,9 +106,9 @@ def _name_variants(method: list[Member]) -> None:
     telling: set[str] = set()
     envs = grouped(method, lambda member: member.info.env)
     for env in envs:
-        if len(own := {member.info.variant for member in env}) > 1:
+        if len(own := {member.stated for member in env}) > 1:
             stated |= own
-        for same in grouped(env, lambda member: member.info.variant):
+        for same in grouped(env, lambda member: member.stated):
             telling |= _not_in_all({member.names for member in same})
     names = {
         member: tuple(name for name in member.names if name in telling or name == _own_name(member))
@@ -132,15 +116,17 @@ def _name_variants(method: list[Member]) -> None:
     }
     short = _short_names(set(names.values()), whole=method[0].info.algo is None)
     for member in method:
-        variant = member.info.variant if member.info.variant in stated else None
+        variant = member.stated if member.stated in stated else None
         name = short[names[member]]
         name = "" if name == variant else f"#{name}" if name.isdecimal() and member.info.algo else name
         words = [variant, name, member.path.attempt, member.own_line, member.settings]
-        member.variant = " ".join(filter(None, words)) or None
+        member.info.variant = " ".join(filter(None, words)) or None
+        if member.info.variant not in (None, member.stated):
+            member.info.origins["variant"] = "what differs from the runs beside it"
     for env in envs:
-        keys = _explaining_keys(env) if len({member.variant for member in env}) > 1 else ()
+        keys = _explaining_keys(env) if len({member.info.variant for member in env}) > 1 else ()
         for member in env:
-            member.variant_keys = keys
+            member.info.variant_keys = keys
 
 
 def _own_name(member: Member) -> str | None:
@@ -175,6 +161,6 @@ def _explaining_keys(members: list[Member]) -> tuple[str, ...]:
     seen: dict[str, str | None] = {}
     for member in members if keys else ():
         flat = flatten_config(member.info.config)
-        if seen.setdefault(repr([flat.get(key) for key in keys]), member.variant) != member.variant:
+        if seen.setdefault(repr([flat.get(key) for key in keys]), member.info.variant) != member.info.variant:
             return ()
     return tuple(keys)

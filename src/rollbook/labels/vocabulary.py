@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 _ALGOS = (
@@ -46,7 +47,7 @@ KNOWN_ENV = re.compile(
 )
 ENV_ID = re.compile(r"[A-Za-z][A-Za-z0-9]*(?:-[A-Za-z0-9]+)*?-(?:v\d+|bsuite|misc|MinAtar)(?![A-Za-z0-9])")
 _NAMED_ENV = re.compile(r"(?<![A-Za-z])env(?:_id|_name)?[=_](?P<env>[^,\0]+?)(?=,|_?\0|_number|$)")
-NAMESPACES = ("ALE", "dm_control", "MinAtar")
+_NAMESPACES = ("ALE", "dm_control", "MinAtar")
 SB3_EVENTS = re.compile(r"[A-Z][A-Za-z0-9]*_\d+")  # Stable-Baselines3 numbers its folders: PPO_1, PPO_2.
 # It also adds such a number to the name that it is given: ppo_seed0_1.
 SEED = re.compile(r"(?<![a-z])seed[ _=-]?(?P<seed>\d{1,18})(?!\d)(?:_\d$)?", re.IGNORECASE)
@@ -87,6 +88,15 @@ def is_plain_name(text: str) -> bool:
     return not _NO_NAME.fullmatch(text)
 
 
+def with_namespaces(parts: Sequence[str]) -> list[str]:
+    """An id such as ALE/Pong-v5 makes two folders, and is one part."""
+    joined: list[str] = []
+    for part in parts:
+        is_inner = joined and joined[-1] in _NAMESPACES and ENV_ID.match(part)
+        joined.append(f"{joined.pop()}/{part}" if is_inner else part)
+    return joined
+
+
 def is_label(folder: str) -> bool:
     """A project's folder such as proj-v1 has the form of an env's id, but not its capitals or its name."""
     is_env = ENV_ID.fullmatch(folder) and (KNOWN_ENV.match(folder) or re.match(r"[A-Z]\w*[a-z][A-Z]", folder))
@@ -105,7 +115,7 @@ def env_id_in(part: str) -> str | None:
     if named := _NAMED_ENV.search(part):
         inner = ENV_ID.search(named["env"])
         return named["env"][: inner.end()] if inner else named["env"]
-    if part.partition("/")[0] in NAMESPACES and (spaced := ENV_ID.search(part)):
+    if part.partition("/")[0] in _NAMESPACES and (spaced := ENV_ID.search(part)):
         return part[: spaced.end()]
     algos = (
         algo

@@ -6,14 +6,17 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from functools import lru_cache
+from itertools import takewhile
 
-from rollbook.labels.paths import SEPARATORS, Cell, RunPath, grouped
+from rollbook.labels.model import PATH
+from rollbook.labels.paths import Cell, RunPath, grouped
 from rollbook.labels.vocabulary import NOISE, SB3_EVENTS, is_plain_name, names_algorithm
 
 Cells = dict[RunPath, Cell]
-_NAME = re.compile(r"[^\0,]+")
-_NOISY = re.compile(
-    rf"(?:(?:{NOISE}|rewards?|returns?|scores?)[ _.-]+(?=[a-z]))?(?P<name>.*?)(?:[ _.-]+(?:{NOISE}))?", re.I
+_NAMES = re.compile(
+    rf"(?:({NOISE}|rewards?|returns?|scores?)[ _.-]+(?=[a-z]))?([^\0 _,.=-][^\0,]*?)"
+    rf"(?:[ _.-]+({NOISE}))?[ _.=-]*(?=[\0,]|$)",
+    re.IGNORECASE,
 )
 # A number stays with the word before it, as in lr_3e-4.
 _JOINT = re.compile(r"[ _-]+(?![\d _-])")
@@ -22,17 +25,7 @@ _JOINT = re.compile(r"[ _-]+(?![\d _-])")
 @lru_cache(maxsize=4096)
 def _spans(text: str) -> list[tuple[int, int]]:
     """Where a part has names. A word such as "logs" at either end of one is a name of its own."""
-    edges = []
-    for found in _NAME.finditer(text):
-        start = found.end() - len(found[0].lstrip(SEPARATORS))
-        inner = _NOISY.fullmatch(text, start, max(start, found.start() + len(found[0].rstrip(SEPARATORS))))
-        first, last = inner.span("name") if inner else found.span()
-        edges += [(found.start(), first), (first, last), (last, found.end())]
-    stripped = [
-        (end - len(text[start:end].lstrip(SEPARATORS)), text[start:end].strip(SEPARATORS))
-        for start, end in edges
-    ]
-    return [(start, start + len(name)) for start, name in stripped if name]
+    return [span for found in _NAMES.finditer(text) for span in map(found.span, (1, 2, 3)) if span[0] >= 0]
 
 
 def name_columns(runs: Sequence[RunPath]) -> list[Cells]:
@@ -117,23 +110,21 @@ def cut_algos(runs: Sequence[RunPath]) -> None:
             for cells in columns
             if not all(SB3_EVENTS.fullmatch(run.parts[cell.part]) for run, cell in cells.items())
         ]
-        known = algo_column(own) or algo_column(columns)
+        known = algo_column(own) or algo_column(columns) or {}
         unknown = _unknown_method(columns, len(same))
         for run in same:
             cells = [column[run] for column in columns if run in column]
-            algo = known.get(run) if known else None
-            origin = "the path" if algo and names_algorithm(algo.text) else "its place in the path"
-            if not (algo and names_algorithm(algo.text)):
-                algo = next((cell for cell in reversed(cells) if names_algorithm(cell.text)), algo)
+            # Beside ppo/maze, the first folder of ours/maze is an algo too.
+            choices = [known.get(run), *reversed(cells)]
+            algo = next((cell for cell in choices if cell and names_algorithm(cell.text)), known.get(run))
             if algo is None and (run.texts("env") or "seed" in run.labels):
                 algo = unknown.get(run)
-            if "algo" in run.labels or algo is None:
-                algo = None
-            else:
-                run.give("algo", algo.text, origin)
+            name = algo.text if algo and "algo" not in run.labels else None
+            run.give("algo", name, PATH if names_algorithm(name or "") else "its place in the path")
             for cell in cells:
-                is_algo = algo is not None and cell.text == algo.text
-                run.cut(cell, "algo" if is_algo else "skip" if cell.part in run.named_parts else "setting")
+                other = "skip" if cell.part in run.named_parts else "setting"
+                # A name that only repeats the algo says nothing more.
+                run.cut(cell, "algo" if name and cell.text.lower() == name.lower() else other)
         for column in columns:
             pieces = list(factors(column))
             for run, cell in (pair for piece in pieces[len(pieces) == 1 :] for pair in piece.items()):
@@ -141,10 +132,11 @@ def cut_algos(runs: Sequence[RunPath]) -> None:
 
 
 def _unknown_method(columns: Sequence[Cells], count: int) -> Cells:
-    """The nearest column that all runs have and that varies within an env, or else the nearest of all."""
+    """The nearest column that all runs have and that varies within an env, or else the nearest constant."""
     named = [cells for cells in reversed(columns) if any(map(is_plain_name, values_of(cells)))]
     for cells in named:
         pairs = {(run.labels.get("env"), cell.text) for run, cell in cells.items()}
         if len(cells) == count and len(pairs) > len(dict(pairs)):
             return cells
-    return named[0] if named and len(named[0]) == count and len(values_of(named[0])) == 1 else {}
+    whole = takewhile(lambda cells: len(cells) == count, named)
+    return next((cells for cells in whole if len(values_of(cells)) == 1), {})

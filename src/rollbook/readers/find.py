@@ -46,7 +46,7 @@ def find_runs(
     """
     found = search_runs(root, files, pattern, step, passed_over)
     clues = [run.clues(str(root)) for run in found.runs]
-    labelling = infer(clues, pattern=None if pattern is None else Pattern(pattern))
+    labelling = infer(clues, (), None if pattern is None else Pattern(pattern), ())
     for run, labels in zip(found.runs, labelling.runs, strict=True):
         run.take_labels(labels)
     findings.warn([*found.findings, *labelling.findings])

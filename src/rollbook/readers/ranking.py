@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rollbook.labels.model import PATH
-from rollbook.labels.paths import with_namespaces
-from rollbook.labels.vocabulary import SEED
+from rollbook.labels.vocabulary import SEED, with_namespaces
 from rollbook.readers.facts import Facts, from_config, joined
 
 # Folder names that a tool makes, with what they say.

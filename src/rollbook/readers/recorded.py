@@ -25,7 +25,7 @@ def clues_of_stored(source: Source, root: str, pattern: Pattern | None) -> RunCl
         stated += [named(tracker.get(key, "")) for key in ("name", "group")]
         place = place.with_name("run")
     facts, guessed, _ = ranked_facts(place, info.config, stated)
-    depth = len(place.parts) - len(Path(root).parts)
+    depth = max(len(place.parts) - len(Path(root).parts), 1)
     return RunClues(source, replace(info, **_labels(info, facts)), root, place.parts, depth, guessed)
 
 

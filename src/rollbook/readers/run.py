@@ -18,7 +18,7 @@ from rollbook.cache.memory import decoded
 from rollbook.core.conventions import LOG_CALL
 from rollbook.core.model import ENV_STEP, EpisodeSeries, MetricCount, RunInfo, Series, Source
 from rollbook.core.rollouts import ID, unnamed_id
-from rollbook.labels.model import RunClues, RunLabels
+from rollbook.labels.model import RunClues
 from rollbook.readers.axes import UNDECIDED, on_logged_env_steps, on_their_counters
 from rollbook.readers.describe import facts_of, info_of
 from rollbook.readers.discovery import deduplicate
@@ -69,8 +69,8 @@ class ForeignRun(Source):
         depth = max(len(place) - len(self._search.base.parts), 1) + len(names)
         return RunClues(self, self._info, root, place + names, depth, self._guessed)
 
-    def take_labels(self, labels: RunLabels) -> None:
-        self._info = replace(self._info, **labels.changes())
+    def take_labels(self, labelled: RunInfo) -> None:
+        self._info = labelled
 
     def metrics(self) -> list[MetricCount]:
         data = self._data()

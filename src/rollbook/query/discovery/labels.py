@@ -11,12 +11,11 @@ from typing import Any
 from rollbook.core.findings import finding
 from rollbook.core.model import OWN_FORMAT, Finding
 from rollbook.core.text import some_of
-from rollbook.labels.model import RECORDED, Labelling
+from rollbook.labels.model import LABEL_FIELDS, RECORDED, Labelling
 from rollbook.labels.spellings import EnvUse, one_spelling
 from rollbook.query.run_view import RunView
 
 Found = Sequence[tuple[str, RunView]]  # Each run, with the path under which it was found.
-NO_LABELLING = Labelling((), (), {}, ())
 
 
 def fill_labels(found: Found, pattern: str | None, answers: Sequence[str]) -> Labelling:
@@ -29,7 +28,7 @@ def fill_labels(found: Found, pattern: str | None, answers: Sequence[str]) -> La
     if not (
         inferred or pattern or answers
     ):  # Stores alone need none of this, which keeps `rollbook ls` quick.
-        return NO_LABELLING
+        return Labelling()
     from rollbook.labels.inference import infer
     from rollbook.labels.patterns import Pattern
     from rollbook.readers.recorded import clues_of_stored, missing_labels
@@ -39,17 +38,18 @@ def fill_labels(found: Found, pattern: str | None, answers: Sequence[str]) -> La
     for root, view in recorded if pattern or answers else ():
         view.labels = missing_labels(view.source, root, form, answers)
     if not inferred:
-        return NO_LABELLING
+        return Labelling()
     clues = []
     for root, view in inferred:
         source: Any = view.source
         own = clues_of_stored(source, root, form) if hasattr(source, "shares_folder") else source.clues(root)
         clues.append(own if own.info.id == view.id else replace(own, info=replace(own.info, id=view.id)))
     labelling = infer(clues, answers, form, [use for root, view in recorded for use in _use(view, root)])
-    for (_, view), own, labels in zip(inferred, clues, labelling.runs, strict=True):
+    for (_, view), info in zip(inferred, labelling.runs, strict=True):
+        view.labels = {name: getattr(info, name) for name in LABEL_FIELDS}
         # A run's own config may still grow, so it is not held here without need.
-        is_changed = own.info.config != view.source.info.config if pattern else False
-        view.labels = ({"config": own.info.config} if is_changed else {}) | labels.changes()
+        if (pattern or answers) and info.config != view.source.info.config:
+            view.labels["config"] = info.config
     for _, view in recorded if labelling.env_names else ():
         view.labels |= _respelt(view, labelling.env_names)
     # A paper's SAC is not the user's own.

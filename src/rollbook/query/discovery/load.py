@@ -10,9 +10,9 @@ from typing import Any
 
 from rollbook.core import findings
 from rollbook.core.model import Finding, RunInfo
-from rollbook.labels.model import Labelling
+from rollbook.labels.model import Column
 from rollbook.query.discovery.copies import distinct
-from rollbook.query.discovery.labels import NO_LABELLING, fill_labels
+from rollbook.query.discovery.labels import fill_labels
 from rollbook.query.discovery.listing import Listing
 from rollbook.query.discovery.s3 import IGNORE, FindInBucket, is_foreign_event_file
 from rollbook.query.executor import Executor, Progress
@@ -52,7 +52,7 @@ def load(
             path below the folder that you name, from its start or from a subfolder, and a file's extension
             may be left off. `*` matches within a name and `**` across folders. Other fields, as in
             "{algo}/lr{lr}/{seed}", become config keys, and `{skip}` marks what says nothing. `{algo+}`
-            takes as much as it can, and `{algo:ppo|ppo_lag}` one of those names.
+            takes as much as it can, as in "{algo+}_{env}".
         labels: What the paths do not say, or mean otherwise than was guessed. "env=Hopper-v4" labels all
             runs, and "old/run3:algo=ppo" those in a folder. "seed=@try1" gives a role (algo, env, seed,
             setting or skip) to the column of the paths that holds "try1".
@@ -81,7 +81,7 @@ class Discovery:
     runs: Runs
     findings: tuple[Finding, ...]
     skipped: tuple[str, ...]  # Why files or folders that seem to hold logs gave no runs.
-    labelling: Labelling = NO_LABELLING
+    columns: tuple[Column, ...] = ()  # Those of the paths from which labels were inferred.
 
 
 def discover(
@@ -126,7 +126,7 @@ def discover(
     noted += [findings.finding("passed-over", message) for message in skipped]
     for member in members:
         member.rename = renaming
-    return Discovery(Runs(members, Executor(client, progress)), tuple(noted), skipped, labelling)
+    return Discovery(Runs(members, Executor(client, progress)), tuple(noted), skipped, labelling.columns)
 
 
 def _without_second_records(members: list[RunView], passed_over: dict[Path, str] | None) -> list[RunView]:

@@ -19,7 +19,8 @@ _QUANTITY = (
     r"(?:time)?steps|times?|stds?)"
 )
 METRIC_IN_NAME = re.compile(
-    rf"(?<![a-z])(?:{_QUALIFIER}[_-]?)*{_QUANTITY}(?:[_-](?:mean|std|history|list))?(?![a-z])", re.IGNORECASE
+    rf"(?<![a-z])(?<!_n_)(?:{_QUALIFIER}[_-]?)*{_QUANTITY}(?:[_-](?:mean|std|history|list))?(?![a-z])",
+    re.IGNORECASE,
 )
 
 
