@@ -15,7 +15,7 @@ def run(folder, last, score, **config):
 def test_debugging_launches_are_no_seeds(tmp_path):
     for seed in range(6):
         run(tmp_path / f"ppo/seed{seed}", *((1000, 20) if seed < 2 else (10, 2)))
-    run(tmp_path / "iql/seed0", 10, 2, t_max=1000)
+    run(tmp_path / "iql/seed0", 8, 2, t_max=1000)
     found, codes = table(tmp_path)
     assert found == {("ppo", "unknown"): (2, 20)} and "barely-started" in codes
     scores, said = told(lambda: rollbook.load(tmp_path).scores("reward", how="last"))

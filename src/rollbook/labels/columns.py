@@ -17,7 +17,9 @@ class Columns:
         for index, run in enumerate(runs):
             for cell in (*run.cells, *run.inner_cells):
                 found[cell.column].append((index, cell))
-        self.cells = dict(sorted(found.items(), key=lambda pair: pair[1][0][1][:2]))
+        # A name such as try1 is also a number, and is listed as that.
+        keys = {tuple((index, *cell[:3]) for index, cell in own): key for key, own in found.items()}
+        self.cells = {key: found[key] for _, key in sorted(keys.items(), key=lambda pair: pair[0][0][1:3])}
         self.values = {
             key: tuple(dict.fromkeys(cell.text for _, cell in own)) for key, own in self.cells.items()
         }
@@ -37,8 +39,8 @@ class Columns:
         """Gives a column the role that the user named, at the start of another reading."""
         for index, cell in self.cells[key]:
             run = runs[index]
-            # A number that is no seed stays in its name.
-            if run.is_free(cell) and not (role == "setting" and cell.is_number):
+            # A setting that is a piece of a longer name stays in it.
+            if run.is_free(cell) and not (role == "setting" and (cell.is_number or cell.role == role)):
                 text = run.parts[cell.part][cell.start : cell.end]
                 if role in ("algo", "env"):
                     run.labels[role], run.origins[role] = text, GIVEN
@@ -50,5 +52,4 @@ class Columns:
     def role_in(self, runs: Sequence[RunPath], key: Hashable) -> str:
         """The role that a column has in another reading."""
         index, first = self.cells[key][0]
-        cells = (cell for cell in runs[index].cells if cell.part == first.part)
-        return next((cell.role for cell in cells if cell.start < first.end <= cell.end), "setting")
+        return next((cell.role for cell in runs[index].cells if cell[:2] == first[:2]), "setting")

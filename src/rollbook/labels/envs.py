@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 from functools import lru_cache
 from statistics import median
+from string import digits
 
 from rollbook.labels.model import PATTERN
 from rollbook.labels.paths import CUT, SEPARATORS, Doubt, RunPath, Verdict, doubts_of, grouped
@@ -117,7 +118,8 @@ def _by_crossing(runs: list[RunPath], settled: Collection[Hashable], *, is_all: 
         if len(cells) == len(runs) and cells[runs[0]].column not in settled
         if all(_could_be_env(name) and not re.search(r"[ _-]\d+$", name) for name in values_of(cells))
     ]
-    judged = [(_verdict(cells, columns, has_algo), cells) for cells in candidates if values_of(cells)[1:]]
+    varying = [cells for cells in candidates if len({name.rstrip(digits) for name in values_of(cells)}) > 1]
+    judged = [(_verdict(cells, columns, has_algo), cells) for cells in varying]
     verdict, best = max(judged, key=lambda pair: pair[0], default=(Verdict.NO, {}))
     # In ppo/maze/seed0, nothing else is left.
     if len(candidates) == 1 and not judged and has_algo and is_all and all(run.is_repeat for run in runs):

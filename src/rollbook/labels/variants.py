@@ -135,7 +135,8 @@ def _own_name(member: Member) -> str | None:
     if member.info.algo or run.clues.root == member.info.path or not member.names:
         return None
     name = member.names[-1]
-    return name if is_plain_name(name) or re.search(r"\d", name) else None
+    is_own = name in "/".join(run.parts[-run.clues.depth :])
+    return name if is_own and (is_plain_name(name) or re.search(r"\d", name)) else None
 
 
 def _short_names(names: set[tuple[str, ...]], *, whole: bool) -> dict[tuple[str, ...], str]:

@@ -16,6 +16,8 @@ from rollbook.query.recall import Recall
 from rollbook.query.run_view import RunView
 
 _SHARE = 0.05
+# A run that is not known to have failed may have been stopped early on purpose.
+_SHARE_OF_PLAN = 0.01
 
 
 def without_false_starts(views: list[RunView], executor: Executor, found: list[Finding]) -> list[RunView]:
@@ -29,13 +31,16 @@ def without_false_starts(views: list[RunView], executor: Executor, found: list[F
         for key in (info.env, (info.env, info.algo), (info.env, info.algo, info.variant)):
             longest[key] = max(longest[key], step)
     sizes = Counter((info.env, info.algo, info.variant) for _, info in logs)
+    holders = Counter(info.path for _, info in logs)
     aside = {}
     for (view, info), step in zip(logs, steps, strict=True):
         # Several short runs under one name have a small budget. So may another algo, unless it planned more.
         group = info.env, info.algo, info.variant
+        usual = longest[group[:2] if sizes[group] == 1 and info.algo is not None else group]
         planned = min(planned_steps(info.config) or 0, longest[info.env])
-        is_alone = sizes[group] == 1 and info.algo is not None
-        if step < _SHARE * max(longest[group[:2] if is_alone else group], planned) and not _diverged(view):
+        share = _SHARE if info.status in ("failed", "crashed") else _SHARE_OF_PLAN
+        # Whoever gathers runs in one file has chosen them.
+        if step < max(_SHARE * usual, share * planned) and holders[info.path] == 1 and not _diverged(view):
             aside[id(view)] = info.id
     if ids := list(aside.values()):
         message = f"Set aside {len(ids)} of {len(views)} runs, which stopped before {_SHARE:.0%} of the steps"

@@ -37,7 +37,7 @@ def with_settings_apart(views: Sequence[RunView], infos: Sequence[RunInfo]) -> l
 
 def _keys(infos: list[RunInfo]) -> set[str]:
     """What tells the agents or tasks within one run apart is no setting."""
-    keys = set(setting_keys(infos))
+    keys = set(setting_keys(infos, budgets=False))
     runs = defaultdict(list)
     for info in infos if keys else ():
         runs[info.id].append(info)
