@@ -112,7 +112,8 @@ def read_scores(
         try:
             found = list(_read(path, printed, problems))
             if not found:
-                raise ValueError(" ".join([f"{path} holds no scores.", *problems[-1:]]))
+                state = "holds no scores" if problems else "is empty, or holds no scores"
+                raise ValueError(" ".join([f"{path} {state}.", *problems[-1:]]))
             if path not in given and {score.algo.lower() for score in found} == {"random", "human"}:
                 raise ValueError(f"{path} holds reference scores for normalising, and no algorithm's.")
             scores += found
