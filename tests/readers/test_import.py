@@ -21,7 +21,9 @@ def imported(*arguments):
 def tables(path):
     runs = rollbook.load(path)
     for frame in (runs.scalars(superseded=True), runs.episodes(superseded=True), runs.runs()):
-        frame = frame.drop(columns=["run", "last_step", "format", "path"], errors="ignore").sort_index(axis=1)
+        frame = frame.drop(
+            columns=["run", "size", "source", "started", "last_step", "format", "path"], errors="ignore"
+        ).sort_index(axis=1)
         if "time" in frame:
             frame["time"] = np.rint(frame["time"] * 1e6)  # The store keeps microseconds.
         yield pd.Series([repr(row) for row in frame.values.tolist()]).sort_values().tolist()
