@@ -47,7 +47,7 @@ def test_a_rare_column_goes_with_its_own_run(tmp_path):
 
 
 def test_a_seed_that_starts_over_is_superseded(tmp_path):
-    write(tmp_path / "seed3.csv", "step,x\n" + "".join(f"{n % 4},{n // 4}\n" for n in range(8)))
+    write(tmp_path / "seed3.csv", "step,x\n" + "".join(f"{n % 4},{n // 4}\n" for n in range(11)))
     found, said = told(lambda: points(tmp_path))
     assert found == {"x": [(step, 1) for step in range(4)]} and "start over" in said
 

@@ -114,12 +114,14 @@ class _Collector:
             )
         elif restarted := {group: own for group, own in starts.items() if own}:
             for group, own in restarted.items():
-                last = max(numbered[-1] for numbered in own)
-                for series, numbered in zip(found[group].scalars, own, strict=True):
-                    series.superseded = numbered < last
+                pairs = list(zip(found[group].scalars, own, strict=True))
+                # Of starts that got equally far, the last counts.
+                _, kept = max(max(zip(series.step, numbered, strict=True)) for series, numbered in pairs)
+                for series, numbered in pairs:
+                    series.superseded = numbered != kept
             problems.append(
-                f"{self._schema.path}: the steps of one run start over, and its last start supersedes the "
-                "others; if these are several runs, give them a column named run or seed"
+                f"{self._schema.path}: the steps of one run start over, and the start that got furthest "
+                "supersedes the others; if these are several runs, give them a column named run or seed"
             )
         if not (self._has_rows or problems):
             problems.append(f"{self._schema.path} is empty: it has a header and no rows")

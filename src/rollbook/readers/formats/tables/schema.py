@@ -57,7 +57,7 @@ class Schema:
     only_metric: str | None = None
     # Replaces a header that cannot be trusted.
     header: tuple[str, ...] | None = None
-    # Whether each new start of the steps is a run of its own. Otherwise the last supersedes the others.
+    # Whether each new start of the steps is a run of its own. Otherwise only the furthest counts.
     appended: bool = False
 
     def is_key(self, name: str) -> bool:
