@@ -99,7 +99,7 @@ def _missing_envs(comparison: Comparison) -> Iterator[Finding]:
 def _unfit_for_statistics(comparison: Comparison) -> Iterator[Finding]:
     found: list[Finding] = []
     if comparison.shared and not comparison.study.task_bootstrap:
-        samples.checked(comparison.normalized, found)
+        samples.checked(comparison.normalized, found, over_prompts=comparison.offsets is not None)
     yield from found
 
 

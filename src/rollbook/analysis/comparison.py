@@ -14,6 +14,7 @@ import pandas as pd
 from rollbook import stats
 from rollbook.analysis.matching import placing
 from rollbook.analysis.palette import natural_order
+from rollbook.analysis.prompt_scores import prompt_offsets, with_prompts
 from rollbook.analysis.scale import Scale, choose_scale
 from rollbook.analysis.scores import Scores
 from rollbook.analysis.study.settings import Settings
@@ -24,6 +25,7 @@ from rollbook.stats.direction import lower_is_better
 from rollbook.stats.env_differences import differences
 from rollbook.stats.estimators import point_value
 from rollbook.stats.moments import is_summary
+from rollbook.stats.prompts import prompt_scores
 from rollbook.stats.resampling import Method
 from rollbook.stats.samples import select, split
 from rollbook.stats.tuning.selection import Selection
@@ -73,6 +75,29 @@ class Comparison:
         return self.scale.applied(rows, self.study.score_better) if len(rows) else rows
 
     @cached_property
+    def offsets(self) -> pd.DataFrame | None:
+        """The prompts' parts in the scores, if the verdicts allow for prompts."""
+        return None if self.study.task_bootstrap else prompt_offsets(self.scores, self.compared)
+
+    def by_prompt(self, seeds: pd.DataFrame) -> pd.DataFrame:
+        """Divides rows of raw scores among their prompts, if there are any."""
+        return seeds if self.offsets is None else with_prompts(seeds, self.offsets)
+
+    def on_each_env(self, seeds: pd.DataFrame) -> pd.DataFrame:
+        """The compared methods' rows, as the tests of single envs take them."""
+        rows = seeds[seeds["algo"].isin(set(self.compared["algo"]))]
+        cells = prompt_scores(self.by_prompt(rows), [])
+        return rows if cells is None else cells
+
+    @property
+    def interval_words(self) -> str:
+        """The kind of the verdicts' intervals."""
+        if self.offsets is not None:
+            return "Student t over seeds and paired prompts"
+        over = " over envs and seeds" if self.study.task_bootstrap else ""
+        return "Welch's t" if self.scores.printed else f"{self.study.interval} stratified bootstrap{over}"
+
+    @cached_property
     def lower_is_better(self) -> bool:
         """This speaks of the `normalized` scores. A scale turns a cost round, so that 1 is the best."""
         if not self.shared:
@@ -115,6 +140,8 @@ class Comparison:
         if study.statistic == "optimality_gap" and self.scale.kind == "raw":
             raise ValueError("the optimality gap is the shortfall from a score of 1, so it needs --normalize")
         scores = self.normalized if self.shared else stats.common_tasks(self.compared)  # That one raises.
+        if self.offsets is not None:
+            scores = self.on_scale(self.by_prompt(self.scores.counted))
         choices: dict[str, Any] = {
             "baseline": study.baseline,
             "statistic": study.statistic,
@@ -129,7 +156,7 @@ class Comparison:
             return results
         # The runs that survived may flatter their method.
         return unless_overturned(
-            results, stats.compare_all(self.on_scale(self.scores.at_worst), algos, **options)
+            results, stats.compare_all(self.on_scale(self.by_prompt(self.scores.at_worst)), algos, **options)
         )
 
     @cached_property
@@ -141,7 +168,7 @@ class Comparison:
         pairs = against or list(itertools.combinations(algos, 2))
 
         def tested(scores: pd.DataFrame) -> pd.DataFrame:
-            rows = scores[scores["env"].isin(self.shared)]
+            rows = self.on_each_env(scores[scores["env"].isin(self.shared)])
             return differences(rows, pairs, study.level, study.score_better == "lower")
 
         table = tested(self.scores.counted)

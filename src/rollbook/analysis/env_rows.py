@@ -27,6 +27,8 @@ def env_rows(comparison: Comparison) -> list[tuple[str, str, str, Interval, str,
 def env_caption(comparison: Comparison) -> str:
     table, study = comparison.per_env, comparison.study
     test = "Welch's t test" + (", or the paired one between the same runs" if table["paired"].any() else "")
+    if comparison.offsets is not None:
+        test = "a t test over seeds and paired prompts, which with one seed is about the two models only"
     lower = " Lower is better." if study.score_better == "lower" else ""
     return (
         f"Differences in the mean score ({comparison.scores.words}), each with its own "

@@ -45,7 +45,7 @@ def per_env(analysis: Analysis) -> set[tuple[str, str]]:
     scores, algos = analysis.scored, analysis.comparison.algos
     frames = [scores.counted] if scores.at_worst is None else [scores.counted, scores.at_worst]
     beaten = set.intersection(
-        *(_beaten(frame[frame["algo"].isin(algos)], analysis.study) for frame in frames)
+        *(_beaten(analysis.comparison.on_each_env(frame), analysis.study) for frame in frames)
     )
     cells = defaultdict(set)
     for algo, env in scores.values:
@@ -60,7 +60,7 @@ def _leaders(everyone: set[_Method], beaten: set[_Method]) -> set[_Method]:
 
 
 def _beaten(scores: pd.DataFrame, study: Settings) -> set[tuple[str, str]]:
-    """It goes by Welch's t test on the mean score, corrected for all the pairs on each env."""
+    """It goes by the test of single envs on the mean score, corrected for all the pairs on each env."""
     sign, found = -1 if study.score_better == "lower" else 1, set()
     for env, own in scores.groupby("env"):
         sides = dict(list(own.groupby("algo")))

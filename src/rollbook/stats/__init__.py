@@ -22,6 +22,7 @@ from rollbook.stats.env_differences import compare_per_env
 from rollbook.stats.improvements import Improvement, improvement
 from rollbook.stats.normalization import normalize, reference_table
 from rollbook.stats.pass_rates import pass_at_k
+from rollbook.stats.prompts import PromptSpread
 from rollbook.stats.regressions import Gate, gate
 from rollbook.stats.samples import common_tasks
 from rollbook.stats.tuning.tuned import tuned
@@ -30,6 +31,7 @@ __all__ = [
     "Comparison",
     "Gate",
     "Improvement",
+    "PromptSpread",
     "aggregate",
     "common_tasks",
     "compare",

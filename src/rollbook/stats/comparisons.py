@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from rollbook.core import notebook
@@ -23,8 +24,9 @@ from rollbook.stats.estimators import STATISTICS, Choice, estimate, name_of
 from rollbook.stats.improvements import Improvement, improvement_of, require_two
 from rollbook.stats.means import FEWEST_SEEDS
 from rollbook.stats.moments import Contrast
+from rollbook.stats.prompts import PromptSpread, over_prompts, p_value, prompt_scores, seed_scores, spread_of
 from rollbook.stats.resampling import ROUNDING, Estimate, Method, are_paired, critical_value, streams_of
-from rollbook.stats.samples import Sample, Scores, checked, split, unknown_algo, without_runs
+from rollbook.stats.samples import Sample, Scores, checked, gains_of, split, unknown_algo, without_runs
 from rollbook.stats.sequential import level_of_look, require_plan, steadied
 from rollbook.stats.tuning.selection import Selection
 
@@ -55,6 +57,7 @@ class Comparison:
         findings: What the reader should know of it.
         progress: The fewest seeds on any task, for each side that can still get more.
         overturned: Whether there would be a verdict, but for runs that did not finish.
+        prompts: How prompts were allowed for, or `None` if they were not.
     """
 
     a: str
@@ -73,6 +76,7 @@ class Comparison:
     findings: tuple[Finding, ...] = ()
     progress: tuple[tuple[str, int], ...] = ()
     overturned: bool = False
+    prompts: PromptSpread | None = None
 
     @property
     def seeds(self) -> int:
@@ -119,18 +123,20 @@ class Comparison:
     @property
     def sentence(self) -> str:
         """The result in plain words, and with `max_seeds` the advice."""
-        return self._verdict if self.max_seeds is None else f"{self._verdict} {self.advice}"
+        more = [self.prompts and self.prompts.sentence, self.max_seeds and self.advice]
+        return " ".join([self._verdict, *(text for text in more if isinstance(text, str))])
 
     @property
     def _verdict(self) -> str:
         name = STATISTICS.get(self.statistic, self.statistic)
         difference, low, high = _worded(self.difference, self.low, self.high)
         gap = f"the difference in {name} ({self.a} − {self.b}) is {difference}"
-        if self.seeds == 1 and math.isnan(self.low):
+        if self.seeds == 1 and math.isnan(self.low) and not self.prompts:
             return f"These runs cannot tell them apart: {gap}, but a single seed gives no interval."
         among = f", corrected for {self.comparisons} comparisons" if self.comparisons > 1 else ""
         if math.isnan(self.low):
-            gap += ", with no interval as the seeds agree, so their ranks decide"
+            agree = "prompts agree, so their signs" if self.prompts else "seeds agree, so their ranks"
+            gap += f", with no interval as the {agree} decide"
         else:
             gap += f" ({self.level * 100:g}% interval {low} to {high}{among})"
         if self.overturned:
@@ -182,6 +188,7 @@ def compare(scores: Scores, a: str, b: str, **options: Any) -> Comparison:
 
     The runs of `a` and `b` are taken as independent, also where their seeds have the same numbers, unless
     a `pair` column says that they are the same runs. Where rows have a `std` and an `n`, means are compared.
+    So they are with a `prompt_id` column: prompts are paired, and the interval allows for seeds and prompts.
 
     Args:
         a: One algorithm.
@@ -240,9 +247,12 @@ def compare_all(
     wanted = (
         None if algos is None else list(dict.fromkeys([*algos, *([] if baseline is None else [baseline])]))
     )
-    samples = split(
-        checked(scores, noted, wanted, over_tasks=task_bootstrap), lower_is_better(scores, better)
-    )
+    cells = prompt_scores(scores, noted, wanted)
+    seeds = scores if cells is None else seed_scores(cells)
+    frame = checked(seeds, noted, wanted, over_tasks=task_bootstrap, over_prompts=cells is not None)
+    samples = split(frame, lower_is_better(scores, better))
+    # Resampled tasks bring their prompts' spread with them.
+    cells = None if task_bootstrap else cells
     names = wanted or list(samples)
     if len(names) < 2:
         raise ValueError(f"A comparison needs two algorithms, and there is only {some_of(names)}.")
@@ -257,7 +267,7 @@ def compare_all(
     else:
         pairs = list(itertools.combinations(names, 2))
     results = compare_samples(
-        samples, pairs, statistic, target, detect, method, max_seeds, selections or {}, fixed
+        samples, pairs, statistic, target, detect, method, max_seeds, selections or {}, fixed, cells
     )
     carried = deliver([*noted, *results[0].findings], found)
     return Comparisons(replace(one, findings=carried) for one in results)
@@ -273,6 +283,7 @@ def compare_samples(
     max_seeds: int | None,
     selections: Mapping[str, Selection],
     fixed: Collection[str] = (),
+    cells: pd.DataFrame | None = None,
 ) -> list[Comparison]:
     if detect is not None and not 0 < abs(detect) < math.inf:
         raise ValueError(f"The difference to detect must be finite and not 0; got {detect!r}.")
@@ -285,6 +296,7 @@ def compare_samples(
         asked = "" if statistic == "mean" else f"the {STATISTICS.get(name_of(statistic), 'statistic')} and "
         noted += without_runs(samples, f"means are compared: {asked}the probability of improvement take runs")
         statistic = "mean"
+    statistic = statistic if cells is None else "mean"
     name, level = name_of(statistic), 1 - (1 - method.level) / len(pairs)
 
     @cache
@@ -311,7 +323,22 @@ def compare_samples(
         a_wins, b_wins = (
             (high < 0, low > 0) if lower or statistic == "optimality_gap" else (low > 0, high < 0)
         )
-        if low == high:
+        size, spread = found.value if detect is None else detect, None
+        seeds = None if method.task_bootstrap else _seeds_for(found, size, level, power=0.8)
+        single = tuple(algo for algo in (a, b) if samples[algo].seeds == 1)
+        # A plan of seeds asks about the methods, and must not be stopped by a verdict on two models.
+        if cells is not None and not (single and max_seeds):
+            gap, parts = over_prompts(cells[cells["algo"] == a], cells[cells["algo"] == b])
+            is_clear, ends = p_value(gap, parts) < 1 - each.level, gap.bounds(each.level)
+            if {a, b} & set(selections):  # The interval that allows for the tuning must hold as well.
+                is_clear &= a_wins or b_wins
+                ends = min(low, ends[0]), max(high, ends[1])
+            span = samples[a].limits.high - samples[a].limits.low
+            low, high = np.clip(ends, -span, span).tolist()
+            a_wins, b_wins = (is_clear and (gap.value < 0) == own for own in (lower, not lower))
+            seeds = parts.seeds_for(size, level) if gap.error and not single else None
+            spread = spread_of(parts, single, level)
+        elif low == high:
             # Seeds that all agree, as 0/1 successes can, show no spread. Their ranks still count.
             a_wins, b_wins = a_wins and chance.low > 0.5, b_wins and chance.high < 0.5
             low = high = math.nan
@@ -319,8 +346,6 @@ def compare_samples(
             span = samples[a].limits.high - samples[a].limits.low
             low, high = max(low, -span), min(high, span)
         better = a if a_wins else b if b_wins else None
-        size = found.value if detect is None else detect
-        seeds = None if method.task_bootstrap else _seeds_for(found, size, level, power=0.8)
         results.append(
             Comparison(
                 a,
@@ -338,6 +363,7 @@ def compare_samples(
                 max_seeds,
                 tuple(noted),
                 tuple((algo, sample.seeds) for algo, sample in growing.items()),
+                prompts=spread,
             )
         )
     return results
@@ -380,9 +406,7 @@ def _arms_of(welch: Contrast) -> Callable[[Method], np.ndarray]:
 
 def _in_pairs(found: Estimate, first: Sample, second: Sample) -> Estimate:
     """The units are then the pairs, and the variance is that of their differences."""
-    assert first.pairs is not None
-    trainings = np.unique(first.pairs, return_inverse=True)[1]
-    gains = Sample.of(map(np.subtract, first.as_given, second.as_given), trainings=trainings)
+    gains = gains_of(first, second)
     return replace(found, shares=gains.variance_shares(gains.values), sizes=gains.strata)
 
 

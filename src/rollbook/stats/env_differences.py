@@ -14,6 +14,7 @@ from rollbook.stats.direction import lower_is_better
 from rollbook.stats.frames import PAIR, Scores
 from rollbook.stats.improvements import require_two
 from rollbook.stats.moments import Contrast, Moments, p_below
+from rollbook.stats.prompts import PROMPT, over_prompts, p_value, prompt_scores, seed_scores
 from rollbook.stats.samples import checked
 
 
@@ -23,6 +24,7 @@ def compare_per_env(
     """Welch's t test of the mean score on each env, with Holm's correction for the number of envs.
 
     Where a `pair` column shows that both sides' scores come from the same runs, the test is the paired one.
+    With a `prompt_id` column, it allows for seeds and prompts, as in `compare`.
 
     Args:
         a: One algorithm.
@@ -34,7 +36,10 @@ def compare_per_env(
     """
     noted: list[Finding] = []
     require_two(a, b)
-    frame = checked(scores, noted, [a, b], pooled=False)
+    cells = prompt_scores(scores, noted, [a, b])
+    seeds = scores if cells is None else seed_scores(cells)
+    frame = checked(seeds, noted, [a, b], pooled=False, over_prompts=cells is not None)
+    frame = frame.drop(columns=PROMPT, errors="ignore") if cells is None else cells
     return with_findings(differences(frame, [(a, b)], level, lower_is_better(scores, better)), noted, found)
 
 
@@ -55,6 +60,9 @@ def differences(
 
 def difference(first: pd.DataFrame, second: pd.DataFrame) -> tuple[Contrast, float, bool]:
     """Returns the difference of two algorithms' rows on an env, its p-value, and whether they are paired."""
+    if PROMPT in first:
+        gap, parts = over_prompts(first, second)
+        return gap, p_value(gap, parts), False
     if PAIR not in first or first[PAIR].isna().any() or set(first[PAIR]) != set(second[PAIR]):
         ours, theirs = Moments.of_rows(first), Moments.of_rows(second)
         gap = Contrast.of_tasks([ours], [theirs])

@@ -80,7 +80,7 @@ def pass_at_k(
                 finding("single-prompt", "A single prompt says nothing of others, so there is no interval.")
             )
         for each in wanted:
-            chances = [_chances(tries, passes, each) for tries, passes in counts]
+            chances = [pass_chances(tries, passes, each) for tries, passes in counts]
             units = chances[0] if len(chances) == 1 else np.array([own.mean() for own in chances])
             chance = estimate(Sample.of([units]), "mean", method)["mean"]
             low, high = np.clip(chance.probability_bounds(method, prompts), 0, 1)
@@ -140,7 +140,7 @@ def _counts(prompts: Any) -> tuple[np.ndarray, np.ndarray]:
     return np.array([len(row) for row in rows]), np.array([row.sum() for row in rows])
 
 
-def _chances(tries: np.ndarray, passes: np.ndarray, k: int) -> np.ndarray:
+def pass_chances(tries: np.ndarray, passes: np.ndarray, k: int) -> np.ndarray:
     fails = np.maximum(tries - passes, k)
     # In logarithms, as the binomial coefficients of a thousand completions overflow.
     all_fail = special.betaln(tries - k + 1, k) - special.betaln(fails - k + 1, k)

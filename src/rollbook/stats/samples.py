@@ -109,6 +109,13 @@ class Sample:
         return self.task_means(centred**2) / np.maximum(self.sizes - 1, 1) / len(self.sizes) ** 2
 
 
+def gains_of(first: Sample, second: Sample) -> Sample:
+    """The differences of two samples that come from the same runs."""
+    assert first.pairs is not None
+    trainings = np.unique(first.pairs, return_inverse=True)[1]
+    return Sample.of(map(np.subtract, first.as_given, second.as_given), trainings=trainings)
+
+
 def checked(
     scores: Scores,
     noted: list[Finding],
@@ -116,6 +123,7 @@ def checked(
     *,
     pooled: bool = True,
     over_tasks: bool = False,
+    over_prompts: bool = False,
     along: str | None = None,
     steps: Sequence[float] | None = None,
 ) -> pd.DataFrame:
@@ -123,6 +131,7 @@ def checked(
 
     `pooled` says that the caller mixes the scores of different envs, which needs a common scale.
     `over_tasks` says that it resamples the tasks, which needs several of them but only one seed.
+    With `over_prompts`, one seed is enough too.
     """
     frame = as_frame(scores, steps, along or "step")
     arrays = isinstance(scores, Mapping)
@@ -139,9 +148,9 @@ def checked(
     if pooled and RAW_SCORE not in frame:
         note_if_raw(frame, noted, _NORMALIZED_ARRAYS if arrays else _NORMALIZED_FRAME)
     frame = one_per_seed(frame, along, noted)
-    if not over_tasks:
+    if not over_tasks and not over_prompts:
         _note_single_seeds(frame, along, noted)
-    elif frame["env"].nunique() < 2:
+    elif over_tasks and frame["env"].nunique() < 2:
         raise ValueError("A task bootstrap needs at least two tasks, and there is one. Resample runs only.")
     return frame
 

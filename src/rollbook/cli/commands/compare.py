@@ -61,9 +61,7 @@ def command(
         )
     )
     corrected = f", Bonferroni-corrected for {len(comparisons)} comparisons" if len(comparisons) > 1 else ""
-    over = " over envs and seeds" if study.task_bootstrap else ""
-    kind = "Welch's t" if analysis.scored.printed else f"{study.interval} stratified bootstrap{over}"
-    print(f"Intervals: {study.level * 100:g}% {kind}{corrected}.")
+    print(f"Intervals: {study.level * 100:g}% {analysis.comparison.interval_words}{corrected}.")
     for sentence in tuning_sentences(analysis):
         print(printable(sentence))
 
@@ -130,3 +128,6 @@ def _print_many(comparisons: list["Comparison"], detect: float | None) -> None:
         for row, each in zip(rows, comparisons, strict=True):
             row.append(f"stop at {each.seeds}" if each.stop else f"go on to {each.seeds + 1}")
     print_table(header, rows)
+    for each in comparisons:
+        if each.prompts:
+            print(printable(f"{each.a} and {each.b}: {each.prompts.sentence}"))

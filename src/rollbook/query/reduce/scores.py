@@ -64,6 +64,7 @@ class SeedScores:
         cuts: By env, the step at which all were scored, if some had got further.
         so_far: The envs on which a whole method is still training.
         commits: For each row, the commit of its run, or None.
+        origins: For each row, the runs that hold the seed, each with its place on their seed axis.
     """
 
     frame: pd.DataFrame
@@ -72,6 +73,7 @@ class SeedScores:
     cuts: dict[str, int]
     so_far: frozenset[str]
     commits: pd.Series
+    origins: list[list[tuple[RunView, int]]]
 
 
 def score_seeds(
@@ -157,7 +159,9 @@ def score_seeds(
     if rule.is_time:
         frame.attrs.update(better="lower", limits=(0, np.inf, False))
     commits = pd.Series([code and code.commit for code in (seed.parts[0].code for seed in seeds)])
-    return SeedScores(frame, whole["highest" if rule.sign > 0 else "lowest"], worst, cuts, so_far, commits)
+    origins = [[(views[part.number], part.seed_index) for part in seed.parts] for seed in seeds]
+    peaks = whole["highest" if rule.sign > 0 else "lowest"]
+    return SeedScores(frame, peaks, worst, cuts, so_far, commits, origins)
 
 
 def _censor(frame: pd.DataFrame, times: pd.Series, is_censored: pd.Series) -> None:

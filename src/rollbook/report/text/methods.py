@@ -131,6 +131,10 @@ def _aggregate_sentences(analysis: Analysis) -> list[str]:
         sentences.append(
             f"Calibration widens the percentile interval for few {few}, by a Student t factor with {freedom}."
         )
+    if spreads := [one.prompts for one in analysis.comparisons if one.prompts]:
+        sentences.append(f"Comparisons are of means, by {analysis.comparison.interval_words}.")
+        if any(spread.single for spread in spreads):
+            sentences.append("With one seed, a verdict is about that model, and not about its method.")
     if len(analysis.comparisons) > 1:
         sentences.append(
             f"The {len(analysis.comparisons)} comparisons are Bonferroni-corrected for their number."

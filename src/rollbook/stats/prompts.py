@@ -1,0 +1,188 @@
+"""The difference of two means over seeds and prompts, where both are samples of what there could be."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from rollbook.core.findings import finding
+from rollbook.core.model import Finding
+from rollbook.stats.frames import RAW_SCORE, Scores, as_frame
+from rollbook.stats.means import FEWEST_SEEDS
+from rollbook.stats.moments import Contrast
+from rollbook.stats.resampling import ROUNDING, are_paired
+from rollbook.stats.samples import gains_of, select, split
+
+PROMPT = "prompt_id"
+_MODEL = "model number"
+_MOST_SEEDS = 10_000
+# Two seeds often agree by chance, and with their whole degree of freedom 7% of verdicts are false.
+_FREEDOM_OF_TWO = 0.7
+
+
+@dataclass(frozen=True)
+class PromptSpread:
+    """How prompts entered a comparison.
+
+    Attributes:
+        prompts: Their number, over all envs.
+        single: The sides with one seed. The verdict is about that model, and not about its method.
+        gain_from_seeds: The share by which twice the seeds would narrow the interval. NaN with one seed.
+        gain_from_prompts: The same for twice the prompts.
+    """
+
+    prompts: int
+    single: tuple[str, ...]
+    gain_from_seeds: float
+    gain_from_prompts: float
+
+    @property
+    def sentence(self) -> str:
+        if self.single:
+            about = "these two models" if self.single[1:] else f"one model of {self.single[0]}"
+            return (
+                f"With one seed, this is about {about} on {self.prompts:,} prompts, and not about the "
+                "methods. Only more seeds can tell about those."
+            )
+        allowed = f"It allows for both the seeds and the {self.prompts:,} prompts."
+        if np.isnan(self.gain_from_seeds):
+            return allowed
+        more = "seeds" if self.gain_from_seeds >= self.gain_from_prompts else "prompts"
+        return (
+            f"{allowed} More {more} would help most: twice the seeds would narrow the interval by "
+            f"{self.gain_from_seeds:.0%}, and twice the prompts by {self.gain_from_prompts:.0%}."
+        )
+
+
+class Variances(NamedTuple):
+    """The parts of the variance of a difference. Arrays may have leading axes, for many trials at once."""
+
+    of_seeds: np.ndarray  # For each side and env that has several seeds.
+    seeds: np.ndarray
+    of_prompts: np.ndarray  # For each env.
+    prompts: np.ndarray
+    noise: np.ndarray  # That of one seed on one prompt, which both of the others include.
+
+    def error(self) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the standard error, and Satterthwaite's degrees of freedom."""
+        of_seeds, of_prompts = self.of_seeds.sum(axis=-1), self.of_prompts.sum(axis=-1)
+        # Half of the noise that is counted twice stays, to make up for the few degrees of freedom of seeds.
+        total = np.maximum(of_seeds + of_prompts - self.noise / 2, np.maximum(of_seeds, of_prompts))
+        freedom = np.where(self.seeds > 2, self.seeds - 1, _FREEDOM_OF_TWO)
+        # A side with fewer seeds may agree by chance, so it counts as if it varied as much as the others.
+        alike = of_seeds[..., None] / self.seeds / (1 / self.seeds).sum()
+        doubt = np.maximum(*((parts**2 / freedom).sum(axis=-1) for parts in (self.of_seeds, alike)))
+        doubt += (self.of_prompts**2 / (self.prompts - 1)).sum(axis=-1)
+        with np.errstate(invalid="ignore"):
+            return np.sqrt(total), (of_seeds + of_prompts) ** 2 / doubt
+
+    def margin(self, chance: float, seeds: float = 1, prompts: float = 1) -> float:
+        """The error times t's quantile, with so many times the seeds and the prompts."""
+        shared = min(self.noise, self.of_seeds.sum(), self.of_prompts.sum())
+
+        def scaled(parts: np.ndarray, own: float) -> np.ndarray:
+            share = shared / parts.sum() if shared else 0
+            return parts * ((1 - share) / own + share / seeds / prompts)
+
+        of_seeds, of_prompts = scaled(self.of_seeds, seeds), scaled(self.of_prompts, prompts)
+        more = of_seeds, self.seeds * seeds, of_prompts, self.prompts * prompts, self.noise / seeds / prompts
+        error, freedom = Variances(*more).error()
+        return float(error * special.stdtrit(freedom, chance))
+
+    def seeds_for(self, difference: float, level: float) -> int | None:
+        """For a power of 80%. It is None where no number would do on these prompts."""
+
+        def enough(seeds: int) -> bool:
+            times = seeds / self.seeds.min()
+            return abs(difference) >= self.margin((1 + level) / 2, times) + self.margin(0.8, times)
+
+        seeds = bisect.bisect_left(range(_MOST_SEEDS), True, lo=FEWEST_SEEDS, key=enough)
+        return seeds if seeds < _MOST_SEEDS else None
+
+
+def prompt_scores(
+    scores: Scores, noted: list[Finding], algos: Sequence[str] | None = None
+) -> pd.DataFrame | None:
+    """One score for each seed and prompt, or None unless every algo has several prompts on every env.
+
+    Where most prompts are common to all the algos, the others are left out, as they may be harder or easier.
+    """
+    if not isinstance(scores, pd.DataFrame) or PROMPT not in [*scores.columns, *scores.index.names]:
+        return None
+    frame = as_frame(scores) if algos is None else select(as_frame(scores), algos)
+    # A mean would pass over a score that is NaN, which the seeds' own check refuses.
+    if frame[PROMPT].isna().all() or not np.isfinite(frame["score"]).all():
+        return None
+    if frame[PROMPT].isna().any():
+        raise ValueError(f"Some scores have no {PROMPT!r}. Fill it in, or drop those rows.")
+    names = frame["seed"].astype(object).where(frame["seed"].notna(), frame.get("run"))
+    frame = frame.assign(**{_MODEL: pd.factorize(names)[0], PROMPT: pd.factorize(frame[PROMPT])[0]})
+    cells = _means(frame.reset_index(drop=True), PROMPT)
+    is_common = cells.groupby(["env", PROMPT])["algo"].transform("nunique") == cells["algo"].nunique()
+    shares = is_common.groupby([cells["env"], cells["algo"]]).mean().groupby(level="env").max()
+    if not (kept := is_common | (cells["env"].map(shares) < 0.5)).all():
+        count = len(cells[~kept].drop_duplicates(["env", PROMPT]))
+        noted.append(
+            finding("unshared-prompts", f"Prompts that some algorithm lacks are left out: {count:,}.")
+        )
+    return cells[kept] if cells[kept].groupby(["algo", "env"])[PROMPT].nunique().min() > 1 else None
+
+
+def seed_scores(cells: pd.DataFrame) -> pd.DataFrame:
+    return _means(cells).drop(columns=PROMPT)
+
+
+def _means(frame: pd.DataFrame, *more: str) -> pd.DataFrame:
+    keys, numbers = ["algo", "env", _MODEL, *more], [name for name in ("score", RAW_SCORE) if name in frame]
+    return frame.assign(**frame.groupby(keys)[numbers].transform("mean")).drop_duplicates(keys)
+
+
+def over_prompts(first: pd.DataFrame, second: pd.DataFrame) -> tuple[Contrast, Variances]:
+    """Takes two algos' `prompt_scores`. Envs weigh the same, and so do the seeds on each."""
+    (ours,), (theirs,) = (split(seed_scores(cells)).values() for cells in (first, second))
+    value = float(ours.task_means(ours.values).mean() - theirs.task_means(theirs.values).mean())
+    sides = [gains_of(ours, theirs)] if are_paired(ours, theirs) else [ours, theirs]
+    of_seeds = np.concatenate([side.variance_shares(side.values) for side in sides])
+    seeds = np.concatenate([side.strata for side in sides])
+
+    terms, noise = [], 0.0
+    for sign, cells in ((1, first), (-1, second)):
+        env, score = cells["env"], cells["score"]
+        by_seed, models = (
+            score.groupby([env, cells[_MODEL]]),
+            cells.groupby("env")[_MODEL].transform("nunique"),
+        )
+        term = sign * (score - by_seed.transform("mean")) / by_seed.transform("size") / models / env.nunique()
+        terms.append(by_prompt := term.groupby([env, cells[PROMPT]]))
+        residuals = term - by_prompt.transform("mean")
+        size = models * by_seed.transform("size")
+        noise += float((residuals**2 * size / np.maximum((models - 1) * (size / models - 1), 1)).sum())
+    # A prompt's terms on the two sides cancel as far as it is just hard or easy.
+    gaps = terms[0].sum().add(terms[1].sum(), fill_value=0).pow(2).groupby(level="env")
+    prompts = gaps.size().to_numpy()
+    of_prompts = gaps.sum().to_numpy() * prompts / (prompts - 1)
+    # Checkpoints of one run share some of their noise, and how much is unknown.
+    shared = np.array(noise if len(sides) == 2 else 0.0)
+    parts = Variances(of_seeds[seeds > 1], seeds[seeds > 1], of_prompts, prompts, shared)
+    (error, freedom), rounding = parts.error(), ROUNDING * first["score"].abs().max()
+    value = value if abs(value) > rounding else 0.0
+    return Contrast(value, *((float(error), float(freedom)) if error > rounding else (0.0, np.nan))), parts
+
+
+def p_value(gap: Contrast, parts: Variances) -> float:
+    """Where all seeds and prompts agree on the difference, only its sign on each prompt is left."""
+    if gap.error:
+        return 2 * gap._replace(value=-abs(gap.value)).p_below()
+    return 0.5 ** int(parts.prompts.sum() - 1) if gap.value else 1.0
+
+
+def spread_of(parts: Variances, single: tuple[str, ...], level: float) -> PromptSpread:
+    now, *more = (parts.margin((1 + level) / 2, *times) for times in ((1, 1), (2, 1), (1, 2)))
+    by_seeds, by_prompts = (1 - own / now if now else np.nan for own in more)
+    return PromptSpread(int(parts.prompts.sum()), single, np.nan if single else by_seeds, by_prompts)
