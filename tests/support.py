@@ -5,6 +5,7 @@ import io
 import subprocess
 import sys
 import textwrap
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,16 @@ PROJECT = Path(__file__).parents[1]
 def needs(present, reason):
     if not present:
         pytest.skip(reason)
+
+
+@contextlib.contextmanager
+def collected():
+    """Takes the block's warnings. The list has their findings once the block has ended."""
+    found = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        yield found
+    found += dict.fromkeys(one for warning in caught for one in getattr(warning.message, "findings", ()))
 
 
 class Output(NamedTuple):

@@ -10,8 +10,8 @@ import scipy.stats
 
 import rollbook
 from examples.sweep import agent
-from rollbook.core import findings
 from rollbook.report.writer import write_analysis
+from tests.support import collected
 
 GRID = ["agent.lr=0.1,0.5", "agent.epsilon=0.6,0.9", "env=corridor-9", "seed=range(5)"]
 
@@ -22,7 +22,7 @@ GRID = ["agent.lr=0.1,0.5", "agent.epsilon=0.6,0.9", "env=corridor-9", "seed=ran
 def test_a_sweep_goes_to_a_report_that_fresh_seeds_bear_out(tmp_path, command, settings):
     shutil.copytree(Path(agent.__file__).parent, tmp_path, dirs_exist_ok=True)
     subprocess.run([sys.executable, *command], cwd=tmp_path, check=True, capture_output=True)
-    with findings.collect():
+    with collected():
         analysis = rollbook.Study.load(tmp_path / "study.toml").changed(reps=500).analyze()
         found = analysis.aggregates.set_index("statistic").loc["iqm"]
         if "with_hydra.py" in command:

@@ -12,11 +12,10 @@ import pytest
 
 import rollbook
 from rollbook import RollbookWarning, Study
-from rollbook.core import findings
 from rollbook.report import write_report
 from rollbook.stats.means import mean_interval
 from tests.board.helpers import Board
-from tests.support import cli
+from tests.support import cli, collected
 
 STEPS = (25, 50, 75, 100)
 
@@ -188,7 +187,7 @@ def test_every_front_end_gives_the_same_answer(case, tmp_path, monkeypatch):
             low, high = mean_interval(np.array(own, float))
             expected |= {(*key, "low"): low, (*key, "high"): high}
 
-    with findings.collect():
+    with collected():
         analysis = Study([root]).analyze()
         verdicts, found = verdicts_of(map(vars, analysis.comparison.compare())), analysis.findings
         seeds = analysis.runs.scores(analysis.metric).dropna().groupby(["algo", "env"])["score"]
@@ -268,7 +267,7 @@ def test_a_method_keeps_its_colour(tmp_path):
     record(tmp_path, [*flat("ppo", [1, 2, 3]), *flat("sac", [1, 2, 3], metric="loss")])
 
     def colours(subject, metric):
-        with findings.collect():
+        with collected():
             legend = rollbook.plot(subject, metric).legends[0]
         return {
             text.get_text(): line.get_color()

@@ -13,9 +13,8 @@ import pytest
 
 import rollbook
 from rollbook import RollbookWarning, Study
-from rollbook.core import findings
 from tests.report.stores import STEPS, ramp
-from tests.support import cli
+from tests.support import cli, collected
 
 STUDY = """\
 paths = ["runs"]
@@ -86,7 +85,7 @@ EXPECTED = [
 
 def test_methods_and_envs_come_in_the_files_order_at_its_budget(made):
     assert scores(made / "study.toml") == EXPECTED
-    with findings.collect():
+    with collected():
         analysis = Study.load(made / "study.toml").analyze()
         assert analysis.dataset.styles["Ours"] == ("#d55e00", "solid", True)
         assert len({style.colour.lower() for style in analysis.dataset.styles.values()}) == 3
@@ -151,7 +150,7 @@ def test_a_run_that_did_not_reach_the_budget_has_no_score(tmp_path):
     runs = rollbook.load(tmp_path)
     with pytest.warns(RollbookWarning, match="1 of 4 seeds did not reach step 800"):
         assert runs.scores("eval/return", how="last", until=800)["score"].tolist() == [8, 16, 30]
-    with findings.collect(), pytest.raises(ValueError, match="no run reaches step 5,000"):
+    with collected(), pytest.raises(ValueError, match="no run reaches step 5,000"):
         runs.scores("eval/return", until=5000)
 
 
@@ -284,7 +283,7 @@ def test_runs_stand_beside_published_curves_at_one_budget(shared, tmp_path):
         expected[env, "DreamerV3"] = np.mean(
             [[y for x, y in zip(one["xs"], one["ys"], strict=True) if x <= budget][-1] for one in records]
         )
-    with findings.collect():
+    with collected():
         (name,) = rollbook.load(dreamer).metrics()["metric"]
     sources = [
         {"path": str(tdmpc2), "pattern": "{algo}/{env}", "rename": {"reward": "eval/return"}},

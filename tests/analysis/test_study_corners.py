@@ -9,12 +9,11 @@ import pytest
 import rollbook
 from rollbook import Study
 from rollbook.analysis.loading import Opened
-from rollbook.core import findings
 from rollbook.live.overview import overview_of
 from rollbook.report.sections import sections
 from tests.analysis.test_study import rows, scores
 from tests.report.stores import ramp
-from tests.support import cli
+from tests.support import cli, collected
 
 
 @pytest.fixture(scope="module")
@@ -161,7 +160,7 @@ def test_a_run_that_trained_to_the_budget_counts_though_its_last_episode_ended_b
         with rollbook.start(tmp_path, seed=seed) as run:
             run.log_many({"return": [1, 2, 3]}, [last - 20, last - 10, last])
             run.log({"loss": 0}, 8000)
-    with findings.collect():
+    with collected():
         assert rollbook.load(tmp_path).scores("return", until=8000)["seed"].tolist() == [0]
 
 
@@ -199,7 +198,7 @@ def test_a_budget_before_the_first_point_is_named_as_the_cause(root):
 
 
 def test_the_reports_table_of_metrics_has_the_rows_of_each(root):
-    with findings.collect():
+    with collected():
         analysis = Study.load(study(root, TASKS + '[[metrics]]\nname = "cost"')).analyze()
         (table,) = [one for part in sections(analysis) for one in part.tables if one.name == "metrics"]
     assert [row[3].value for row in table.rows if row[0] == "suite"] == [31.5, 4.5]

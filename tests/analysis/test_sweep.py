@@ -12,10 +12,10 @@ from rollbook.analysis import supplement
 from rollbook.analysis.ablations import ablations
 from rollbook.analysis.sweeps.sweep_keys import short_labels, swept_keys
 from rollbook.cli import main
-from rollbook.core import findings
 from rollbook.core.model import RunInfo
 from rollbook.report.sweep_sections import sweep_sections
 from rollbook.report.text.methods import methods_paragraph
+from tests.support import collected
 
 RATES, ENVS, SEEDS = (1e-4, 3e-4, 0.001), ("x", "y"), range(3)
 # The two larger rates are equal, and the smallest is far behind.
@@ -145,7 +145,7 @@ def test_single_seeds_get_a_message_and_no_interval(grid, capsys):
 
 @pytest.mark.parametrize("per_env", [False, True])
 def test_a_tuned_method_has_the_corrected_figures(grid, per_env):
-    with findings.collect() as found:
+    with collected() as found:
         analysis = analyze(
             grid, normalize="none", methods=[TUNED | {"tune_per_env": per_env}, {"label": "dqn"}]
         )
@@ -192,7 +192,7 @@ def test_a_supplement_holds_the_whole_search(grid, tmp_path):
     with open(tmp_path / "packed.zip", "wb") as file:
         supplement.pack(analysis, file)
     zipfile.ZipFile(tmp_path / "packed.zip").extractall(tmp_path / "out")
-    with findings.collect():
+    with collected():
         assert (
             rollbook.Study.load(tmp_path / "out/study.toml").analyze().aggregates.equals(analysis.aggregates)
         )

@@ -17,13 +17,12 @@ from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 from torch.utils.tensorboard import SummaryWriter as TorchWriter
 
 import rollbook
-import rollbook.core.findings
 from rollbook import SummaryWriter
 from rollbook.store.io.local import LocalFolder
 from rollbook.store.reader import StoredRun
 from tests.compat.legacy import legacy_python
 from tests.sinks.reading import accumulated, board_scalars
-from tests.support import python
+from tests.support import collected, python
 
 
 def contents(folder):
@@ -364,7 +363,7 @@ def test_a_folder_that_is_written_again_reads_as_with_torch(tmp_path, scripts):
         for script in scripts:
             with kind(str(folder)) as writer:
                 script(writer)
-        with rollbook.core.findings.collect():
+        with collected():
             found = rollbook.load(folder).scalars()
         return sorted(found[["metric", "step", "value"]].to_numpy().tolist())
 

@@ -66,4 +66,4 @@ def test_results_are_tables_in_which_names_stay_text(tmp_path):
 
 def test_a_finding_is_a_warning_also_in_code_that_belongs_to_no_module():
     with pytest.warns(rollbook.RollbookWarning, match="Left out"):
-        exec("from rollbook import findings; findings.add('other', 'Left out.')", {})
+        exec("from rollbook.core.findings import *; warn([finding('copy', 'Left out.')])", {})

@@ -16,13 +16,12 @@ import rollbook
 from rollbook.cache import disk as disk_cache
 from rollbook.cache.memory import decoded
 from rollbook.cli import main
-from rollbook.core import findings
 from rollbook.query import Runs
 from rollbook.query.rescaling import with_step_scale
 from rollbook.query.run_view import RunView
 from rollbook.readers.formats.tables import Table
 from rollbook.store.reader import StoredRun
-from tests.support import python
+from tests.support import collected, python
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +39,7 @@ def settled(path, **options):
 
 
 def last(path, metric="x", **options):
-    with findings.collect():
+    with collected():
         return settled(path, **options).scores(metric, how="last")["score"].tolist()
 
 
@@ -69,7 +68,7 @@ def test_runs_that_did_not_change_are_not_read_again(tmp_path, record, monkeypat
     record([2, 3, 5, 9], seed=2)
     assert last(tmp_path) == [3, 7, 9]
     assert len(reads) == 5
-    with findings.collect():
+    with collected():
         assert settled(tmp_path).curves("x")["value"].tolist() == [2, 3, 5, 9]
 
 

@@ -13,8 +13,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import rollbook
-from rollbook.core import findings
 from rollbook.query import cores
+from tests.support import collected
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_answers_and_findings_are_those_of_one_process(tmp_path, record, eager, 
     next(runs[2].path.glob("*.parquet")).write_bytes(b"PAR1")
 
     def answers():
-        with findings.collect() as found:
+        with collected() as found:
             queries = ("scores", "x"), ("curves", "x"), ("sql", "from scalars where metric = 'x'")
             return [getattr(rollbook.load(tmp_path), name)(text) for name, text in queries], found
 
@@ -92,7 +92,7 @@ def test_damage_is_reported_to_each_question_that_a_helper_answers(tmp_path, eag
         max(run.path.glob("*.parquet")).write_bytes(b"PAR1")
     runs = rollbook.load(tmp_path)
     for how in ("final", "last", "auc"):
-        with findings.collect() as found:
+        with collected() as found:
             runs.scores("x", how=how)
         assert len({one.runs for one in found if one.code == "unreadable"}) == 8
 

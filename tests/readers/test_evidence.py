@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 import rollbook
-from rollbook.core import findings
 from tests.board.helpers import Board
 from tests.readers.files import event_file, monitor, scalar, told, write
-from tests.support import cli
+from tests.support import cli, collected
 
 SETTINGS = {"algo": "ppo", "env_id": "Hopper-v4", "lr": 0.1, "gamma": 0.9, "total_timesteps": 100}
 
@@ -197,7 +196,7 @@ def test_a_total_row_is_no_algorithm(tmp_path):
 def test_spellings_of_an_env(tmp_path, pairs, envs, code):
     rows = [f"{pair.replace(':', ',')},0,1,1" for pair in pairs.split()]
     write(tmp_path / "a.csv", "\n".join(["algo,env,seed,step,reward", *rows]))
-    with findings.collect() as found:
+    with collected() as found:
         assert {info.env for info in rollbook.load(tmp_path).infos()} == envs
     assert [finding.code for finding in found] == [code] * bool(code)
 

@@ -13,13 +13,12 @@ import rollbook
 from rollbook import Study
 from rollbook.analysis.figure_curves import figure_curves
 from rollbook.analysis.study.figure_settings import FigureSettings
-from rollbook.core import findings
 from rollbook.query.reduce.bands import summarise
 from rollbook.report import plotting
 from rollbook.report.figures import charts
 from tests.report.layout import assert_nothing_overlaps_or_is_cut_off, legend_of, shown_texts
 from tests.report.stores import STEPS, ramp, score_table
-from tests.support import cli
+from tests.support import cli, collected
 
 METHODS = ["Ours", "DreamerV3", "TD-MPC2", "SAC", "DrQ-v2 (tuned)", *"ABCD", "Data-efficient Rainbow"]
 ENVS = ["ChopperCommandNoFrameskip-v4", "cartpole-swingup-sparse", *(f"BattleZone{n}" for n in range(24))]
@@ -141,7 +140,7 @@ def test_a_lost_seed_is_marked_and_counted(tmp_path, fate, words, last):
     with rollbook.start(tmp_path, algo="a", env="e", seed=4) as run:
         kept = slice(last if fate == "ends" else None)
         run.log_many({"eval/return": np.where(steps <= last, 1e6 + 1, np.nan)[kept]}, steps[kept])
-    with findings.collect():
+    with collected():
         figure = rollbook.plot(tmp_path)
     thin, thick, mark = figure.axes[0].lines
     assert words in legend_of(figure) and "4–5 seeds" in figure.axes[0].get_ylabel()
@@ -155,7 +154,7 @@ def test_several_metrics_another_x_smoothing_and_published_scores(tmp_path):
             {"reward": [[100, 0], [100, 0]], "cost": [[1, 2], [3, 4]], "kl": [[2, 5], [2, 5]]}, [1, 2]
         )
     (tmp_path / "old.csv").write_text("algo,env,seed,score\nold,e,0,10\nold,e,1,30\n")
-    with findings.collect() as found:
+    with collected() as found:
         analysis = Study(
             tmp_path / "runs", metric="reward", sources=[{"path": str(tmp_path / "old.csv")}]
         ).analyze()
@@ -230,7 +229,7 @@ def test_the_bins_are_spent_within_xlim_and_on_the_figures_own_clock(tmp_path):
             run.log_many({"loss": (steps[:length] == 5_000) * 9.0}, steps[:length])
             run.log_many({"loss": [3, 3]}, [1, 2], clock="gradient_step")
     analysis = Study(tmp_path, metric="loss", clock="env_step").analyze()
-    with findings.collect():
+    with collected():
         zoomed = figure_curves(analysis, FigureSettings("a", xlim=(19_920, 20_080), x_multiplier=4))
         on_updates = figure_curves(analysis, FigureSettings("b", clock="gradient_step"))
     long = next(curve for curve in zoomed.curves if curve.algo == "long")
@@ -244,7 +243,7 @@ def test_xlim_keeps_sparse_evaluations_and_says_truly_where_seeds_end(tmp_path):
     for seed, count in enumerate([10, 10, 4]):
         with rollbook.start(tmp_path, algo="a", env="e", seed=seed) as run:
             run.log_many({"x": steps[:count]}, steps[:count])
-    with findings.collect():
+    with collected():
         analysis = Study(tmp_path, metric="x").analyze()
         early, late = (
             figure_curves(analysis, FigureSettings("a", xlim=ends)).curves[0]
@@ -261,7 +260,7 @@ def test_the_budget_cuts_only_its_own_clock_and_two_clocks_share_no_axis(tmp_pat
         run.log_many({"x": [4, 5, 6], "loss": [7, 8, 9]}, [100, 200, 300], clock="update")
     figures = [{"name": "a", "clock": "update"}]
     study = Study(tmp_path / "runs", metric="x", until=20, metrics=[{"name": "loss"}], figures=figures)
-    with findings.collect() as found:
+    with collected() as found:
         analysis = study.analyze()
         assert analysis.scores["score"].tolist() == [2]
         assert analysis.others[0].scores["score"].tolist() == [9]

@@ -95,7 +95,6 @@ _NOTES = {
     "tall-figure": "A figure is taller than a page.",
     "hidden-paths": "A supplement has neutral names for paths, users and hosts.",
     "unexplained": "A study's sources are not explained.",
-    "other": "A library warned of something.",
 }
 
 _BY_WEIGHT: dict[Weight, dict[str, str]] = {"doubt": _DOUBTS, "caution": _CAUTIONS, "note": _NOTES}

@@ -7,9 +7,7 @@ from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rollbook.core.finding_kinds import KINDS
@@ -27,7 +25,6 @@ class Findings(tuple[dict[str, Any], ...]):
 
 
 _OUR_FRAMES = ("rollbook.", "contextlib", "functools")
-_collected: ContextVar[dict[Finding, None] | None] = ContextVar("findings", default=None)
 
 
 def finding(code: str, message: str, runs: Iterable[str] = ()) -> Finding:
@@ -53,8 +50,6 @@ def summary(alike: Sequence[Finding]) -> Finding:
 
 def warn(found: Iterable[Finding]) -> None:
     """Gives one warning for each kind."""
-    if _collected.get() is not None:
-        return pass_on(found)
     # At the user's line, as Python shows a warning only once for each line.
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(_OUR_FRAMES):
@@ -66,43 +61,11 @@ def warn(found: Iterable[Finding]) -> None:
         warnings.warn(warning, stacklevel=level)
 
 
-def deliver(noted: Iterable[Finding], found: list[Finding] | None) -> None:
-    """Adds findings to the caller's list, or warns of them if it gave none."""
+def deliver(noted: Iterable[Finding], found: list[Finding] | None) -> tuple[Finding, ...]:
+    """Adds findings to the caller's list, or warns of them if it gave none. Returns them, each once."""
+    distinct = tuple(dict.fromkeys(noted))
     if found is None:
-        warn(noted)
+        warn(distinct)
     else:
-        found += noted
-
-
-def add(code: str, message: str, runs: Iterable[str] = ()) -> None:
-    pass_on([finding(code, message, runs)])
-
-
-def pass_on(found: Iterable[Finding]) -> None:
-    """Gives findings to the innermost collector, or else warns of them."""
-    if (collected := _collected.get()) is not None:
-        collected.update(dict.fromkeys(found))
-        return
-    # At the user's line, as Python shows a warning only once for each line.
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_OUR_FRAMES):
-        frame, level = frame.f_back, level + 1
-    for finding in found:
-        warning = RollbookWarning(finding.message)
-        warning.finding = finding
-        warnings.warn(warning, stacklevel=level)
-
-
-@contextmanager
-def collect(*, passing_on: bool = False) -> Iterator[list[Finding]]:
-    """The block's findings, each once. The list is filled when the block ends, also by an error."""
-    found: list[Finding] = []
-    collected: dict[Finding, None] = {}
-    token = _collected.set(collected)
-    try:
-        yield found
-    finally:
-        _collected.reset(token)
-        found += collected
-        if passing_on:
-            pass_on(found)
+        found += distinct
+    return distinct

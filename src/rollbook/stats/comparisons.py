@@ -15,10 +15,10 @@ import pandas as pd
 from scipy import special
 
 from rollbook.core import notebook
-from rollbook.core.findings import finding
+from rollbook.core.findings import deliver, finding
 from rollbook.core.model import Finding
 from rollbook.core.text import some_of
-from rollbook.stats.delivery import Found, deliver
+from rollbook.stats.delivery import Found
 from rollbook.stats.direction import lower_is_better
 from rollbook.stats.estimators import STATISTICS, Choice, estimate, name_of
 from rollbook.stats.improvements import Improvement, improvement_of, require_two

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from rollbook.core.findings import deliver
 from rollbook.core.model import Finding
 from rollbook.core.text import some_of
-from rollbook.stats.delivery import Found, deliver
+from rollbook.stats.delivery import Found
 from rollbook.stats.direction import lower_is_better
 from rollbook.stats.frames import Scores
 from rollbook.stats.improvements import require_two

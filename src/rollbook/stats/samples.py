@@ -10,10 +10,10 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from rollbook.core.findings import finding
+from rollbook.core.findings import deliver, finding
 from rollbook.core.model import Finding
 from rollbook.core.text import some_of, suggest
-from rollbook.stats.delivery import Found, deliver
+from rollbook.stats.delivery import Found
 from rollbook.stats.frames import PAIR, RAW_SCORE, Scores, as_frame
 from rollbook.stats.joint_runs import JointRuns, joint_trainings
 from rollbook.stats.limits import NORMALIZED, UNIT, UNKNOWN, Limits

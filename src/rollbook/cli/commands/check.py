@@ -6,7 +6,6 @@ import typer
 
 from rollbook.cli import options
 from rollbook.cli.output import print_json, printable
-from rollbook.core import findings
 
 
 @options.taking(options.READING, options.WHERE, on_dask=False)
@@ -31,14 +30,11 @@ def command(
     """Read every record and report damage. Exits with 1 if there is any."""
     from rollbook.transfer.checking import check_run
 
-    with (
-        options.open_runs(paths, **given) as runs,
-        findings.collect(),
-    ):
+    with options.open_runs(paths, **given) as runs:
         # An interruption must stop all sealing at once.
         executor = replace(runs.executor, uses_all_cores=not (seal or assume_dead or mask))
         work = partial(check_run, seal=seal or assume_dead, assume_dead=assume_dead, mask=mask)
-        results = list(executor.map("Checking", work, runs.members))
+        results = list(executor.map("Checking", work, runs.members, found=[]))
     damaged = [result for result in results if result["problems"]]
     if as_json:
         print_json(results)

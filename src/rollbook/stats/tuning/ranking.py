@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from rollbook.core.findings import deliver
 from rollbook.core.model import Finding
-from rollbook.stats.delivery import Found, deliver
+from rollbook.stats.delivery import Found
 from rollbook.stats.resampling import Estimate, critical_value
 from rollbook.stats.tuning.settings import Criterion, Standings, samples_by_setting
 from rollbook.stats.tuning.winners import Noise, shared_variance

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rollbook.core.findings import finding
+from rollbook.core.findings import deliver, finding
 from rollbook.core.model import Finding
 from rollbook.core.text import some_of
-from rollbook.stats.delivery import Found, deliver, with_findings
+from rollbook.stats.delivery import Found, with_findings
 from rollbook.stats.direction import lower_is_better
 from rollbook.stats.frames import Scores
 from rollbook.stats.resampling import Method
