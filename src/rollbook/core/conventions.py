@@ -37,6 +37,8 @@ _ENV = (
     r"(task|game)([_.]name|_id)?",
 )
 _SEED = (r"seed", r"(random|rng|run|train|training)_seed")
+_DOMAIN, _TASK = (r"domain(_name)?",), (r"task(_name)?",)
+_ANY = (*_ALGO, *_ENV, *_SEED, *_DOMAIN)
 _NO_NAME = re.compile(r"|none|null|default|name|<.*", re.IGNORECASE | re.DOTALL)
 _NETWORK = re.compile(r"(?<![a-z])(rnn|gru|lstm|mlp|ff|cnn|gnn|transformer)(?![a-z])", re.IGNORECASE)
 # Settings of these parts of a config say nothing about the run as a whole.
@@ -64,8 +66,9 @@ class Axis(NamedTuple):
 def stated_labels(config: Mapping[str, Any]) -> Stated:
     """Finds the algo, env and seed in a config, which may be nested or have dotted keys."""
     flat = flatten_config(config)
-    names = {key: value for key, value in flat.items() if _is_name(value)}
-    seeds = {key: int(str(value)) for key, value in flat.items() if re.fullmatch(r"-?\d{1,18}", str(value))}
+    telling = {key: value for key, value in flat.items() if key == "name" or _rank(key, _ANY)}
+    names = {key: value for key, value in telling.items() if _is_name(value)}
+    seeds = {key: int(str(own)) for key, own in telling.items() if re.fullmatch(r"-?\d{1,18}", str(own))}
     algo = _setting(names, _ALGO)
     # PyMARL and its forks call the algorithm "name", and its network "agent".
     is_network = algo == "agent" and _NETWORK.search(names[algo])
@@ -74,7 +77,7 @@ def stated_labels(config: Mapping[str, Any]) -> Stated:
     env, seed = _setting(names, _ENV), _setting(seeds, _SEED)
     env_name = names.get(env or "")
     # The DeepMind Control Suite names an env by a domain and a task, as in "walker" and "run".
-    domain, task = _setting(names, (r"domain(_name)?",)), _setting(names, (r"task(_name)?",))
+    domain, task = _setting(names, _DOMAIN), _setting(names, _TASK)
     if domain and task and env == task:
         env_name = f"{names[domain]}-{names[task]}"
     keys = {role: key for role, key in (("algo", algo), ("env", env), ("seed", seed)) if key}
@@ -85,18 +88,18 @@ def _is_name(value: Any) -> bool:
     return isinstance(value, str) and not _NO_NAME.fullmatch(value) and "${" not in value
 
 
-def _setting(values: Mapping[str, Any], forms: Iterable[str]) -> str | None:
+def _setting(values: Mapping[str, Any], forms: tuple[str, ...]) -> str | None:
     """The key that ends in the most telling form, and of those the least deeply nested."""
-    paths = {key: _spelling(key).replace("/", ".").split(".") for key in values}
-    for form in map(re.compile, forms):
-        found = [
-            (depth, key)
-            for key, path in paths.items()
-            for depth in range(min(len(path), 3))
-            if form.fullmatch(".".join(path[depth:])) and not any(map(_ASIDE.match, path[:depth]))
-        ]
-        if found:
-            return min(found)[1]
+    return min(((rank, key) for key in values if (rank := _rank(key, forms))), default=(None, None))[1]
+
+
+@lru_cache(maxsize=1 << 14)
+def _rank(key: str, forms: tuple[str, ...]) -> tuple[int, int] | None:
+    path = _spelling(key).replace("/", ".").split(".")
+    for rank, form in enumerate(forms):
+        for depth in range(min(len(path), 3)):
+            if re.fullmatch(form, ".".join(path[depth:])) and not any(map(_ASIDE.match, path[:depth])):
+                return rank, depth
     return None
 
 

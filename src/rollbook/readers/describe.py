@@ -16,14 +16,12 @@ from rollbook.readers.formats.tables import Table, UnopenedTable
 from rollbook.readers.formats.tables.schema import read_head
 from rollbook.readers.formats.tensorboard import is_event_file
 from rollbook.readers.formats.tensorboard.config import event_config
-from rollbook.readers.formats.tensorboard.file import created, first_tags
+from rollbook.readers.formats.tensorboard.file import created, likely_tags
 from rollbook.readers.plugin import Clues, FoundRun
 from rollbook.readers.ranking import Ranked, ranked_facts
 from rollbook.readers.registry import formats
 from rollbook.readers.search import Search
 from rollbook.readers.tabular.cells import label
-
-_HEAD_BYTES = 1 << 14
 
 
 def matched_labels(run: FoundRun, search: Search) -> Facts | None:
@@ -89,9 +87,11 @@ def _first_names(run: FoundRun) -> set[str]:
     names: set[str] = set()
     for path in _events(run):
         with suppress(OSError, ValueError):
-            names |= first_tags(path, _HEAD_BYTES)
+            names |= likely_tags(path)
     for table in run.parts:
-        if isinstance(table, Table | UnopenedTable):
+        if isinstance(table, Table):
+            names.update(table.schema.first_columns)
+        elif isinstance(table, UnopenedTable):
             with suppress(OSError, ValueError):
                 names.update(read_head(table.files[0], None).columns)
     return names

@@ -81,9 +81,10 @@ def joined(sources: Sequence[Facts]) -> Facts:
     config: dict[str, Any] = {}
     origins: dict[str, str] = {}
     for facts in reversed(sources):
-        stated |= facts._stated
         config |= facts.config
-        origins |= facts.all_origins()
+        if own := facts._stated:
+            stated |= own
+            origins |= facts.all_origins()
     assumptions = tuple(sentence for facts in sources for sentence in facts.assumptions)
     return Facts(**stated, config=config, assumptions=assumptions, origins=origins)
 

@@ -64,6 +64,9 @@ class ForeignRun(Source):
         """Takes over the files of another record of this run."""
         self._files = replace(self._files, parts=[*self._files.parts, *other._files.parts], later_files=None)
 
+    def identity(self) -> tuple[str, ...]:
+        return self.path, self._info.format, self._info.id.rpartition("/")[2]
+
     def clues(self, root: str) -> RunClues:
         place, names = self._files.place.parts, tuple(filter(None, self._files.name.split(",")))
         depth = max(len(place) - len(self._search.base.parts), 1) + len(names)

@@ -39,6 +39,7 @@ class Homes:
         self.subfolders: dict[Path, list[Path]] = defaultdict(list)
         self._base, self._folders, self._configured = base, folders, configured
         self._with_events = {folder for folder, paths in folders.items() if any(map(is_event_file, paths))}
+        self._are_nested = len({len(folder.parts) for folder in self._with_events}) > 1
         for folder in {*folders, *configured}:
             self.subfolders[folder.parent].append(folder)
         self._homes: dict[Path, Path] = {}
@@ -102,7 +103,7 @@ class Homes:
         if self.is_split(folder) or (re.fullmatch(SPLITS, folder.name) and parent in self._with_events):
             return parent, Branch(prefix=f"{folder.name}/")
         # add_scalars("loss", {"actor": x}) writes the tag loss to loss_actor/ (torch) or loss/actor/.
-        for home in filter(self._with_events.__contains__, folder.parents):
+        for home in filter(self._with_events.__contains__, folder.parents if self._are_nested else ()):
             below = folder.relative_to(home).as_posix()
             with suppress(OSError, ValueError):
                 (tag,) = first_tags(path)

@@ -42,6 +42,8 @@ def named(name: str) -> Facts:
 
 def json_starting(files: Listing, start: re.Pattern[str]) -> Iterator[Path]:
     for path in files.named("*.json", "*.json.gz"):
+        if path.name in ("config.json", "params.json", "args.json"):
+            continue
         head = ""
         with suppress(OSError, ValueError), open_text(path) as file:  # The general rules report it.
             head = file.read(1 << 12)

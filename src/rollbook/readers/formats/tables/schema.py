@@ -59,6 +59,7 @@ class Schema:
     header: tuple[str, ...] | None = None
     # Whether each new start of the steps is a run of its own. Otherwise only the furthest counts.
     appended: bool = False
+    first_columns: tuple[str, ...] = ()
 
     def is_key(self, name: str) -> bool:
         return name == self.step or _is_usual_key(name)
@@ -151,6 +152,7 @@ def infer_schema(path: Path, head: Block, step: str | None) -> Schema:
         labels=tuple((role, column) for role, column in roles.items() if column is not None),
         runs_in_columns=_runs_in_columns([name for name in metrics if name and name not in roles.values()]),
         only_metric=download[1] if download else None,
+        first_columns=tuple(head.columns),
     )
 
 

@@ -21,7 +21,7 @@ from rollbook.tfevents.wire import MALFORMED, Span, content, descend, fields
 _WINDOW = 64 << 10
 _MAX_RECORD = 1 << 20
 _HPARAMS = b"_hparams_/session_start_info"
-_MARKERS = [re.compile(re.escape(text)) for text in (b"/text_summary", b"|param|value|", _HPARAMS)]
+_MARKERS = (b"/text_summary", b"|param|value|", _HPARAMS)
 _SETTINGS_TAG = re.compile(rb"param|arg|config|cfg|setting|option", re.IGNORECASE)
 _TABLE_ROW = re.compile(r"^\s*\|([^|\n]+)\|(.*)\|\s*$", re.MULTILINE)
 
@@ -50,7 +50,8 @@ def _marked_records(file: BinaryIO) -> Iterator[bytes]:
         file.seek(start)
         window = file.read(_WINDOW)
         done = 0
-        marks = (found.start() for marker in _MARKERS for found in islice(marker.finditer(window), 20))
+        present = (re.escape(marker) for marker in _MARKERS if marker in window)
+        marks = (found.start() for form in present for found in islice(re.finditer(form, window), 20))
         for mark in sorted(marks):
             for at in range(mark - HEADER, max(done, mark - 200) - 1, -1):
                 length = length_in(window[at : at + HEADER]) if window[at + 3 : at + 8] == bytes(5) else None
