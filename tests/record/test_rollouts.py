@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -164,6 +165,26 @@ os.kill(os.getpid(), 9)
     assert copy.rollouts(superseded=True).query("superseded")["completion"].tolist() == ["first 2"]
     assert cli("export", tmp_path / "copy", "--table", "rollouts", "-o", tmp_path / "out.csv").status == 0
     assert pd.read_csv(tmp_path / "out.csv")["completion"].tolist() == ["first 1", "'=again 2", "'=again 3"]
+
+
+def test_a_fork_has_its_own_copy_of_the_texts(tmp_path):
+    with rollbook.start(tmp_path, name="parent") as parent:
+        for step in (1, 2):
+            log_step(parent, step, prompt_ids=[*"aabb"])
+    with rollbook.start(tmp_path, fork="parent", at=1) as fork:
+        log_step(fork, 3, prompt_ids=[*"aabb"])
+    shutil.rmtree(parent.path)
+    rows = rollbook.load(tmp_path).rollouts()
+    assert (rows["prompt_id"] + rows["completion"].str[-1]).tolist() == [
+        "a1",
+        "a1",
+        "b1",
+        "b1",
+        "a3",
+        "a3",
+        "b3",
+        "b3",
+    ]
 
 
 def test_a_full_disk_costs_only_its_call(tmp_path, monkeypatch):

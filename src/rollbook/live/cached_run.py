@@ -82,6 +82,10 @@ class CachedRun(WrappedSource):
     def version(self) -> object:
         return self._version
 
+    def rollout_splits(self) -> list[str]:
+        with self.lock:
+            return self.inner.rollout_splits()
+
     def details(self) -> RunDetails:
         with self.lock:
             return self.inner.details()

@@ -61,7 +61,8 @@ def read(path: str) -> list[RunView]:
         }
         known = {key: tuple(value) if isinstance(value, list) else value for key, value in known.items()}
         known["path"] = os.path.abspath(path)
-        known["lineage"] = tuple(Ancestor(*one[:3], tuple(one[3])) for one in known.get("lineage", ()))
+        lineage = known.get("lineage", ())
+        known["lineage"] = tuple(Ancestor(run, uid, step, tuple(seeds)) for run, uid, step, seeds in lineage)
         info = RunInfo(**known)
         views.append(RunView(_PackedRun(info, list(enumerate(run["stretches"], first))), info.id))
         first += len(run["stretches"])

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
+from functools import partial
+from operator import attrgetter
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +16,7 @@ from rollbook.query.rollouts import Rollouts, read_rollouts
 from rollbook.query.wrapped_source import WrappedSource
 
 DERIVED = re.compile(r"(?P<split>.+)/(?:pass@(?P<k>[1-9]\d{0,8})|no_advantage)", re.DOTALL)
+Item = TypeVar("Item")
 
 
 class WithRolloutMetrics(WrappedSource):
@@ -26,15 +30,23 @@ class WithRolloutMetrics(WrappedSource):
     def change(self) -> object:
         return "rollout metrics"
 
-    def rollouts(self, split: str) -> list[Rollouts]:
-        key, version = (self._cache_key, split, "rollouts"), self.inner.version()
-        held = decoded.get(key)
-        if held is None or held[0] != version or self.inner.problems:
-            held = version, read_rollouts(self.inner, split)
-            decoded.put(
-                key, held, sum(8 * len(one) * (3 + len(one.columns) + len(one.codes)) for one in held[1])
-            )
+    def _held(
+        self, name: Hashable, make: Callable[[], list[Item]], size: Callable[[Item], int]
+    ) -> list[Item]:
+        key, version = (self._cache_key, name), self.inner.version()
+        # Damage is reported by reading.
+        if (held := decoded.get(key)) is None or held[0] != version or self.inner.problems:
+            held = version, make()
+            decoded.put(key, held, sum(map(size, held[1])))
         return held[1]
+
+    def rollout_splits(self) -> list[str]:
+        return self._held("splits", self.inner.rollout_splits, len)
+
+    def rollouts(self, split: str) -> list[Rollouts]:
+        return self._held(
+            ("rollouts", split), partial(read_rollouts, self.inner, split), attrgetter("nbytes")
+        )
 
     def metrics(self) -> list[MetricCount]:
         counts = self.inner.metrics()
@@ -51,24 +63,16 @@ class WithRolloutMetrics(WrappedSource):
         if metrics is None:
             yield from self._listed(logged)
         for name in filter(None, map(DERIVED.fullmatch, sorted(set(metrics or ()) - logged))):
-            for rollouts in self.rollouts(name["split"]):
-                yield (
-                    _pass_at(rollouts, [int(name["k"])], self.remarks)[0]
-                    if name["k"]
-                    else _no_advantage(rollouts)
-                )
+            for own in self.rollouts(name["split"]):
+                yield _pass_at(own, [int(name["k"])], self.remarks)[0] if name["k"] else _no_advantage(own)
 
-    def _listed(self, logged: set[str]) -> Iterator[Series]:
-        for split in self.inner.rollout_splits():
-            key, version = (self._cache_key, split, "listed"), self.inner.version()
-            if (held := decoded.get(key)) is None or held[0] != version:
-                every = [
-                    one
-                    for own in self.rollouts(split)
-                    for one in (*_pass_at(own, None, []), _no_advantage(own))
-                ]
-                decoded.put(key, held := (version, every), sum(24 * len(series.step) for series in every))
-            yield from (one for one in held[1] if len(one.step) and one.metric not in logged)
+    def _listed(self, logged: set[str]) -> list[Series]:
+        def every() -> list[Series]:
+            rollouts = [own for split in self.rollout_splits() for own in self.rollouts(split)]
+            return [one for own in rollouts for one in (*_pass_at(own, None, []), _no_advantage(own))]
+
+        found = self._held("listed", every, lambda series: 24 * len(series.step))
+        return [series for series in found if len(series.step) and series.metric not in logged]
 
 
 def _mean_by_step(rollouts: Rollouts, name: str, members: np.ndarray, values: np.ndarray) -> Series:

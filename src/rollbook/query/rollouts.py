@@ -66,6 +66,10 @@ class Rollouts:
         return len(self.step)
 
     @property
+    def nbytes(self) -> int:
+        return 8 * len(self) * (3 + len(self.columns) + len(self.codes))
+
+    @property
     def prompt_codes(self) -> np.ndarray:
         """Equal for one prompt in every run, and NaN where the prompt is unknown."""
         return self.codes[PROMPT_ID]

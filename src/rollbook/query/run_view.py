@@ -139,7 +139,9 @@ class RunView:
         return [(index, seed) for index, seed in enumerate(info.seeds) if self._has(index)]
 
     def metric_names(self) -> frozenset[str]:
-        return frozenset(count.metric for count in self.metrics())
+        """Those that were logged, without those that follow from rollouts, which take a read to list."""
+        counts = self.source.metrics() if self.seed_indices is None and not self.rename else self.metrics()
+        return frozenset(count.metric for count in counts if count.points)
 
     def _has(self, seed_index: int) -> bool:
         return self.seed_indices is None or seed_index in self.seed_indices
@@ -174,10 +176,8 @@ class RunView:
         term = self._expression(metric)
         names = term.names(logged) if term else [metric]
         constants = self._constants(term).keys() - logged.keys() if term else set()
-        for name in filter(
-            None, map(DERIVED.fullmatch, set(names) - logged.keys())
-        ):  # Not every K is listed.
-            logged[name[0]] = {one.clock for one in self._full_source().scalars([name[0]]) if len(one.step)}
+        for name in filter(DERIVED.fullmatch, set(names) - logged.keys()):  # Not every K is listed.
+            logged[name] = {one.clock for one in self._full_source().scalars([name]) if len(one.step)}
         each = [logged[name] for name in names if name not in constants]
         return set.intersection(*each) if each else set()
 

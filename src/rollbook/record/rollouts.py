@@ -182,7 +182,7 @@ def _with_nan(value: Any) -> Any:
 
 def checked(columns: dict[str, Any], step: Any, split: str, clock: str, seeds: int | None) -> Call:
     """`columns` has the arguments that were given, by the names of their columns."""
-    ids = {name: columns.pop(name) for name in ("prompt_id", "group") if name in columns}
+    ids: dict[str, Any] = {name: columns.pop(name) for name in ("prompt_id", "group") if name in columns}
     texts = {
         name: value
         for name, value in columns.items()

@@ -15,7 +15,7 @@ from rollbook.store.format import manifest as manifests
 from rollbook.store.format.layouts import SCALARS, TABLES, Layout, Rows, to_seconds
 from rollbook.store.format.metadata_log import Note
 from rollbook.store.history import counters_of
-from rollbook.store.io.local import draft_beside, sync_directory, sync_file
+from rollbook.store.io.local import ATTACHMENTS, draft_beside, sync_directory, sync_file
 from rollbook.store.lifecycle import Lifecycle
 from rollbook.store.marks import Marker
 from rollbook.store.reader import StoredRun
@@ -56,6 +56,9 @@ def _inherit(life: Lifecycle, parent: StoredRun, step: int) -> None:
             for rows in parent.rows_in_view(table):
                 if not rows.key.name.startswith(_SYSTEM):
                     _append(writer, table, rows.take(_is_before(rows, step, saved)))
+        # The rows of rollouts point into these files, which are all that have a writer's name there.
+        for file in Path(parent.path, ATTACHMENTS).glob("??????-????????.*.*"):
+            _copy_model(f"{ATTACHMENTS}/{file.name}", Path(parent.path), Path(writer.folder), step)
         for value in counters.values():
             _copy_model(value, Path(parent.path), Path(writer.folder), step)
         if saved is None:
@@ -77,9 +80,7 @@ def _append(writer: Writer, table: str, rows: Rows) -> None:
     if not len(rows.step):
         return
     name, clock, seed_index = rows.key
-    # Other marked columns point into files of the parent, as those of rollouts do.
-    kept = [one for one in rows.columns if "::" not in one or one.endswith(episode_texts.SUFFIX)]
-    names, split = ((name,), None) if table == SCALARS else (tuple(kept), name)
+    names, split = ((name,), None) if table == SCALARS else (tuple(rows.columns), name)
     layout = Layout(clock, names, (1,) * len(names), split, has_seeds=True, has_times=True)
     changes = [] if clock == ENV_STEP else (np.flatnonzero(np.diff(rows.reached)) + 1).tolist()
     for first, end in pairwise([0, *changes, len(rows.step)]):
@@ -87,7 +88,7 @@ def _append(writer: Writer, table: str, rows: Rows) -> None:
         writer.append(
             layout,
             part.step,
-            [part.columns[one] for one in kept],
+            list(part.columns.values()),
             seed_indices=np.full(end - first, seed_index),
             times=to_seconds(part.time),
             reached=int(part.step.max() if clock == ENV_STEP else part.reached[0]),
