@@ -142,7 +142,7 @@ def score_seeds(
         frame[name] = scores.mask(frame["unfinished"])
     if rule.is_time:
         _censor(frame, own_scores, final["is_censored"] > 0)
-    frame["last_step"] = frame["last_step"].mask(beyond, judged["cut"]).astype(np.int64)
+    frame["last_step"] = np.where(beyond, judged["cut"], frame["last_step"]).astype(np.int64)
 
     cuts = {env: int(cut) for env, cut in judged["cut"].groupby(frame["env"]).first().dropna().items()}
     found += seed_findings(
