@@ -39,8 +39,9 @@ def without_false_starts(views: list[RunView], executor: Executor, found: list[F
         usual = longest[group[:2] if sizes[group] == 1 and info.algo is not None else group]
         planned = min(planned_steps(info.config) or 0, longest[info.env])
         share = _SHARE if info.status in ("failed", "crashed") else _SHARE_OF_PLAN
-        # Whoever gathers runs in one file has chosen them.
-        if step < max(_SHARE * usual, share * planned) and holders[info.path] == 1 and not _diverged(view):
+        least = max(_SHARE * usual, share * planned)
+        # Whoever gathers runs in one file has chosen them. A listed step is only that of a file's end.
+        if step < least and holders[info.path] == 1 and _last_step(view) < least and not _diverged(view):
             aside[id(view)] = info.id
     if ids := list(aside.values()):
         message = f"Set aside {len(ids)} of {len(views)} runs, which stopped before {_SHARE:.0%} of the steps"
@@ -54,7 +55,8 @@ def _may_be_false(info: RunInfo) -> bool:
 
 
 def _last_step(view: RunView) -> int:
-    return max((int(each.step.max(initial=0)) for each in (*view.scalars(), *view.episodes())), default=0)
+    steps = [each.step for each in view.scalars()] + [each.step for each in view.episodes()]
+    return max((int(step.max(initial=0)) for step in steps), default=0)
 
 
 def _diverged(view: RunView) -> bool:

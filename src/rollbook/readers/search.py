@@ -35,7 +35,7 @@ class Search:
         return path.parts[depth:], path.parts[1:depth]
 
     def match_folder(self, folder: Path) -> Facts | None:
-        fields = self.pattern and self.pattern.match(*self.split(folder))
+        fields = self.pattern.match(*self.split(folder)) if self.pattern else None
         return None if fields is None else Facts.of(fields, PATTERN)
 
     def match_file(self, path: Path) -> Facts | None:
