@@ -94,6 +94,33 @@ def test_marks_lie_at_their_points_at_every_zoom(show):
     assert "spike" not in panel.locator(".plot").evaluate("plot => plot.data.map((trace) => trace.meta)")
 
 
+def hover_at(panel, x):
+    (low, high), box = axis(panel)["range"], panel.locator(".nsewdrag").first.bounding_box()
+    panel.page.mouse.move(box["x"] + box["width"] * (x - low) / (high - low), box["y"] + 20)
+
+
+def test_the_tooltip_of_a_mark_has_its_own_step_value_and_seed(show):
+    drawn(panel := panel_of(page := show(q="noisy"), "noisy"), "spike")
+    for x, words in ((41_234, "25spike at env step 41,234"), (83_001, "NaNat env step 83,001")):
+        hover_at(panel, x)
+        expect(page.get_by_role("tooltip").locator("tr").first).to_have_text(f"a, seed 0{words}")
+
+
+def test_each_panel_has_its_own_scale(show):
+    page = show(q="s", pins=[key_of("sparse"), key_of("negative")])
+    panel_of(page, "sparse").get_by_label("Log scale").click()
+    eventually(lambda: drawn(panel := panel_of(page, "sparse")) and axis(panel, "yaxis")["type"] == "log")
+    drawn(other := panel_of(page, "negative"))
+    assert axis(other, "yaxis")["type"] == "linear"
+
+
+def test_a_missing_x_metric_is_said_plainly_and_can_be_dropped(visit, url):
+    page = visit(url + """#q=sparse&against={"'sparse','env_step'":"gone"}""", expected_error="400")
+    expect(page.locator(".message")).to_have_text("No run here has logged gone, the x axis")
+    page.get_by_role("button", name="Use the usual x axis").click()
+    drawn(panel_of(page, "sparse"))
+
+
 def test_a_log_scale_says_what_it_cannot_show(show):
     expect(show(q="negative", logs=[key_of("negative")]).locator(".message")).to_contain_text(
         "all are at or below 0"
@@ -140,6 +167,11 @@ def test_one_far_episode_does_not_hide_the_two_peaks(show):
     expect(page.locator(".panel footer")).to_contain_text("1 off the axis")
     expect(page.locator(".heatmaplayer image")).to_be_attached()
     assert axis(page.locator(".panel"), "yaxis")["range"] == pytest.approx([-100, 250], abs=12)
+    expect(page.locator(".panel footer")).to_contain_text("episodes from 3 seeds")
+    page.get_by_label("Far values too").check()
+    eventually(lambda: axis(page.locator(".panel"), "yaxis")["range"][0] <= -20_000)
+    page.get_by_label("Distribution of", exact=True).select_option("sparse")
+    expect(page.locator("main")).to_contain_text("These are logged values, not recorded episodes")
 
 
 def test_attachments_of_one_step_all_show_and_histograms_share_a_scale(show):
@@ -157,7 +189,7 @@ def test_attachments_of_one_step_all_show_and_histograms_share_a_scale(show):
 
 def test_compare_has_enough_digits_and_shows_envs_that_no_two_groups_share(show):
     page = show(tab="compare", score="single", **PLAIN)
-    expect(page.locator("td.score")).to_contain_text(re.compile(r"200\.40?200\.30? to 200\.50?"))
+    expect(page.locator("td.score")).to_contain_text(re.compile(r"200\.40?\[200\.30?, 200\.50?\]"))
     page = show(tab="compare", score="loss", where={"algo": ["apart", "aside"]})
     expect(page.locator("td.score b")).to_have_text([re.compile("^7"), re.compile("^9")])
 

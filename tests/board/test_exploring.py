@@ -54,8 +54,29 @@ def test_a_panel_takes_more_metrics_another_x_and_a_pin_and_becomes_a_figure(sho
     assert figure.clock == "env_step"
 
 
+def test_a_typed_expression_gets_a_panel_and_can_be_compared(show):
+    page = show(q="reward * 2 + kl")
+    page.get_by_role("button", name="Draw it as an expression").click()
+    (mean,) = drawn(page.locator(".panel[data-env=e]"))
+    assert mean["y"] == pytest.approx([24.1, 48.2, 72.3, 96.4])
+    open_tab(page, "Compare")
+    page.get_by_label("Metric", exact=True).select_option("reward * 2 + kl")
+    expect(page.locator("td.score b")).to_have_text("96")
+
+
+def test_a_direction_is_shown_and_stays_with_its_metric(show):
+    page = show(tab="compare", score="loss")
+    expect(better := page.get_by_label("Better is")).to_have_value("lower")
+    page.get_by_label("Metric", exact=True).select_option("kl")
+    expect(page.locator("main")).to_contain_text("Higher kl is better")
+    better.select_option("lower")
+    expect(page.locator("main")).to_contain_text("Lower kl is better")
+    page.get_by_label("Metric", exact=True).select_option("reward")
+    expect(page.locator("main")).to_contain_text("Higher reward is better")
+
+
 def test_a_metric_is_a_column_that_sorts(show):
-    page = show(tab="runs")
+    page = show(tab="runs", how="auc")  # That is Compare's own.
     page.get_by_label("Add a metric as a column").select_option("reward")
     page.locator("thead").get_by_role("button", name="reward").click()
     expect(page.locator("tbody a")).to_have_text(["run0", "run2", "run1", "failed"])

@@ -36,7 +36,7 @@ def url(root):
 
 
 def test_grouping_filtering_and_zoom_last_through_updates_and_a_reload(visit, url, root):
-    page = visit(url + "#q=train/return")
+    page = visit(url + '#q=train/return&by=["algo"]')
     panel = panel_of(page, "train/return")
     (before,) = drawn(panel, until=named("reinforce"))
     drawn(panel, until=lambda traces: traces[0]["x"][-1] > before["x"][-1])
@@ -122,7 +122,7 @@ def test_the_figure_and_its_data_download(visit, url):
     drawn(panel, "raw")
 
     assert Image.open(download(panel, "PNG")).size == (1800, 1040)
-    assert ">reinforce<" in download(panel, "SVG").read_text()
+    assert ">reinforce lr=0.1<" in download(panel, "SVG").read_text()
     means = pd.read_csv(download(panel, "Means"))
     assert " ".join(means) == "metric env group step value low high raw n measured nonfinite"
     assert pd.read_csv(download(panel, "Every point"))["run"].nunique() == 4
@@ -180,4 +180,17 @@ def test_every_panel_agrees_with_the_legend_as_groups_come_and_go(visit, tmp_pat
         record(tmp_path, "late", [1], algo="a")
         later = check(["a status=finished", "m status=finished", "m status=running"])
         assert first.items() <= later.items() and len(set(map(tuple, later.values()))) == 3
+        page.close()
+
+
+def test_a_run_that_has_only_a_panels_second_metric_keeps_growing(visit, tmp_path):
+    with rollbook.start(tmp_path, algo="old", env="e", seed=0) as run:
+        run.log({"eval/return": 1, "train/return": 1}, 1)
+    with serving(tmp_path) as url, rollbook.start(tmp_path, algo="new", env="e", seed=0) as run:
+        page = visit(url + """#q=eval&also={"'eval/return','env_step'":["train/return"]}""")
+        for step in (1, 2, 3):
+            run.log({"train/return": 5}, step)
+            drawn(
+                page.locator(".panel"), until=lambda traces, n=step: [5] * n in [one["y"] for one in traces]
+            )
         page.close()

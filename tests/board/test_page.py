@@ -85,7 +85,7 @@ def test_quick_changes_are_in_the_url_at_once_and_a_flood_ends_there(visit, url)
 
 
 def test_spikes_nan_and_superseded_stretches_are_drawn(visit, url):
-    page = visit(url + "#x=sideways&zoom=[1]&where=null&smooth=7")
+    page = visit(url + '#x=sideways&zoom=[1]&where=null&smooth=7&by=["algo"]')
     panel = panel_of(page, "loss")
     assert [(trace["x"], trace["y"]) for trace in drawn(panel, "spike")] == [([1234], [99])]
     assert axis(panel, "yaxis")["range"][1] > 99

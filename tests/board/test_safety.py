@@ -114,7 +114,7 @@ def test_a_link_out_of_a_run_is_not_followed(tmp_path, link_folder):
         ("points.csv", {"superseded": "yes"}, 400, "superseded cannot be"),
         ("episodes", {"env": None}, 400, "env is missing"),
         ("compare", {"how": "median"}, 400, "how"),
-        ("compare", {"normalize": "atari-human"}, 400, "no Atari human scores"),
+        ("compare", {"normalize": "atari-human"}, 400, "is one of returns"),
         ("compare", {"only": ""}, 400, "none of the selected runs"),
         ("media", {"name": "a", "kind": "text", "page": "-1"}, 400, "page cannot be"),
         ("run", {"run": "gone"}, 404, "no run 'gone'"),

@@ -33,6 +33,7 @@ class Overview(TypedDict):
     study: dict[str, Any]  # The keys from which the page's controls start.
     figures: list[dict[str, Any]]  # The study's, as its file has them.
     facts: list[str]  # What else runs can be grouped by.
+    expressions: list[str]  # The metrics that the study names, and no run logs.
     hows: Pairs  # Each kind of score, and its title.
     plain_labels: dict[str, str]  # For those of the study's labels that hold maths.
 

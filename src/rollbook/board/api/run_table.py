@@ -56,6 +56,11 @@ class RunTable:
         labels = [[entry.texts(key) for entry in entries] for key in ("algo", "env", "seed", "run")]
         contents = dict.fromkeys((entry.traits.metrics, entry.traits.attachments) for entry in entries)
         self._contents = {own: number for number, own in enumerate(contents)}
+        named = [
+            *study.expressions,
+            *filter(None, [study.metric]),
+            *(name for one in study.figures for name in one.metrics),
+        ]
         self.overview: payloads.Overview = {
             "paths": paths,
             "keys": [*groups.LABELS, *[TAG] * any(entry.traits.tags for entry in entries), *differing],
@@ -66,6 +71,9 @@ class RunTable:
             "study": {name: getattr(study, name) for name in _SHOWN_KEYS},
             "figures": study.to_dict().get("figures", []),
             "facts": [name for name in ("commit", "started", "source") if name not in keys],
+            "expressions": [
+                name for name in dict.fromkeys(named) if name not in self.metrics and "{" not in name
+            ],
             "hows": [
                 *((how, kind.title) for how, kind in SCORE_KINDS.items()),
                 ("checkpoint", "Picked checkpoint"),

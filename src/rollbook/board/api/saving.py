@@ -19,9 +19,12 @@ from rollbook.board.api.selection import Selection, selection_of
 def saved_study(catalog: Catalog, params: Params) -> str:
     selection = selection_of(catalog, params)
     dataset = selection.dataset
-    if (plain := varied(dataset, color_order=())).styles == dataset.styles:
-        dataset = plain
-    saved = replace(dataset.study, figures=list(_drawable(selection)))
+    order, shown = list(dataset.study.color_order), dataset.styles
+    if varied(dataset, color_order=()).styles == shown:
+        order = []
+    while order and order[-1] not in shown:
+        order.pop()
+    saved = replace(dataset.study, color_order=order, figures=list(_drawable(selection)))
     return study_file.written(saved)
 
 

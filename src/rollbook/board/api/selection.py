@@ -95,9 +95,8 @@ class Selection:
         ]
         self.seeds = [seed for seed in self._ticked if seed.label not in self._off]
 
-        begun = [*grouped.color_order, *palette.in_order_begun(Runs(apart.members), self._by)]
-        remembered = catalog.colours.of(now.table.overview["paths"], self._by, list(dict.fromkeys(begun)))
-        self._order = begun if grouped.color_order else remembered
+        order = catalog.colours.of(now.table.overview["paths"], self._by, palette.in_order_begun(Runs(apart.members), self._by))
+        self._order = list(dict.fromkeys([*grouped.color_order, *order]))
         ids = {view.id for view in views}
         listed = apart.of([view for view in apart.members if view.id in ids])
         self._styles = palette.styles_of_study(grouped.changed(color_order=self._order), listed)

@@ -20,7 +20,7 @@ import { axesOf } from "./panels.js";
 import { picture } from "./picture.js";
 import { CONFIG, explainOnHover, layout, plotly, swatch, token, whenResized } from "./plot.js";
 import { readout } from "./readout.js";
-import { freshness, selected, selection } from "./runs.js";
+import { freshness, metricsIn, selected, selection } from "./runs.js";
 import { fileStem, studyAddress } from "./saving.js";
 import { change, changeEntry, entry, theme, toggled, view } from "./view.js";
 
@@ -108,13 +108,18 @@ export class Panel {
   /** The selected runs of its env that have one of these metrics. */
   #rowsWith(names) {
     const has = ([name, ..._]) => names.includes(name) || names.includes("");
-    return selected().filter((row) => row.env === this.env && row.metrics.some(has));
+    return selected().filter((row) => row.env === this.env && metricsIn(row).some(has));
   }
 
   /** The metrics that its env has on its clock. */
   #otherMetrics() {
-    const isOther = ([name, clock, ..._]) => name !== this.name && clock === (this.clock || "env_step");
-    const names = this.#rowsWith([""]).flatMap((row) => row.metrics.filter(isOther).map(([name]) => name));
+    const isOther = ([name, clock, ..._]) =>
+      name !== this.name && ["", this.clock || "env_step"].includes(clock);
+    const names = this.#rowsWith([""]).flatMap((row) =>
+      metricsIn(row)
+        .filter(isOther)
+        .map(([name]) => name),
+    );
     return [...new Set(names)].sort(naturally);
   }
 

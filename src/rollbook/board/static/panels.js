@@ -45,8 +45,8 @@ export function sectionsOf(metrics) {
     [PINNED, pinnedAmong(panels).filter((panel) => !exact.includes(panel))],
   ]);
   for (const panel of found.filter((one) => !view.pins.includes(one.key) && !exact.includes(one))) {
-    const prefix = /^([^/]+)\//.exec(panel.name)?.[1] ?? "other";
-    const name = isReturn(panel) && metrics.length > 1 ? "returns" : prefix;
+    const prefix = panel.clock ? (/^([^/]+)\//.exec(panel.name)?.[1] ?? "other") : "expressions";
+    const name = isReturn(panel) && (panel.clock || !panel.name) && metrics.length > 1 ? "returns" : prefix;
     if (!sections.has(name)) sections.set(name, []);
     sections.get(name).push(panel);
   }

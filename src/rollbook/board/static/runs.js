@@ -132,6 +132,14 @@ const byEnv = ({ env: a }, { env: b }) =>
 export const isReturn = ({ name }) =>
   !name || board.overview.featured.includes(name) || name.endsWith("/return");
 
+/** Pairs of a name and a clock. An expression has no clock until it is computed. */
+export const metricsIn = (row) => [
+  ...row.metrics,
+  ...(row.metrics.length ? [...new Set([...board.overview.expressions, ...view.expressions])] : []).map(
+    (name) => [name, ""],
+  ),
+];
+
 /**
  * `{key, name, clock, envs}` for each metric and clock, where `envs` maps each env to its runs. Where these runs
  * have several names for the return, the first has an empty name and stands for them all.
@@ -140,7 +148,7 @@ export function metricsOf(rows) {
   const found = new Map();
   for (const row of rows.filter((one) => !one.excluded).sort(byEnv)) {
     const hasReturn = row.metrics.some(([name]) => board.overview.featured.includes(name));
-    for (const [name, clock] of [...row.metrics, ...(hasReturn ? [["", ""]] : [])]) {
+    for (const [name, clock] of [...metricsIn(row), ...(hasReturn ? [["", ""]] : [])]) {
       const key = `${name}\n${clock}`;
       if (!found.has(key)) found.set(key, { key, name, clock, envs: new Map() });
       const metric = found.get(key);

@@ -32,7 +32,7 @@ function panelsIn(figure, panels) {
   const { study, featured } = board.overview;
   const name = metrics?.[0] ?? study.metric ?? (featured.length > 1 ? "" : featured[0]);
   const own = panels.filter(
-    (one) => kind === "curves" && one.name === name && one.clock === (clock ?? one.clock),
+    (one) => kind === "curves" && one.name === name && (!one.clock || one.clock === (clock ?? one.clock)),
   );
   return envs ? envs.flatMap((env) => own.filter((one) => one.env === env)) : own;
 }

@@ -47,6 +47,7 @@ const FIELDS = {
   solo: text(), // A run that is shown alone for now, whatever is selected.
   // Curves
   q: text(),
+  expressions: texts([]),
   x: text("step", "time", "episode"),
   show: text("mean", "both", "seeds"),
   band: text("ci", "std", "sem", "minmax", "quartiles", "none"),

@@ -1,6 +1,6 @@
 // Every metric, in sections by the start of its name, with a panel for each env.
 
-import { explainEmpty, moreButton, search } from "../controls.js";
+import { explainEmpty, moreButton, removableChip, search } from "../controls.js";
 import { Parts, emptyState, h, icon } from "../dom.js";
 import { counted } from "../format.js";
 import { Panel } from "../panel.js";
@@ -49,27 +49,38 @@ function explanation(metrics, found) {
     emptyState(
       "No metric matches",
       h("p", {}, `None of the ${counted(metrics.length, "metric")} has all these words in its name or env.`),
+      h(
+        "button.plain",
+        { onclick: () => change({ expressions: toggled(view.expressions, view.q.trim()) }) },
+        "Draw it as an expression",
+      ),
     )
   );
 }
 
 export function curvesTab() {
-  const finder = search("q", "Search metrics and envs");
+  const finder = search("q", "Search metrics, or type an expression");
   const sections = new Parts(h("div"), section);
   const notice = h("div");
+  const chips = new Parts(h(".chips"), (name) => ({
+    element: removableChip(name, `Remove ${name}`, () =>
+      change({ expressions: toggled(view.expressions, name) }),
+    ),
+  }));
   let query = view.q;
   const update = () => {
     const rows = selected();
     const metrics = metricsOf(rows);
     const found = searched(panelsOf(metrics));
     finder.update();
+    chips.show(view.expressions, String);
     sections.show(sectionsOf(metrics), ([name]) => name);
     if (query !== view.q) notice.closest("main").scrollTop = 0;
     query = view.q;
     explainEmpty(notice, rows, [metrics.length, found.length > 0], () => explanation(metrics, found));
   };
   return {
-    element: h("div", {}, h(".toolbar", {}, finder.element), sections.parent, notice),
+    element: h("div", {}, h(".toolbar", {}, finder.element, chips.parent), sections.parent, notice),
     update,
     dispose: () => sections.dispose(),
   };
