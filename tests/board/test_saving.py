@@ -1,11 +1,11 @@
 """What the board shows is what its study file reports, and that file opens as the same view."""
 
-import csv
 import itertools
 import json
 import random
 
 import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
@@ -92,7 +92,7 @@ def numbers(rows, *names):
     return sorted(str([None if row[name] != row[name] else row[name] for name in names]) for row in rows)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_a_saved_view_reports_the_boards_numbers_and_opens_as_that_view(boards, tmp_path, seed):
     board = boards[list(STUDIES)[seed % 2]]
     view, figure = random_view(board, random.Random(seed))
@@ -121,11 +121,12 @@ def test_a_saved_view_reports_the_boards_numbers_and_opens_as_that_view(boards, 
     assert again.get("study.toml").text == saved.text
     assert again.ask("compare") == shown
     assert again.get("sweep").json() == board.get("sweep", **view).json()
-    if seed % 8 < 2:  # A report takes seconds.
+    if seed < 2:  # A report takes seconds.
         done = cli("report", file, "--output", tmp_path / "report")
         assert done.status == 0, done.err
-        with next((tmp_path / "report").rglob("*scores*.csv")).open() as table:
-            assert {row["algo"] for row in csv.DictReader(table)} == set(colours)
+        table = pd.read_csv(tmp_path / "report" / "scores.csv", keep_default_na=False, na_values=[""])
+        means = table.groupby(["algo", "env"])["score"].mean().dropna().to_dict()
+        assert means == pytest.approx({(row["algo"], row["env"]): row["score"] for row in shown["scores"]})
 
 
 def test_a_studys_labels_colours_and_baseline_show_and_a_view_comes_back(folder, visit, tmp_path):

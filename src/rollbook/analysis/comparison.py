@@ -211,7 +211,8 @@ class Comparison:
         found = {own: _iqm(self.normalized)}
         for how in others:  # Published scores have no run, and no other kind.
             other = frame.assign(score=frame[how].where(frame["run"].notna(), frame["score"]))
-            found[how] = _iqm(self.on_scale(other[np.isfinite(other["score"])]))
+            if len(finite := self.on_scale(other[np.isfinite(other["score"])])):
+                found[how] = _iqm(finite)
         return {how: values for how, values in found.items() if len(values) == len(found[own])}
 
 

@@ -334,7 +334,7 @@ class Runs:
         """Returns the arrays behind `curves` and `binned`, and their clock."""
         from rollbook.query.reduce.curves import bin_seeds
 
-        views, infos = self.split(metric, options["by"], found)._included(found)
+        views, infos = self._grouped(metric, options["by"], found)
         binned, clock = bin_seeds(views, self.executor, metric, infos=infos, found=found, **options)
         if not binned:
             raise self._unknown(metric, found)
@@ -401,10 +401,19 @@ class Runs:
         """Scores the seeds under several definitions, from one reading."""
         from rollbook.query.reduce.scores import score_seeds
 
-        views, infos = self.split(metric, by, found)._included(found)
+        views, infos = self._grouped(metric, by, found)
         if scores := score_seeds(views, infos, self.executor, metric, rule, by, clock, found, sides):
             return scores
         raise self._unknown(metric, found)
+
+    def _grouped(
+        self, metric: str, by: Sequence[str], found: list[Finding]
+    ) -> tuple[list[RunView], list[RunInfo]]:
+        """A key that only filtered runs have is no slip, and divides none of these."""
+        views, infos = self.split(metric, by, found)._included(found)
+        if absent := [key for key in by if infos and not groups.has_key(key, infos)]:
+            groups.check_keys(absent, [view.info for view in self.whole])
+        return views, infos
 
     def split(self, metric: str, keys: Sequence[str] = (), found: list[Finding] | None = None) -> Runs:
         """Gives each task or agent a view: each value of a field, as in `eval/{env}/success`, and of

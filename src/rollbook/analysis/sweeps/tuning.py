@@ -46,7 +46,8 @@ class Tuning:
     findings: tuple[Finding, ...]
 
     def chose_by(self, study: Settings, metric: str) -> bool:
-        return (metric, study.how) == (self.sweeps.metric, self.sweeps.study.how)
+        own = self.sweeps.study
+        return (metric, study.how, study.better) == (self.sweeps.metric, own.how, own.better)
 
     def narrowed(self, runs: Runs) -> Runs:
         """Of a tuned method, only the chosen setting's runs; and of those, only the seeds that score it."""
@@ -100,7 +101,7 @@ def tuning_of(sweeps: Sweeps) -> Tuning:
     methods = {
         method.label: _tuned(sweeps, method, found)
         for method in sweeps.study.methods
-        if method.tune and method.label in sweeps.spaces
+        if method.tune and method.label in set(sweeps.scores["algo"])
     }
     # An ablation of a tuned method is meant to take over its settings.
     origins = {one.label: str(one.conditions.get("algo")) for one in sweeps.study.methods}

@@ -95,7 +95,8 @@ class Selection:
         ]
         self.seeds = [seed for seed in self._ticked if seed.label not in self._off]
 
-        order = catalog.colours.of(now.table.overview["paths"], self._by, palette.in_order_begun(Runs(apart.members), self._by))
+        begun = palette.in_order_begun(Runs(apart.members), self._by)
+        order = catalog.colours.of(now.table.overview["paths"], self._by, begun)
         self._order = list(dict.fromkeys([*grouped.color_order, *order]))
         ids = {view.id for view in views}
         listed = apart.of([view for view in apart.members if view.id in ids])
@@ -156,8 +157,9 @@ class Selection:
             keys |= {"metric": None, "better": None}
         elif keys["metric"] in now.table.return_names:
             keys["metric"] = None  # Any of the return's names stands for them all.
-        elif keys["metric"] not in (None, *now.table.overview["featured"]):
-            study = replace(study, better=None)  # It spoke of the return.
+        elif keys["metric"] not in (None, *(featured := now.table.overview["featured"])):
+            # The study's direction, scale and published scores spoke of the return.
+            study = replace(study, metric=next(iter(featured), None))
         study = study.changed(**keys)
         if study.metric is None or self.lacks(study.metric):
             study = self._under_default_metric(study)
@@ -166,7 +168,7 @@ class Selection:
         shown = {seed.view.id for seed in self.seeds}
         taken = matching.whole_runs(study, now.opened.runs, []).members
         return replace(
-            self._without_absent_keys(study, [seed.entry for seed in self.seeds]),
+            study,
             without=[*study.without, *dict.fromkeys(view.id for view in taken if view.id not in shown)],
             metrics=[one for one in study.metrics if not self.lacks(one.name)],
         )
@@ -187,16 +189,9 @@ class Selection:
         try:
             name = default_metric(Runs([seed.view for seed in self.seeds]), []).metric
         except ValueError:
-            return study.changed(
-                metric=min(self._metrics, key=lambda name: (not name.endswith("return"), name))
-            )
+            first = min(self._metrics, key=lambda name: (not name.endswith("return"), name))
+            return study.changed(metric=first)
         return study if study.metric is None else study.changed(metric=name)
-
-    def _without_absent_keys(self, study: Any, entries: list[Entry]) -> Any:
-        """A key that only other runs have divides none of these."""
-        absent = set(self._now.table.config_keys).difference(*(entry.traits.config for entry in entries))
-        by = [key for key in study.by if key not in groups.as_keys(absent)]
-        return study if len(by) == len(study.by) else replace(study, by=by)
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -232,5 +227,4 @@ class Selection:
         dataset, entries = self._datasets[name], self._now.entries
         assert dataset.runs is not None
         views = [view for view in dataset.runs.members if entries[view.id].traits.labels["env"] == env]
-        study = self._without_absent_keys(dataset.study, [entries[view.id] for view in views])
-        return replace(dataset, study=study, runs=dataset.runs.of(views)) if views else None
+        return replace(dataset, runs=dataset.runs.of(views)) if views else None

@@ -74,7 +74,6 @@ def choose_seeds(
 
     `unstarted` are the seeds of unfinished runs that have no point of the metric, and are wanted too.
     """
-    groups.check_keys(by, infos)
     clock = common_clock(Counter(own for survey in surveys for own in survey.extents), wanted, metric)
     # Pooling algos or envs is plainly asked for, so each is judged by itself.
     keys = list(dict.fromkeys([*by, "algo", "env"]))
