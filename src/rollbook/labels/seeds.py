@@ -121,7 +121,7 @@ def _judge(column: list[Number], numbers: dict[RunPath, list[Number]]) -> Iterat
         return *words, labels.get("algo"), labels.get("env"), one.run.texts("setting")
 
     groups = grouped(column, rest)
-    has_seeds = any(run.is_repeat for run in numbers)
+    known = {run.labels.get("seed") for run in numbers if run.is_repeat}
     seeds: set[int] = set()
     for family in sorted(grouped(groups, lambda group: group[0].word), key=lambda own: -max(map(len, own))):
         members = [one for group in family for one in group]
@@ -140,8 +140,9 @@ def _judge(column: list[Number], numbers: dict[RunPath, list[Number]]) -> Iterat
             one.run.is_repeat = True
             for cell in cells(one):
                 one.run.cut(cell._replace(column=one.cell.column), "seed")
-        # A folder whose seeds are numbered in one way has no second way.
-        if not (first.run.has_config or first.run.by_pattern or (has_seeds and verdict == Verdict.MAYBE)):
+        # Where other runs have seeds, numbers that are not the same ones are none.
+        is_other = verdict == Verdict.MAYBE and known and known != _values(members)
+        if not (first.run.has_config or first.run.by_pattern or is_other):
             yield from doubts_of(verdict, "seed", [one.cell for one in members])
 
 

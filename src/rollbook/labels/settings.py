@@ -57,6 +57,8 @@ def setting_keys(infos: Sequence[RunInfo], *, budgets: bool = True) -> list[str]
 
     def is_setting(key: str) -> bool:
         values = [config.get(key) for config in flat]
+        if all(value is None or value is False for value in values):  # A switch that was added later.
+            return False
         if _COMPONENT.search(key) and all(isinstance(value, str) for value in values):
             return count_names(key) > 1
         return not _INCIDENTAL.search(key) and not all(map(_is_path_or_time, values))
