@@ -49,6 +49,7 @@ def read(root, **options):
         ("Ant-v4/<ppo|sac>_<64|128>", "<ppo|sac>_<64|128> on Ant-v4", 1),
         ("Ant-v4/<ppo|sac>/<31048|6614|907>", "<ppo|sac> on Ant-v4", 3),
         ("0914_td3_fish_swim_0 ; 1740_td3_fish_swim_1 ; 0048_td3_fish_swim_2", "td3 on fish_swim", 3),
+        ("Ant-v4/ppo_<1536|3072>/seed0", "ppo_<1536|3072> on Ant-v4", 1),
         ("sac/run_0/sac_0 ; sac/run_1/sac_1", "sac", 2),
         (
             "<sac|ours>/<walker-walk|dog-run|stack-blocks>/seed<0|1>",

@@ -11,7 +11,6 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import rollbook
 from tests.readers.files import labels, told
-from tests.support import cli
 
 pytestmark = pytest.mark.filterwarnings("ignore::rollbook.RollbookWarning")
 
@@ -136,12 +135,11 @@ def test_memorax_files(samples):
         assert_columns(rollbook.load(folder).where(seed=2), read_csv(path), "step")
 
 
-def test_no_step_column(samples):
+def test_a_table_that_only_counts_episodes(samples):
     folder = samples / "public/tables/no-step-column"
-    done = cli("ls", folder)
-    assert done.status == 1 and "value loss" in done.err and "step=" in done.err
     table = read_csv(folder / "ppo/progress.csv").reset_index()
     assert_columns(rollbook.load(folder / "ppo", step="row"), table, "index")
+    assert set(rollbook.load(folder / "ppo").metrics()["clock"]) == {"episode"}
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def _values(*groups: Group) -> set[int]:
 
 
 def _is_round(value: int) -> bool:
-    return value % 50 == 0 or value & (value - 1) == 0
+    return value % 50 == 0 or value % 64 == 0 or value & (value - 1) == 0
 
 
 def _are_counted(values: set[int]) -> bool:
