@@ -92,12 +92,9 @@ def successor_if_excluded(root: Path, folder: str, *, is_named: bool) -> str:
     current, number = folder, 2
     while (root / f"{folder}~{number}").exists():
         current, number = f"{folder}~{number}", number + 1
-    try:
-        info = StoredRun(LocalFolder(root / current)).info
-    except OSError:
+    if standing([Remarks(LocalFolder(root / current))], []).excluded is None:
         return current
-    if info.excluded is None:
-        return current
+    info = StoredRun(LocalFolder(root / current)).info
     # A job that names an unfinished run has that run's model to go on from.
     goes_on = is_named and info.status != "finished"
     action = "resuming it all the same" if goes_on else "starting afresh"
@@ -130,7 +127,7 @@ def resumable_folder(
         if fork_point(run.lineage) == fork_point(lineage) and mask(run.labels) == labels:
             alike.append(run)
     alike = [run for run in alike if not _is_excluded(run, alike)]
-    alike.sort(key=lambda run: (run.info.started or 0, run.originality()), reverse=True)
+    alike.sort(key=lambda run: (run.manifest()["started"], run.originality()), reverse=True)
 
     for run in alike:
         if mask(run.given_config) == config:

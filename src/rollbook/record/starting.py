@@ -20,7 +20,7 @@ from rollbook.record.forks import Fork
 from rollbook.record.other_settings import finished_otherwise
 from rollbook.record.run import Run
 from rollbook.record.values import as_array
-from rollbook.store import attachments
+from rollbook.store import attachments, settling
 from rollbook.store.format import manifest
 from rollbook.store.format.layouts import NO_STEP
 from rollbook.store.history import History
@@ -127,12 +127,13 @@ def start(
         if not resume:  # Otherwise another job may be about to use the folder.
             _remove_if_unused(store / folder)
         raise
-    if config and run.previous_status is not None:
-        stored = StoredRun(run._life.book.folder, book=run._life.book)
+    attempts = manifest.read(run._life.book.folder) if run.previous_status is not None else None
+    if attempts and config and (run._changed_config or any("config" in one for one in attempts["resumes"])):
+        stored = StoredRun(run._life.book.folder, book=run._life.book.read_all())
         # The first release stored less of a closure, which is no other setting.
         run._finished_otherwise = finished_otherwise(stored, earlier) and finished_otherwise(stored, config)
-    if run.previous_status == "finished":
-        _tell_if_older_code(run)
+    if attempts and run.previous_status == "finished":
+        _tell_if_older_code(run, attempts)
     if system_metrics:
         from rollbook.record.system import watch_system
 
@@ -176,8 +177,7 @@ def reopen(path: Path, *, config: Any = None, sinks: Iterable[Sink] = (), git_di
     return _open(path.absolute(), labels, plain_config(config), sinks, git_diff)
 
 
-def _tell_if_older_code(run: Run) -> None:
-    stored = manifest.read(LocalFolder(run.path))
+def _tell_if_older_code(run: Run, stored: manifest.Manifest) -> None:
     attempts = [stored["provenance"], *(resume.get("provenance", {}) for resume in stored["resumes"])]
     commits = [commit for attempt in attempts if (commit := (attempt.get("git") or {}).get("commit"))]
     if commits and (now := (provenance.git_status() or {}).get("commit")) and now not in commits:
@@ -253,12 +253,14 @@ def _open(
         return provenance.with_diff(provenance.gather(), path) if git_diff else provenance.gather()
 
     life = Lifecycle.at(path, Member(secrets.token_hex(6)))
+    with suppress(manifest.NotARun):
+        settling.pass_over(life.book, manifest.read(life.book.folder))
     # A rank that makes a run without resuming has it to itself, but others may join that of rank 0.
     launched = launch.current()
     first_rank = life.join_launch(*launched) if launched and (resume or not launched.rank) else None
     found = _run_in(life)
     # The folder of a fork is made with what it inherits, before any job has begun it.
-    if found is None or (found.lineage and not found.notes("start")):
+    if found is None or (found.lineage and not life.book.unread and not found.notes("start")):
         origin: dict[str, Any] = {"provenance": origin_now(), "started": time.time()}
         new = manifest.new(uid=secrets.token_hex(16), **origin, **labels, config=config, **fields)
         writer = life.begin(manifest.changed(found.manifest(), **origin) if found else new)

@@ -60,7 +60,7 @@ class History:
                 since = mark.get("repeat", mark["order"])
                 while standing and standing[-1]["order"] >= since:
                     standing.pop()
-        return standing
+        return History(self.book.read_all()).checkpoints() if self.book.unread and not standing else standing
 
     def _restored_spans(self, writer: str) -> list[tuple[int, int]]:
         """The stretches of a journal that restores, and the takeover by a newer job, have superseded."""
@@ -124,7 +124,7 @@ class History:
 
     def env_step(self) -> int:
         """The furthest env step in view, from the notes and the tails of the journals."""
-        folder, reached = self.book.folder, NO_STEP
+        folder, reached = self.book.folder, self.book.unread_step
         passed: dict[str, int] = {}
         for mark in self.jobs.milestones():
             if mark["type"] == "checkpoint":

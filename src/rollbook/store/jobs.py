@@ -67,6 +67,7 @@ class Jobs:
         for writer, member in self.member_of.items():
             if member.job in self.by_id:
                 self.by_id[member.job].writers.append(writer)
+        self._strays = [writer for writer, member in self.member_of.items() if member.job not in self.by_id]
         self._standing = list(self.by_id.values())
         self._holder: Job | None = None
         # In order, without those that a job made after it was superseded.
@@ -78,6 +79,8 @@ class Jobs:
         last = book.derived
         if not (isinstance(last, Jobs) and last._size == book.count(*_TELLING)):
             last = book.derived = Jobs(book)
+        if book.unread and any(book.writers[writer].has_written for writer in last._strays):
+            return Jobs.of(book.read_all())  # They may belong to a job that was passed over.
         return last
 
     def job_of(self, writer: str) -> Job | None:

@@ -9,12 +9,13 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from rollbook.core.masking import mask
+from rollbook.store import settling
 from rollbook.store.format import manifest as manifests
 from rollbook.store.format.layouts import NO_STEP
 from rollbook.store.format.manifest import Manifest
 from rollbook.store.format.metadata_log import Note, NoteBook
 from rollbook.store.history import History
-from rollbook.store.io.local import NOTES, LocalFolder, segment_name, writers_in
+from rollbook.store.io.local import NOTES, LocalFolder, segment_name
 from rollbook.store.jobs import Job, Jobs, Member
 from rollbook.store.liveness import HEARTBEAT_SECONDS, Life, is_on_this_host, life_of
 from rollbook.store.missing import missing_files
@@ -58,7 +59,7 @@ class Lifecycle:
 
     def join_launch(self, launch: str, rank: int) -> Note | None:
         """Become a rank of this launch. Returns the note with which its first rank came, if one has."""
-        jobs, now = Jobs.of(self.book.catch_up()), time.time()
+        jobs, now = Jobs.of(self.book.read_all()), time.time()
         self.member = jobs.for_rank(
             launch, rank, lambda job: any(life is not Life.ALIVE for life in self._lives(job, now))
         )
@@ -82,7 +83,7 @@ class Lifecycle:
             attempt = manifests.without_repeats(attempt, manifests.read(self.book.folder))
             writer.note("resume", order=self.book.next_order(), joins=joins, **attempt)
             self._sets_status = not joins
-            return writer, self.update_manifest(**labels)
+            return writer, self.update_manifest(**labels, **settling.summary(History(self.book.catch_up())))
 
     def amend(self, writer: Writer, kind: str, fields: Mapping[str, Any]) -> None:
         """Add to the `config`, or replace `labels`."""
@@ -136,7 +137,7 @@ class Lifecycle:
         """If no row is superseded and no one else writes, the files that the run will have once it is sealed.
         A reader who finds just those can do without the notes."""
         others = {name: known for name, known in self.book.writers.items() if name != last.id}
-        if self.book.problems or not all(known.has_closed for known in others.values()):
+        if self.book.problems or self.book.unread or not all(known.has_closed for known in others.values()):
             return {}
         # Working out that restores hid nothing takes long where there are many.
         if self.book.count("restore") > 1 or any(map(history.touches, self.book.writers)):
@@ -170,8 +171,9 @@ class Lifecycle:
                 new.update({"updated": time.time(), "last_step": _step_or_none(reached)})
             # One with no note but its first may be a writer that fails to start, and removes its files.
             begun = {name for name, known in book.writers.items() if known.has_written}
+            names = set(book.folder.names())
             new["writers"] = sorted(
-                {*old.get("writers", ()), *begun.intersection(writers_in(book.folder.names()))}
+                {*old.get("writers", ()), *(one for one in begun if one + NOTES in names)}
             )
             new.pop("copying", None)
             try:

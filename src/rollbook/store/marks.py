@@ -64,9 +64,8 @@ class Marker:
         """Hides the rows so far from `cuts[table][name][clock]` on, of all writers or those `before` one."""
         positions = self._positions()
         if before:
-            positions = {
-                name: self._book.position(name, positions) for name in self._book.writers if name < before
-            }
+            earlier = [name for name in [*self._book.unread, *self._book.writers] if name < before]
+            positions = {name: self._book.position(name, positions) for name in earlier}
         self._mark(writer, "supersede", positions, cuts=cuts, **fields)
 
     def _other_ranks_mark(self, kind: str, target: int | None) -> Note | None:

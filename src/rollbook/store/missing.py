@@ -14,7 +14,7 @@ _RISK = "points that it superseded may be back in view"
 
 def missing_files(manifest: Manifest, names: Collection[str], book: NoteBook) -> list[str]:
     """A message for each loss. The manifest must have been read before the folder was listed."""
-    if manifest.get("copying"):
+    if manifest.get("copying") or book.unread:
         return []
     path, present = book.folder.path, writers_in(names)
     found = [f"{path}/{loss}" for writer in present for loss in _losses_of(writer, names, book)]

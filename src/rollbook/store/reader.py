@@ -196,7 +196,7 @@ class StoredRun(Source):
             # A run is marked as ended before its writer ends, so this look must come second.
             manifest = self.manifest()
             # It is the notes that say so where `run.json` could not be replaced, or is an older copy.
-            has_all = not manifest.get("copying") and len(manifest["resumes"]) <= book.count("resume")
+            has_all = not manifest.get("copying") and len(manifest["resumes"]) <= book.count_resumes()
             if manifest["status"] == "running" and has_all and manifests.closing_note(book):
                 self._keep(manifests.by_notes(manifest, book))
             if self._summary["status"] != "running":

@@ -54,7 +54,8 @@ def seal_run(
     if not writers:
         return []
     seeds = manifest.seed_axis(manifest.read(folder))
-    book = (book or NoteBook(folder)).catch_up()
+    book = book or NoteBook(folder)
+    book = book.read_all() if book.unread.intersection(writers) else book.catch_up()
     now = _file_system_time(folder) if assume_dead else 0.0
     sealed = []
     for writer in writers:

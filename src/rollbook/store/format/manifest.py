@@ -40,6 +40,7 @@ class _OptionalFields(TypedDict, total=False):
     error: str
     writers: list[str]
     plain_files: list[str]
+    settled: dict[str, Any]
     copying: bool
     tracker: dict[str, str]
     lineage: list[dict[str, Any]]
@@ -214,12 +215,13 @@ def by_notes(manifest: Mapping[str, Any], book: NoteBook) -> Manifest:
     """With all that came after the start taken from the notes, because two jobs can overwrite each
     other's `run.json`."""
     kept = ("time", "previous_status", "config", "provenance", "provenance_as_at")
+    resumes = [{key: note[key] for key in kept if key in note} for note in book.of_type("resume")]  # type: ignore[literal-required]
     found = changed(
         manifest,
         **{label: value for note in book.of_type("labels") for label, value in note["labels"].items()},
         added_config=manifest["added_config"]
         | {key: value for note in book.of_type("config") for key, value in note["config"].items()},
-        resumes=[{k: v for k, v in note.items() if k in kept} for note in book.of_type("resume")],
+        resumes=book.unread_resumes + resumes,
     )
     if needs_short_marks(book):
         found[VERSION_KEY] = FORMAT_VERSION
@@ -268,11 +270,7 @@ def seed_axis(manifest: Labels) -> tuple[int | None, ...]:
 
 
 def encode(manifest: Manifest) -> bytes:
-    """Each resume takes one line. Indenting is ten times as slow, and there can be hundreds."""
-    text = json.dumps({**manifest, "resumes": []}, indent=1, allow_nan=False)
-    if resumes := ",\n  ".join(map(json.dumps, manifest["resumes"])):
-        text = text.replace('\n "resumes": []', f'\n "resumes": [\n  {resumes}\n ]')
-    return text.encode() + b"\n"
+    return json_text.indented(manifest).encode() + b"\n"
 
 
 def write(directory: str | os.PathLike[str], manifest: Manifest) -> None:

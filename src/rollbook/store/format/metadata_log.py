@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
+import msgspec
 import numpy as np
 
 from rollbook.store.format import json_text, records
@@ -138,6 +139,17 @@ class WriterNotes:
         return "serial" in self.first.get("end", ())
 
 
+class Settled(msgspec.Struct, frozen=True):
+    """What a job needs to know of a run's oldest writers. docs/reference/file-format.md has the fields."""
+
+    writers: int
+    whole: int
+    resumes: int
+    order: int
+    reached: int
+    digest: str
+
+
 class NoteBook:
     """The notes of all a run's writers. Each refresh reads only what was added.
 
@@ -151,6 +163,10 @@ class NoteBook:
         # Of the writers that marks name: all of them, and the `order` from which each counts as whole.
         self.named_writers: set[str] = set()
         self.whole_since: dict[str, int] = {}
+        # The writers that are passed over, their resumes as `run.json` has them, and the env step reached.
+        self.unread: set[str] = set()
+        self.unread_resumes: list[dict[str, Any]] = []
+        self.unread_step = NO_STEP
         self._closed_files: set[str] = set()
         self.derived: object = None  # For a caller to keep what it has worked out from the notes.
         self.size = 0  # The number of notes held.
@@ -158,9 +174,21 @@ class NoteBook:
         self._highest_order, self._arrivals = 0, itertools.count()
         self._lock = threading.RLock()  # A signal handler may checkpoint in the middle of a refresh.
 
+    def pass_over(self, writers: list[str], settled: Settled, resumes: list[dict[str, Any]]) -> None:
+        self.unread, self.unread_resumes, self.unread_step = set(writers), resumes, settled.reached
+        self.whole_since = dict.fromkeys(writers[: settled.whole], settled.order)
+        self._closed_files = {writer + NOTES for writer in writers}
+
+    def read_all(self) -> NoteBook:
+        """Also the writers that were passed over."""
+        with self._lock:
+            self._closed_files = set()
+            self.unread, self.unread_resumes, self.unread_step = set(), [], NO_STEP
+            return self.catch_up()
+
     def refresh(self, entries: Mapping[str, Entry]) -> NoteBook:
         with self._lock:
-            for writer in _note_writers(entries):
+            for writer in _note_writers(entries.keys() - self._closed_files):
                 size, known = entries[writer + NOTES].size, self.writers.get(writer)
                 if known is None or size > known.read_to:
                     self._read_more(writer, size)
@@ -252,6 +280,9 @@ class NoteBook:
 
     def count(self, *kinds: str) -> int:
         return sum(len(self._by_type.get(kind, ())) for kind in kinds)
+
+    def count_resumes(self) -> int:
+        return len(self.unread_resumes) + self.count("resume")
 
     def position(self, writer: str, positions: Mapping[str, int]) -> int:
         """Where a mark with these positions lies in the writer's journal."""
