@@ -267,6 +267,7 @@ def _open(
         reached = found.lineage[0].step if found else NO_STEP
         run = Run(path, labels, life=life, writer=writer, reached=reached, sinks=sinks)
     else:
+        is_damaged = bool(found.problems)
         labels, info = _agreed_labels(found, labels), found.info
         # All ranks must take the same way through the script, whatever the first has done since.
         status = first_rank.get("previous_status") if first_rank else info.status
@@ -281,7 +282,7 @@ def _open(
         else:
             # The notes know more than `run.json` where a job closed an early copy of the run.
             reached = History(life.book.catch_up()).env_step()
-            if labels != found.labels or not manifest.is_readable(found.folder):
+            if labels != found.labels or is_damaged:
                 life.update_manifest(**labels)
         run = Run(
             Path(life.book.folder.path),

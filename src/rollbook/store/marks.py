@@ -117,9 +117,10 @@ class Marker:
         book = self._book.catch_up()
         names = set(book.folder.names())
         if manifests.needs_short_marks(book) and not self._in_short_form:
-            if manifests.read(book.folder)["format_version"] < manifests.FORMAT_VERSION:
+            if (version := manifests.read(book.folder)["format_version"]) < manifests.FORMAT_VERSION:
                 self._life.update_manifest()
-            self._in_short_form = manifests.read(book.folder)["format_version"] == manifests.FORMAT_VERSION
+                version = manifests.read(book.folder)["format_version"]
+            self._in_short_form = version == manifests.FORMAT_VERSION
         if (seen := book.count("writer", "restore", "rewind")) != self._writers_seen:
             jobs = Jobs.of(book)
             self._writers_seen = seen

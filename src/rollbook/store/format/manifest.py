@@ -129,12 +129,6 @@ def read(folder: Folder, problems: list[str] | None = None) -> Manifest:
     return _recover(folder, NoteBook(folder).refresh(entries), [] if problems is None else problems)
 
 
-def is_readable(folder: Folder) -> bool:
-    problems: list[str] = []
-    read(folder, problems)
-    return not problems
-
-
 def _recover(folder: Folder, book: NoteBook, problems: list[str]) -> Manifest:
     lost = f"{folder.path}/{MANIFEST} is damaged or missing"
     starts = book.of_type("start")

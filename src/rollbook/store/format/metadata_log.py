@@ -167,7 +167,7 @@ class NoteBook:
         self.unread: set[str] = set()
         self.unread_resumes: list[dict[str, Any]] = []
         self.unread_step = NO_STEP
-        self._closed_files: set[str] = set()
+        self._closed_files: set[str] = set()  # Those in which no further note can turn up.
         self.derived: object = None  # For a caller to keep what it has worked out from the notes.
         self.size = 0  # The number of notes held.
         self._by_type: dict[str, list[tuple[int, str, int, Note]]] = {}  # Each after its sort key.
@@ -205,7 +205,9 @@ class NoteBook:
     def catch_up(self) -> NoteBook:
         """For writers, who must miss nothing: over NFS, the sizes in a listing can be a minute old."""
         with self._lock:
-            for writer in _note_writers(set(self.folder.names()) - self._closed_files):
+            names = set(self.folder.names()) - self._closed_files
+            self._closed_files.update(name for name in names if not name.endswith(NOTES))
+            for writer in _note_writers(names):
                 known = self.writers.get(writer)
                 if known and known.has_closed:
                     self._closed_files.add(writer + NOTES)
