@@ -12,8 +12,8 @@ from functools import cache
 from types import CodeType, FrameType
 from typing import Any
 
+from rollbook.core import old_pythons
 from rollbook.core.masking import mask_text
-from rollbook.record import old_pythons
 from rollbook.store.lifecycle import Outcome
 
 FINISHED, UNKNOWN = Outcome("finished"), Outcome("unknown")
