@@ -1,8 +1,10 @@
 """Record reinforcement-learning experiments and turn them into results that hold up in review."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from rollbook.core.old_pythons import notice_exits
 from rollbook.core.version import VERSION
 
 if TYPE_CHECKING:
@@ -17,6 +19,9 @@ if TYPE_CHECKING:
     from rollbook.report.plotting import plot
     from rollbook.transfer.annotations import annotate, exclude, include, tag
     from rollbook.transfer.syncing import merge, sync
+
+if sys.version_info < (3, 12):
+    notice_exits()
 
 __version__ = VERSION
 __all__ = [

@@ -69,7 +69,8 @@ def test_an_exit_code_is_seen_or_not_guessed(tmp_path, script, code):
     if "absl" in script:
         pytest.importorskip("absl")
     found = statuses(tmp_path, f"CODE = {code}\ndef main(*_): begin(); return CODE\n{script}", status=code)
-    assert found == {"a": ["finished", "failed"][code] if SEES_EXITS else "unknown"}
+    is_seen = SEES_EXITS or "raise" not in script
+    assert found == {"a": ["finished", "failed"][code] if is_seen else "unknown"}
     with rollbook.start(tmp_path / "runs", name="a", resume=True) as requeued:
         assert requeued.previous_status == found["a"]
 
@@ -77,6 +78,20 @@ def test_an_exit_code_is_seen_or_not_guessed(tmp_path, script, code):
 @pytest.mark.parametrize("command", [["job.py"], ["-m", "job"]])
 def test_a_script_that_simply_ends_has_finished(tmp_path, command):
     assert statuses(tmp_path, "job('a'); job('b')", *command, status=0) == {"a": "finished", "b": "finished"}
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        "try: job(name)\n    except Exception: pass",
+        "try: job(name)\n    except Exception as error: logging.exception(error)",
+        "with contextlib.suppress(RuntimeError): job(name)",
+    ],
+)
+def test_a_loop_that_catches_the_error_of_one_job(tmp_path, attempt):
+    script = f"import contextlib, logging\nfor name in 'first', 'bad', 'last':\n    {attempt}"
+    expected = {"first": "finished", "bad": "failed" if SEES_EXITS else "unknown", "last": "finished"}
+    assert statuses(tmp_path, script, status=0) == expected
 
 
 @pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])

@@ -31,6 +31,12 @@ def notice_errors(left_a_call: Callable[[FrameType, BaseException], None]) -> No
         report(arguments)
 
     threading.excepthook = thread_failed
+    notice_exits()
+
+
+@functools.cache
+def notice_exits() -> None:
+    """`sys.exit(main())` looks `exit` up before `main` starts a run, so this is called on import."""
     sys.exit = _noticing(sys.exit)
     for name in "exit", "quit":
         if hasattr(builtins, name) and not hasattr(sys, "ps1"):
@@ -54,6 +60,12 @@ def _noticing(leave: Callable[..., Any]) -> Callable[..., Any]:
             raise
 
     return noticed
+
+
+def has_just_caught(frame: FrameType) -> bool:
+    """Whether it is leaving an `except` block. An error's frames go then, or as its name is unbound."""
+    code = frame.f_code.co_code
+    return opcode.opmap["POP_EXCEPT"] in code[max(frame.f_lasti - 4, 0) : frame.f_lasti + 1 : 2]
 
 
 def script_exit(script: FrameType) -> tuple[bool, SystemExit | None]:

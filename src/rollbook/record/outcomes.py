@@ -6,10 +6,11 @@ import os
 import sys
 import threading
 import traceback
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from types import CodeType, FrameType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from rollbook.core import old_pythons
@@ -73,7 +74,7 @@ class Watch:
         frames = [frame for frame, _ in traceback.walk_stack(sys._getframe(1))]
         self._is_in_cells = _follow_cells(frames)
         self._script = None if self._is_in_cells else _script_frame()
-        self._calls = [(frame.f_code, _mark(frame)) for frame in frames if not self._is_in_cells]
+        self._calls = [(frame.f_code, self._mark(frame)) for frame in frames if not self._is_in_cells]
         self._may_miss_errors = _tool_id is None and old_pythons.is_in_pool(frames)
         _watches.append(self)
 
@@ -113,22 +114,32 @@ class Watch:
         self._verdict = failure(error) if is_own else UNKNOWN
 
     def follows(self, frame: FrameType) -> bool:
-        return any(code is frame.f_code and mark is frame.f_trace for code, mark in self._calls)
+        is_marked = frame.f_trace is not None
+        return is_marked and any(
+            code is frame.f_code and mark() is frame.f_trace for code, mark in self._calls
+        )
+
+    def _mark(self, frame: FrameType) -> Callable[[], object]:
+        """Tells one call of a function from the next. Holding the frame would keep its models in memory.
+
+        A frame's trace function is never called, unless a debugger is at work, which then sets its own.
+        """
+        if frame.f_trace is None:
+            frame.f_trace = lambda *_: None
+        if isinstance(mark := frame.f_trace, FunctionType):
+            return weakref.ref(mark, self._call_was_freed)
+        return lambda: mark  # A tracer written in C may refuse a weak reference.
+
+    def _call_was_freed(self, mark: object) -> None:
+        """Without `sys.monitoring`, this is the only sign of an error that the program catches itself."""
+        with suppress(Exception):  # At exit there may be no frame.
+            if _tool_id is None and old_pythons.has_just_caught(sys._getframe(1)):
+                self._verdict = self._verdict or UNKNOWN
 
     def _explains(self, frames: list[FrameType]) -> bool:
         """An error that passed through another call of the same function came from another job."""
         alike = [frame for frame in frames if any(code is frame.f_code for code, _ in self._calls)]
         return bool(alike) and all(map(self.follows, alike))
-
-
-def _mark(frame: FrameType) -> object:
-    """Tells one call of a function from the next. Holding the frame itself would keep its models in memory.
-
-    A frame's trace function is never called, unless a debugger is at work, which then sets its own.
-    """
-    if frame.f_trace is None:
-        frame.f_trace = lambda *_: None
-    return frame.f_trace
 
 
 def _script_frame() -> FrameType | None:
