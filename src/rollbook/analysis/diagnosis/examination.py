@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from rollbook.analysis.diagnosis.traces import Trace, read_traces
 from rollbook.analysis.study.settings import Settings
 from rollbook.core.expressions import expression_of
 from rollbook.core.metric_names import names_a_cost
-from rollbook.core.model import ENV_STEP, RunInfo
+from rollbook.core.model import ENV_STEP
 from rollbook.query.reduce.scoring import GRADIENT, MOST_SKIPPED_STEPS
 from rollbook.query.run_view import RunView
 from rollbook.query.splitting import fields_of
@@ -133,8 +133,10 @@ def examine(run: RunView, metric: str | None = None, objective: Objective | None
     for index, traces in read_traces(run, derived).items():
         # The machine's load is sampled by a thread of its own, which goes on when the training hangs.
         if traces := [trace for trace in traces if not trace.metric.startswith("system/")]:
-            names = named or objective.returns(own, return_names(info, {trace.metric for trace in traces}))
-            seed = _Seed(traces, names, due_returns(info, traces, named))
+            usual = return_names(info, {trace.metric for trace in traces})
+            names = named or objective.returns(own, usual)
+            # A running job may not have ended an episode yet.
+            seed = _Seed(traces, names, due=[] if info.status == "running" else named or usual)
             with np.errstate(all="ignore"):
                 found.seeds[index] = seed.examine(has_stopped=info.status != "finished")
             found.speed = seed.speed()
@@ -147,15 +149,8 @@ def examine(run: RunView, metric: str | None = None, objective: Objective | None
     return found
 
 
-def due_returns(info: RunInfo, traces: list[Trace], named: Sequence[str] = ()) -> list[str]:
-    """The returns that should have a value by now. A running job may not have ended an episode yet."""
-    if info.status == "running":
-        return []
-    return list(named) or return_names(info, {trace.metric for trace in traces})
-
-
-def first_nonfinite(trace: Trace, due: Collection[str]) -> int | None:
-    """The index into `trace.nonfinite` from which it is a fault. `due` are the `due_returns`."""
+def _first_nonfinite(trace: Trace, due: Collection[str]) -> int | None:
+    """The index into `trace.nonfinite` from which it is a fault. `due` should have a value by now."""
     if trace.from_episodes and not trace.metric.endswith("/return"):
         return None  # In an episode's other columns, NaN means that the value is unknown.
     if not len(trace.nonfinite.step):
@@ -225,7 +220,7 @@ class _Seed:
 
     def _nonfinite(self) -> Iterator[Symptom]:
         for trace in self.traces:
-            if (index := first_nonfinite(trace, self._due)) is not None:
+            if (index := _first_nonfinite(trace, self._due)) is not None:
                 move, position = self._move(trace, index, finite=False)
                 what = "infinite" if trace.nonfinite.value[index] > 0.5 else "NaN"
                 summary = f"{trace.metric} is {what} at {at_step(move.step, move.clock)}"

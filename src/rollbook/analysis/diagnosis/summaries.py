@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import NamedTuple
 
-from rollbook.analysis.diagnosis.examination import due_returns, first_nonfinite
+from rollbook.analysis.diagnosis.examination import examine
 from rollbook.analysis.diagnosis.traces import read_traces
 from rollbook.analysis.study.settings import Settings
 from rollbook.query import Runs
@@ -33,10 +33,7 @@ def latest_values(run: RunView) -> dict[tuple[str, str], Latest]:
 def seeds_with_nan(run: RunView) -> set[int]:
     """The seed indices for which a diagnosis would report NaN or infinity."""
     return {
-        index
-        for index, traces in read_traces(run).items()
-        for due in [due_returns(run.info, traces)]
-        if any(first_nonfinite(trace, due) is not None for trace in traces)
+        index for index, seed in examine(run).seeds.items() if any(one.kind == "nan" for one in seed.symptoms)
     }
 
 

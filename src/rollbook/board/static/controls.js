@@ -23,7 +23,7 @@ export function checkbox(field, label, onchange = (checked) => change({ [field]:
 
 /**
  * Keys only move through the choices, and Enter picks. Leaving it picks too, unless `isAction`.
- * `update(pairs, current)` gives the values and their names.
+ * `update(pairs, current)` gives the values and their names, or a value that is its own name.
  */
 export function selectBox(label, pick, isAction = false) {
   let [isKeyDown, isPending] = [false, false];
@@ -46,7 +46,9 @@ export function selectBox(label, pick, isAction = false) {
     onblur: () => settle(isPending && !isAction),
   });
   const update = (pairs, current) => {
-    refill(element, pairs, () => pairs.map(([value, name]) => h("option", { value }, name)));
+    refill(element, pairs, () =>
+      pairs.map((pair) => [pair].flat()).map(([value, name = value]) => h("option", { value }, name)),
+    );
     if (!isPending && element.value !== current) element.value = current;
   };
   return { element, update };
@@ -57,7 +59,7 @@ export const labelled = (label, control) => h("label.field", {}, h("span", {}, l
 /** `update(pairs, current)` can give the values and their names anew. */
 export function dropdown(field, label, fixed = {}) {
   const box = selectBox(label, (value) => change({ [field]: value }));
-  /** @param {string[][]} pairs */
+  /** @param {(string | string[])[]} pairs */
   const update = (pairs = Object.entries(fixed), current = view[field]) => box.update(pairs, current);
   return { element: labelled(label, box.element), update };
 }

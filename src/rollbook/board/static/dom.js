@@ -172,10 +172,21 @@ export function emptyState(title, ...explanation) {
   return h(".empty", {}, h("h2", {}, title), explanation);
 }
 
-/** Calls `changed` as the element nears the screen or leaves it, and gives the function that ends this. */
-export function whileNear(element, changed) {
-  const options = { root: document.querySelector("main"), rootMargin: "150px" };
-  const observer = new IntersectionObserver((entries) => changed(entries.at(-1).isIntersecting), options);
+/** Returns an `update` that reaches `draw` only while the element is near the screen, and its `dispose`. */
+export function whileNear(element, draw) {
+  let [item, isNear] = [null, false];
+  const update = (next = item) => {
+    item = next;
+    if (isNear) draw(item);
+  };
+  const changed = (entries) => {
+    isNear = entries.at(-1).isIntersecting;
+    update();
+  };
+  const observer = new IntersectionObserver(changed, {
+    root: document.querySelector("main"),
+    rootMargin: "150px",
+  });
   observer.observe(element);
-  return () => observer.disconnect();
+  return { update, dispose: () => observer.disconnect() };
 }

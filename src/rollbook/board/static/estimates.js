@@ -1,10 +1,11 @@
 // Tables of values with intervals, in the digits that the analysis gave them.
 
-import { dropdown, metricPicker } from "./controls.js";
-import { h, table, wrappable } from "./dom.js";
+import { Feed } from "./api.js";
+import { dropdown, explainEmpty, metricPicker } from "./controls.js";
+import { emptyState, h, table, wrappable } from "./dom.js";
 import { counted } from "./format.js";
 import { colour, swatch } from "./plot.js";
-import { board } from "./runs.js";
+import { board, freshness, metricsOf, selected, selection } from "./runs.js";
 import { view } from "./view.js";
 
 export const STATISTICS = {
@@ -21,7 +22,7 @@ const SCALES = {
 };
 
 /** The choice of a score. `update` shows what the server says is in force. */
-export function scoreControls() {
+function scoreControls() {
   // A direction belongs to its metric.
   const metric = metricPicker("score", "Metric", { better: "" });
   const [how, scale] = [dropdown("how", "Score"), dropdown("scale", "Scale", SCALES)];
@@ -31,11 +32,42 @@ export function scoreControls() {
     metric.update(metrics, answer?.metric);
     const asked = view.how || answer?.how || board.overview.hows[0][0];
     const { hows } = board.overview;
-    how.update(hows.some(([name]) => name === asked) ? hows : [...hows, [asked, asked]], asked);
+    how.update(hows.some(([name]) => name === asked) ? hows : [...hows, asked], asked);
     better.update(undefined, answer?.better ?? (view.better || "higher"));
     scale.update(undefined, view.scale || (answer?.normalize in SCALES ? answer.normalize : ""));
   };
   return { controls: [metric, how, better, scale], update };
+}
+
+/**
+ * A tab with one answer about the chosen score. `draw` gets that, or null until it has come.
+ * @template {"compare" | "sweep"} Route
+ * @param {Route} route
+ * @param {(answer: Answer<Route>) => void} draw
+ */
+export function scoredTab(route, controls, body, draw, question = () => ({})) {
+  const [score, notice] = [scoreControls(), h("div")];
+  const toolbar = h(
+    ".toolbar",
+    {},
+    [...score.controls, ...controls].map(({ element }) => element),
+  );
+  let answer = null;
+  const feed = new Feed(route, body, (received) => {
+    answer = received;
+    update();
+  });
+  function update() {
+    const rows = selected();
+    const metrics = metricsOf(rows);
+    toolbar.hidden = body.hidden = !metrics.length;
+    explainEmpty(notice, rows, body.hidden, () => body.hidden && emptyState("Nothing has been logged yet"));
+    if (body.hidden) return;
+    score.update(metrics, answer);
+    feed.want({ ...question(), ...selection() }, freshness(rows));
+    draw(answer);
+  }
+  return { element: h("div", {}, toolbar, body, notice), update, dispose: () => feed.stop() };
 }
 
 export const span = ({ texts }) => texts.slice(1).join(" to ") || "no interval";

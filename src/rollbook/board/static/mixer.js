@@ -17,7 +17,7 @@ export function mixer(key, offered) {
   };
   const picker = (label, none, names, value, pick) => {
     const box = selectBox(label, pick, value === null);
-    box.update([["", none], ...names.map((name) => [name, name])], value ?? "");
+    box.update([["", none], ...names], value ?? "");
     return labelled(label, box.element);
   };
   // Only while it is open, as a hundred panels with a hundred metrics each would slow the page.

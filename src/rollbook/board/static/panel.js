@@ -36,7 +36,6 @@ export class Panel {
   /** @type {Answer<"curves"> & {x: string}} */
   #answer = null;
   #drawn = null;
-  #isNear = false;
   #isDragging = false;
   #hasEvents = false;
 
@@ -91,13 +90,12 @@ export class Panel {
       this.#answer = { ...answer, x: axesOf(this).x };
       return this.#draw();
     });
-    this.endings = [
-      whileNear(this.element, (isNear) => {
-        this.#isNear = isNear;
-        this.update();
-      }),
-      whenResized(this.plot, () => this.#draw()),
-    ];
+    this.near = whileNear(this.element, () => {
+      const question = this.#question();
+      this.feed.want(question, freshness(this.#rowsWith([this.name, ...(question.also ?? [])])));
+      this.#draw();
+    });
+    this.endResizing = whenResized(this.plot, () => this.#draw());
     explainOnHover(this.plot, (x, y, unit) => {
       const settings = { ...view, ...axesOf(this), range: this.plot.layout.yaxis.range };
       return this.#answer.means && readout(this.#answer, settings, x, y, unit);
@@ -147,16 +145,14 @@ export class Panel {
     this.scale.setAttribute("aria-pressed", log);
     this.mixer.update();
     this.reset.hidden = !zoom;
-    if (!this.#isNear) return;
-    const question = this.#question();
-    this.feed.want(question, freshness(this.#rowsWith([this.name, ...(question.also ?? [])])));
-    this.#draw();
+    this.near.update();
   }
 
   dispose() {
-    this.#isNear = false;
+    this.#answer = null;
     this.feed.stop();
-    this.endings.forEach((end) => end());
+    this.near.dispose();
+    this.endResizing();
     window.Plotly?.purge(this.plot);
   }
 
@@ -176,7 +172,7 @@ export class Panel {
   async #draw() {
     const Plotly = await plotly;
     const [answer, chosen] = [this.#answer, axesOf(this)];
-    if (!answer || !this.#isNear || this.#isDragging || answer.x !== chosen.x) return;
+    if (!answer || this.#isDragging || answer.x !== chosen.x) return;
     const settings = JSON.stringify([chosen, theme(), this.plot.clientWidth, this.plot.clientHeight]);
     if (this.#drawn?.answer === answer && this.#drawn.settings === settings) return;
     this.#drawn = { answer, settings };

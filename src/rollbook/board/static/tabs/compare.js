@@ -1,20 +1,11 @@
 // The selected groups side by side: aggregates, verdicts, the probability of improvement, and each env's score.
 
-import { Feed } from "../api.js";
-import { dropdown, explainEmpty } from "../controls.js";
+import { dropdown } from "../controls.js";
 import { emptyState, h, refill, wrappable } from "../dom.js";
-import {
-  STATISTICS,
-  card,
-  estimate,
-  findingsNotice,
-  groupCell,
-  reachOf,
-  scoreControls,
-} from "../estimates.js";
+import { STATISTICS, card, estimate, findingsNotice, groupCell, reachOf, scoredTab } from "../estimates.js";
 import { counted } from "../format.js";
 import { swatch } from "../plot.js";
-import { board, freshness, metricsOf, selected, selection } from "../runs.js";
+import { board } from "../runs.js";
 import { theme, view } from "../view.js";
 
 const lookOf = (answer, wanted) => answer.groups.find(({ label }) => label === wanted);
@@ -104,37 +95,14 @@ function results(answer) {
 }
 
 export function compareTab() {
-  const score = scoreControls();
-  const baseline = dropdown("baseline", "Baseline");
-  const toolbar = h(
-    ".toolbar",
-    {},
-    [...score.controls, baseline].map((control) => control.element),
-  );
-  const [body, notice] = [h(".stack"), h("div")];
-  /** @type {Answer<"compare">} */
-  let answer = null;
-  const feed = new Feed("compare", body, (received) => {
-    answer = received;
-    update();
-  });
-
-  function update() {
-    const rows = selected();
-    const metrics = metricsOf(rows);
-    toolbar.hidden = body.hidden = !metrics.length;
-    explainEmpty(notice, rows, body.hidden, () => body.hidden && emptyState("Nothing has been logged yet"));
-    if (body.hidden) return;
-    const labels = answer?.groups?.map(({ label }) => [label, label]) ?? [];
+  const [baseline, body] = [dropdown("baseline", "Baseline"), h(".stack")];
+  return scoredTab("compare", [baseline], body, (answer) => {
+    const [labels, usual] = [answer?.groups?.map(({ label }) => label) ?? [], board.overview.study.baseline];
+    const chosen = labels.find((label) => label === (view.baseline || usual));
     baseline.element.hidden = labels.length < 2;
-    const usual = board.overview.study.baseline;
-    const chosen = lookOf({ groups: answer?.groups ?? [] }, view.baseline || usual)?.label;
-    baseline.update(usual && chosen ? labels : [["", "None: all pairs"], ...labels], chosen ?? "");
-    score.update(metrics, answer);
-    feed.want(selection(), freshness(rows));
+    baseline.update([...(usual && chosen ? [] : [["", "None: all pairs"]]), ...labels], chosen ?? "");
     refill(body, [answer, theme()], () =>
       answer ? results(answer) : h("p.muted", {}, "Resampling the seeds…"),
     );
-  }
-  return { element: h("div", {}, toolbar, body, notice), update, dispose: () => feed.stop() };
+  });
 }

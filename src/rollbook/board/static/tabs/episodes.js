@@ -14,14 +14,7 @@ const NO_EPISODES =
 
 const nounOf = (group) => (group.of_episodes ? "episodes" : "logged values");
 const ends = (edges) => [edges[0], edges.at(-1)];
-const cellAt = (edges, place) =>
-  Math.min(
-    Math.max(
-      edges.findLastIndex((edge) => edge <= place),
-      0,
-    ),
-    edges.length - 2,
-  );
+const cellAt = (edges, place) => edges.slice(1, -1).filter((edge) => edge <= place).length;
 
 /** @param {Api.HeatMap} group */
 function traces(group) {
@@ -110,7 +103,6 @@ function envSection({ env }) {
     message,
     maps.parent,
   );
-  let [item, isNear] = [null, false];
   /** @type {Partial<Answer<"episodes">> & {x?: string}} */
   let answer = {};
   const show = () => {
@@ -131,20 +123,12 @@ function envSection({ env }) {
     warnings.update(messagesOf(answer));
     show();
   });
-  const update = (next) => {
-    item = next;
-    if (!isNear) return;
-    feed.want(
-      { metric: item.name, env, x: view.x, whole_range: view.wholeRange, ...selection() },
-      freshness(selected().filter((row) => row.env === env)),
-    );
+  const { update, dispose } = whileNear(element, ({ name }) => {
+    const question = { metric: name, env, x: view.x, whole_range: view.wholeRange, ...selection() };
+    feed.want(question, freshness(selected().filter((row) => row.env === env)));
     show();
-  };
-  const endWatching = whileNear(element, (near) => {
-    isNear = near;
-    update(item);
   });
-  return { element, update, dispose: () => [endWatching(), feed.stop(), maps.dispose()] };
+  return { element, update, dispose: () => [dispose(), feed.stop(), maps.dispose()] };
 }
 
 export function episodesTab() {

@@ -137,7 +137,7 @@ function cardGrid(subject, slider) {
 
 function mediaSection(subject) {
   const { key, name, kind } = subject;
-  let [item, steps, isNear] = [subject, [], false];
+  let steps = [];
   // At its right end, the slider follows the newest step.
   const oninput = () =>
     changeEntry("at", key, slider.value === slider.max ? undefined : steps[slider.value], true);
@@ -168,17 +168,8 @@ function mediaSection(subject) {
       : "";
     slider.setAttribute("aria-valuetext", output.textContent);
   }
-  const update = (next) => {
-    item = next;
-    if (!isNear) return;
-    body.update(freshness(item.rows));
-    showStep();
-  };
-  const endWatching = whileNear(element, (near) => {
-    isNear = near;
-    update(item);
-  });
-  return { element, update, dispose: () => [endWatching(), body.dispose()] };
+  const { update, dispose } = whileNear(element, ({ rows }) => [body.update(freshness(rows)), showStep()]);
+  return { element, update, dispose: () => [dispose(), body.dispose()] };
 }
 
 function nothingAttached() {

@@ -1,12 +1,10 @@
 // One algorithm's settings: their ranking, the best one's true score, and what each key does.
 
-import { Feed } from "../api.js";
 import { chartCard } from "../chart.js";
-import { checkbox, dropdown, explainEmpty, moreButton } from "../controls.js";
+import { checkbox, dropdown, moreButton } from "../controls.js";
 import { Parts, emptyState, h, refill, wrappable } from "../dom.js";
-import { STATISTICS, card, estimate, findingsNotice, reachOf, scoreControls } from "../estimates.js";
+import { STATISTICS, card, estimate, findingsNotice, reachOf, scoredTab } from "../estimates.js";
 import { counted } from "../format.js";
-import { freshness, metricsOf, selected, selection } from "../runs.js";
 import { sweepFigures } from "../sweep-figures.js";
 import { theme, view } from "../view.js";
 
@@ -39,39 +37,19 @@ function ranking(answer, shown) {
 }
 
 export function sweepTab() {
-  const [which, score, perEnv] = [
-    dropdown("sweep", "Sweep of"),
-    scoreControls(),
-    checkbox("perEnv", "Each env apart"),
-  ];
+  const [which, perEnv] = [dropdown("sweep", "Sweep of"), checkbox("perEnv", "Each env apart")];
   const axes = { across: dropdown("across", "Two keys"), down: dropdown("down", "and") };
-  const toolbar = h(
-    ".toolbar",
-    {},
-    [which, ...score.controls, perEnv, axes.across, axes.down].map(({ element }) => element),
-  );
-  const [summary, figures, list, notice] = [h(".stack"), new Parts(h(".grid"), figure), h("div"), h("div")];
-  const more = moreButton("sweep", SETTINGS_AT_ONCE, "setting", update);
+  const [summary, figures, list] = [h(".stack"), new Parts(h(".grid"), figure), h("div")];
+  const more = moreButton("sweep", SETTINGS_AT_ONCE, "setting", () => tab.update());
   const body = h(".stack", {}, summary, figures.parent, list, h("div", {}, more.element));
-  /** @type {Answer<"sweep">} */
-  let answer = null;
-  const feed = new Feed("sweep", body, (received) => {
-    answer = received;
-    update();
-  });
+  const question = () => ({ sweep: view.sweep, across: view.across, down: view.down, per_env: view.perEnv });
+  const tab = scoredTab("sweep", [which, perEnv, axes.across, axes.down], body, draw, question);
 
-  function update() {
-    const rows = selected();
-    const metrics = metricsOf(rows);
-    toolbar.hidden = body.hidden = !metrics.length;
-    explainEmpty(notice, rows, body.hidden, () => body.hidden && emptyState("Nothing has been logged yet"));
-    if (body.hidden) return;
-    const { sweep, across, down, perEnv: per_env } = view;
-    score.update(metrics, answer);
-    feed.want({ sweep, across, down, per_env, ...selection() }, freshness(rows));
+  /** @param {Answer<"sweep">} answer */
+  function draw(answer) {
     const found = answer?.error ? null : answer;
     which.element.hidden = !found;
-    which.update(found?.names.map((name) => [name, name]) ?? [], found?.name);
+    which.update(found?.names ?? [], found?.name);
     perEnv.update();
     for (const [name, picker] of Object.entries(axes)) {
       picker.element.hidden = !(found?.keys.length > 2);
@@ -89,9 +67,5 @@ export function sweepTab() {
     const shown = more.limit(found?.settings ?? []);
     refill(list, [shown, found?.colour, found?.score, theme()], () => found && ranking(found, shown));
   }
-  return {
-    element: h("div", {}, toolbar, body, notice),
-    update,
-    dispose: () => [feed.stop(), figures.dispose()],
-  };
+  return { ...tab, dispose: () => [tab.dispose(), figures.dispose()] };
 }
