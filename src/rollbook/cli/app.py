@@ -19,7 +19,7 @@ from rollbook.cli.output import say, warnings_as_lines
 from rollbook.core.version import VERSION
 
 JOBS = {
-    "Look at runs": ("ls", "show", "explain", "status", "watch", "board", "diagnose", "diff"),
+    "Look at runs": ("ls", "show", "explain", "status", "watch", "board", "diagnose", "diff", "prompts"),
     "Run a study": ("launch",),
     "Get results": ("init", "table", "plot", "compare", "gate", "sweep", "report", "pack"),
     "Mark runs": ("tag", "annotate", "exclude", "include", "relabel", "rm"),

@@ -39,6 +39,12 @@ _DOUBTS = {
     "fault-explosion": "A metric of a run grew out of all proportion.",
     "fault-collapse": "A run learnt, and then lost it.",
     "fault-departure": "A run left the course of the other seeds.",
+    "fault-reward-gap": "A language model's training reward rose while its evaluation fell.",
+    "fault-component": "One component took over the reward.",
+    "fault-length": "Completions grew with no gain in evaluation, or piled up at the limit.",
+    "fault-no-advantage": "In most groups all rewards are equal, so that nothing is learnt from them.",
+    "fault-entropy": "A language model's entropy collapsed.",
+    "fault-kl": "The KL divergence from the reference model blew up.",
     "fault-stalled": "A run stopped logging.",
 }
 

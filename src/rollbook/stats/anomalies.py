@@ -39,6 +39,8 @@ _DEPARTURE_DEVIATIONS = 4.0
 # It also departs when it gains less than this share of what three quarters of the seeds gain.
 _LEFT_BEHIND = 0.15
 FEWEST_SEEDS = 3
+# In standard errors: a drift from the lowest of many windows, and an improvement that excuses one.
+_DRIFT_ERRORS, _IMPROVEMENT_ERRORS = 2.7, 1.7
 
 
 class Change(NamedTuple):
@@ -178,6 +180,36 @@ def collapse(steps: np.ndarray, returns: np.ndarray) -> Change | None:
     high = int(np.flatnonzero(curve[:fallen] >= best - drop / 10)[-1])
     begin, end = np.searchsorted(steps, [x[max(0, high - 1)], x[min(fallen + 2, len(x) - 1)]])
     return Change(int(begin) + change_point(returns[begin : end + 1]), float(best), float(final))
+
+
+def drift(steps: np.ndarray, values: np.ndarray, sign: int = 1, *, by_ratio: bool = False) -> Change | None:
+    """The step at which a curve left its lowest level (for -1, its highest) to end clearly beyond it."""
+    curve = sign * (np.log(np.maximum(values, 1e-12)) if by_ratio else values)
+    # Wide windows find a slow drift, and narrow ones an early or a late one.
+    for width in (max(1, len(curve) // parts) for parts in (10, 4, 3) if len(curve) > 2):
+        noise = np.sqrt(np.mean(np.diff(curve, 2) ** 2) / 6)  # A trend adds nothing to second differences.
+        levels, plain = _moving_mean(curve, width), _moving_mean(values, width)
+        low = int(levels.argmin())
+        if (gain := levels[-1] - levels[low]) > _DRIFT_ERRORS * noise * np.sqrt(2 / width):
+            # The line through the points at which it passes a quarter and a half of the way leads back.
+            passed = (np.cumsum(levels[low] + gain / part - curve[low:]).argmax() for part in (4, 2))
+            begin = low + max(0, 2 * next(passed) - next(passed))
+            return Change(int(steps[begin]), float(plain[low]), float(plain[-1]) + 0.0)
+    return None
+
+
+def ends_above(steps: np.ndarray, values: np.ndarray, level: float) -> Change | None:
+    """As `drift`, for a curve that ends above a level and is not on its way down."""
+    first, last = (float(own.mean()) for own in (values[: len(values) // 8 + 1], values[-len(values) // 8 :]))
+    is_above = len(values) >= _FEWEST_POINTS and last >= max(level, first - 0.1)
+    return (drift(steps, values) or Change(int(steps[0]), first, last)) if is_above else None
+
+
+def improves(steps: np.ndarray, values: np.ndarray, since: int) -> bool:
+    """Whether a line through the curve from this step on rises by more than its noise explains."""
+    x, y = (own[min(int(steps.searchsorted(since)), max(len(steps) - 2, 0)) :] for own in (steps, values))
+    noise = np.sqrt(np.sum(np.diff(values, 2) ** 2) / 6 / max(len(values) - 2, 1))
+    return bool((x - x.mean()) @ (y - y[0]) > _IMPROVEMENT_ERRORS * noise * np.linalg.norm(x - x.mean()))
 
 
 def departures(curves: np.ndarray) -> dict[int, Change]:

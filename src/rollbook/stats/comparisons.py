@@ -24,7 +24,7 @@ from rollbook.stats.estimators import STATISTICS, Choice, estimate, name_of
 from rollbook.stats.improvements import Improvement, improvement_of, require_two
 from rollbook.stats.means import FEWEST_SEEDS
 from rollbook.stats.moments import Contrast
-from rollbook.stats.prompts import PromptSpread, over_prompts, p_value, prompt_scores, seed_scores, spread_of
+from rollbook.stats.prompts import PromptSpread, over_prompts, p_value, prompt_scores, seed_scores
 from rollbook.stats.resampling import ROUNDING, Estimate, Method, are_paired, critical_value, streams_of
 from rollbook.stats.samples import Sample, Scores, checked, gains_of, split, unknown_algo, without_runs
 from rollbook.stats.sequential import level_of_look, require_plan, steadied
@@ -51,7 +51,7 @@ class Comparison:
         level: It holds for all the `comparisons` together.
         comparisons: How many were made at once.
         seeds_needed: Seeds per task for an 80% chance of detecting `detect`, or else this difference. `None`
-            without a spread, or with a task bootstrap.
+            without a spread, or with a task bootstrap or prompts.
         lower_is_better: Whether the lower score wins.
         max_seeds: The plan up to which one may look, or `None` for a single look.
         findings: What the reader should know of it.
@@ -336,8 +336,7 @@ def compare_samples(
             span = samples[a].limits.high - samples[a].limits.low
             low, high = np.clip(ends, -span, span).tolist()
             a_wins, b_wins = (is_clear and (gap.value < 0) == own for own in (lower, not lower))
-            seeds = parts.seeds_for(size, level) if gap.error and not single else None
-            spread = spread_of(parts, single, level)
+            seeds, spread = None, parts.spread(single)
         elif low == high:
             # Seeds that all agree, as 0/1 successes can, show no spread. Their ranks still count.
             a_wins, b_wins = a_wins and chance.low > 0.5, b_wins and chance.high < 0.5

@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rollbook.core.findings import finding
 from rollbook.core.model import Finding
 from rollbook.stats.frames import RAW_SCORE, Scores, as_frame
-from rollbook.stats.means import FEWEST_SEEDS
 from rollbook.stats.moments import Contrast
 from rollbook.stats.resampling import ROUNDING, are_paired
 from rollbook.stats.samples import gains_of, select, split
 
 PROMPT = "prompt_id"
 _MODEL = "model number"
-_MOST_SEEDS = 10_000
 # Two seeds often agree by chance, and with their whole degree of freedom 7% of verdicts are false.
 _FREEDOM_OF_TWO = 0.7
 
@@ -33,31 +29,21 @@ class PromptSpread:
     Attributes:
         prompts: Their number, over all envs.
         single: The sides with one seed. The verdict is about that model, and not about its method.
-        gain_from_seeds: The share by which twice the seeds would narrow the interval. NaN with one seed.
-        gain_from_prompts: The same for twice the prompts.
+        more: "seeds" or "prompts": those that would narrow the interval most.
     """
 
     prompts: int
     single: tuple[str, ...]
-    gain_from_seeds: float
-    gain_from_prompts: float
+    more: str
 
     @property
     def sentence(self) -> str:
-        if self.single:
-            about = "these two models" if self.single[1:] else f"one model of {self.single[0]}"
+        if not self.single:
             return (
-                f"With one seed, this is about {about} on {self.prompts:,} prompts, and not about the "
-                "methods. Only more seeds can tell about those."
+                f"It allows for the seeds and the {self.prompts:,} prompts. More {self.more} would help most."
             )
-        allowed = f"It allows for both the seeds and the {self.prompts:,} prompts."
-        if np.isnan(self.gain_from_seeds):
-            return allowed
-        more = "seeds" if self.gain_from_seeds >= self.gain_from_prompts else "prompts"
-        return (
-            f"{allowed} More {more} would help most: twice the seeds would narrow the interval by "
-            f"{self.gain_from_seeds:.0%}, and twice the prompts by {self.gain_from_prompts:.0%}."
-        )
+        about = "these two models" if self.single[1:] else f"one model of {self.single[0]}"
+        return f"With one seed, this is about {about}, and not about the methods, which take more seeds."
 
 
 class Variances(NamedTuple):
@@ -82,28 +68,10 @@ class Variances(NamedTuple):
         with np.errstate(invalid="ignore"):
             return np.sqrt(total), (of_seeds + of_prompts) ** 2 / doubt
 
-    def margin(self, chance: float, seeds: float = 1, prompts: float = 1) -> float:
-        """The error times t's quantile, with so many times the seeds and the prompts."""
-        shared = min(self.noise, self.of_seeds.sum(), self.of_prompts.sum())
-
-        def scaled(parts: np.ndarray, own: float) -> np.ndarray:
-            share = shared / parts.sum() if shared else 0
-            return parts * ((1 - share) / own + share / seeds / prompts)
-
-        of_seeds, of_prompts = scaled(self.of_seeds, seeds), scaled(self.of_prompts, prompts)
-        more = of_seeds, self.seeds * seeds, of_prompts, self.prompts * prompts, self.noise / seeds / prompts
-        error, freedom = Variances(*more).error()
-        return float(error * special.stdtrit(freedom, chance))
-
-    def seeds_for(self, difference: float, level: float) -> int | None:
-        """For a power of 80%. It is None where no number would do on these prompts."""
-
-        def enough(seeds: int) -> bool:
-            times = seeds / self.seeds.min()
-            return abs(difference) >= self.margin((1 + level) / 2, times) + self.margin(0.8, times)
-
-        seeds = bisect.bisect_left(range(_MOST_SEEDS), True, lo=FEWEST_SEEDS, key=enough)
-        return seeds if seeds < _MOST_SEEDS else None
+    def spread(self, single: tuple[str, ...]) -> PromptSpread:
+        # More seeds would also bring degrees of freedom, so their part counts double.
+        more = "seeds" if single or 2 * self.of_seeds.sum() >= self.of_prompts.sum() else "prompts"
+        return PromptSpread(int(self.prompts.sum()), single, more)
 
 
 def prompt_scores(
@@ -180,9 +148,3 @@ def p_value(gap: Contrast, parts: Variances) -> float:
     if gap.error:
         return 2 * gap._replace(value=-abs(gap.value)).p_below()
     return 0.5 ** int(parts.prompts.sum() - 1) if gap.value else 1.0
-
-
-def spread_of(parts: Variances, single: tuple[str, ...], level: float) -> PromptSpread:
-    now, *more = (parts.margin((1 + level) / 2, *times) for times in ((1, 1), (2, 1), (1, 2)))
-    by_seeds, by_prompts = (1 - own / now if now else np.nan for own in more)
-    return PromptSpread(int(parts.prompts.sum()), single, np.nan if single else by_seeds, by_prompts)

@@ -10,9 +10,10 @@ from datetime import timedelta
 
 import numpy as np
 
-from rollbook.analysis.diagnosis.examination import Examination, ReturnCurve, Symptom
-from rollbook.analysis.diagnosis.faults import Fault, Kind, Move, at_step
+from rollbook.analysis.diagnosis.examination import Examination
+from rollbook.analysis.diagnosis.faults import Fault, Kind, Move, Symptom, at_step
 from rollbook.analysis.diagnosis.suspects import suspect_settings
+from rollbook.analysis.diagnosis.traces import Curve
 from rollbook.core.configs import config_text, flatten_config
 from rollbook.core.model import RunInfo
 from rollbook.labels.settings import setting_keys
@@ -89,7 +90,7 @@ def _sibling_groups(family: list[_Case], settings: list[str]) -> Iterator[tuple[
 
 
 def _compare_returns(siblings: list[_Case], judged: list[_Case]) -> None:
-    by_metric: dict[tuple[str, str], list[tuple[_Case, int, ReturnCurve]]] = defaultdict(list)
+    by_metric: dict[tuple[str, str], list[tuple[_Case, int, Curve]]] = defaultdict(list)
     for case in siblings:
         for index, seed in case.examination.seeds.items():
             for curve in seed.returns:
@@ -160,10 +161,12 @@ def _faults(case: _Case, stop: tuple[Kind, str] | None) -> Iterator[Fault]:
         if index in case.departures and (index, "collapse") not in first:
             first[index, "departure"] = case.departures[index]
     for (index, _), symptom in sorted(first.items(), key=lambda pair: pair[1].position):
-        kind, move, position, summary = symptom
+        kind, move, position, summary, rollouts = symptom
         moved = seeds[index].moved(position, symptom)
         where = move.metric, move.step, move.clock
-        yield Fault(info.id, info.seeds[index], kind, *where, summary, moved, checkpoint(position))
+        yield Fault(
+            info.id, info.seeds[index], kind, *where, summary, moved, checkpoint(position), {}, rollouts
+        )
     if stop:
         is_alone = len(info.seeds) == 1
         moved = seeds[0].moved(seeds[0].last_step) if is_alone and seeds else ()

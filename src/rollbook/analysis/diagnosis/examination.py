@@ -10,13 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from rollbook.analysis.default_metric import return_names
-from rollbook.analysis.diagnosis.faults import Kind, Move, at_step
-from rollbook.analysis.diagnosis.traces import Trace, read_traces
+from rollbook.analysis.diagnosis.drifts import drifts
+from rollbook.analysis.diagnosis.faults import Move, Symptom, at_step
+from rollbook.analysis.diagnosis.traces import Curve, Trace, read_traces
 from rollbook.analysis.study.settings import Settings
 from rollbook.core.expressions import expression_of
 from rollbook.core.metric_names import names_a_cost
 from rollbook.core.model import ENV_STEP
 from rollbook.query.reduce.scoring import GRADIENT, MOST_SKIPPED_STEPS
+from rollbook.query.rollouts import Rollouts
 from rollbook.query.run_view import RunView
 from rollbook.query.splitting import fields_of
 from rollbook.stats import anomalies
@@ -27,7 +29,8 @@ _MAY_BE_EMPTY = re.compile(r"ret|rew|score|len|succe|episod|eval|test|explained|
 # These say how far or how well a training went, or what it was told to do. Their growth is no explosion.
 _NO_SYMPTOM = re.compile(
     r"return|rew|score|succe|win|achiev|len(gth)?(\b|_)|epret|explained|time|step|epoch|iter|updates|episode|"
-    r"frame|count|total(?!.*loss)|size|token|sample|fps|sps|(\b|_)(num|n|lr|sec|seconds)(\b|_)|rate|frac|epsilon",
+    r"frame|count|total(?!.*loss)|size|token|sample|fps|sps|(\b|_)(num|n|lr|sec|seconds)(\b|_)|rate|frac|epsilon"
+    r"|pass@|no_advantage|clipped_ratio",
     re.IGNORECASE,
 )
 _BOOKKEEPING = re.compile(r"time|fps|sps|step|updates|^system/|^perf/", re.IGNORECASE)
@@ -57,20 +60,6 @@ def _names_of(run: RunView, metric: str | None) -> list[str]:
     return [] if metric is None else list(fields_of(run, metric)) or [metric]
 
 
-class Symptom(NamedTuple):
-    kind: Kind
-    move: Move
-    position: float  # On the seed's main clock, so that symptoms on different clocks can be ordered.
-    summary: str
-
-
-class ReturnCurve(NamedTuple):
-    metric: str
-    clock: str
-    step: np.ndarray
-    value: np.ndarray
-
-
 @dataclass
 class SeedExamination:
     """`clock` is the main one: env steps, or else that of most metrics."""
@@ -79,7 +68,7 @@ class SeedExamination:
     last_step: int
     symptoms: list[Symptom]
     shifts: list[tuple[float, Move]]
-    returns: list[ReturnCurve]
+    returns: list[Curve]
 
     def moved(self, position: float, *more: Symptom) -> tuple[Move, ...]:
         """Each metric's first move near a position, or its symptom at any time, the earliest first."""
@@ -130,6 +119,7 @@ def examine(run: RunView, metric: str | None = None, objective: Objective | None
     own = [] if named else _names_of(run, objective.metric)
     derived = {name for name in (*named, *own) if expression_of(name, run.definitions)}
     derived -= {count.metric for count in run.metrics()} if derived else set()
+    rollouts = {own.seed_index: own for own in run.rollouts() if own.split == "train"}
     for index, traces in read_traces(run, derived).items():
         # The machine's load is sampled by a thread of its own, which goes on when the training hangs.
         if traces := [trace for trace in traces if not trace.metric.startswith("system/")]:
@@ -138,7 +128,7 @@ def examine(run: RunView, metric: str | None = None, objective: Objective | None
             # A running job may not have ended an episode yet.
             seed = _Seed(traces, names, due=[] if info.status == "running" else named or usual)
             with np.errstate(all="ignore"):
-                found.seeds[index] = seed.examine(has_stopped=info.status != "finished")
+                found.seeds[index] = seed.examine(rollouts.get(index), has_stopped=info.status != "finished")
             found.speed = seed.speed()
             times += [part.time for trace in traces for part in (trace.finite, trace.nonfinite)]
     known = np.unique(np.concatenate(times))
@@ -207,12 +197,12 @@ class _Seed:
         position = self._position(trace, part.step[index], part.time[index])
         return Move(trace.metric, int(part.step[index]), trace.clock), float(position)
 
-    def examine(self, *, has_stopped: bool) -> SeedExamination:
-        curves = [
-            ReturnCurve(own.metric, own.clock, *anomalies.bin_means(own.finite.step, own.finite.value))
-            for own in self.returns
-        ]
-        symptoms = [*self._explosions(curves), *self._collapses(), *self._nonfinite()]
+    def examine(self, rollouts: Rollouts | None, *, has_stopped: bool) -> SeedExamination:
+        curves = [own.curve for own in self.returns]
+        signs = list(drifts([own for own in self.on_clock if len(own.finite.step)], curves, rollouts))
+        explained = {sign.move.metric for sign in signs}
+        explosions = [one for one in self._explosions(curves) if one.move.metric not in explained]
+        symptoms = [*signs, *explosions, *self._collapses(), *self._nonfinite()]
         symptoms.sort(key=lambda symptom: symptom.position)
         moments = [symptom.position for symptom in symptoms] + [self.last_step] * has_stopped
         shifts = list(self._shifts(min(moments) - _LEAD * self.last_step)) if moments else []
@@ -228,7 +218,7 @@ class _Seed:
                     summary += ", and finite again later"
                 yield Symptom("nan", move, position, summary + ".")
 
-    def _explosions(self, curves: list[ReturnCurve]) -> Iterator[Symptom]:
+    def _explosions(self, curves: list[Curve]) -> Iterator[Symptom]:
         curve = next((curve for curve in reversed(curves) if curve.clock == self.clock), None)
         for trace in self.traces:
             name = trace.metric

@@ -7,13 +7,22 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from rollbook.core.model import Series
 from rollbook.query.run_view import RunView, in_view
+from rollbook.stats.anomalies import bin_means
 
 _MOST_POINTS = 4096
+
+
+class Curve(NamedTuple):
+    metric: str
+    clock: str
+    step: np.ndarray
+    value: np.ndarray
 
 
 class Thinned:
@@ -73,6 +82,10 @@ class Trace:
     last_step: int = 0
     _last_total: float = 0.0
     _last_count: int = 0
+
+    @property
+    def curve(self) -> Curve:
+        return Curve(self.metric, self.clock, *bin_means(self.finite.step, self.finite.value))
 
     @property
     def last_value(self) -> float:

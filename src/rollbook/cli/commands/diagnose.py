@@ -27,7 +27,10 @@ def command(
     as_json: options.AsJson = False,
     **given: Any,
 ) -> None:
-    """Find the runs that went wrong: NaN, explosions, collapses, odd seeds, crashes and stalls."""
+    """Find the runs that went wrong: NaN, explosions, collapses, odd seeds, crashes and stalls.
+
+    For language models it also gives signs such as a reward that rises while the evaluation falls.
+    """
     from rollbook.analysis.diagnosis import Objective, diagnose
 
     objective = Objective.of(options.study_from(paths))
@@ -38,16 +41,17 @@ def command(
     if as_json:
         print_json([fault.as_dict() for fault in faults])
     else:
+        width = max([9, *(len(fault.kind) for fault in faults)])
         for run, own in groupby(faults, lambda fault: fault.run):
             print(printable(run))
             said: set[str] = set()
             for fault in own:
                 seed = "" if fault.seed is None else f"seed {fault.seed}: "
-                print(f"  {fault.kind:<9}  {seed}{printable(fault.summary)}")
+                print(f"  {fault.kind:<{width}}  {seed}{printable(fault.summary)}")
                 for sentence in fault.details:
                     if seed + sentence not in said:
                         said.add(seed + sentence)
-                        print(f"{'':13}{printable(sentence)}")
+                        print(f"{'':{width + 4}}{printable(sentence)}")
             print()
         print(f"Found faults in {len({fault.run for fault in faults}):,} of {len(runs):,} runs.")
     if exit_code and faults:
