@@ -215,3 +215,32 @@ def test_a_grid_is_written_and_read_again(project):
     project.study.write_text(study.to_toml())
     assert rollbook.Study.load(project.study) == study and study.methods[0].tune == ("lr",)
     assert json.loads(cli("status", project.study, "--json").out)[1]["where"] == {"algo": "ppo", "lr": 3e-4}
+
+
+def test_a_list_in_a_grid_stays_a_list(project):
+    project.write("pass", '[[methods]]\nlabel = "ppo"\ngrid = { net = [[64], [64, 64]] }', 1, ["net"])
+    lines = project.launch("--dry-run").out.splitlines()
+    assert [line.partition("--net=")[2] for line in lines] == ["[64]'", "[64, 64]'"]
+
+
+def test_output_is_masked_with_no_launcher_left(project, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", secret := "dummy-value-for-this-test")
+    body = """
+        key, late = os.environ["MY_API_KEY"], "dummy" + "-1234-late"
+        for piece in (key[:9], key[9:], f"\\n{late}\\n", f"password={late}\\nready\\n"):
+            print(piece, end="")
+            time.sleep(0.05)
+        wait_for("go")
+    """
+    project.write(body, seeds=1)
+
+    def written():
+        return "".join(path.read_text() for path in project.folder.rglob("*.raw"))
+
+    with launcher(project) as first:
+        until(lambda: "ready" in written())
+        first.kill()
+    seen = written()
+    (project.folder / "go").touch()
+    assert secret not in seen
+    until(lambda: written() == "***\n***\npassword=***\nready\n")

@@ -1,7 +1,7 @@
 """Each start of a job, on disk, so that every launcher knows of it.
 
-A job has a folder. `N.json` says where attempt N runs, `N.raw` takes its output, `N.exit` its exit code, and
-`N.log` the masked output once it has ended. Whoever creates `N.json` starts the attempt.
+A job has a folder. `N.json` says where attempt N runs, `N.raw` takes its masked output, `N.exit` its exit
+code, and `N.log` the end of the output afterwards. Whoever creates `N.json` starts the attempt.
 """
 
 from __future__ import annotations
@@ -95,12 +95,12 @@ class Attempt:
         return not self.number or self.file("log").exists()
 
     def close(self) -> str:
-        """Masks the output of an attempt that has ended, and returns it."""
+        """Keeps the end of the output of an attempt that has ended, and returns it."""
         text = ""
         with suppress(FileNotFoundError), self.file("raw").open("rb") as file:
             if skipped := file.seek(max(0, file.seek(0, os.SEEK_END) - _KEPT_BYTES)):
-                # A line that is cut could keep the end of a secret.
                 text = f"[{skipped + len(file.readline()):,} earlier bytes are left out]\n"
+            # The launcher knows of secrets that the job does not, such as the URLs of alerts.
             text += mask_source(file.read().decode(errors="replace"))
         if not self.is_closed:
             with replacing(str(self.file("log"))) as draft:

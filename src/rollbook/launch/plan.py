@@ -99,16 +99,18 @@ def _filled(study: Settings, fields: Mapping[str, Any], title: str) -> tuple[str
     def fill(found: re.Match[str]) -> str:
         if (key := found[1]) is None:
             return found[0][0]
-        value = fields.get(key, fields.get(f"config.{key}"))
-        if isinstance(value, list) and len(value) == 1:
+        value: Any = fields.get(key, fields.get(f"config.{key}"))
+        # In a grid a list is one value, such as the sizes of layers. In a `where` it is a choice.
+        is_choice = isinstance(value, list) and not any(key in method.grid for method in study.methods)
+        if is_choice and len(value) == 1:
             (value,) = value
+        elif is_choice:
+            raise ValueError(f"{title} allows several values of {{{key}}}; list them in the method's `grid`")
         if value is None:
             raise ValueError(
                 f"{study.at('launch.command')}{title} has no {{{key}}}. Give it a value in the method's "
                 f"`where` or `grid`, or write {{{{ and }}}} for braces; {suggest(key, fields)}"
             )
-        if isinstance(value, list) and not any(key in method.grid for method in study.methods):
-            raise ValueError(f"{title} allows several values of {{{key}}}; list them in the method's `grid`")
         return used.setdefault(key, config_text(value))
 
     command = tuple(_FIELD.sub(fill, argument) for argument in study.launch.command)

@@ -1,34 +1,79 @@
-"""Runs one job, and writes down its exit code, which then outlives the launcher.
+"""Runs one job, masks its output, and writes down its exit code, which then outlives the launcher.
 
-It is started as a plain script, or by submitit, and imports only the standard library.
+It is started as a plain script, or by submitit, and imports no other package.
 """
 
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+if __name__ == "__main__":
+    sys.path.append(str(Path(__file__).parents[2]))
+
+from rollbook.core import masking
 
 # SLURM signals the job and this process alike. submitit needs a moment to requeue them.
 _GRACE_SECONDS = 5
+# A process that the job leaves behind may hold the pipe open.
+_DRAIN_SECONDS = 3
+_HELD_BYTES = 1 << 16
 
 
 def run(command: list[str], output: str, ending: str) -> int:
-    if os.path.exists(ending):  # From before a requeue.
-        os.remove(ending)
-    # It is not yet masked.
-    with open(os.open(output, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab") as file:
-        environment = {"PYTHONUNBUFFERED": "1", **os.environ}
-        try:
-            code = subprocess.call(
-                command, stdin=subprocess.DEVNULL, stdout=file, stderr=file, env=environment
-            )
-        except OSError as error:
-            file.write(f"{command[0]} cannot be started: {error.strerror}\n".encode(errors="replace"))
-            code = 127
-    with open(ending, "w") as note:
-        note.write(str(code))
+    Path(ending).unlink(missing_ok=True)  # From before a requeue.
+    Path(output).touch(0o600)
+    masking.learn_environment()
+    known = masking.known_secrets()
+    try:
+        job = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env={"PYTHONUNBUFFERED": "1", **os.environ},
+            bufsize=0,
+        )
+    except OSError as error:
+        _append(output, f"{command[0]} cannot be started: {error.strerror}\n".encode(errors="replace"))
+        code = 127
+    else:
+        copier = threading.Thread(target=_copy_lines, args=(job.stdout, output), daemon=True)
+        copier.start()
+        code = job.wait()
+        copier.join(_DRAIN_SECONDS)
+    Path(ending).write_text(str(code))
+    if masking.known_secrets() != known:  # A secret may have been printed bare before it was named.
+        text = Path(output).read_bytes().decode(errors="replace")
+        Path(output).write_bytes(masking.hide(text).encode())
     return code
+
+
+def _copy_lines(pipe: IO[bytes], output: str) -> None:
+    """Only a whole line, or a whole private key, can be masked."""
+    held = b""
+    with pipe:
+        while piece := pipe.read(_HELD_BYTES):
+            held += piece
+            end = max(held.rfind(b"\n"), held.rfind(b"\r")) + 1
+            if (key_start := held.rfind(b"-----BEGIN")) > held.rfind(b"-----END"):
+                end = key_start
+            if len(held) - end > _HELD_BYTES:
+                end = len(held)
+            if end:
+                _append(output, held[:end])
+                held = held[end:]
+    _append(output, held)
+
+
+def _append(output: str, lines: bytes) -> None:
+    with suppress(OSError), open(output, "ab") as file:  # A full disk must not block the job.
+        file.write(masking.mask_source(lines.decode(errors="replace")).encode())
 
 
 class Requeueable:
