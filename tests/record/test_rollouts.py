@@ -231,3 +231,11 @@ def test_a_page_and_a_search(tmp_path):
     ]
     assert rollouts.of_prompt(5).advantages().tolist() == [-0.5, 0.5] * 2
     assert [list(rollouts.search(text)) for text in ("ANSWER 3", "3\n=É", "role")] == [[3, 7], [8], []]
+
+
+def test_a_numbered_id_among_the_extras_is_no_metric(tmp_path):
+    with rollbook.start(tmp_path) as run:
+        run.log_rollouts([1, 0], [1, 1], 0, sample_id=[11, 12], acc_id=[0.5, 1.0])
+    runs = rollbook.load(tmp_path)
+    assert list(map(int, runs.rollouts()["sample_id"])) == [11, 12]
+    assert {"train/sample_id", "train/acc_id"} & set(runs.metrics()["metric"]) == {"train/acc_id"}

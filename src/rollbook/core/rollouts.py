@@ -6,6 +6,7 @@ in the file that the column `::file` names. So whatever reads episodes reads no 
 
 from __future__ import annotations
 
+import re
 from hashlib import blake2b
 from typing import Any
 
@@ -21,6 +22,11 @@ HASHED = 2**52
 
 def is_code(column: str) -> bool:
     return column.endswith((ID, AT, FILE))
+
+
+def names_an_id(column: str) -> bool:
+    """Whether whole numbers in such a column, as in `sample_id`, identify something and measure nothing."""
+    return re.split(r"[_/]", column.lower())[-1] in ("id", "uid", "uuid", "idx") or column == "index"
 
 
 def id_code(name: str) -> float:

@@ -13,13 +13,14 @@ import msgspec
 import numpy as np
 
 from rollbook.core import masking
-from rollbook.core.rollouts import AT, FILE, HASHED, ID, PROMPT_ID, content_code, id_code
+from rollbook.core.rollouts import AT, FILE, HASHED, ID, PROMPT_ID, content_code, id_code, names_an_id
 from rollbook.record import batches, limits
 from rollbook.store.rollout_texts import TEXT_BYTES, text_writer_of
 from rollbook.store.writer import Writer
 
 # A text extra up to this length is a label, which is stored once and can be grouped by.
 _LABEL_CHARACTERS = 200
+_ID_ARGUMENTS = ("prompt_id", "group")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -175,6 +176,13 @@ def _is_text(value: Any, has_seeds: bool) -> bool:
     return any(isinstance(one, str | Mapping | list) for one in value)
 
 
+def _holds_ids(name: str, value: Any) -> bool:
+    if name in _ID_ARGUMENTS or not names_an_id(name):
+        return name in _ID_ARGUMENTS
+    items = np.array(value.tolist() if hasattr(value, "tolist") else value, object).flat
+    return all(one is None or type(one) is int or isinstance(one, np.integer) for one in items)
+
+
 def _with_nan(value: Any) -> Any:
     """A reward function that does not apply gives `None`."""
     return [np.nan if one is None else one for one in value] if isinstance(value, list) else value
@@ -182,7 +190,8 @@ def _with_nan(value: Any) -> Any:
 
 def checked(columns: dict[str, Any], step: Any, split: str, clock: str, seeds: int | None) -> Call:
     """`columns` has the arguments that were given, by the names of their columns."""
-    ids: dict[str, Any] = {name: columns.pop(name) for name in ("prompt_id", "group") if name in columns}
+    ids = {name: value for name, value in columns.items() if _holds_ids(name, value)}
+    columns = {name: value for name, value in columns.items() if name not in ids}
     texts = {
         name: value
         for name, value in columns.items()
@@ -192,7 +201,7 @@ def checked(columns: dict[str, Any], step: Any, split: str, clock: str, seeds: i
     numbers = {name: _with_nan(value) for name, value in columns.items() if name not in texts}
     call = Call(batches.numeric_episodes(numbers, step, None, split, clock, seeds, "rewards"), seeds)
     for name, value in ids.items():
-        call.add_ids(name, value, name + "s")
+        call.add_ids(name, value, name + "s" if name in _ID_ARGUMENTS else name)
     for name, value in texts.items():
         call.add_texts(name, value)
     return call

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rollbook.core.model import EpisodeSeries
-from rollbook.core.rollouts import AT, FILE, PROMPT_ID, content_code
+from rollbook.core.rollouts import AT, FILE, PROMPT_ID, content_code, names_an_id
 from rollbook.readers.part import Data, parsed_once
 from rollbook.readers.tabular.cells import MAX_DECOMPRESSED, MAX_LINE
 
@@ -97,7 +97,11 @@ def _batch(path: Path) -> _Batch:
     numbers, codes = {}, {PROMPT_ID: np.array([content_code(row["prompt"]) for row in rows])}
     for name in dict.fromkeys(name for row in rows for name in row if name.lower() not in _LEFT_OUT):
         cells = [row.get(name) for row in rows]
-        if name != "gts" and all(isinstance(cell, int | float | None) for cell in cells):
+        if (
+            name != "gts"
+            and not names_an_id(name)
+            and all(isinstance(cell, int | float | None) for cell in cells)
+        ):
             numbers[name] = np.array(cells, float)
         else:
             codes[name + AT] = places
