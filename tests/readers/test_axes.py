@@ -64,7 +64,33 @@ def test_sacred_numbers_each_metric_by_itself(tmp_path):
 def test_a_resumed_mlflow_run_keeps_its_counter(tmp_path):
     calls = [(n, {"x": n, "env_steps": 100 * n}) for n in (1, 2, 3, 4, 3, 4, 5)]
     mlflow(tmp_path, [(0, {"x": 0}), *calls])
-    assert placed(tmp_path) == ("env_step", [0, 100, 200, 300, 300, 400, 400, 500])
+    assert placed(tmp_path) == ("env_step", [0, 100, 200, 300, 400, 500])
+
+
+def test_a_resumed_mlflow_run_supersedes_a_rare_metric_too(tmp_path):
+    steps = [10, 20, 30, 40, 30, 40, 50, 60]
+    mlflow(tmp_path, [(n, {"loss": 1} | ({} if n % 20 else {"x": at})) for at, n in enumerate(steps)])
+    assert told(lambda: points(tmp_path))[0]["x"] == [(20, 1), (40, 5), (60, 7)]
+
+
+@pytest.mark.parametrize("steps", [[0, 10, 20, 30, 0], [10, 21, 20, 30], [10, 20, 10, 30, 20, 40, 30, 40]])
+def test_a_summary_or_a_late_point_in_mlflow_supersedes_nothing(tmp_path, steps):
+    mlflow(tmp_path, [(step, {"x": 1}) for step in steps])
+    assert sorted(placed(tmp_path)[1]) == sorted(steps)
+
+
+def test_the_drop_in_puts_verl_on_gradient_steps(tmp_path):
+    script = """
+        import sys
+        from rollbook.compat import wandb
+        with wandb.init(dir=sys.argv[1]):
+            wandb.log({"val-core/acc": 0}, step=0)
+            for n in range(1, 21):
+                row = {"training/global_step": n, "training/epoch": 0, "critic/score/mean": 1}
+                wandb.log(row | ({} if n % 10 else {"val-core/acc": 1}), step=n)
+    """
+    python(script, tmp_path)
+    assert placed(tmp_path, "val-core/acc") == ("gradient_step", [0, 10, 20])
 
 
 def test_resumed_events_move_onto_their_counter(tmp_path):

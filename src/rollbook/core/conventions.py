@@ -112,7 +112,7 @@ def _ranked(key: str) -> tuple[tuple[int, int], str] | None:
     """A counter's rank and clock. Those before `WANDB_STEP` win over a step that the script passed."""
     spelt = _spelling(key)
     group, _, name = spelt.rpartition("/")
-    if re.fullmatch(r"train(er)?/global_step", spelt):  # As Hugging Face and Lightning log it.
+    if re.fullmatch(r"train(er|ing)?/global_step", spelt):  # As Hugging Face, Lightning and verl log it.
         return (1, 0), "gradient_step"
     if re.fullmatch(r"(test|eval)/(env_step|global_step)", spelt):
         return (3, 0), ENV_STEP

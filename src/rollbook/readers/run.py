@@ -29,6 +29,7 @@ from rollbook.readers.formats.tables import Table, UnopenedTable
 from rollbook.readers.kept_data import KeptData, find_kept, keep, recipe_of
 from rollbook.readers.part import Data, Part, stamp
 from rollbook.readers.plugin import FoundRun
+from rollbook.readers.redone import restart_notes, supersede_redone, superseded_in
 from rollbook.readers.registry import claimed_runs, formats
 from rollbook.readers.search import Search
 from rollbook.readers.tabular.cells import find, whole
@@ -196,6 +197,9 @@ class ForeignRun(Source):
                 path = part.files[0]
                 data.problems.append(str(error) if str(path.parent) in str(error) else f"{path}: {error}")
         data.scalars = self._on_their_clocks(data.scalars)
+        if self._files.format == "mlflow":  # Its steps are only now known.
+            supersede_redone(data.scalars)
+            data.problems += restart_notes(self._files.place / self._files.name, superseded_in(data.scalars))
         decoded.put(self._token, (version, data), data.nbytes)
         self._note(data.problems)
         if entry and self.fingerprint():

@@ -19,6 +19,7 @@ from rollbook.readers.formats.tensorboard.last_step import last_step
 from rollbook.readers.formats.tensorboard.resumes import abandoned, purged
 from rollbook.readers.part import Data
 from rollbook.readers.plugin import Clues, Format
+from rollbook.readers.redone import restart_notes
 
 
 def is_event_file(path: Path) -> bool:
@@ -111,9 +112,5 @@ def _superseded(
                 if added := int((mask & ~masks[tag] if tag in masks else mask).sum()):
                     masks[tag] = masks.get(tag, False) | mask
                     count += added
-        if count:
-            problems.append(
-                f"{later.path} starts again at an earlier step, so {count:,} earlier points "
-                "are superseded; superseded=True shows them"
-            )
+        problems += restart_notes(later.path, count)
     return hidden

@@ -20,6 +20,7 @@ from rollbook.readers.formats.wandb.history import History
 from rollbook.readers.formats.wandb.log import Log, glance
 from rollbook.readers.part import Data, parsed_once, stamp
 from rollbook.readers.plugin import Clues, Format, FoundRun, Listing
+from rollbook.readers.redone import restart_notes, superseded_in
 
 _FOLDER = re.compile(r"(offline-|dry)?run-\d{8}_\d{6}-.+")
 _STARTED_TOGETHER = 600  # seconds
@@ -156,9 +157,5 @@ class Logs:
             logs = {path: progress.read(path) for path, progress in data.progress.items()}
             data.scalars = list(History([*logs.values()]).curves())
             data.problems = [problem for path, log in logs.items() for problem in log.problems(path)]
-        if hidden := sum(int(each.superseded.sum()) for each in data.scalars if each.superseded is not None):
-            data.problems.append(
-                f"{self.files[-1]} starts again at an earlier step, so {hidden:,} earlier points are "
-                "superseded; superseded=True shows them"
-            )
+        data.problems += restart_notes(self.files[-1], superseded_in(data.scalars))
         return data
