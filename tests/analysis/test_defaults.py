@@ -11,6 +11,7 @@ import pytest
 import rollbook
 from rollbook import stats
 from rollbook.analysis import leaders
+from rollbook.analysis.ablations import ablations
 from rollbook.analysis.results import analysis_of
 from rollbook.cli import main
 from rollbook.query.reduce.wall_time import training_seconds
@@ -117,7 +118,22 @@ def test_an_unfinished_run_has_no_score(tmp_path, capsys, error):
     # The four survivors happen to be the best seeds, which must not make b the winner.
     assert analysis.comparisons[0].better is None and not leaders.per_env(analysis)
     assert codes(analysis) == {"unfinished"}
+    assert quietly(stats.compare, quietly(analysis.runs.scores, "eval/return"), "a", "b").better is None
     assert "4 of 10" in command(capsys, "table", tmp_path / "runs").out
+
+
+@pytest.mark.parametrize("as_methods", [False, True])
+def test_survivors_win_no_verdict_in_stats_or_in_an_ablation(tmp_path, as_methods):
+    for seed in range(10):
+        train(tmp_path, "a", seed, config={"gae": False})
+        failure = {"steps": 6, "error": OSError()} if seed < 6 else {}
+        train(tmp_path, "a", seed, top=150, config={"gae": True}, **failure)
+    scores = quietly(rollbook.load(tmp_path).scores, "eval/return")
+    assert quietly(stats.compare_all, scores)[0].overturned
+    methods = [{"label": str(gae), "where": {"gae": gae}} for gae in (True, False) if as_methods]
+    analysis = analyze(tmp_path, methods=methods)
+    (ablation,) = ablations(analysis, [] if as_methods else analysis.sweeps.all())
+    assert ablation.results["difference_high"].iloc[1] < 0 and ablation.results["better"].isna().all()
 
 
 def test_a_verdict_stands_if_it_also_does_at_the_worst(tmp_path):

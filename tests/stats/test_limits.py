@@ -4,7 +4,6 @@ import pytest
 import scipy.stats
 
 from rollbook import stats
-from rollbook.stats.comparisons import unless_overturned
 from rollbook.stats.means import mean_interval, rate_interval
 from rollbook.stats.suites import limits_of, suite_scale
 from tests.stats.tables import A, B, frame
@@ -120,10 +119,16 @@ def test_procgens_modes_have_their_own_ranges():
     assert stats.normalize(scores, "procgen-easy").score[0] == pytest.approx(32.5 / 61.5)
 
 
-def test_a_verdict_that_unfinished_runs_could_undo_is_withdrawn():
-    survivors = {"a": [90, 91, 92, 93], "b": [50, 51, 52, 53]}
-    plain = stats.compare_all(survivors, reps=200)
-    assert unless_overturned(plain, plain)[0].better == "a"
-    (found,) = unless_overturned(plain, stats.compare_all(survivors | {"a": [90, 91, 92, 93] + [0] * 6}))
+@pytest.mark.parametrize("better", ["higher", "lower"])
+def test_a_verdict_that_unfinished_runs_could_undo_is_withdrawn(better):
+    sign = 1 if better == "higher" else -1
+    scores = frame(a={"E": sign * np.array([90, 91, 92, 93])}, b={"E": sign * np.array([50, 51, 52, 53])})
+    scores = scores.assign(unfinished_seeds=[0] * 4 + [6] * 4, worst=0.0)
+    assert stats.compare(scores, "a", "b", reps=200, better=better).better == "a"
+    scores["unfinished_seeds"] = [6] * 4 + [0] * 4
+    assert stats.compare_per_env(scores, "a", "b", better=better)["better"].isna().all()
+    with pytest.raises(ValueError, match="unfinished on E"):
+        stats.gate(scores, "b", "a")
+    found = stats.compare(stats.normalize(scores, "minmax", better=better), "a", "b", reps=200)
     assert found.better is None
     assert "unfinished runs could undo" in found.sentence

@@ -20,7 +20,6 @@ from rollbook.analysis.scores import Scores
 from rollbook.analysis.study.settings import Settings
 from rollbook.core.findings import Finding
 from rollbook.core.text import some_of
-from rollbook.stats.comparisons import unless_overturned
 from rollbook.stats.direction import lower_is_better
 from rollbook.stats.env_differences import differences
 from rollbook.stats.estimators import point_value
@@ -150,14 +149,7 @@ class Comparison:
             "selections": self.selections,
             "fixed": self._fixed,
         }
-        algos, options = order or study.algos or None, choices | self.options() | overrides
-        results = stats.compare_all(scores, algos, **options)
-        if self.scores.at_worst is None:
-            return results
-        # The runs that survived may flatter their method.
-        return unless_overturned(
-            results, stats.compare_all(self.on_scale(self.by_prompt(self.scores.at_worst)), algos, **options)
-        )
+        return stats.compare_all(scores, order or study.algos or None, **choices | self.options() | overrides)
 
     @cached_property
     def per_env(self) -> pd.DataFrame:
@@ -166,14 +158,9 @@ class Comparison:
         algos = list(study.algos or self.compared["algo"].unique())
         against = [(algo, study.baseline) for algo in algos if study.baseline and algo != study.baseline]
         pairs = against or list(itertools.combinations(algos, 2))
-
-        def tested(scores: pd.DataFrame) -> pd.DataFrame:
-            rows = self.on_each_env(scores[scores["env"].isin(self.shared)])
-            return differences(rows, pairs, study.level, study.score_better == "lower")
-
-        table = tested(self.scores.counted)
-        if self.scores.at_worst is not None:
-            table.loc[table["better"] != tested(self.scores.at_worst)["better"], "better"] = None
+        counted = self.scores.counted
+        rows = self.on_each_env(counted[counted["env"].isin(self.shared)])
+        table = differences(rows, pairs, study.level, study.score_better == "lower")
         return table.sort_values("env", key=lambda envs: envs.map(self.envs.index), kind="stable")
 
     @property

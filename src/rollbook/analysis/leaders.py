@@ -12,6 +12,7 @@ from rollbook.analysis.results import Analysis
 from rollbook.analysis.study.settings import Settings
 from rollbook.stats.env_differences import difference
 from rollbook.stats.moments import is_summary
+from rollbook.stats.unfinished import at_worst
 
 _Method = TypeVar("_Method")
 
@@ -43,10 +44,10 @@ def in_aggregate(analysis: Analysis, statistic: str) -> set[str]:
 def per_env(analysis: Analysis) -> set[tuple[str, str]]:
     """Returns pairs of algo and env. A defeat must also stand with the unfinished runs at the worst."""
     scores, algos = analysis.scored, analysis.comparison.algos
-    frames = [scores.counted] if scores.at_worst is None else [scores.counted, scores.at_worst]
-    beaten = set.intersection(
-        *(_beaten(analysis.comparison.on_each_env(frame), analysis.study) for frame in frames)
-    )
+    rows = analysis.comparison.on_each_env(scores.counted)
+    beaten = _beaten(rows, analysis.study)
+    if (poorest := at_worst(rows, analysis.study.score_better == "lower")) is not None:
+        beaten &= _beaten(poorest, analysis.study)
     cells = defaultdict(set)
     for algo, env in scores.values:
         if algo in algos:

@@ -10,8 +10,8 @@ from rollbook.query.prompt_maps import visits_of
 from rollbook.query.reduce.score_kinds import ScoreRule
 from rollbook.query.rollout_metrics import DERIVED
 from rollbook.query.run_view import RunView
+from rollbook.stats.frames import PROMPT
 from rollbook.stats.pass_rates import pass_chances
-from rollbook.stats.prompts import PROMPT
 
 _SEED = ["algo", "env", "run", "seed"]
 
@@ -38,7 +38,7 @@ def prompt_offsets(scores: Scores, compared: pd.DataFrame) -> pd.DataFrame | Non
 
 def with_prompts(seeds: pd.DataFrame, offsets: pd.DataFrame) -> pd.DataFrame:
     """A row for each seed and prompt. A seed that counts with its env's worst has that on every prompt."""
-    is_lost = seeds["diverged"] | seeds["unfinished"]
+    is_lost = seeds["diverged"]
     lost = seeds[is_lost].merge(offsets[["env", PROMPT]].drop_duplicates()).assign(offset=0.0)
     cells = pd.concat([seeds[~is_lost].merge(offsets, on=_SEED), lost], ignore_index=True)
     cells["score"] += cells.pop("offset")

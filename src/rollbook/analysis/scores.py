@@ -23,6 +23,7 @@ from rollbook.stats.frames import PAIR
 from rollbook.stats.moments import Contrast, Moments, is_summary
 from rollbook.stats.samples import one_per_seed
 from rollbook.stats.survival import median_time
+from rollbook.stats.unfinished import survivors
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,17 +47,6 @@ class Scores:
     def words(self) -> str:
         """The metric and the definition, for a caption."""
         return ", ".join(filter(None, [self.dataset.metric, self.definition or "as given in the table"]))
-
-    @cached_property
-    def at_worst(self) -> pd.DataFrame | None:
-        """The `counted` scores, and each unfinished seed at its env's worst. It is None if there is none."""
-        lost = self.all[self.all["unfinished"]]
-        lost = lost.assign(score=lost["env"].map(self.measure.worst)).dropna(subset="score")
-        if lost.empty:
-            return None
-        frame = pd.concat([self.counted, lost], ignore_index=True)
-        frame.attrs = self.counted.attrs
-        return frame
 
     @cached_property
     def values(self) -> dict[tuple[str, str], np.ndarray]:
@@ -190,7 +180,7 @@ def scores_of(dataset: Dataset) -> Scores:
 
         with placing(study, "metric"):
             of_runs = dataset.runs.score_seeds(dataset.name, rule, study.by, study.clock, found, side_of)
-        parts, worst, stated = [of_runs.frame], of_runs.worst, list(budget_findings(of_runs))
+        parts, worst, stated = [of_runs.frame], of_runs.worst_score, list(budget_findings(of_runs))
         if not isinstance(study.until, str):  # Unequal budgets that were asked for are no finding.
             found += unequal_budgets(
                 parts[0][~parts[0]["algo"].isin([one.label for one in study.methods if one.until])]
@@ -214,7 +204,7 @@ def scores_of(dataset: Dataset) -> Scores:
         frame = frame.sort_values(
             "algo", key=lambda algos: algos.map(places), kind="stable", ignore_index=True
         )
-    counted = one_per_seed(frame[frame["score"].notna()], found=found)
+    counted = one_per_seed(survivors(frame, worst).dropna(subset="score"), found=found)
     if len(hopeless := frame[frame["score"].isna() & frame["diverged"]]):
         message = f"No run has a finite {dataset.name} on {some_of(list(hopeless['env'].unique()))}."
         found.append(finding("nonfinite-score", message, hopeless.get("run", pd.Series()).dropna()))
@@ -222,7 +212,7 @@ def scores_of(dataset: Dataset) -> Scores:
     evident = [*outcome_findings(frame, study.until), *stated]
     measure = Measure.of(study, dataset.metric, dataset.runs, worst if of_runs else worst.iloc[:0])
     if of_runs and rule.is_time:  # No scale or limit of the metric holds for a time.
-        measure = Measure(None, False, frame.groupby("env")["followed_to"].max(), None)
+        measure = Measure(None, False, worst, None)
     return Scores(
         dataset,
         rule,

@@ -370,14 +370,16 @@ class Runs:
             better: "higher" or "lower". By default lower for a cost, loss, error or regret.
 
         Returns:
-            Rows of algo, env, seed, score, run, last_step and diverged. `attrs["definition"]` has the
-            score in words, and `attrs["findings"]` the findings.
+            Rows of algo, env, seed, score, run, last_step and diverged. If some seeds are unfinished,
+            `unfinished_seeds` counts them by algo and env, and `worst` is what a verdict holds them to.
+            `attrs["definition"]` has the score in words, and `attrs["findings"]` the findings.
 
         Raises:
             KeyError: No run has that metric, clock or key.
             ValueError: An option has no such choice.
         """
         from rollbook.query.reduce.scores import budget_findings, outcome_findings, unequal_budgets
+        from rollbook.stats.unfinished import survivors
 
         found: list[Finding] = []
         runs, keys = self._grouped(by, found)
@@ -385,9 +387,8 @@ class Runs:
         frame = scores.frame
         found += [*outcome_findings(frame, until), *budget_findings(scores)]
         found += [] if isinstance(until, str) else unequal_budgets(frame)
-        return _delivered(
-            frame[~frame["unfinished"]].drop(columns="unfinished").reset_index(drop=True), found
-        )
+        frame = survivors(frame, scores.worst_score).drop(columns="unfinished")
+        return _delivered(frame.reset_index(drop=True), found)
 
     def score_seeds(
         self,

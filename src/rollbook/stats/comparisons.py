@@ -29,6 +29,7 @@ from rollbook.stats.resampling import ROUNDING, Estimate, Method, are_paired, cr
 from rollbook.stats.samples import Sample, Scores, checked, gains_of, split, unknown_algo, without_runs
 from rollbook.stats.sequential import level_of_look, require_plan, steadied
 from rollbook.stats.tuning.selection import Selection
+from rollbook.stats.unfinished import at_worst
 
 MOST_SEEDS = 1_000_000
 MOST_COMPARED = 50
@@ -189,6 +190,7 @@ def compare(scores: Scores, a: str, b: str, **options: Any) -> Comparison:
     The runs of `a` and `b` are taken as independent, also where their seeds have the same numbers, unless
     a `pair` column says that they are the same runs. Where rows have a `std` and an `n`, means are compared.
     So they are with a `prompt_id` column: prompts are paired, and the interval allows for seeds and prompts.
+    With the `unfinished_seeds` of `Runs.scores`, a verdict must also stand with those at their `worst`.
 
     Args:
         a: One algorithm.
@@ -247,12 +249,8 @@ def compare_all(
     wanted = (
         None if algos is None else list(dict.fromkeys([*algos, *([] if baseline is None else [baseline])]))
     )
-    cells = prompt_scores(scores, noted, wanted)
-    seeds = scores if cells is None else seed_scores(cells)
-    frame = checked(seeds, noted, wanted, over_tasks=task_bootstrap, over_prompts=cells is not None)
-    samples = split(frame, lower_is_better(scores, better))
-    # Resampled tasks bring their prompts' spread with them.
-    cells = None if task_bootstrap else cells
+    lower = lower_is_better(scores, better)
+    samples, cells = _samples(scores, wanted, lower, method, noted)
     names = wanted or list(samples)
     if len(names) < 2:
         raise ValueError(f"A comparison needs two algorithms, and there is only {some_of(names)}.")
@@ -266,11 +264,24 @@ def compare_all(
         )
     else:
         pairs = list(itertools.combinations(names, 2))
-    results = compare_samples(
-        samples, pairs, statistic, target, detect, method, max_seeds, selections or {}, fixed, cells
-    )
+    how = pairs, statistic, target, detect, method, max_seeds, selections or {}, fixed
+    results = compare_samples(samples, *how, cells)
+    if any(one.better for one in results) and (poorest := at_worst(scores, lower)) is not None:
+        samples, cells = _samples(poorest, wanted, lower, method, [])
+        results = list(map(_unless_overturned, results, compare_samples(samples, *how, cells)))
     carried = deliver([*noted, *results[0].findings], found)
     return Comparisons(replace(one, findings=carried) for one in results)
+
+
+def _samples(
+    scores: Scores, algos: Sequence[str] | None, lower: bool, method: Method, noted: list[Finding]
+) -> tuple[dict[str, Sample], pd.DataFrame | None]:
+    """Returns each algorithm's seeds, and their scores by prompt where those are to be allowed for."""
+    cells = prompt_scores(scores, noted, algos)
+    seeds = scores if cells is None else seed_scores(cells)
+    frame = checked(seeds, noted, algos, over_tasks=method.task_bootstrap, over_prompts=cells is not None)
+    # Resampled tasks bring their prompts' spread with them.
+    return split(frame, lower), None if method.task_bootstrap else cells
 
 
 def compare_samples(
@@ -409,11 +420,9 @@ def _in_pairs(found: Estimate, first: Sample, second: Sample) -> Estimate:
     return replace(found, shares=gains.variance_shares(gains.values), sizes=gains.strata)
 
 
-def unless_overturned(results: Sequence[Comparison], at_worst: Sequence[Comparison]) -> Comparisons:
-    """Withdraws the verdicts that do not also stand with the unfinished runs at their envs' worst."""
-    return Comparisons(
-        one if one.better in (None, other.better) else replace(one, better=None, overturned=True)
-        for one, other in zip(results, at_worst, strict=True)
+def _unless_overturned(result: Comparison, poorest: Comparison) -> Comparison:
+    return (
+        result if result.better in (None, poorest.better) else replace(result, better=None, overturned=True)
     )
 
 

@@ -11,11 +11,12 @@ import pandas as pd
 from rollbook.core.model import Finding
 from rollbook.stats.delivery import Found, with_findings
 from rollbook.stats.direction import lower_is_better
-from rollbook.stats.frames import PAIR, Scores
+from rollbook.stats.frames import PAIR, PROMPT, Scores
 from rollbook.stats.improvements import require_two
 from rollbook.stats.moments import Contrast, Moments, p_below
-from rollbook.stats.prompts import PROMPT, over_prompts, p_value, prompt_scores, seed_scores
+from rollbook.stats.prompts import over_prompts, p_value, prompt_scores, seed_scores
 from rollbook.stats.samples import checked
+from rollbook.stats.unfinished import at_worst
 
 
 def compare_per_env(
@@ -55,7 +56,10 @@ def differences(
     table = pd.DataFrame(rows, columns=["env", "a", "b", "difference", "low", "high", "p", "paired"])
     table["p_holm"] = holm(table["p"])
     winners = table["a"].where((table["difference"] > 0) != lower, table["b"]).astype(object)
-    return table.assign(better=winners.where(table["p_holm"] < 1 - level, None))
+    stands = table["p_holm"] < 1 - level
+    if (poorest := at_worst(frame, lower)) is not None:
+        stands &= winners == differences(poorest, pairs, level, lower)["better"]
+    return table.assign(better=winners.where(stands, None))
 
 
 def difference(first: pd.DataFrame, second: pd.DataFrame) -> tuple[Contrast, float, bool]:
@@ -70,13 +74,9 @@ def difference(first: pd.DataFrame, second: pd.DataFrame) -> tuple[Contrast, flo
     gains = Moments.of((first.set_index(PAIR)["score"] - second.set_index(PAIR)["score"]).to_numpy())
     gap = Contrast.of_tasks([gains])
     # Gains that all agree have only their signs to go by.
-    return (
-        gap,
-        2 * gap._replace(value=-abs(gap.value)).p_below()
-        if gap.error
-        else 0.5 ** (gains.n - 1 if gap.value else 0),
-        True,
-    )
+    if not gap.error:
+        return gap, 0.5 ** (gains.n - 1 if gap.value else 0), True
+    return gap, 2 * gap._replace(value=-abs(gap.value)).p_below(), True
 
 
 def holm(p: Sequence[float] | pd.Series) -> np.ndarray:

@@ -17,6 +17,9 @@ UNNAMED = "(unnamed)"
 RAW_SCORE = "raw_score"
 # Rows of two algorithms that agree in this column come from one run, as two of its checkpoints do.
 PAIR = "pair"
+PROMPT = "prompt_id"
+# How many further seeds of a row's algo and env did not finish, and the worst that its env can score.
+UNFINISHED, WORST = "unfinished_seeds", "worst"
 # Overlooking such a column would pool the runs of different envs as if they were seeds of one.
 ENV_COLUMNS = ("env", "task", "game", "environment", "env_id", "env_name")
 

@@ -14,7 +14,7 @@ from rollbook.core.text import some_of
 from rollbook.stats import atari
 from rollbook.stats.delivery import Found, with_findings
 from rollbook.stats.direction import lower_is_better
-from rollbook.stats.frames import ENV_COLUMNS, RAW_SCORE, Scores, as_frame, column_called
+from rollbook.stats.frames import ENV_COLUMNS, RAW_SCORE, WORST, Scores, as_frame, column_called
 from rollbook.stats.limits import NORMALIZED, UNIT
 from rollbook.stats.moments import SPREAD, is_summary
 from rollbook.stats.suites import SUITES, Suite
@@ -69,6 +69,8 @@ def normalize(
         frame.attrs["limits"] = tuple(NORMALIZED)
     # Adding zero turns the -0.0 of a cost's worst run into 0.0.
     frame["score"] = (frame["score"] - low) / (high - low) + 0.0
+    if WORST in frame:
+        frame[WORST] = (frame[WORST] - low) / (high - low)
     if is_summary(frame).any():
         frame[SPREAD] = frame[SPREAD] / (high - low).abs()
     return with_findings(frame, noted, found)

@@ -11,12 +11,11 @@ import pandas as pd
 
 from rollbook.core.findings import finding
 from rollbook.core.model import Finding
-from rollbook.stats.frames import RAW_SCORE, Scores, as_frame
+from rollbook.stats.frames import PROMPT, RAW_SCORE, Scores, as_frame
 from rollbook.stats.moments import Contrast
 from rollbook.stats.resampling import ROUNDING, are_paired
 from rollbook.stats.samples import gains_of, select, split
 
-PROMPT = "prompt_id"
 _MODEL = "model number"
 # Two seeds often agree by chance, and with their whole degree of freedom 7% of verdicts are false.
 _FREEDOM_OF_TWO = 0.7

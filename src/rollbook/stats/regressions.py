@@ -14,7 +14,7 @@ from rollbook.core.model import Finding
 from rollbook.core.text import some_of
 from rollbook.stats.delivery import Found
 from rollbook.stats.direction import lower_is_better
-from rollbook.stats.frames import Scores
+from rollbook.stats.frames import UNFINISHED, Scores
 from rollbook.stats.improvements import require_two
 from rollbook.stats.moments import Contrast, Moments, p_below
 from rollbook.stats.samples import checked
@@ -110,16 +110,20 @@ def gate(
         The verdict as `passed`, each env's change, and how large a loss could have been missed.
 
     Raises:
-        ValueError: If a score is NaN or infinite, or a side lacks an env or has a single seed on one.
+        ValueError: If a score is NaN or infinite, or a side lacks an env, or has a single seed or an
+            unfinished run on one.
         KeyError: If there are no scores of an algorithm that is named.
     """
     noted: list[Finding] = []
     require_two(old, new)
     if not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
+    frame = checked(scores, noted, [old, new], pooled=False)
+    if UNFINISHED in frame and len(envs := frame["env"][frame[UNFINISHED] > 0].unique()):
+        raise ValueError(f"The gate cannot judge, as runs are unfinished on {some_of(list(envs))}.")
     sides = {
         str(env): (Moments.of_rows(own[own["algo"] == old]), Moments.of_rows(own[own["algo"] == new]))
-        for env, own in checked(scores, noted, [old, new], pooled=False).groupby("env", sort=False)
+        for env, own in frame.groupby("env", sort=False)
     }
     if lone := [env for env, both in sides.items() if min(side.n for side in both) < 2]:
         raise ValueError(

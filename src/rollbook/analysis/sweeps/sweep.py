@@ -16,6 +16,7 @@ from rollbook.analysis.sweeps.sweep_scores import Space
 from rollbook.core.findings import Finding, finding
 from rollbook.core.text import some_of, suggest
 from rollbook.query import groups
+from rollbook.stats.frames import UNFINISHED
 from rollbook.stats.tuning.ranking import Ranking
 from rollbook.stats.tuning.settings import Criterion
 from rollbook.stats.tuning.tuned import Search
@@ -121,11 +122,10 @@ class Sweep:
             [*table.index, *(each for each in self.space.settings if each in self.unranked)]
         )
         counts = self.scores.groupby("config").agg(
-            runs=("score", "size"),
-            diverged=("diverged", "sum"),
-            stopped=("stopped", "sum"),
-            unfinished=("unfinished", "sum"),
+            runs=("score", "size"), diverged=("diverged", "sum"), stopped=("stopped", "sum")
         )
+        cells = self.scores.drop_duplicates(["config", "env"])
+        counts["unfinished"] = cells.groupby("config")[UNFINISHED].sum()
         counts["runs"] += counts["unfinished"]
         table = table.join(counts).astype({"rank": "Int64", "seeds": "Int64"}).reset_index()
         return table.assign(note=[self._note(row) for row in table.itertuples()])

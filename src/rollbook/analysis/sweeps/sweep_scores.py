@@ -24,6 +24,7 @@ from rollbook.query import Runs, groups
 from rollbook.query.reduce.score_kinds import ScoreRule
 from rollbook.query.reduce.scores import SeedScores
 from rollbook.query.reduce.seeds import SHORT_SHARE
+from rollbook.stats.frames import UNFINISHED, WORST
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,10 @@ def spaces_of(study: Settings, infos: Sequence[RunInfo]) -> dict[str, Space]:
 def setting_scores(
     runs: Runs, spaces: Mapping[str, Space], study: Settings, metric: str, found: list[Finding]
 ) -> SeedScores:
-    """Its frame has rows of algo, config, env, seed, score, run, last_step, diverged, stopped and unfinished.
+    """Its frame has rows of algo, config, env, seed, score, run, last_step, diverged and stopped.
 
     A run has `stopped` if it ended well before the longest of its algorithm on its env, as pruning does.
-    Unfinished runs have no score, and `unfinished` counts them in the first row of their setting and env.
+    Unfinished runs have no score, and are counted by setting and env as in `Runs.scores`.
     """
     keys = sorted({as_config_key(key) for space in spaces.values() for key in space.keys if key != VARIANT})
     rule = ScoreRule((study.how,), study.share, study.until, study.better)
@@ -95,13 +96,12 @@ def setting_scores(
     # A setting with no score at all was tried too. It stays, as stopped, and so is not ranked.
     is_lost = frame["unfinished"].groupby(cells).transform("all")
     is_kept = is_lost | ~frame["unfinished"]
-    is_first = is_kept & is_kept.groupby(cells).cumsum().eq(1)
     frame = frame.assign(
         score=frame["score"].mask(is_lost, frame["env"].map(scores.worst)),
         stopped=is_lost | ((frame["last_step"] < SHORT_SHARE * longest) & ~frame["diverged"]),
-        unfinished=(~is_kept).groupby(cells).transform("sum") * is_first,
+        **{UNFINISHED: (~is_kept).groupby(cells).transform("sum"), WORST: frame["env"].map(scores.worst)},
     )
-    return replace(scores, frame=frame[is_kept & frame["score"].notna()])
+    return replace(scores, frame=frame[is_kept & frame["score"].notna()].drop(columns="unfinished"))
 
 
 def _algo_of(label: str, run: str, spaces: Mapping[str, Space]) -> str:

@@ -75,6 +75,11 @@ class SeedScores:
     commits: pd.Series
     origins: list[list[tuple[RunView, int]]]
 
+    @property
+    def worst_score(self) -> pd.Series:
+        """By env. Where the score is the time to reach a level, it is the end of the longest run."""
+        return self.frame.groupby("env")["followed_to"].max() if "followed_to" in self.frame else self.worst
+
 
 def score_seeds(
     views: Sequence[RunView],
