@@ -334,7 +334,7 @@ class Runs:
         """Returns the arrays behind `curves` and `binned`, and their clock."""
         from rollbook.query.reduce.curves import bin_seeds
 
-        views, infos = self._grouped(metric, options["by"], found)
+        views, infos = self._with_keys(metric, options["by"], found)
         binned, clock = bin_seeds(views, self.executor, metric, infos=infos, found=found, **options)
         if not binned:
             raise self._unknown(metric, found)
@@ -402,12 +402,12 @@ class Runs:
         """Scores the seeds under several definitions, from one reading."""
         from rollbook.query.reduce.scores import score_seeds
 
-        views, infos = self._grouped(metric, by, found)
+        views, infos = self._with_keys(metric, by, found)
         if scores := score_seeds(views, infos, self.executor, metric, rule, by, clock, found, sides):
             return scores
         raise self._unknown(metric, found)
 
-    def _grouped(
+    def _with_keys(
         self, metric: str, by: Sequence[str], found: list[Finding]
     ) -> tuple[list[RunView], list[RunInfo]]:
         """A key that only filtered runs have is no slip, and divides none of these."""
