@@ -29,7 +29,6 @@ from rollbook.record.media_codecs import png
 from rollbook.record.outcomes import ends_badly
 from rollbook.record.values import as_step
 from rollbook.sinks._files import relative_path
-from rollbook.store.io.local import LocalFolder
 from rollbook.store.reader import StoredRun
 from rollbook.tfevents.encode import EventFile, purge_records, summary_record
 
@@ -354,7 +353,7 @@ class SummaryWriter(NotOffered):
         """The config of a further trial, or `None` for settings that describe this run."""
         if not self._on_disk:
             return None
-        stored = StoredRun(LocalFolder(self.run.path))
+        stored = StoredRun.at(self.run.path)
         given = stored.given_config
         added = {key: value for key, value in stored.info.config.items() if key not in given}
         # An earlier writer's settings give way with its curves. If it had none, it was a trial itself.

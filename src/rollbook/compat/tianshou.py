@@ -10,7 +10,6 @@ import numpy as np
 
 from rollbook.compat._saves import NO_SAVE, SAVE_TAGS, Save, event_folder, flush, last_save, wait_until_saved
 from rollbook.compat._values import number, numbers
-from rollbook.store.io.local import LocalFolder
 from rollbook.store.reader import StoredRun
 
 if TYPE_CHECKING:
@@ -200,7 +199,7 @@ class _NoEpisodes(ValueError, AssertionError):
 def _last_checkpoint(run: Run) -> Save:
     saves = [
         (mark["counters"]["epoch"], mark["step"], mark["counters"]["gradient_step"])
-        for mark in StoredRun(LocalFolder(run.path)).checkpoints()[-1:]
+        for mark in StoredRun.at(run.path).checkpoints()[-1:]
         if {"epoch", "gradient_step"} <= mark["counters"].keys()
     ]
     return saves[0] if saves else NO_SAVE

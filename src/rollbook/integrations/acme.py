@@ -12,7 +12,6 @@ from rollbook.integrations import _step_count
 from rollbook.integrations._common import Columns, shared_return, single_seed, sort_values
 from rollbook.record import Run, limits
 from rollbook.record.values import as_array, flatten
-from rollbook.store.io.local import LocalFolder
 from rollbook.store.reader import StoredRun
 
 __all__ = ["RollbookLogger"]
@@ -114,7 +113,7 @@ class RollbookLogger:
             if key in counts:
                 return clock, counts[key]
         if self._evaluates:  # The actors may be in other processes.
-            return clock, StoredRun(LocalFolder(self.run.path)).info.last_step or 0
+            return clock, StoredRun.at(self.run.path).info.last_step or 0
         if ended and ended["lengths"] is not None:
             return clock, _step_count.advance(self.run, int(ended["lengths"]))
         self._writes += 1

@@ -4,18 +4,16 @@
 from __future__ import annotations
 
 import warnings
-from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from rollbook.core.extras import require
-from rollbook.core.model import ENV_STEP, RollbookWarning, Series
+from rollbook.core.model import ENV_STEP, RollbookWarning
 from rollbook.integrations._common import Columns, shared_return, single_seed, sort_values
 from rollbook.record import Checkpoint, Run
 from rollbook.record.values import flatten
-from rollbook.store.io.local import LocalFolder
 from rollbook.store.reader import StoredRun
 
 require("tianshou", "tianshou", (2,))
@@ -164,20 +162,15 @@ class RollbookLogger(BaseLogger):
     @staticmethod
     def restore_logged_data(log_path: str) -> dict[str, Any]:
         """A run's scalars as Tianshou's own loggers give them: arrays in dicts, nested by name."""
-        stretches: dict[str, list[Series]] = defaultdict(list)
-        for series in StoredRun(LocalFolder(log_path)).scalars():
-            stretches[series.metric].append(series)
         restored: dict[str, Any] = {}
-        for metric, parts in stretches.items():
-            kept = [slice(None) if part.superseded is None else ~part.superseded for part in parts]
-            steps = np.concatenate([part.step[rows] for part, rows in zip(parts, kept, strict=True)])
-            values = np.concatenate([part.value[rows] for part, rows in zip(parts, kept, strict=True)])
+        for (metric, clock), rows in StoredRun.at(log_path).curves().items():
+            steps, values = rows.step, rows.columns["value"]
             order = np.argsort(steps, kind="stable")
             *scopes, name = metric.split("/")
             level = restored
             for depth, scope in enumerate(scopes):
                 level = level.setdefault(scope, {})
-                if depth == 0 and len(steps) > len(level.get(parts[0].clock, ())):
-                    level[parts[0].clock] = steps[order]
+                if depth == 0 and len(steps) > len(level.get(clock, ())):
+                    level[clock] = steps[order]
             level[name] = values[order]
         return restored

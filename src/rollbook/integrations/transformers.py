@@ -24,7 +24,6 @@ from rollbook.record.run_naming import folder_for
 from rollbook.record.starting import reopen
 from rollbook.record.system import watch_system
 from rollbook.store.format.manifest import NotARun
-from rollbook.store.io.local import LocalFolder
 from rollbook.store.reader import StoredRun
 
 require("transformers", "transformers")
@@ -186,7 +185,7 @@ class RollbookCallback(TrainerCallback):
             return None
         folder = Path(pointer.read_text("utf-8")).name if pointer else folder_for(options["name"])
         try:
-            run = StoredRun(LocalFolder(Path(self._root, folder).expanduser()))
+            run = StoredRun.at(Path(self._root, folder).expanduser())
         except NotARun:
             return None
         labels: dict[str, Any] = dict(run.labels)
@@ -207,7 +206,7 @@ class RollbookCallback(TrainerCallback):
             yield self.run
 
     def _go_back(self, run: Run, step: int) -> None:
-        stored = StoredRun(LocalFolder(run.path))
+        stored = StoredRun.at(run.path)
         marks = stored.details().checkpoints
         if marks[-1]["counters"].get(CLOCK) == step if marks else not (step or self._has_logged):
             run.restore()

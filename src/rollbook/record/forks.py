@@ -16,7 +16,6 @@ from rollbook.record import run_naming
 from rollbook.record.values import as_step
 from rollbook.store import forking
 from rollbook.store.format import manifest
-from rollbook.store.io.local import LocalFolder
 from rollbook.store.reader import StoredRun
 
 
@@ -56,9 +55,7 @@ class Fork:
 
     def check(self, folder: Path) -> None:
         """A name may belong to a run with another past."""
-        if run_naming.fork_point(StoredRun(LocalFolder(folder)).lineage) != run_naming.fork_point(
-            self.lineage
-        ):
+        if run_naming.fork_point(StoredRun.at(folder).lineage) != run_naming.fork_point(self.lineage):
             raise ValueError(
                 f"{folder} is no fork of {self._info.id} at step {self._step:,}; choose another name"
             )
@@ -71,7 +68,7 @@ def _find(store: Path, parent: str) -> StoredRun:
         folders = [store / run_naming.folder_for(parent)]
     for folder in filter(os.path.isdir, folders):
         try:
-            return StoredRun(LocalFolder(folder))
+            return StoredRun.at(folder)
         except manifest.NotARun:
             raise ValueError(f"cannot fork {folder}: it is no rollbook run; `rollbook import` it") from None
     raise FileNotFoundError(f"{store} has no run {parent!r} to fork; {suggest(parent, os.listdir(store))}")

@@ -94,7 +94,7 @@ def successor_if_excluded(root: Path, folder: str, *, is_named: bool) -> str:
         current, number = f"{folder}~{number}", number + 1
     if standing([Remarks(LocalFolder(root / current))], []).excluded is None:
         return current
-    info = StoredRun(LocalFolder(root / current)).info
+    info = StoredRun.at(root / current).info
     # A job that names an unfinished run has that run's model to go on from.
     goes_on = is_named and info.status != "finished"
     action = "resuming it all the same" if goes_on else "starting afresh"
@@ -121,7 +121,7 @@ def resumable_folder(
         if name.startswith(".") or (is_other and not _may_be_relabelled(root / name, labels["seed"])):
             continue
         try:
-            run = StoredRun(LocalFolder(root / name))
+            run = StoredRun.at(root / name)
         except (OSError, NewerFormat):
             continue
         if fork_point(run.lineage) == fork_point(lineage) and mask(run.labels) == labels:

@@ -15,7 +15,6 @@ from rollbook.core.extras import require
 from rollbook.core.model import RollbookWarning
 from rollbook.record import hooks
 from rollbook.record.run import Run
-from rollbook.store.io.local import LocalFolder
 from rollbook.store.reader import StoredRun
 
 CLOCK = "second"
@@ -91,7 +90,7 @@ class _Gpus:
 def watch_system(run: Run) -> None:
     """Logs now, every few seconds, and as the run closes. The clock counts from the run's first start."""
     processes, gpus, stopped = _Processes(), _Gpus(), threading.Event()
-    began = time.monotonic() - max(time.time() - (StoredRun(LocalFolder(run.path)).info.started or 0), 0)
+    began = time.monotonic() - max(time.time() - (StoredRun.at(run.path).info.started or 0), 0)
 
     def log() -> None:
         # A full disk is for the training's own next call to report, and sampling goes on after it.

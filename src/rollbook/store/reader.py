@@ -34,7 +34,17 @@ from rollbook.core.rollouts import PROMPT_ID, is_code
 from rollbook.store import attachments, episode_texts
 from rollbook.store.annotations import Remarks, Standing, standing
 from rollbook.store.format import manifest as manifests
-from rollbook.store.format.layouts import EPISODES, NO_STEP, SCALARS, TABLES, Key, Rows, Selector, to_seconds
+from rollbook.store.format.layouts import (
+    EPISODES,
+    NO_STEP,
+    SCALARS,
+    TABLES,
+    Key,
+    Rows,
+    Selector,
+    join,
+    to_seconds,
+)
 from rollbook.store.format.metadata_log import Note, NoteBook
 from rollbook.store.history import History
 from rollbook.store.io.local import (
@@ -75,6 +85,10 @@ class StoredRun(Source):
         self._first_fingerprint: str | None = None
         self._last_look: weakref.ref[Snapshot] | None = None
         self._keep(manifests.read(folder, self.problems))
+
+    @classmethod
+    def at(cls, path: str | os.PathLike[str]) -> StoredRun:
+        return cls(LocalFolder(path))
 
     def _keep(self, manifest: manifests.Manifest) -> None:
         # Provenance is most of a manifest, and 100,000 runs' worth would fill the memory.
@@ -338,6 +352,14 @@ class StoredRun(Source):
         wanted = None if metrics is None else set(metrics)
         for rows, hidden in self._read(SCALARS, lambda name, _: wanted is None or name in wanted):
             yield Series(*rows.key, rows.step, to_seconds(rows.time), rows.columns["value"], hidden)
+
+    def curves(self, metrics: Collection[str] | None = None) -> dict[tuple[str, str], Rows]:
+        """The points in view of each name and clock, in the order of recording, of a run with one seed."""
+        pieces = defaultdict(list)
+        for rows, hidden in self._read(SCALARS, lambda name, _: metrics is None or name in metrics):
+            if hidden is None or not hidden.all():
+                pieces[rows.key.name, rows.key.clock].append(rows if hidden is None else rows.take(~hidden))
+        return {curve: join(own) for curve, own in pieces.items()}
 
     def episodes(self, split: str | None = None) -> Iterator[EpisodeSeries]:
         decoder = episode_texts.Decoder(self.notes)

@@ -30,7 +30,6 @@ from rollbook.record.batches import Batch
 from rollbook.record.rollouts import Call
 from rollbook.store.format import manifest
 from rollbook.store.format.layouts import NO_STEP, Layout
-from rollbook.store.io.local import LocalFolder
 from rollbook.store.lifecycle import Lifecycle, Outcome
 from rollbook.store.marks import Marker
 from rollbook.store.reader import StoredRun
@@ -81,7 +80,7 @@ def _targets(members: list[RunView], store: Path) -> Iterator[_Target]:
     known: dict[str, StoredRun] = {}
     for folder in sorted(filter(Path.is_dir, store.iterdir()), reverse=True):
         with suppress(manifest.NotARun):
-            about = (run := StoredRun(LocalFolder(folder))).manifest()
+            about = (run := StoredRun.at(folder)).manifest()
             if "imported_from" in about["provenance"]:
                 known[about["imported"]["origin"] if "imported" in about else about["uid"]] = run
     origins = list(map(_origin, members))
@@ -155,9 +154,7 @@ def _import_run(member: RunView, target: _Target) -> Imported | None:
     source = tracks((one for one in member.scalars() if one.metric in logged), member.episodes())
     target.folder.mkdir(exist_ok=True)
     with suppress(manifest.NotARun):
-        return _update(
-            member, StoredRun(LocalFolder(target.folder)), source, labels | {"imported": facts}, status
-        )
+        return _update(member, StoredRun.at(target.folder), source, labels | {"imported": facts}, status)
     provenance = {"imported_from": info.path, "format": info.format}
     started = info.started or info.last_seen or time.time()
     # Other logs may come to lie at the same place, and are then another run.

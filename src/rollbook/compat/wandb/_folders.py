@@ -76,7 +76,7 @@ def _to_resume_unasked(root: Path, config: dict[str, Any]) -> list[tuple[str, st
     algo, env, seed = conventions.stated_labels(config)[:3]
     stated = {"algo": algo, "env": env, "seed": seed}.items()
     for last in reversed(_found(root, None)):
-        run = StoredRun(LocalFolder(root / folder_for(last[0])))
+        run = StoredRun.at(root / folder_for(last[0]))
         held: dict[str, Any] = dict(run.labels)
         if any(None not in (value, held[label]) and value != held[label] for label, value in stated):
             continue

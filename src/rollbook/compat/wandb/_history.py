@@ -22,7 +22,6 @@ from rollbook.core.conventions import WANDB_STEP, Axis
 from rollbook.core.model import ENV_STEP
 from rollbook.record import Run, hooks, limits
 from rollbook.record.values import PLAIN_NUMBERS
-from rollbook.store.io.local import LocalFolder
 from rollbook.store.reader import StoredRun
 
 # W&B's own step is in no record of a script that has a counter of its own, and a resumed run goes on from it.
@@ -152,16 +151,14 @@ class History:
             self._step_file.close()
 
     def _resume(self, saved: list[bytes], is_shared: bool) -> None:
-        stored = StoredRun(LocalFolder(self._run.path))
+        stored = StoredRun.at(self._run.path)
         falling = set()
         earlier: dict[Curve, list[Any]] = defaultdict(list)
-        for series in stored.scalars():
-            shown = slice(None) if series.superseded is None else ~series.superseded
-            if len(steps := series.step[shown]):
-                earlier[series.metric, series.clock].append(steps)
-                self.latest[series.metric] = float(series.value[shown][-1])
-                if conventions.is_counter(series.metric) and not conventions.counts(series.value[shown]):
-                    falling.add(series.metric)
+        for (name, clock), rows in stored.curves().items():
+            earlier[name, clock].append(rows.step)
+            self.latest[name] = float(rows.columns["value"][-1])
+            if conventions.is_counter(name) and not conventions.counts(rows.columns["value"]):
+                falling.add(name)
         if any(clock == ENV_STEP for _, clock in earlier):
             self._env_step = self._run.env_step
         for one in stored.attachments():

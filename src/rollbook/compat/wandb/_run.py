@@ -32,7 +32,6 @@ from rollbook.record.outcomes import ends_badly
 from rollbook.record.values import PLAIN_NUMBERS, as_step
 from rollbook.store import annotations as stored_annotations
 from rollbook.store.io.destinations import LocalPlace
-from rollbook.store.io.local import LocalFolder
 from rollbook.store.reader import StoredRun
 
 _REDUCTIONS: dict[str, Callable[[np.ndarray], Any]] = {
@@ -112,7 +111,7 @@ class Run:
 
     def _stored(self) -> StoredRun:
         assert self.rollbook is not None
-        return StoredRun(LocalFolder(self.rollbook.path))
+        return StoredRun.at(self.rollbook.path)
 
     def _resume(self) -> None:
         stored = self._stored()
@@ -257,9 +256,8 @@ class Run:
         if not asked or self.disabled or name in self._own_summary:
             return None
         kinds = self._reductions.get(name, asked[-1])
-        stretches = self._stored().scalars([name])
-        shown = [one.value if one.superseded is None else one.value[~one.superseded] for one in stretches]
-        values = np.concatenate([np.empty(0), *shown])
+        curves = self._stored().curves([name]).values()
+        values = np.concatenate([np.empty(0), *(rows.columns["value"] for rows in curves)])
         return {kind: float(_REDUCTIONS[kind](values)) for kind in kinds if len(values)}
 
     def log(
