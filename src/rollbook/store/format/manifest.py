@@ -7,6 +7,8 @@ import os
 from collections.abc import Mapping
 from typing import Any, Final, TypedDict, cast
 
+import msgspec
+
 from rollbook.store.format import json_text
 from rollbook.store.format.metadata_log import Note, NoteBook
 from rollbook.store.io.local import MANIFEST, Folder, replacing, writers_in
@@ -26,7 +28,7 @@ class Labels(TypedDict):
     seeds: list[int] | None
 
 
-class ImportedFacts(TypedDict):
+class ImportedFacts(TypedDict, total=False):
     """What another tool's logs said beyond the labels, and a digest of where they lie."""
 
     origin: str
@@ -37,10 +39,12 @@ class ImportedFacts(TypedDict):
 
 
 class _OptionalFields(TypedDict, total=False):
+    name: str | None
+    shares_folder: bool
     error: str
     writers: list[str]
     plain_files: list[str]
-    settled: dict[str, Any]
+    settled: Any
     copying: bool
     tracker: dict[str, str]
     lineage: list[dict[str, Any]]
@@ -52,35 +56,14 @@ class Manifest(Labels, _OptionalFields):
 
     format_version: int
     uid: str
-    name: str | None
     status: str
     started: float
     updated: float
     last_step: int | None
-    shares_folder: bool
     config: dict[str, Any]
     added_config: dict[str, Any]
     provenance: dict[str, Any]
     resumes: list[dict[str, Any]]
-
-
-_TEXT = (str, type(None))
-_TYPES: dict[str, Any] = {
-    VERSION_KEY: int,
-    "uid": str,
-    "algo": _TEXT,
-    "env": _TEXT,
-    "seed": (int, type(None)),
-    "seeds": (list, type(None)),
-    "config": dict,
-    "added_config": dict,
-    "provenance": dict,
-    "resumes": list,
-    "status": str,
-    "started": (int, float),
-    "updated": (int, float),
-    "last_step": (int, type(None)),
-}
 
 
 class NotARun(FileNotFoundError):
@@ -91,14 +74,12 @@ class NewerFormat(ValueError):
     """A later release wrote the run."""
 
 
-def is_sound(manifest: Any) -> bool:
-    return (
-        isinstance(manifest, dict)
-        and all(isinstance(manifest.get(key, ...), kind) for key, kind in _TYPES.items())
-        and (manifest["seeds"] is None or all(isinstance(seed, int) for seed in manifest["seeds"]))
-        and isinstance(manifest.get("writers", []), list)
-        and isinstance(manifest.get("imported", {}), dict)
-    )
+def _is_sound(manifest: Any) -> bool:
+    try:
+        msgspec.convert(manifest, Manifest)
+    except msgspec.ValidationError:
+        return False
+    return True
 
 
 def read(folder: Folder, problems: list[str] | None = None) -> Manifest:
@@ -107,7 +88,7 @@ def read(folder: Folder, problems: list[str] | None = None) -> Manifest:
         manifest = json_text.parse(folder.read(MANIFEST))
     except (FileNotFoundError, ValueError, RecursionError):
         manifest = None
-    if is_sound(manifest) and manifest[VERSION_KEY] <= FORMAT_VERSION:
+    if _is_sound(manifest) and manifest[VERSION_KEY] <= FORMAT_VERSION:
         return manifest
 
     entries = folder.entries()
@@ -122,7 +103,7 @@ def read(folder: Folder, problems: list[str] | None = None) -> Manifest:
     if manifest is None and MANIFEST in entries:
         # The run may have begun since the first look.
         try:
-            if is_sound(manifest := json.loads(folder.read(MANIFEST))):
+            if _is_sound(manifest := json.loads(folder.read(MANIFEST))):
                 return manifest
         except (ValueError, RecursionError):
             pass
@@ -139,38 +120,24 @@ def _recover(folder: Folder, book: NoteBook, problems: list[str]) -> Manifest:
     return by_notes(starts[0]["manifest"], book)
 
 
-def new(
-    *,
-    uid: str,
-    provenance: dict[str, Any],
-    started: float,
-    algo: str | None = None,
-    env: str | None = None,
-    seed: int | None = None,
-    seeds: list[int] | None = None,
-    config: dict[str, Any] | None = None,
-    name: str | None = None,
-    shares_folder: bool = False,
-) -> Manifest:
-    """`shares_folder` tells readers that other runs and other tools' files may lie inside this one."""
-    return {
+def new(*, uid: str, provenance: dict[str, Any], started: float, **fields: Any) -> Manifest:
+    """`fields` may give the labels, `config`, `name`, and `shares_folder`, which tells readers that other
+    runs and other tools' files may lie inside this one."""
+    blank = {
         VERSION_KEY: 1,
         "uid": uid,
-        "name": name,
-        "algo": algo,
-        "env": env,
-        "seed": seed,
-        "seeds": seeds,
+        **dict.fromkeys(["name", "algo", "env", "seed", "seeds"]),
         "status": "running",
         "started": started,
         "updated": started,
         "last_step": None,
-        "shares_folder": shares_folder,
-        "config": config or {},
+        "shares_folder": False,
+        "config": {},
         "added_config": {},
         "provenance": provenance,
         "resumes": [],
     }
+    return changed(blank, **fields)
 
 
 def changed(manifest: Mapping[str, Any], /, **fields: Any) -> Manifest:
