@@ -36,13 +36,7 @@ _CHANNELS = (1, 3, 4)
 
 class _File(NamedTuple):
     suffix: str
-    write: Callable[[str], object]
-    short_text: str | None = None
-
-
-# A status such as "warming up" comes again at every step, and its attachments share one file.
-_saved_texts: dict[tuple[Path, str], str] = {}
-_REMEMBERED_TEXTS = 1024
+    content: bytes | Callable[[str], object]
 
 
 def prepare(
@@ -70,7 +64,7 @@ def prepare(
     try:
         tabular = kind == "table" or (kind is None and (columns is not None or tables.is_table(value)))
         kind, content = ("table", _table(value, columns)) if tabular else _content(value, kind, float(fps))
-        fields = content if isinstance(content, dict) else {"file": _save(folder, content)}
+        fields = content if isinstance(content, dict) else {"file": attachments.save(folder, *content)}
     except (TypeError, ValueError) as error:
         problem = TypeError if isinstance(error, TypeError) else ValueError
         raise problem(f"cannot attach {limits.shorten(name)}: {error}") from error
@@ -79,17 +73,6 @@ def prepare(
         "kind": kind,
         "seed_index": None if seed is None else seeds.index(seed),
     }
-
-
-def _save(folder: Path, file: _File) -> str:
-    if file.short_text is None:
-        return attachments.save(folder, file.suffix, file.write)
-    name = _saved_texts.get((folder, file.short_text))
-    if name is None or not os.path.exists(f"{folder}/{attachments.place_of(name)}"):
-        if len(_saved_texts) >= _REMEMBERED_TEXTS:
-            _saved_texts.clear()
-        name = _saved_texts[folder, file.short_text] = attachments.save(folder, file.suffix, file.write)
-    return name
 
 
 def _content(value: Any, kind: str | None, fps: float) -> tuple[str, _File | dict[str, Any]]:
@@ -104,7 +87,7 @@ def _content(value: Any, kind: str | None, fps: float) -> tuple[str, _File | dic
     if kind in (None, "image") and hasattr(value, "savefig"):
         drawn = io.BytesIO()
         value.savefig(drawn, format="png")
-        return "image", _bytes(".png", drawn.getvalue())
+        return "image", _File(".png", drawn.getvalue())
     if hasattr(value, "getbands"):
         value = _pixels_of(value)
     elif isinstance(value, list | tuple) and value and hasattr(value[0], "getbands"):
@@ -116,7 +99,7 @@ def _content(value: Any, kind: str | None, fps: float) -> tuple[str, _File | dic
     if kind == "histogram":
         return kind, _histogram(array)
     if kind == "image":
-        return kind, _bytes(".png", media_codecs.png(_pixels(array, 0)))
+        return kind, _File(".png", media_codecs.png(_pixels(array, 0)))
     return kind, _File(".mp4", partial(media_codecs.write_frames, _pixels(array, 1), fps))
 
 
@@ -160,20 +143,14 @@ def _image_file(path: Path) -> _File:
             image.load()
             if image.format in _SHOWN_AS_IT_IS:
                 return _File(_SHOWN_AS_IT_IS[image.format], partial(shutil.copyfile, path))
-            return _bytes(".png", media_codecs.png(_pixels(_pixels_of(image), 0)))
+            return _File(".png", media_codecs.png(_pixels(_pixels_of(image), 0)))
     except (OSError, Image.DecompressionBombError) as error:
         raise ValueError(f"{path} cannot be read as an image: {error}") from error
 
 
-def _bytes(suffix: str, data: bytes) -> _File:
-    return _File(suffix, lambda target: Path(target).write_bytes(data))
-
-
 def _text(text: str) -> _File:
     _check_length(len(text.encode(errors="backslashreplace")))
-    text = mask_text(text, is_prose=True)
-    data = text.encode(errors="backslashreplace")
-    return _bytes(".txt", data)._replace(short_text=text if len(data) <= limits.NAME_CHARACTERS else None)
+    return _File(".txt", mask_text(text, is_prose=True).encode(errors="backslashreplace"))
 
 
 def _check_length(size: int) -> None:

@@ -40,18 +40,7 @@ def write_frames(frames: np.ndarray, fps: float, target: str) -> None:
     """`frames` are bytes of shape (time, height, width, channels), with 1 to 4 channels."""
     _, height, width, channels = frames.shape
     pixel_format = ("gray", "ya8", "rgb24", "rgba")[channels - 1]
-    source = [
-        "-f",
-        "rawvideo",
-        "-pix_fmt",
-        pixel_format,
-        "-s",
-        f"{width}x{height}",
-        "-r",
-        str(fps),
-        "-i",
-        "-",
-    ]
+    source = f"-f rawvideo -pix_fmt {pixel_format} -s {width}x{height} -r {fps} -i -".split()
     _ffmpeg(source, target, np.ascontiguousarray(frames).reshape(-1).data)
 
 

@@ -8,6 +8,7 @@ import re
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from rollbook.core import masking
@@ -32,24 +33,32 @@ DIFF_NAME = re.compile(r"uncommitted-[0-9a-f]{12}\.diff")
 _CODE = re.compile(r'\.(pyi?|ipynb|jl|js|ts|cc?|cpp|cu|h|rs|go|lua)"?$')
 
 
-def save(run_folder: str | os.PathLike[str], suffix: str, write: Callable[[str], object]) -> str:
-    """Has `write` fill a new file, and gives its name once it is on disk. Users' names never become paths."""
+def save(run_folder: Path, suffix: str, content: bytes | Callable[[str], object]) -> str:
+    """Gives the file's name once it is on disk. Users' names never become paths.
+
+    `content` may be a function that fills the file. Equal bytes, such as a status at every step, share one.
+    """
     folder = os.path.join(run_folder, ATTACHMENTS)
     if not os.path.isdir(folder):
         os.makedirs(folder, exist_ok=True)
         sync_directory(os.fspath(run_folder))
+    if isinstance(content, bytes):
+        return _save_once(folder, hashlib.sha256(content).hexdigest()[:24] + suffix, content)
     name = secrets.token_hex(12) + suffix
     with replacing(os.path.join(folder, name)) as draft:
-        write(draft)
+        content(draft)
     return name
 
 
 def save_diff(run_folder: str | os.PathLike[str], patch: bytes) -> str:
     """Gives the file's name. It follows from the content, so resumes of one working tree share a file."""
-    name = f"uncommitted-{hashlib.sha256(patch).hexdigest()[:12]}.diff"
-    if not os.path.exists(path := os.path.join(run_folder, name)):
-        with replacing(path) as draft, open(draft, "wb") as file:
-            file.write(patch)
+    return _save_once(run_folder, f"uncommitted-{hashlib.sha256(patch).hexdigest()[:12]}.diff", patch)
+
+
+def _save_once(folder: str | os.PathLike[str], name: str, data: bytes) -> str:
+    if not os.path.exists(path := os.path.join(folder, name)):
+        with replacing(path) as draft:
+            Path(draft).write_bytes(data)
     return name
 
 
