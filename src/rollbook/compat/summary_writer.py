@@ -10,13 +10,13 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from types import TracebackType
-from typing import Any
+from typing import Any, NoReturn
 
 from rollbook.compat import _pictures, _summaries
 from rollbook.compat._file_writer import FileWriter
-from rollbook.compat._not_offered import NotOffered
 from rollbook.compat._values import number, numbers
 from rollbook.core.configs import config_text
 from rollbook.core.masking import mask_text
@@ -34,9 +34,14 @@ from rollbook.tfevents.encode import EventFile, purge_records, summary_record
 
 # Text under such a tag is a printed config or command. Other text may be a model's output.
 _SETTINGS_TAG = re.compile(r"param|arg|config|cfg|setting|option|command|cmd", re.IGNORECASE)
+_NOT_OFFERED = """
+    add_audio add_custom_scalars add_custom_scalars_marginchart add_custom_scalars_multilinechart
+    add_embedding add_graph add_histogram_raw add_image_with_boxes add_mesh add_onnx_graph add_openvino_graph
+    add_pr_curve add_pr_curve_raw add_tensor export_scalars_to_json use_metadata
+"""
 
 
-class SummaryWriter(NotOffered):
+class SummaryWriter:
     """Stands in for torch's and tensorboardX's writer. Its folder opens in TensorBoard, and is a run too.
 
     Both are written before a call returns, so a kill loses nothing. The run holds the values as float64:
@@ -390,6 +395,17 @@ class SummaryWriter(NotOffered):
         step, walltime = _step(step), _time(walltime)
         self.run.attach(tag, value, step, **options)
         self._add(encoded, step, walltime)
+
+
+def _refuse(method: str, *arguments: Any, **options: Any) -> NoReturn:
+    raise NotImplementedError(
+        f"rollbook.SummaryWriter does not offer {method}. For that call, open torch's or "
+        "tensorboardX's SummaryWriter on a subfolder of log_dir; TensorBoard shows both."
+    )
+
+
+for _method in _NOT_OFFERED.split():
+    setattr(SummaryWriter, _method, staticmethod(partial(_refuse, _method)))
 
 
 class _Nowhere:
