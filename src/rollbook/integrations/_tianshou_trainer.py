@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import inspect
+import sys
+import traceback
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,14 +17,9 @@ _NOT_HYPERPARAMETERS = {"training", "is_within_training_step", "resume_from_log"
 
 def calling_trainer() -> Any:
     """A trainer never introduces itself to its logger, so it is looked for among the callers."""
-    frame = inspect.currentframe()
-    while frame is not None:
-        if frame.f_globals.get("__name__", "").startswith("tianshou.") and isinstance(
-            caller := frame.f_locals.get("self"), Trainer
-        ):
-            return caller
-        frame = frame.f_back
-    return None
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    own = (frame for frame in frames if frame.f_globals.get("__name__", "").startswith("tianshou."))
+    return next((caller for frame in own if isinstance(caller := frame.f_locals.get("self"), Trainer)), None)
 
 
 def hyperparameters(trainer: Any) -> dict[str, Any]:

@@ -217,11 +217,8 @@ def _real_entries(episodes: Episodes, steps: np.ndarray, seeds: tuple[int, ...] 
         raise ValueError(f"the steps have shape {steps.shape}, which is not how {done.shape} begins")
     places = np.flatnonzero(done)
     picked = {"step": steps.reshape(-1)[places // max(done.size // max(steps.size, 1), 1)], "lengths": None}
-    for name, column in {
-        "returns": episodes.returns,
-        "lengths": episodes.lengths,
-        **(episodes.extras or {}),
-    }.items():
+    columns = {"returns": episodes.returns, "lengths": episodes.lengths, **(episodes.extras or {})}
+    for name, column in columns.items():
         if column is not None:
             if np.shape(column) != done.shape:
                 raise ValueError(f"{name} has shape {np.shape(column)}, and done has {done.shape}")
@@ -232,9 +229,8 @@ def _real_entries(episodes: Episodes, steps: np.ndarray, seeds: tuple[int, ...] 
     counts = np.bincount(places // max(done.size // len(seeds), 1), minlength=len(seeds))
     mask = np.arange(counts.max()) < counts[:, None]
     source = np.where(mask, mask.cumsum().reshape(mask.shape) - 1, 0)
-    return {name: column if column is None else column[source] for name, column in picked.items()} | {
-        "mask": mask
-    }
+    padded = {name: column if column is None else column[source] for name, column in picked.items()}
+    return padded | {"mask": mask}
 
 
 def log(run: Run, metrics: Mapping[str, Any], step: Any, *, clock: str = ENV_STEP, when: Any = True) -> None:

@@ -239,8 +239,7 @@ def numeric_episodes(
         raise ValueError(f"lengths must not be negative, and holds {values['length'].min():g}")
     owners = None
     if seeds is not None:
-        owners = np.broadcast_to(np.arange(seeds).reshape(seeds, *[1] * (len(shape) - 1)), shape)[
-            real
-        ].ravel()
+        along_first_axis = np.arange(seeds).reshape(seeds, *[1] * (len(shape) - 1))
+        owners = np.broadcast_to(along_first_axis, shape)[real].ravel()
     layout = Layout(clock, tuple(values), (1,) * len(values), split, has_seeds=seeds is not None)
     return Batch(layout, steps, list(values.values()), owners)

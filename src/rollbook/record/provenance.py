@@ -49,9 +49,8 @@ def learn_secrets(config: dict[str, Any]) -> None:
     masking.learn([config, sys.argv])
     masking.learn_environment()
     # Asking git takes longer than all the rest of a start.
-    if os.environ.get("ROLLBOOK_GIT_DIFF") != "0" and secret_patterns.may_hold_key(
-        repr(masking.mask(config))
-    ):
+    keeps_diff = os.environ.get("ROLLBOOK_GIT_DIFF") != "0"
+    if keeps_diff and secret_patterns.may_hold_key(repr(masking.mask(config))):
         _diff()
 
 

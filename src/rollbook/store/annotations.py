@@ -19,7 +19,7 @@ from rollbook.core.configs import with_settings
 from rollbook.core.masking import mask_text
 from rollbook.core.model import Correction, RunInfo
 from rollbook.store.io.local import REMARK, Folder
-from rollbook.store.io.s3 import raise_outage
+from rollbook.store.row_reader import report, report_error
 
 if TYPE_CHECKING:
     from rollbook.store.io.destinations import Place
@@ -121,8 +121,8 @@ class Remarks:
             names = list(self._known)  # Reading the run's data reports it.
         numbers = set(filter(None, map(_number, names)))
         lost = f"{self._folder.path}: a {REMARK} file, which holds a tag, note or exclusion, is missing"
-        if len(numbers) < max(numbers, default=0) and lost not in problems:
-            problems.append(lost)  # Each takes the number after the highest.
+        if len(numbers) < max(numbers, default=0):
+            report(problems, lost)  # Each takes the number after the highest.
         return [(name, remark) for name in names if (remark := self._read(name, problems))]
 
     def _read(self, name: str, problems: list[str]) -> Remark | None:
@@ -133,8 +133,6 @@ class Remarks:
                 corrections = [Correction(**change) for change in changes]
                 self._known[name] = Remark(body["type"], texts, float(body["time"]), corrections)
             except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
-                raise_outage(error)
-                problem = f"{self._folder.path}/{name}, a tag, note or exclusion, cannot be read: {error}"
-                if problem not in problems:
-                    problems.append(problem)
+                what = f"{self._folder.path}/{name}, a tag, note or exclusion,"
+                report_error(problems, what, "cannot be read", error)
         return self._known.get(name)

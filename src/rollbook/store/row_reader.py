@@ -8,22 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rollbook.core.model import (
-    ENV_STEP,
-)
+from rollbook.core.model import ENV_STEP
 from rollbook.store.format.journal import Journal
 from rollbook.store.format.layouts import TABLES, Key, Rows, Selector
 from rollbook.store.format.metadata_log import Note
 from rollbook.store.history import History
-from rollbook.store.io.local import (
-    COPIED,
-    JOURNAL,
-    NOTES,
-    Entry,
-    Folder,
-    segment_name,
-    writers_in,
-)
+from rollbook.store.io.local import COPIED, JOURNAL, NOTES, Entry, Folder, segment_name, writers_in
 from rollbook.store.io.s3 import raise_outage
 
 if TYPE_CHECKING:

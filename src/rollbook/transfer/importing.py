@@ -30,6 +30,7 @@ from rollbook.record.batches import Batch
 from rollbook.record.rollouts import Call
 from rollbook.store.format import manifest
 from rollbook.store.format.layouts import NO_STEP, Layout
+from rollbook.store.io.s3 import require_local
 from rollbook.store.lifecycle import Lifecycle, Outcome
 from rollbook.store.marks import Marker
 from rollbook.store.reader import StoredRun
@@ -60,8 +61,7 @@ def import_runs(runs: Runs, store: str | os.PathLike[str]) -> tuple[Imported, li
     foreign = [member for member in runs.members if member.info.format != OWN_FORMAT]
     if not foreign:
         raise ValueError("these are rollbook runs already; `rollbook sync` copies them to another store")
-    if "://" in os.fspath(store) or Path(store).parts[:1] == ("s3:",):
-        raise ValueError(f"import into a folder first, then copy that with `rollbook sync FOLDER {store}`")
+    require_local(store)
     targets = list(_targets(foreign, Path(store).expanduser().absolute()))
     total: Counter[str] = Counter()
     found = []
@@ -243,9 +243,8 @@ def _rollouts(member: RunView, layout: Layout, rows: Track) -> Call:
 def _counts(changes: dict[Stream, Change]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for stream, each in changes.items():
-        counts["episodes" if stream.of_episodes else "points"] += len(each.superseded.step) + len(
-            each.in_view.step
-        )
+        rows = len(each.superseded.step) + len(each.in_view.step)
+        counts["episodes" if stream.of_episodes else "points"] += rows
     return counts
 
 

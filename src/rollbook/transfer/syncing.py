@@ -164,9 +164,8 @@ class Mirror:
             for (unit, meant), copied in zip(jobs, in_threads(self._copy, jobs), strict=True):
                 homes[unit.relative] = copied.relative
                 if len(copied.relative) > len(meant) and copied.is_new:
-                    result.renamed[self.source.child(unit.relative).path] = self._target.child(
-                        copied.relative
-                    ).path
+                    new_home = self._target.child(copied.relative)
+                    result.renamed[self.source.child(unit.relative).path] = new_home.path
                 result.runs += copied.is_run
                 result.changed_runs += copied.is_run and copied.files > 0
                 result.files += copied.files

@@ -267,13 +267,11 @@ class History:
 
     def _judge_again(self) -> bool:
         """Whether the judgement changed, and all calls were placed again."""
-        if (
-            not self._first_calls
-            or (judgement := _judge(self._first_calls, self._step_metrics)) == self._judgement
-        ):
+        calls = self._first_calls
+        if not calls or (judgement := _judge(calls, self._step_metrics)) == self._judgement:
             return False
         self._judgement = judgement
-        self._place_again(self._first_calls)
+        self._place_again(calls)
         return True
 
     def _decide_if_due(self) -> None:
