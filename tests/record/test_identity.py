@@ -1,5 +1,6 @@
 """One experiment is never taken for another."""
 
+import contextlib
 import itertools
 import shutil
 import subprocess
@@ -7,6 +8,7 @@ import subprocess
 import pytest
 
 import rollbook
+from rollbook.labels.settings import setting_keys
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(is a copy of|not its copy)")
 
@@ -109,3 +111,19 @@ def test_marks_hold_after_a_rename_and_a_sync(tmp_path):
     rollbook.sync(tmp_path / "a", tmp_path / "b")
     assert marks(tmp_path / "b") == ("a bug", ())
     assert job(tmp_path / "b").previous_status is None
+
+
+@pytest.mark.parametrize(
+    ("key", "is_setting"),
+    [("pool_token", True), ("lora_rank", True), ("reward_version", True), ("torch_version", False)],
+)
+def test_recording_and_analysis_agree_on_what_is_a_setting(tmp_path, key, is_setting):
+    for value in 1, 2:
+        with rollbook.start(
+            tmp_path, name=f"v{value}", algo="a", env="e", seed=0, config={key: value}
+        ) as run:
+            run.log({"eval/return": value}, 10)
+    assert setting_keys(rollbook.load(tmp_path).infos()) == [key] * is_setting
+    refusal = pytest.raises(ValueError, match=key) if is_setting else contextlib.nullcontext()
+    with refusal, rollbook.start(tmp_path, name="v1", resume=True, config={key: 3}) as run:
+        run.rewind(0)

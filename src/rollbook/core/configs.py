@@ -6,16 +6,22 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-# Config keys that tell runs apart without making them different experiments.
+# Config keys that are no settings: they tell runs apart, or say where they ran and what they recorded.
 INCIDENTAL = re.compile(
-    r"seed|(^|[._-])(id|uuid|name|dir|logdir|folder|path|file|date|time|timestamp|host|hostname|pid|port|rank|"
-    r"device|gpu|cuda|index|run|log|(trial|job)([._-]?(number|num|idx))?)$|^hydra\.",
+    r"seed(?!_?(steps|frames|episodes))|^hydra\.|(^|[._-])("
+    r"(id|uuid|name|dir|logdir|folder|path|file|date|time|timestamp|host|hostname|pid|port|(?<!lora.)rank|"
+    r"device|cuda|index|run|experiment|label|(trial|job)([._-]?(number|num|idx))?|"
+    r"(?<!env.)(?<!task.)(?<!model.)(?<!prompt.)(?<!reward.)(?<!dataset.)version)$|"
+    r"(eval|evaluation|test|print)[._-]?(freq|frequency|interval|every|n?episodes?)|"
+    r"(log(?![._-]?(std|sig|alpha|prob))|logs|logger|logging|save|video|render|verbose|wandb|track|tensorboard|"
+    r"checkpoints?|resume|comment|notes?|tags?|commit|git|job|threads|cpus?|gpus?|headless)([._-]|$))",
     re.IGNORECASE,
 )
 # These hold names and paths too, but of what is trained and on what.
 COMPONENT = re.compile(
-    r"(^|[._-])((model|policy|agent|net|network|arch|architecture|backbone|encoder|optim|optimizer|loss|"
-    r"reward|robot)([._-](name|id|name_or_path))?|(dataset|xml|urdf|map|level|scene)([._-](name|id|path|file))?)$",
+    r"(^|[._-])(?<!save.)(?<!log.)((model|policy|agent|net|network|arch|architecture|backbone|encoder|optim|"
+    r"optimizer|loss|reward|robot)([._-](name|id|name_or_path))?|"
+    r"(dataset|xml|urdf|map|level|scene)([._-](name|id|path|file))?)$",
     re.IGNORECASE,
 )
 

@@ -7,29 +7,19 @@ import zlib
 from collections.abc import Sequence
 from typing import Any
 
-from rollbook.core.configs import config_text, differing_keys, flatten_config
+from rollbook.core.configs import (
+    COMPONENT,
+    INCIDENTAL,
+    config_text,
+    differing_keys,
+    flatten_config,
+    is_incidental,
+)
 from rollbook.core.model import RunInfo
 
-# These tell runs apart, or say where they ran and what they recorded.
-_INCIDENTAL = re.compile(
-    r"seed(?!_?(steps|frames|episodes))|^hydra\.|(^|[._-])("
-    r"(id|uuid|name|dir|logdir|folder|path|file|date|time|timestamp|host|hostname|pid|port|(?<!lora.)rank|"
-    r"device|cuda|index|run|experiment|label|token|version|(trial|job)([._-]?(number|num|idx))?)$|"
-    r"(eval|evaluation|test|print)[._-]?(freq|frequency|interval|every|n?episodes?)|"
-    r"(log(?![._-]?(std|sig|alpha|prob))|logs|logger|logging|save|video|render|verbose|wandb|track|tensorboard|"
-    r"checkpoints?|resume|comment|notes?|tags?|commit|git|job|threads|cpus?|gpus?|headless)([._-]|$))",
-    re.IGNORECASE,
-)
 _BUDGET = re.compile(
     r"(^|\.)((total|max)_?(env_|train_|training_)?(time_?)?steps|(num|n)_?(env_?|train_?|training_|time_?)steps|"
     r"t_max|(max|total|num)_(train_)?(episodes|iterations|frames))$",
-    re.IGNORECASE,
-)
-# These hold names and paths too, but of what is trained and on what.
-_COMPONENT = re.compile(
-    r"(^|[._-])(?<!save.)(?<!log.)((model|policy|agent|net|network|arch|architecture|backbone|encoder|optim|"
-    r"optimizer|loss|reward|robot)([._-](name|id|name_or_path))?|"
-    r"(dataset|xml|urdf|map|level|scene)([._-](name|id|path|file))?)$",
     re.IGNORECASE,
 )
 _EXPERIMENT = re.compile(r"((exp|experiment)[._-]?)?name|experiment")
@@ -42,13 +32,13 @@ def setting_keys(infos: Sequence[RunInfo], *, budgets: bool = True) -> list[str]
     infos = list({id(info): info for info in infos}.values())
     configs = [info.config for info in infos]
     differing = [key for key in differing_keys(configs) if budgets or not _BUDGET.search(key)]
-    keys = [key for key in differing if _COMPONENT.search(key) or not _INCIDENTAL.search(key)]
+    keys = [key for key in differing if not is_incidental(key)]
     names = list(filter(_EXPERIMENT.fullmatch, differing))
     # A part of the method may go by any word, as in opt.name.
     parts = [
         key
         for key in differing
-        if key.endswith(".name") and key not in keys and not _INCIDENTAL.search(key[:-5])
+        if key.endswith(".name") and key not in keys and not INCIDENTAL.search(key[:-5])
     ]
     flat = [flatten_config(config) for config in configs] if keys or names or parts else []
 
@@ -59,9 +49,9 @@ def setting_keys(infos: Sequence[RunInfo], *, budgets: bool = True) -> list[str]
         values = [config.get(key) for config in flat]
         if all(value is None or value is False for value in values):  # A switch that was added later.
             return False
-        if _COMPONENT.search(key) and all(isinstance(value, str) for value in values):
+        if COMPONENT.search(key) and all(isinstance(value, str) for value in values):
             return count_names(key) > 1
-        return not _INCIDENTAL.search(key) and not all(map(_is_path_or_time, values))
+        return not INCIDENTAL.search(key) and not all(map(_is_path_or_time, values))
 
     def is_shared(key: str) -> bool:
         """Unlike the name of a run, that of an experiment or a part is shared by several seeds."""
