@@ -123,7 +123,7 @@ def _recover(folder: Folder, book: NoteBook, problems: list[str]) -> Manifest:
 def new(*, uid: str, provenance: dict[str, Any], started: float, **fields: Any) -> Manifest:
     """`fields` may give the labels, `config`, `name`, and `shares_folder`, which tells readers that other
     runs and other tools' files may lie inside this one."""
-    blank = {
+    blank: dict[str, Any] = {
         VERSION_KEY: 1,
         "uid": uid,
         **dict.fromkeys(["name", "algo", "env", "seed", "seeds"]),
