@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from rollbook.core.model import EpisodeSeries
 from rollbook.readers.facts import Facts
+from rollbook.readers.formats.bundles import Bundle, bundled_runs
 from rollbook.readers.formats.tensorboard.clocks import DQN_REWARD
 from rollbook.readers.part import Data
 from rollbook.readers.plugin import Clues, Format, FoundRun, Listing
@@ -28,10 +28,8 @@ class DqnLogger(Format):
     def claim(self, files: Listing) -> Iterator[FoundRun]:
         for path in files.named("*.csv"):
             with files.reading(path, self.name):
-                for log in _logs_in(path) if _is_dqn_log(path) else ():
-                    name = f"{log.env},{log.attempt + 1}" if log.attempt else log.env
-                    facts = Facts("dqn", log.env, origin="the DQN logger's table")
-                    yield FoundRun(path.with_suffix(""), [log], [facts], name, is_folder=False)
+                if _is_dqn_log(path):
+                    yield from bundled_runs(path, _parse)
 
     def describe(self, clues: Clues) -> Iterator[Facts]:
         # Other scripts date their folders in the same way, so the tags must be this logger's too.
@@ -45,35 +43,19 @@ def _is_dqn_log(path: Path) -> bool:
         return file.readline(100).strip() == ",".join(_HEADER)
 
 
-@dataclass(frozen=True)
-class DqnLog:
-    """The nth training on an environment, with the nth log of each other split."""
-
-    path: Path
-    env: str
-    attempt: int
-
-    @property
-    def files(self) -> tuple[Path, ...]:
-        return (self.path,)
-
-    def read(self, earlier: Data) -> Data:
-        faults = Faults(self.path)
-        data = Data()
-        for (env, split), logs in _logs(self.path, faults).items():
-            if env == self.env and self.attempt < len(logs):
-                episode, reward = map(np.array, zip(*logs[self.attempt], strict=True))
-                unknown = np.full(len(episode), np.nan)
-                data.episodes.append(EpisodeSeries(split, "episode", 0, episode, unknown, {"return": reward}))
-        data.problems = faults.messages()
-        return data
-
-
-def _logs_in(path: Path) -> list[DqnLog]:
-    logs = _logs(path, Faults(path))
-    return list(
-        dict.fromkeys(DqnLog(path, env, n) for (env, _), found in logs.items() for n in range(len(found)))
-    )
+def _parse(path: Path) -> Bundle:
+    """A run is the nth training on an environment, with the nth log of each other split."""
+    bundle: Bundle = {}
+    faults = Faults(path)
+    for (env, split), logs in _logs(path, faults).items():
+        facts = [Facts("dqn", env, origin="the DQN logger's table")]
+        for attempt, log in enumerate(logs):
+            name = f"{env},{attempt + 1}" if attempt else env
+            _, data = bundle.setdefault(name, (facts, Data(problems=faults.messages())))
+            episode, reward = map(np.array, zip(*log, strict=True))
+            unknown = np.full(len(episode), np.nan)
+            data.episodes.append(EpisodeSeries(split, "episode", 0, episode, unknown, {"return": reward}))
+    return bundle
 
 
 def _logs(path: Path, faults: Faults) -> dict[tuple[str, str], list[_Rows]]:

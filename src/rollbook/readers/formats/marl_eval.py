@@ -10,8 +10,9 @@ from statistics import fmean
 from typing import Any
 
 from rollbook.readers.facts import Facts
+from rollbook.readers.formats.bundles import Bundle, bundled_runs
 from rollbook.readers.formats.trackers import MAX_JSON, curves, json_starting
-from rollbook.readers.part import Data, Reader, parsed_once
+from rollbook.readers.part import Data
 from rollbook.readers.plugin import Format, FoundRun, Listing
 from rollbook.readers.tabular.cells import whole
 from rollbook.readers.tabular.json_rows import read_json
@@ -25,23 +26,21 @@ class MarlEval(Format):
     name = "marl-eval"
 
     def claim(self, files: Listing) -> Iterator[FoundRun]:
-        seen: dict[_Names, list[dict[str, Any]]] = defaultdict(list)
+        seen = set()
         for path in json_starting(files, _START):
             with files.reading(path, self.name):
-                for names, run in parsed_once(path, _runs).items():
+                for run in bundled_runs(path, _parse):
                     # marl-eval's own tool merges the files of single runs into one more file.
-                    if run not in seen[names]:
-                        seen[names].append(run)
-                        place, name = path.with_suffix(""), ",".join(names)
-                        yield FoundRun(
-                            place, [Reader(_read, path, names)], [_facts(names, run)], name, is_folder=False
-                        )
+                    content = run.name, *(each.value.tobytes() for each in run.parts[0].read(Data()).scalars)
+                    if content not in seen:
+                        seen.add(content)
+                        yield run
                 files.take([path])
                 scalars = (each for each in files.below(path.parent) if each.parent.name == "scalars")
                 files.pass_over(scalars, "BenchMARL's second record of a run")
 
 
-def _runs(path: Path) -> dict[_Names, dict[str, Any]]:
+def _parse(path: Path) -> Bundle:
     level: dict[_Names, dict[str, Any]] = {(): read_json(path, MAX_JSON)}
     for _ in range(4):
         level = {
@@ -50,7 +49,7 @@ def _runs(path: Path) -> dict[_Names, dict[str, Any]]:
             for name, inner in outer.items()
             if isinstance(inner, dict)
         }
-    return level
+    return {",".join(names): ([_facts(names, run)], _data(path, run)) for names, run in level.items()}
 
 
 def _facts(names: _Names, run: dict[str, Any]) -> Facts:
@@ -73,9 +72,8 @@ def _evaluations(run: dict[str, Any]) -> list[tuple[int, dict[str, Any]]]:
     return sorted(((step, entry) for step, entry in entries if step is not None), key=lambda each: each[0])
 
 
-def _read(path: Path, names: _Names) -> Data:
+def _data(path: Path, run: dict[str, Any]) -> Data:
     """A point is the mean over an evaluation's episodes. The absolute metrics lie at the last step."""
-    run = parsed_once(path, _runs).get(names, {})
     evaluations = _evaluations(run)
     if evaluations and isinstance(absolute := run.get("absolute_metrics"), dict):
         evaluations.append(

@@ -6,18 +6,16 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from rollbook.core.model import ENV_STEP
 from rollbook.labels.vocabulary import spellings
 from rollbook.readers.facts import Facts, as_seed
-from rollbook.readers.formats.trackers import json_starting
-from rollbook.readers.part import Data, Reader, curve, parsed_once
+from rollbook.readers.formats.bundles import Bundle, bundled_runs, listed_curves
+from rollbook.readers.formats.trackers import MAX_JSON, json_starting
 from rollbook.readers.plugin import Format, FoundRun, Listing
-from rollbook.readers.tabular.files import size_of, unpacked
+from rollbook.readers.tabular.files import unpacked
 from rollbook.readers.tabular.json_rows import read_json
 
-_MAX_BYTES = 128 << 20
 _LABELS = ("method", "task", "seed")
 _START = re.compile(r'\s*\[\s*\{[^{}]*"[xy]s"\s*:\s*\[', re.DOTALL)
 _FRAMES = (
@@ -33,14 +31,16 @@ class ScoreRecords(Format):
     def claim(self, files: Listing) -> Iterator[FoundRun]:
         for path in json_starting(files, _START):
             with files.reading(path, self.name):
-                yield from _runs(path)
+                yield from bundled_runs(path, _parse)
 
 
-def _runs(path: Path) -> Iterator[FoundRun]:
-    place = unpacked(path).with_suffix("")
+def _parse(path: Path) -> Bundle:
+    records = read_json(path, MAX_JSON)
+    if not all(isinstance(record, dict) and isinstance(record.get("xs"), list) for record in records):
+        raise ValueError(f"{path} has a record with no list xs")
+    bundle = {}
     seen: Counter[str] = Counter()
     numbers: dict[str, int] = {}
-    records = _records(path)
     in_words = any(as_seed(record.get("seed", 0)) is None for record in records)
     for index, record in enumerate(records):
         algo, env, seed = (None if record.get(key) is None else str(record[key]) for key in _LABELS)
@@ -57,34 +57,13 @@ def _runs(path: Path) -> Iterator[FoundRun]:
                 origin="the record's fields",
             ),
             # One method, task and seed may occur in several files, which are different experiments.
-            Facts(variant=_variant(place.name, algo), origin="the file's name"),
+            Facts(variant=_variant(unpacked(path).stem, algo), origin="the file's name"),
         ]
         name += f",{seen[name]}" if seen[name] > 1 else ""
-        yield FoundRun(place, [Reader(_read, path, index)], facts, name, is_folder=False)
+        lists = {key: values for key, values in record.items() if key != "xs" and isinstance(values, list)}
+        bundle[name] = facts, listed_curves(record["xs"], lists, ENV_STEP, f"{path}, record {index + 1}")
+    return bundle
 
 
 def _variant(name: str, algo: str | None) -> str | None:
     return re.sub(r"[_-]{2,}", "-", spellings(algo).sub("", name) if algo else name).strip("_-") or None
-
-
-def _parse(path: Path) -> list[dict[str, Any]]:
-    records = read_json(path, _MAX_BYTES)
-    if not all(isinstance(record, dict) and isinstance(record.get("xs"), list) for record in records):
-        raise ValueError(f"{path} has a record with no list xs")
-    return records
-
-
-def _records(path: Path) -> list[dict[str, Any]]:
-    return parsed_once(path, _parse, lambda _: 4 * size_of(path))
-
-
-def _read(path: Path, index: int) -> Data:
-    data = Data()
-    for record in _records(path)[index : index + 1]:
-        for name, values in record.items():
-            if name != "xs" and isinstance(values, list):
-                try:
-                    data.scalars.append(curve(name, record["xs"], values, ENV_STEP))
-                except ValueError as error:
-                    data.problems.append(f"{path}, record {index + 1}: {error}")
-    return data
