@@ -28,12 +28,8 @@ _BUILT_IN = (
     "tensorboard:TensorBoard",
     "sb3:StableBaselines3",
     "signatures:Signatures",
-    "rlkit:Rlkit",
-    "rl_games:RlGames",
-    "rsl_rl:RslRl",
     "rllib:RLlib",
-    "llm_trainers:Verl",
-    "llm_trainers:OpenRlhf",
+    "verl:Verl",
     "unity:MlAgents",
 )
 _registered: dict[str, Format] = {}

@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from rollbook.core.conventions import RUN_POINTER
 from rollbook.readers.facts import Facts
-from rollbook.readers.formats.rollout_files import TRL_FILES, TrlCompletions
+from rollbook.readers.formats.rollout_files import CLOCK, TRL_FILES, TrlCompletions
 from rollbook.readers.formats.tensorboard import Events, is_event_file
 from rollbook.readers.formats.trackers import MAX_JSON, curves, named
 from rollbook.readers.part import Data, Part
@@ -20,7 +20,6 @@ from rollbook.readers.plugin import Clues, Format, FoundRun, Listing
 from rollbook.readers.tabular.cells import is_number
 from rollbook.readers.tabular.json_rows import read_json
 
-_CLOCK = "gradient_step"
 _STATE = "trainer_state.json"
 _CHECKPOINT = re.compile(r"(tmp-)?checkpoint[-_].+|(last|best|final)[-_](checkpoint|model)")
 _REWARDS = ("reward", "objective/scores", "env/reward_mean")
@@ -30,7 +29,7 @@ _WITHOUT_STATE = (
     "the sum of their columns of numbers."
 )
 _FACTS = Facts(
-    clock=_CLOCK,
+    clock=CLOCK,
     eval_returns=("eval_reward", "eval/reward"),
     train_returns=(*_REWARDS, *(f"train/{name}" for name in _REWARDS)),
     origin="Hugging Face's Trainer",
@@ -65,17 +64,15 @@ class HuggingFace(Format):
         for path in files.named(_STATE):
             with files.reading(path, self.name):
                 state = _glance(path)
-                outputs[
-                    path.parent.parent if _CHECKPOINT.fullmatch(path.parent.name) else path.parent
-                ].append(state)
+                folder = path.parent.parent if _CHECKPOINT.fullmatch(path.parent.name) else path.parent
+                outputs[folder].append(state)
         completions: dict[Path, tuple[Path, ...]] = defaultdict(tuple)
         for path in files.named(TRL_FILES):
             if re.fullmatch(r"completions_\d{1,15}", path.stem):
-                completions[path.parent.parent if path.parent.name == "completions" else path.parent] += (
-                    path,
-                )
+                folder = path.parent.parent if path.parent.name == "completions" else path.parent
+                completions[folder] += (path,)
         for folder in sorted(completions.keys() - outputs.keys()):
-            facts = Facts(clock=_CLOCK, assumptions=(_WITHOUT_STATE,), origin="TRL")
+            facts = Facts(clock=CLOCK, assumptions=(_WITHOUT_STATE,), origin="TRL")
             yield FoundRun(
                 folder, [TrlCompletions(completions[folder])], [facts], later_files=f"**/{TRL_FILES}"
             )
@@ -116,12 +113,6 @@ class HuggingFace(Format):
         if is_trainers(clues.config):
             yield _FACTS
             yield named(str(clues.config.get("output_dir") or "").rstrip("/").rpartition("/")[2])
-
-    def clocks(self, metrics: Collection[str]) -> Mapping[str, str]:
-        trained = {"train/epoch", "train/learning_rate"}.issubset(metrics)
-        if trained and ("train/grad_norm" in metrics or "train/total_flos" in metrics):
-            return dict.fromkeys(metrics, _CLOCK)
-        return {}
 
 
 def is_trainers(config: Mapping[str, object]) -> bool:
@@ -169,7 +160,7 @@ def _history(path: Path) -> Data:
         for name, value in entry.items() if isinstance(entry, dict) and "step" in entry else ():
             if name != "step" and is_number(value):
                 points[name].append((entry["step"], value))
-    return Data(curves(points, _CLOCK))
+    return Data(curves(points, CLOCK))
 
 
 @dataclass(frozen=True)
@@ -182,5 +173,5 @@ class TrainerEvents:
         data = Events(self.files, {}).read(earlier)
         for series in data.scalars:
             series.metric = re.sub(r"^(eval|test)/", r"\1_", series.metric.removeprefix("train/"))
-            series.clock = _CLOCK
+            series.clock = CLOCK
         return data

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
 from rollbook.core.conventions import stated_labels
 from rollbook.readers.facts import Facts
+from rollbook.readers.formats import tool_labels
 from rollbook.readers.formats.tensorboard.config import printed_config
 from rollbook.readers.plugin import Clues, Format
 
@@ -20,7 +21,9 @@ class _Signature(NamedTuple):
     train_returns: tuple[str, ...]
     eval_returns: tuple[str, ...] = ()
     step: str | None = None
-    clock: str | None = None
+    clocks: Mapping[str, str] = {}  # By the metrics' names, as patterns of which the first counts.
+    setting: str | None = None  # A config key that only this tool has, which serves in place of the marks.
+    labels: Callable[[Clues], Iterator[Facts]] | None = None
 
 
 def _baselines(step: str, train: str, *evaluation: str) -> _Signature:
@@ -29,7 +32,17 @@ def _baselines(step: str, train: str, *evaluation: str) -> _Signature:
     return _Signature("OpenAI Baselines", (step, train), (train, f"train/{train}"), evaluation, step)
 
 
+def _rlkit(train: str, evaluate: str) -> _Signature:
+    step = f"{train}/num steps total"  # Its evaluation counts steps of its own.
+    returns = [(f"{split}/Average Returns", f"{split}/Returns Mean") for split in (train, evaluate)]
+    return _Signature("rlkit", (step,), returns[0], returns[1], step, labels=tool_labels.robosuite)
+
+
+_UPDATES = {".*": "gradient_step"}
 _SIGNATURES = (
+    _Signature(
+        "Trainer", ("train/epoch", "train/learning_rate", "train/(grad_norm|total_flos)"), (), clocks=_UPDATES
+    ),
     _baselines("misc/total_timesteps", "eprewmean", "eval_eprewmean"),  # PPO2
     _baselines("total_timesteps", "eprewmean", "eval_eprewmean"),  # A2C, ACKTR and the earlier PPO2
     _baselines("total_timesteps", "mean_episode_reward"),  # ACER
@@ -50,7 +63,48 @@ _SIGNATURES = (
         ("Train/AverageReturns", "Train/NumEpisodes"),
         ("Train/AverageReturns",),
         ("Eval/AverageReturns",),
-        clock="iteration",
+        clocks={".*": "iteration"},
+    ),
+    # Its later versions shorten the prefixes, and the earliest have none.
+    _rlkit("exploration", "evaluation"),
+    _rlkit("expl", "eval"),
+    _Signature(
+        "rlkit",
+        ("Number of env steps total",),
+        ("Exploration Returns Mean",),
+        ("AverageReturn_all_test_tasks", "AverageReturn", "Test Returns Mean"),
+        "Number of env steps total",
+    ),
+    _Signature(
+        "rl_games",
+        ("episode_lengths/iter|rewards/iter|performance/step_fps|info/last_lr",),
+        ("rewards/step", "rewards/frame", "rewards0/frame"),
+        clocks={".*/iter": "iteration", ".*/time": "second"},
+        labels=tool_labels.rl_games,
+    ),
+    _Signature(
+        "rsl_rl",  # As in legged_gym, Isaac Lab and Genesis.
+        ("Perf/total_fps", "Perf/learning_time"),
+        ("Train/mean_reward",),
+        clocks={".*/time": "second", ".*": "iteration"},
+        labels=tool_labels.rsl_rl,
+    ),
+    # The score is the reward before the KL penalty. The file logger nests its rows in "data".
+    _Signature(
+        "verl",
+        ("(data/)?(critic/score/|val-core/|val/test_score/|actor/pg_loss).*",),
+        ("*critic/score/mean", "*critic/rewards/mean"),
+        ("*val-core/*/mean*", "*val/test_score/*"),
+        clocks=_UPDATES,
+        setting="actor_rollout_ref",
+    ),
+    _Signature(
+        "OpenRLHF",
+        ("train/response_length", "train/actor_lr|train/total_length"),
+        ("train/reward",),  # Its train/return includes the KL penalty.
+        ("eval/eval_*_pass1",),
+        clocks=_UPDATES,
+        setting="micro_rollout_batch_size",
     ),
 )
 
@@ -59,9 +113,14 @@ class Signatures(Format):
     name = "signatures"
 
     def describe(self, clues: Clues) -> Iterator[Facts]:
-        for tool, _, train, evaluation, step, _ in _matching(frozenset(clues.names)):
-            step = step if step in clues.names else None
-            yield Facts(step=step, eval_returns=evaluation, train_returns=train, origin=tool)
+        sections = {key.partition(".")[0].partition("/")[0] for key in clues.config}
+        matching = _matching(frozenset(clues.names))
+        for one in (one for one in _SIGNATURES if one in matching or one.setting in sections):
+            step = one.step if one.step in clues.names else None
+            yield Facts(
+                step=step, eval_returns=one.eval_returns, train_returns=one.train_returns, origin=one.tool
+            )
+            yield from one.labels(clues) if one.labels else ()
         files = clues.run.data_files
         if {"metrics.jsonl", "scores.jsonl"} <= {path.name for path in files}:
             yield Facts("dreamer", origin="the names of its files", guessed=True)
@@ -75,7 +134,11 @@ class Signatures(Format):
             yield Facts(algo, env, seed, origin="the arguments in log.txt", guessed=True)
 
     def clocks(self, metrics: Collection[str]) -> dict[str, str]:
-        return {name: one.clock for one in _matching(frozenset(metrics)) if one.clock for name in metrics}
+        clocks: dict[str, str] = {}
+        for one in _matching(frozenset(metrics)):
+            for pattern, clock in one.clocks.items():
+                clocks = dict.fromkeys(filter(re.compile(pattern).fullmatch, metrics), clock) | clocks
+        return clocks
 
 
 @lru_cache(maxsize=64)  # The runs of a folder mostly have the same names.

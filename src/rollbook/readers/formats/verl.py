@@ -1,23 +1,21 @@
-"""verl and OpenRLHF, in event files or any tracker. Their steps count the trainer's updates."""
+"""The folders of verl's rollouts. Its metrics are known by their names, in `signatures`."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
 from rollbook.readers.facts import Facts
-from rollbook.readers.formats.rollout_files import RolloutFiles, is_verls
-from rollbook.readers.plugin import Clues, Format, FoundRun, Listing
+from rollbook.readers.formats.rollout_files import CLOCK, RolloutFiles, is_verls
+from rollbook.readers.plugin import Format, FoundRun, Listing
 from rollbook.readers.tabular.cells import MAX_LINE
 
-_CLOCK = "gradient_step"
 _EVALUATION = re.compile(r"val|valid|validations?|evals?|evaluations?")
 _KIND = re.compile(rf"{_EVALUATION.pattern}|train|training|rollouts?", re.IGNORECASE)
 _FILLER = re.compile(r"data|dir|dumps?|logs?|generations|samples|outputs?", re.IGNORECASE)
-_VERL_NAMES = ("critic/score/", "val-core/", "val/test_score/", "actor/pg_loss")
 
 
 class Verl(Format):
@@ -37,34 +35,8 @@ class Verl(Format):
         for place, splits in runs.items():
             part = RolloutFiles(tuple(chain(*splits.values())), frozenset(splits.get(True, ())))
             later = "**/[0-9]*.jsonl" if all(path.is_relative_to(place) for path in part.files) else None
-            facts = Facts(clock=_CLOCK, origin="verl")
+            facts = Facts(clock=CLOCK, origin="verl")
             yield FoundRun(place, [part], [facts], is_folder=place.is_dir(), later_files=later)
-
-    def describe(self, clues: Clues) -> Iterator[Facts]:
-        if any(key.startswith("actor_rollout_ref") for key in clues.config) or _is_verls(clues.names):
-            # The score is the reward before the KL penalty. The file logger nests its rows in "data".
-            yield Facts(
-                eval_returns=("*val-core/*/mean*", "*val/test_score/*"),
-                train_returns=("*critic/score/mean", "*critic/rewards/mean"),
-                origin="verl",
-            )
-
-    def clocks(self, metrics: Collection[str]) -> dict[str, str]:
-        return dict.fromkeys(metrics, _CLOCK) if _is_verls(metrics) else {}
-
-
-class OpenRlhf(Format):
-    name = "openrlhf"
-
-    def describe(self, clues: Clues) -> Iterator[Facts]:
-        if "micro_rollout_batch_size" in clues.config or _is_openrlhfs(clues.names):
-            # Its train/return includes the KL penalty.
-            yield Facts(
-                eval_returns=("eval/eval_*_pass1",), train_returns=("train/reward",), origin="OpenRLHF"
-            )
-
-    def clocks(self, metrics: Collection[str]) -> dict[str, str]:
-        return dict.fromkeys(metrics, _CLOCK) if _is_openrlhfs(metrics) else {}
 
 
 def _place_and_split(folder: Path, base: Path, first: Path) -> tuple[Path, bool]:
@@ -77,11 +49,3 @@ def _place_and_split(folder: Path, base: Path, first: Path) -> tuple[Path, bool]
             return place if place.is_relative_to(base) else folder, any(map(_EVALUATION.fullmatch, kinds))
     with first.open("rb") as file:  # Only an evaluation repeats its scores under this key.
         return folder, b'"reward":' in file.readline(MAX_LINE)
-
-
-def _is_verls(names: Collection[str]) -> bool:
-    return any(name.removeprefix("data/").startswith(_VERL_NAMES) for name in names)
-
-
-def _is_openrlhfs(names: Collection[str]) -> bool:
-    return "train/response_length" in names and ("train/actor_lr" in names or "train/total_length" in names)
