@@ -154,7 +154,6 @@ def checkpoint(folder, step, scale=1):
 def test_a_trainers_checkpoints_and_events_are_one_run(tmp_path):
     for step in (20, 100):
         checkpoint(tmp_path, step)
-    write(tmp_path / "completions" / "completions_00010.parquet", "not read")
     event_file(
         tmp_path / "runs" / "Jan01_host", [scalar("train/reward", step, step / 10) for step in (100, 110)]
     )

@@ -138,7 +138,7 @@ def _read_reference(path: Path) -> pd.DataFrame:
         raise ValueError(
             f"Normalise by {', '.join(NAMED_REFERENCES)} or a table's file; {path} is none of them."
         )
-    faults, parts = tabular.faults_of(path), []
+    faults, parts = tabular.Faults(path), []
     for block in tabular.blocks(path, faults, lambda name: cells.key(name) in names.ENV):
         env, low, high = (cells.find(block.columns, known) for known in _REFERENCE_COLUMNS.values())
         if env is None or low is None or high is None:

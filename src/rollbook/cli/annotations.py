@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,9 +14,16 @@ if TYPE_CHECKING:
     from rollbook.query import Runs
 
 Path = Annotated[str, typer.Argument(help="A run, or a store with --run, --where or --all.")]
-Run = Annotated[str | None, typer.Option(metavar="ID", help="The run's id in the store, or part of it.")]
-Everything = Annotated[bool, typer.Option("--all", help="Every run in the store.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+_CHOICE = {
+    "run": Annotated[
+        str | None, typer.Option(metavar="ID", help="The run's id in the store, or part of it.")
+    ],
+    **options.WHERE,
+    "everything": Annotated[bool | None, typer.Option("--all", help="Every run in the store.")],
+}
+# A command gets these flags as `**choice`, to pass to `chosen`.
+choosing = options.taking(_CHOICE, on_dask=False)
 
 
 def chosen(path: str, run: str | None, where: list[str] | None, everything: bool) -> "Runs":
@@ -34,14 +41,7 @@ def confirm(action: str, yes: bool) -> None:
     raise ValueError("nothing was changed; answer y, or pass --yes")
 
 
-def remark(
-    change: Callable[["Runs"], None],
-    verb: str,
-    path: str,
-    run: str | None,
-    where: list[str] | None,
-    everything: bool,
-) -> None:
-    change(runs := chosen(path, run, where, everything))
+def remark(change: Callable[["Runs"], None], verb: str, path: str, **choice: Any) -> None:
+    change(runs := chosen(path, **choice))
     ids = some_of([member.id for member in runs.members])
     print(printable(f"{verb} {counted(len(runs), 'run')}: {ids}"))

@@ -63,9 +63,8 @@ class Launcher:
         self._ended: list[tuple[Job, Attempt]] = []
         self._failures: dict[str, list[str | None]] = defaultdict(list)  # None stands for a kill.
         self._given_up: set[str] = set()
-        self._lost: set[str] = (
-            set()
-        )  # These have left the queue, though their runs may seem alive for minutes.
+        # These have left the queue, though their runs may seem alive for minutes.
+        self._lost: set[str] = set()
         self._started = 0
         self._choose = False
         self._diagnosis = Diagnosis()

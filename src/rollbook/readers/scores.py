@@ -19,8 +19,17 @@ from rollbook.readers.configs import is_config
 from rollbook.readers.formats.tables.settings import HYPERPARAMETER
 from rollbook.readers.score_columns import is_key, is_score, score_columns, seed_number
 from rollbook.readers.score_spreads import Printed, without_spreads
-from rollbook.readers.tabular import TABLE_SUFFIXES, blocks, faults_of
-from rollbook.readers.tabular.cells import Numbers, is_number, key, label, near_twins, not_a_number, numbers
+from rollbook.readers.tabular import TABLE_SUFFIXES, blocks
+from rollbook.readers.tabular.cells import (
+    Faults,
+    Numbers,
+    is_number,
+    key,
+    label,
+    near_twins,
+    not_a_number,
+    numbers,
+)
 from rollbook.readers.tabular.json_rows import read_json
 
 if TYPE_CHECKING:
@@ -220,7 +229,7 @@ def _by_seed(runs: Any) -> dict[int, Any]:
 
 
 def _read_table(path: Path, printed: Printed, problems: list[str]) -> Iterator[_Score]:
-    faults = faults_of(path)
+    faults = Faults(path)
     for whole in blocks(path, faults, is_key):
         block, spreads = without_spreads(whole, printed, faults)
         for column, algos, envs, seeds in score_columns(path, block, faults):

@@ -1,18 +1,15 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from rollbook.cli import annotations, options
+from rollbook.cli import annotations
 
 
+@annotations.choosing
 def command(
-    path: annotations.Path,
-    text: Annotated[str, typer.Argument(help="The note.")],
-    run: annotations.Run = None,
-    where: options.Where = None,
-    everything: annotations.Everything = False,
+    path: annotations.Path, text: Annotated[str, typer.Argument(help="The note.")], **choice: Any
 ) -> None:
     """Add a note to runs, which `rollbook show` prints."""
     from rollbook.transfer.annotations import annotate
 
-    annotations.remark(lambda runs: annotate(runs, text), "Annotated", path, run, where, everything)
+    annotations.remark(lambda runs: annotate(runs, text), "Annotated", path, **choice)

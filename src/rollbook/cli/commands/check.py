@@ -6,6 +6,7 @@ import typer
 
 from rollbook.cli import options
 from rollbook.cli.output import print_json, printable
+from rollbook.core.text import counted
 
 
 @options.taking(options.READING, options.WHERE, on_dask=False)
@@ -53,7 +54,8 @@ def command(
                 print(printable(f"{result['run']}: {result['status']}, with unsealed journals; {advice}"))
         points, episodes = (sum(result[kind] for result in results) for kind in ("points", "episodes"))
         verdict = f"{len(damaged)} with problems" if damaged else "no damage"
-        noun = "run" if len(results) == 1 else "runs"
-        print(f"Checked {len(results):,} {noun}, {points:,} points and {episodes:,} episodes: {verdict}.")
+        print(
+            f"Checked {counted(len(results), 'run')}, {points:,} points and {episodes:,} episodes: {verdict}."
+        )
     if damaged:
         raise typer.Exit(1)

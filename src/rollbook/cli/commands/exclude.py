@@ -1,18 +1,17 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from rollbook.cli import annotations, options
+from rollbook.cli import annotations
 
 
+@annotations.choosing
 def command(
     path: annotations.Path,
     reason: Annotated[str, typer.Option(help="Why, in words for the report.")],
-    run: annotations.Run = None,
-    where: options.Where = None,
-    everything: annotations.Everything = False,
+    **choice: Any,
 ) -> None:
     """Keep runs out of tables, figures and reports. Their data stays."""
     from rollbook.transfer.annotations import exclude
 
-    annotations.remark(lambda runs: exclude(runs, reason), "Excluded", path, run, where, everything)
+    annotations.remark(lambda runs: exclude(runs, reason), "Excluded", path, **choice)

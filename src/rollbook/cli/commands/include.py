@@ -1,13 +1,11 @@
-from rollbook.cli import annotations, options
+from typing import Any
+
+from rollbook.cli import annotations
 
 
-def command(
-    path: annotations.Path,
-    run: annotations.Run = None,
-    where: options.Where = None,
-    everything: annotations.Everything = False,
-) -> None:
+@annotations.choosing
+def command(path: annotations.Path, **choice: Any) -> None:
     """Bring excluded runs back into the analysis."""
     from rollbook.transfer.annotations import include
 
-    annotations.remark(include, "Included", path, run, where, everything)
+    annotations.remark(include, "Included", path, **choice)

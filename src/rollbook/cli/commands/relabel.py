@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rollbook.cli import annotations, options
+from rollbook.cli import annotations
 from rollbook.cli.output import print_table
 from rollbook.core.configs import config_text
 from rollbook.core.text import counted
@@ -22,22 +22,21 @@ def _setting(text: str) -> tuple[str, Any]:
         return key, value
 
 
+@annotations.choosing
 def command(
     path: annotations.Path,
     settings: Annotated[
         list[str],
         typer.Option("--set", metavar="KEY=VALUE", help="The algo, env or seed, or a dotted config key."),
     ],
-    run: annotations.Run = None,
-    where: options.Where = None,
-    everything: annotations.Everything = False,
     yes: annotations.Yes = False,
+    **choice: Any,
 ) -> None:
     """Correct the labels and config keys of runs. The old values stay on record."""
     from rollbook.transfer.annotations import corrections_for, relabel
 
     wanted = dict(map(_setting, settings))
-    runs = annotations.chosen(path, run, where, everything)
+    runs = annotations.chosen(path, **choice)
     planned = [(member, changes) for member, changes in corrections_for(runs, wanted) if changes]
     if not planned:
         print("The runs have these values already.")

@@ -1,17 +1,13 @@
 import os
+from typing import Any
 
-from rollbook.cli import annotations, options
+from rollbook.cli import annotations
 from rollbook.cli.output import print_table
 from rollbook.core.text import counted
 
 
-def command(
-    path: annotations.Path,
-    run: annotations.Run = None,
-    where: options.Where = None,
-    everything: annotations.Everything = False,
-    yes: annotations.Yes = False,
-) -> None:
+@annotations.choosing
+def command(path: annotations.Path, yes: annotations.Yes = False, **choice: Any) -> None:
     """Remove runs for good, with the models in their folders. To keep the data, use exclude."""
     from rich.filesize import decimal
 
@@ -20,7 +16,7 @@ def command(
     from rollbook.transfer.annotations import check_whole_and_own
 
     removing.finish_removals(path)
-    runs = annotations.chosen(path, run, where, everything)
+    runs = annotations.chosen(path, **choice)
     check_whole_and_own(runs)
     folders = {copy.path: member.info.status for member in runs.members for copy in copies_of(member)}
     rows = [(folder, status, decimal(removing.check(folder))) for folder, status in folders.items()]

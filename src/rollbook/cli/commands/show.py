@@ -17,7 +17,8 @@ def _moment(seconds: float | None) -> str | None:
 def _section(title: str, fields: dict[str, Any]) -> None:
     shown = {printable(key): value for key, value in fields.items() if value is not None}
     if shown:
-        print(f"\n{printable(title)}" if title else "", end="\n" if title else "")
+        if title:
+            print(f"\n{printable(title)}")
         for key, value in shown.items():
             print(f"{'  ' * bool(title)}{key:<{max(map(len, shown))}}  {printable(config_text(value))}")
 

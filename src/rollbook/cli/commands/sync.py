@@ -57,13 +57,8 @@ def _watch(mirror: "Mirror", interval: float) -> None:
             with progress_bar() as progress:
                 result = mirror.update(progress)
         except OSError as error:
-            _show(
-                [
-                    findings.finding(
-                        "sync", f"{time.strftime('%H:%M:%S')} trying again in {interval:g} s: {error}"
-                    )
-                ]
-            )
+            message = f"{time.strftime('%H:%M:%S')} trying again in {interval:g} s: {error}"
+            _show([findings.finding("sync", message)])
         else:
             _show(result.findings)
             if result.files:

@@ -14,7 +14,7 @@ import numpy as np
 from rollbook.core.model import EpisodeSeries
 from rollbook.core.rollouts import AT, FILE, PROMPT_ID, content_code, names_an_id
 from rollbook.readers.part import Data, parsed_once
-from rollbook.readers.tabular.cells import MAX_DECOMPRESSED, MAX_LINE
+from rollbook.readers.tabular.cells import MAX_LINE
 
 CLOCK = "gradient_step"
 TRL_FILES = "completions_[0-9]*.parquet"
@@ -67,13 +67,10 @@ def _parquet_rows(path: Path) -> list[Row]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+    from rollbook.readers.tabular.parquet import check_size
+
     try:
-        about = pq.read_metadata(path)
-        if (
-            sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-            > MAX_DECOMPRESSED
-        ):
-            raise ValueError(f"it decompresses to more than the limit of {MAX_DECOMPRESSED >> 20} MB")
+        check_size(path, pq.read_metadata(path))
         table = pq.read_table(path, use_threads=False)
     except pa.ArrowException as error:
         raise ValueError(str(error)) from error

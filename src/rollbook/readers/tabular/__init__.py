@@ -5,18 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Generator
 from pathlib import Path
 
-from rollbook.readers.tabular.cells import Block, Faults
+from rollbook.readers.tabular.cells import PARQUET_SUFFIXES, Block, Faults
 from rollbook.readers.tabular.delimited import delimited_blocks
 from rollbook.readers.tabular.files import suffix_of
 from rollbook.readers.tabular.json_rows import json_blocks
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-PARQUET_SUFFIXES = (".parquet", ".pq")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *JSON_SUFFIXES, *PARQUET_SUFFIXES)
-
-
-def faults_of(path: Path) -> Faults:
-    return Faults(path, "row" if suffix_of(path) in PARQUET_SUFFIXES else "line")
 
 
 def blocks(

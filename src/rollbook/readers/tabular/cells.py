@@ -14,6 +14,7 @@ import numpy as np
 MAX_LINE = 16 << 20
 MAX_DECOMPRESSED = 256 << 20
 BLOCK_CELLS = 200_000
+PARQUET_SUFFIXES = (".parquet", ".pq")
 EXPORTED_TEXTS = ("run", "algo", "env", "variant", "metric", "split")
 
 _MISSING = {"", "-", "n/a", "#n/a", "na", "<na>", "none", "null"}
@@ -41,8 +42,8 @@ class Numbers(NamedTuple):
 class Faults:
     """What is wrong in one file: each kind of fault once, with its first places."""
 
-    def __init__(self, path: Path, unit: str = "line") -> None:
-        self._path, self._unit = path, unit
+    def __init__(self, path: Path) -> None:
+        self._path, self._unit = path, "row" if path.suffix.lower() in PARQUET_SUFFIXES else "line"
         self._found: dict[str, tuple[str, list[int], int]] = {}
 
     def add(self, places: Sequence[int], message: str, kind: str | None = None) -> None:

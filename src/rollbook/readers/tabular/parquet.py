@@ -21,8 +21,7 @@ def parquet_blocks(path: Path, *, rows: int | None = None) -> Generator[Block, N
         raise ValueError(f"{path} is not a readable Parquet file: {error}") from error
 
 
-def _blocks(path: Path, file: Any, rows: int | None) -> Iterator[Block]:
-    about = pq.read_metadata(file)
+def check_size(path: Path, about: pq.FileMetaData) -> None:
     stored = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
     size = max(stored, 8 * about.num_rows * about.num_columns)
     if size > MAX_DECOMPRESSED:
@@ -30,6 +29,11 @@ def _blocks(path: Path, file: Any, rows: int | None) -> Iterator[Block]:
             f"{path} decompresses to {size >> 20:,} MB, above the limit of {MAX_DECOMPRESSED >> 20} MB "
             "for one file; split it into a file for each run"
         )
+
+
+def _blocks(path: Path, file: Any, rows: int | None) -> Iterator[Block]:
+    about = pq.read_metadata(file)
+    check_size(path, about)
     fields = [field for field in about.schema.to_arrow_schema() if not field.name.startswith("__index_level")]
     wanted = [field.name for field in fields if not _is_list(field.type)]
     # As dictionaries, a long text that many rows repeat is held once.

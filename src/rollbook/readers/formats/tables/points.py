@@ -13,7 +13,7 @@ from rollbook.core.model import Series
 from rollbook.readers.formats.tables.restarts import attempts, part_of
 from rollbook.readers.formats.tables.schema import Schema, run_and_metric
 from rollbook.readers.part import Data
-from rollbook.readers.tabular import blocks, faults_of
+from rollbook.readers.tabular import blocks
 from rollbook.readers.tabular.cells import (
     Block,
     Faults,
@@ -33,7 +33,7 @@ _SUMMARY = re.compile(r"(grand |sub ?)?totals?|sum|average|avg|mean|median|overa
 
 
 def read_points(schema: Schema) -> dict[Group, Data]:
-    faults = faults_of(schema.path)
+    faults = Faults(schema.path)
     if schema.header is None:
         table = blocks(schema.path, faults, schema.is_key)
     else:
@@ -194,7 +194,7 @@ class _Collector:
             found = numbers(cells)
             if found.unreadable:
                 first = cells[found.unreadable[0]]
-                faults = self._unreadable.setdefault(column, faults_of(schema.path))
+                faults = self._unreadable.setdefault(column, Faults(schema.path))
                 faults.add(
                     [block.lines[row] for row in found.unreadable], not_a_number(column, first), column
                 )

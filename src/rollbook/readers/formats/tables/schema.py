@@ -14,10 +14,11 @@ from rollbook.core.counters import Counter, counter_named
 from rollbook.core.model import ENV_STEP
 from rollbook.readers import names
 from rollbook.readers.axes import PLAIN_STEP
-from rollbook.readers.tabular import blocks, faults_of
+from rollbook.readers.tabular import blocks
 from rollbook.readers.tabular.cells import (
     EXPORTED_TEXTS,
     Block,
+    Faults,
     find,
     is_export,
     is_number,
@@ -77,7 +78,7 @@ def read_head(path: Path, step: str | None) -> Block:
     def is_key(name: str) -> bool:
         return _is_usual_key(name) or (step is not None and key(name) == key(step))
 
-    faults = faults_of(path)
+    faults = Faults(path)
     with closing(blocks(path, faults, is_key, rows=_HEAD_ROWS)) as found:
         head = next(found, Block({}, []))
     # The few rows that fit would be those that happen to.
@@ -169,14 +170,8 @@ def no_step_column(path: Path, head: Block, step: str | None) -> str:
 def rising_column(path: Path) -> str | None:
     """A column that could be the step: its first rows are whole numbers, each above the one before."""
     for name, cells in read_head(path, None).columns.items():
-        values, present, _ = numbers(cells)
-        if (
-            name
-            and len(values) > 1
-            and present.all()
-            and (np.diff(values) > 0).all()
-            and not (values % 1).any()
-        ):
+        values = numbers(cells).values  # An empty cell is NaN, which does not rise.
+        if name and len(cells) > 1 and (np.diff(values) > 0).all() and not (values % 1).any():
             return name
     return None
 
