@@ -56,7 +56,6 @@ def test_a_seed_that_starts_over_is_superseded(tmp_path):
     "text",
     [
         "episode,step,x\n" + "".join(f"{n // 5},{n % 5},1\n" for n in range(20)),
-        "step,x\n" + "".join(f"{n},1\n" for n in (*range(20), *range(15, 30))),
         "step,x\n" + "".join(f"{10 * (n ^ 1)},1\n" for n in range(30)),
     ],
 )
@@ -123,3 +122,23 @@ def test_names_for_the_return(tmp_path, columns, chosen):
         f"step,{columns}\n" + "".join(f"{n}{',1' * (columns.count(',') + 1)}\n" for n in (1, 2)),
     )
     assert f"return, {chosen}." in cli("table", tmp_path).err
+
+
+def test_a_table_that_resumes_from_a_checkpoint(tmp_path):
+    rows = [(step, 0) for step in range(20)] + [(step, 1) for step in range(15, 22)]
+    write(tmp_path / "seed0/progress.csv", "step,reward\n" + "".join(f"{s},{r}\n" for s, r in rows))
+    found, said = told(lambda: points(tmp_path))
+    assert found == {"reward": rows[:15] + rows[20:]} and "5 earlier points are superseded" in str(said)
+
+
+def test_appended_runs_whose_only_metric_is_constant(tmp_path):
+    runs = ("episode,reward\n" + "".join(f"{n},{score}\n" for n in range(50)) for score in (10, 20, 30))
+    write(tmp_path / "ppo.csv", "".join(runs))
+    found = told(lambda: rollbook.load(tmp_path).scalars())[0]
+    assert found.groupby("run")["value"].mean().tolist() == [10, 20, 30]
+
+
+def test_settings_for_each_env_are_no_scores(tmp_path):
+    write(tmp_path / "tuned.json", '{"CartPole-v1": {"lr": 0.1, "gamma": 0.9}}')
+    with pytest.raises(ValueError, match="is a config"):
+        rollbook.load_scores(tmp_path / "tuned.json")

@@ -1,4 +1,4 @@
-"""Points that a resumed job logs again, in a tracker that appends them and does not record the restart."""
+"""Points that a resumed job logs again, where they are appended and the restart is not recorded."""
 
 from __future__ import annotations
 
@@ -10,12 +10,21 @@ import numpy as np
 from rollbook.core.model import Series
 
 
-def supersede_redone(scalars: list[Series]) -> None:
-    """Any metric that goes back dates a restart, also for those that are logged too rarely to go back."""
-    restarts = [time for series in scalars for time in _restarts(series)]
-    for series in scalars if restarts else ():
+def supersede_redone(scalars: list[Series], lines: list[np.ndarray] | None = None) -> None:
+    """Any metric that goes back dates a restart, also for those that are logged too rarely to go back.
+
+    A table gives each point's line in place of its time. Where its steps start over, it holds other runs.
+    """
+    moments = lines or [series.time for series in scalars]
+    restarts = [
+        (own[at - 1] + own[at]) / 2
+        for series, own in zip(scalars, moments, strict=True)
+        for at in _restarts(series.step)
+        if lines is None or series.step[at] > series.step.min()
+    ]
+    for series, own in zip(scalars, moments, strict=True) if restarts else ():
         redone = np.zeros(len(series.step), bool)
-        for first in np.unique(np.searchsorted(series.time, restarts)):
+        for first in np.unique(np.searchsorted(own, restarts)):
             # A summary that is logged with no step redoes nothing.
             if series.step[first:].any():
                 redone[:first] |= series.step[:first] >= series.step[first]
@@ -23,14 +32,13 @@ def supersede_redone(scalars: list[Series]) -> None:
             series.superseded = redone
 
 
-def _restarts(series: Series) -> Iterator[float]:
+def _restarts(steps: np.ndarray) -> Iterator[int]:
     """At a restart the metric goes back to a step that it had, and rises from there."""
-    steps = series.step
     falls = np.flatnonzero(steps[1:] < steps[:-1]) + 1
     # Where several workers log, the steps fall all along.
     for at in falls if len(falls) <= max(1, len(steps) // 10) else ():
         if steps[at] in steps[:at] and steps[-1] > steps[at]:
-            yield (series.time[at - 1] + series.time[at]) / 2
+            yield at
 
 
 def restart_notes(path: Path, count: int) -> list[str]:

@@ -191,8 +191,10 @@ def _holds_settings(path: Path, document: dict[str, Any]) -> bool:
         isinstance(value, str | bool) and not is_number(str(value)) for value in document.values()
     )
     single = [name for name, value in document.items() if not isinstance(value, list | dict)]
+    inner = {name for section in document.values() if isinstance(section, dict) for name in section}
     return (
         is_config(path)
+        or len(list(filter(HYPERPARAMETER.fullmatch, inner))) > 1
         or (has_words and any(map(is_key, single)))
         or any(map(HYPERPARAMETER.fullmatch, single))
     )

@@ -13,6 +13,7 @@ from rollbook.core.model import Series
 from rollbook.readers.formats.tables.restarts import attempts, part_of
 from rollbook.readers.formats.tables.schema import Schema, run_and_metric
 from rollbook.readers.part import Data
+from rollbook.readers.redone import restart_notes, supersede_redone, superseded_in
 from rollbook.readers.tabular import blocks
 from rollbook.readers.tabular.cells import (
     Block,
@@ -108,6 +109,12 @@ class _Collector:
             )
             lines[group].append(line)
         starts = {group: attempts(data.scalars, lines[group]) for group, data in found.items()}
+        resumed = [group for group in found if starts[group] is None]
+        for group in resumed:
+            supersede_redone(found[group].scalars, lines[group])
+        problems += restart_notes(
+            self._schema.path, sum(superseded_in(found[one].scalars) for one in resumed)
+        )
         if self._schema.appended:
             found = dict(
                 run for group, data in found.items() for run in _each_start(group, data, starts[group])

@@ -74,4 +74,6 @@ def _differs(schema: Schema, runs: Iterable[Group]) -> bool:
 
 def _repeated_share(runs: Iterable[Data]) -> float:
     steps = [series.step for data in runs for series in data.scalars]
-    return sum(len(each) - len(np.unique(each)) for each in steps) / max(1, sum(map(len, steps)))
+    if not steps:  # The only metric was taken for a setting.
+        return 1
+    return sum(len(each) - len(np.unique(each)) for each in steps) / sum(map(len, steps))
