@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +18,8 @@ from rollbook.tfevents.wire import MALFORMED, Event, Span, read_event, read_vari
 
 # Below this many records, the array operations cost more than they save.
 _TOGETHER = 12
-_STARTS_WITH_TIME, _EARLIEST_TAG = 0x09, 15
+_TIME_AND_STEP = re.compile(rb"(?:\x09.{8})?(?:\x10([\x80-\xff]*.))?", re.DOTALL)
+_FLOAT_FOLLOWS = b"\x15"
 
 
 class Points(NamedTuple):
@@ -46,17 +49,20 @@ def last_steps(window: bytes) -> dict[str, int]:
     seen = set()
     for record in reversed(list(records_in(window))):
         data = record[HEADER:-4]
-        # Most records repeat another's tag, which lies after the wall time and before the value.
-        key = data[_EARLIEST_TAG:-4] if data[0] == _STARTS_WITH_TIME else data
-        if key not in seen and framed(data) == record:
-            seen.add(key)
+        head = _TIME_AND_STEP.match(data)
+        assert head
+        # Without their time, step and value, most records equal another, also across files.
+        rest = data[head.end() : -4] + bytes(4) if data[-5:-4] == _FLOAT_FOLLOWS else data[head.end() :]
+        if rest not in seen and framed(data) == record:
+            seen.add(rest)
             with suppress(*MALFORMED):
-                event = read_event(data)
-                step = read_varint(data, event.step[0])[0] if event.step else 0
-                steps = {
-                    data[slice(*slot.tag)].decode(errors="replace"): step for slot in event.slots
-                } | steps
+                steps = dict.fromkeys(_tags_in(rest), read_varint(head[1] or b"\0", 0)[0]) | steps
     return steps
+
+
+@lru_cache(maxsize=256)
+def _tags_in(data: bytes) -> list[str]:
+    return [data[slice(*slot.tag)].decode(errors="replace") for slot in read_event(data).slots]
 
 
 class Chunk:
