@@ -90,12 +90,12 @@ def test_a_renamed_monitor(tmp_path):
 
 
 def test_monitors_of_two_environments_in_one_folder_are_pointed_out(tmp_path):
-    first = monitor(tmp_path / "a.monitor.csv", [(4, 10, 1)])
-    write(tmp_path / "b.monitor.csv", first.read_text().replace("CartPole", "Acrobot"))
+    first = monitor(tmp_path / "0.monitor.csv", [(4, 10, 1)])
+    write(tmp_path / "1.monitor.csv", first.read_text().replace("CartPole", "Acrobot"))
     assert "Acrobot-v1 and CartPole-v1 are merged" in told(rollbook.load(tmp_path).episodes)[1]
     assert sorted(labels(tmp_path, pattern="{algo}.monitor.csv").values()) == [
-        ("a", "CartPole-v1", None),
-        ("b", "Acrobot-v1", None),
+        ("0", "CartPole-v1", None),
+        ("1", "Acrobot-v1", None),
     ]
 
 

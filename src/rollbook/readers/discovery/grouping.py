@@ -6,7 +6,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from pathlib import Path
 
 from rollbook.labels.patterns import typed
@@ -17,6 +16,7 @@ from rollbook.readers.facts import Facts
 from rollbook.readers.formats.common_files import COMPANIONS, is_log
 from rollbook.readers.formats.sb3 import Sb3Episodes
 from rollbook.readers.formats.sb3.evaluations import is_evaluations
+from rollbook.readers.formats.sb3.monitors import is_monitor
 from rollbook.readers.formats.tables import Table, UnopenedTable, tables_in
 from rollbook.readers.formats.tables.schema import ROW, downloaded, infer_schema, no_step_column, read_head
 from rollbook.readers.formats.tables.settings import SETTING
@@ -34,6 +34,11 @@ _SPLIT_WORD = re.compile(rf"(?:^|[_.-])(?P<split>{SPLITS})(?=$|[_.-])")
 # Names that say nothing about the run, whose name is then the folder's.
 _FOLDER_TABLE = re.compile(
     rf"progress|result|metrics|scores|episodes|returns|rewards|logs?|(wandb-)?history|stats|{_SPLIT_TABLE.pattern}"
+)
+# What a monitor's name says besides its run: its split, and its worker's number.
+_MONITOR_WORDS = re.compile(
+    rf"(?<![a-z])(monitor|csv|{SPLITS}|(env|worker|rank|proc)\d*)(?![a-z])|(?<![^_-])\d+(?=[._-]?monitor)",
+    re.I,
 )
 _PACKED = re.compile(r"(\.(csv|tsv|jsonl)|tfevents.*)\.(bz2|xz|zst|zip)$|tfevents.*\.gz$")
 
@@ -109,8 +114,12 @@ class Grouping:
             elif suffix_of(path) in TABLE_SUFFIXES or search.one_file:
                 self._folders[path.parent].append(path)
         self._homes = Homes(search.base, self._folders, self._configs)
-        for path in filter(is_log, chain.from_iterable(self._folders.values())):
-            self._add_log(path)
+        for paths in self._folders.values():
+            names = {path: _monitor_name(path) for path in filter(is_monitor, paths)}
+            # Monitors such as a2c.monitor.csv and ppo.monitor.csv are no workers of one run.
+            are_rivals = len({name for path, name in names.items() if not evaluates(path)}) > 1
+            for path in filter(is_log, paths):
+                self._add_log(path, names.get(path) if are_rivals else None)
         self._logged = {run.place for run in self.runs.values() if run.is_folder}
         for folder, paths in self._folders.items():
             self._add_tables(folder, [path for path in paths if not is_log(path)])
@@ -132,13 +141,14 @@ class Grouping:
             not is_event_file(path) and not evaluates_seed and seed_in(bare_name(path)) is not None
         )
 
-    def _add_log(self, path: Path) -> None:
-        home = self._homes.of(path)
+    def _add_log(self, path: Path, own_name: str | None) -> None:
         if self._has_own_labels(path):
             name = EVALUATION.sub("", re.sub(r"[._-]?(monitor\.csv|evaluations\.npz)$", "", path.name))
             run = self._run(path.parent / (name.strip("._-") or path.name), is_folder=False)
+        elif own_name:
+            run = self._run(path.parent / own_name, is_folder=False)
         else:
-            run = self._run(home)
+            run = self._run(self._homes.of(path))
         if is_event_file(path):
             run.events.append(path)
             if branch := self._homes.branches.get(path):
@@ -254,6 +264,10 @@ class Grouping:
         found = [*(path for each in pieces for path in self._configs.get(each, [])), *found]
         hydra = folder / ".hydra" / "config.yaml"
         return [*([hydra] if hydra.is_file() else []), *zoo, *found]
+
+
+def _monitor_name(path: Path) -> str:
+    return _MONITOR_WORDS.sub("", path.name).strip("._-")
 
 
 def _split_in(path: Path) -> tuple[str, str] | None:

@@ -25,6 +25,10 @@ _PLAIN = re.compile(
     r"(?:(?:tb|tensorboard|board|events?|csv|sb3|monitors?|train(?:ing)?|logs?|results?|outputs?|dir)[_-]?)+"
 )
 _KINDS_OF_FILE = (_PLAIN, _EVAL_FOLDER, _ANNEX)
+# The same as a word of a longer name, as in tb_1 beside run_1, or ppo_tensorboard beside ppo_logs.
+_KIND_WORD = re.compile(
+    r"^(?:tb|tensorboard|logs?|monitors?|run)[_-]|[_-](?:tb|tensorboard|logs?|monitors?)$"
+)
 
 
 def evaluates(monitor: Path) -> bool:
@@ -135,7 +139,7 @@ class Homes:
                 if is_event_file(path) and names:  # Stable-Baselines3 adds a folder or a number.
                     inner = names[1:] and SB3_EVENTS.fullmatch(names[-1]) and seed_in(names[-1]) is None
                     names[-1:] = [] if inner else [re.sub(r"(?<=\d)_\d$", "", names[-1])]
-                trees[tuple(names)][home].add(_kind(path))
+                trees[tuple(_KIND_WORD.sub("", name) for name in names)][home].add(_kind(path))
         moved: dict[Path, Path] = {}
         for name, homes in trees.items():
             kinds = [kind for held in homes.values() for kind in held]
