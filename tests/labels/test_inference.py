@@ -1,5 +1,6 @@
 """Labels come from how all the paths of a folder vary, and a doubtful guess says so."""
 
+import json
 import shlex
 from collections import Counter
 from itertools import product
@@ -50,6 +51,7 @@ def read(root, **options):
         ("Ant-v4/<ppo|sac>/<31048|6614|907>", "<ppo|sac> on Ant-v4", 3),
         ("0914_td3_fish_swim_0 ; 1740_td3_fish_swim_1 ; 0048_td3_fish_swim_2", "td3 on fish_swim", 3),
         ("Ant-v4/ppo_<1536|3072>/seed0", "ppo_<1536|3072> on Ant-v4", 1),
+        ("Ant-v4/dqn_<131072|262144>/seed<0|1>", "dqn_<131072|262144> on Ant-v4", 2),
         ("sac/run_0/sac_0 ; sac/run_1/sac_1", "sac", 2),
         (
             "<sac|ours>/<walker-walk|dog-run|stack-blocks>/seed<0|1>",
@@ -72,6 +74,8 @@ def test_good_evidence_gives_no_doubt(tmp_path, forms, groups, runs):
         ("Ant-v4/ppo_layers_<1|2|3>", "ppo_layers_<1|2|3> on Ant-v4", "ppo_layers on Ant-v4"),
         ("Ant-v4/ppo_<1|2>", "ppo on Ant-v4", "ppo_<1|2> on Ant-v4"),
         ("sac/2024-01-0<1|2>_03-04-05", "sac 2024-01-0<1|2>_03-04-05", "sac"),
+        ("sac/2024-01-0<1|2>/seed<0|1>", "sac", "sac 2024-01-0<1|2>"),
+        ("Ant-v4/sac_<1|2|3>00", "sac_<1|2|3>00 on Ant-v4", "sac on Ant-v4"),
         ("exp_<1|2>", "exp_<1|2>", ""),
         ("<ppo|sac>_<red|blue>_seed<0|1>", "<ppo|sac>_<red|blue>", "<ppo|sac> on <red|blue>"),
         ("<ppo|sac>/<wide|deep>/seed<0|1>", "<ppo|sac> on <wide|deep>", "<ppo|sac> <wide|deep>"),
@@ -157,3 +161,47 @@ def test_a_run_keeps_its_labels_when_the_next_one_starts(tmp_path, folders):
         event_file(tmp_path / name, [scalar("reward", 1, 1)])
         for info in discover(tmp_path).runs.infos():
             assert seen.setdefault(info.id, (info.algo, info.variant)) == (info.algo, info.variant)
+
+
+@pytest.mark.parametrize(("length", "groups"), [("steps_per_epoch", 1), ("batch_size", 2)])
+def test_epochs_of_a_stated_length_are_a_budget(tmp_path, length, groups):
+    for seed, epochs in enumerate([600, 750]):
+        config = json.dumps({"seed": seed, "epochs": epochs, length: 4000})
+        write(folder(tmp_path, f"ddpg_s{seed}") / f"ddpg_s{seed}" / "config.json", config)
+    assert len(read(tmp_path)[0]) == groups
+
+
+def monitor(path, episode_return=1):
+    write(path, f'#{{"t_start": 1}}\nr,l,t\n{episode_return},10,1\n')
+
+
+@pytest.mark.parametrize(("rates", "runs"), [((1e-3, 1e-4), 1), ((1e-3, 1e-3), 2)])
+def test_numbered_runs_that_log_other_learning_rates_are_no_seeds(tmp_path, rates, runs):
+    for algo, (number, rate) in product(["A2C", "PPO"], enumerate(rates, 1)):
+        monitor(tmp_path / algo / f"run_{number}" / "monitor.csv")
+        points = [scalar("train/learning_rate", step, rate) for step in (5, 10)]
+        event_file(tmp_path / algo / f"tb_{number}" / f"{algo}_1", points)
+    found, said = read(tmp_path)
+    assert list(found.values()) == [runs] * (4 // runs) and GUESSED not in said
+
+
+@pytest.mark.parametrize(
+    ("files", "returns"),
+    [
+        ("<a2c|td3>.monitor.csv", {"a2c": [0], "td3": [1]}),
+        ("<a2c|td3>_<0|1>.monitor.csv", {"a2c": [0, 1], "td3": [2, 3]}),
+        ("<lr0.1|lr0.01>_monitor.csv", {"lr0.1": [0], "lr0.01": [1]}),
+        ("ppo/<0.|1.|env2.|>monitor.csv", {"ppo": [0, 1, 2, 3]}),
+    ],
+)
+def test_monitors_with_names_of_their_own_are_runs_of_their_own(tmp_path, files, returns):
+    for number, name in enumerate(names(files)):
+        monitor(tmp_path / name, number)
+    episodes = discover(tmp_path).runs.episodes()
+    assert {run: sorted(own) for run, own in episodes.groupby("run", observed=True)["return"]} == returns
+
+
+def test_a_moved_run_has_its_env_in_the_path_that_it_was_written_to(tmp_path):
+    folder(tmp_path, "<Ant-v4|Hopper-v4>/sac_s0 ; sac_s1")
+    write(tmp_path / "sac_s1/config.json", '{"output_dir": "data/Hopper-v4/sac_s1"}')
+    assert {one.id: one.env for one in discover(tmp_path).runs.infos()}["sac_s1"] == "Hopper-v4"

@@ -69,9 +69,11 @@ def cut_unknown_envs(runs: Sequence[RunPath], settled: Collection[Hashable]) -> 
     names = sorted(
         {run.labels["env"] for run in runs if "env" in run.labels}, key=lambda name: (-len(name), name)
     )
-    for run in runs:
-        if "env" not in run.labels:
-            run.give("env", next((name for name in names if run.cut_all(spellings(name), "env")), None))
+    for run in (run for run in runs if names and "env" not in run.labels):
+        run.give("env", next((name for name in names if run.cut_all(spellings(name), "env")), None))
+        # A run that was moved may still have the folder that it was written to in its config.
+        folders = set(re.split(r"[/\\]", str(run.config))[1:-1]).intersection(names)
+        run.give("env", folders.pop() if len(folders) == 1 else None, "a path in its config")
     return doubts
 
 

@@ -138,7 +138,8 @@ def _guessed(clues: Sequence[RunClues], doubts: list[tuple[str, str | None]]) ->
 
 
 def _remarks(members: list[Member]) -> Iterator[Finding]:
-    assumed = [one.info.id for one in members if one.is_assumed or one.info.origins.get("seed") == NUMBERED]
+    averaged = [one for one in members if not one.own_line]
+    assumed = [one.info.id for one in averaged if one.is_assumed or one.info.origins.get("seed") == NUMBERED]
     if len(assumed) > 1:
         message = f"{len(assumed)} runs state no seed, and count as seeds by their numbers or equal configs"
         yield finding("assumed-seeds", f"{message}: {some_of(assumed, 3)}", assumed)

@@ -26,6 +26,7 @@ GIVEN = "--label"
 RECORDED = "recorded with the run"
 
 _RETURN = re.compile(r"return|rew|score|(?<![a-z])(ep_?)?r(et)?$", re.IGNORECASE)
+_LOGGED_SETTING = re.compile(r"(.*[/_])?(learning_rate|lr|clip_range)")
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class RunClues:
 
     @cached_property
     def score_size(self) -> float | None:
-        """The power of ten of its largest return. This is the one clue that takes reading."""
+        """The power of ten of its largest return. This takes reading."""
         names = [count.metric for count in self.source.metrics() if _RETURN.search(count.metric)]
         name = min(names, key=len, default="")
         parts = [series.value for series in self.source.scalars([name])]
@@ -49,6 +50,15 @@ class RunClues:
         sizes = abs(np.concatenate([np.empty(0), *parts]))
         sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
         return math.log10(sizes.max()) if len(sizes) > 4 else None
+
+    @cached_property
+    def logged_settings(self) -> set[tuple[str, float]]:
+        """Settings such as the learning rate that it logged, and that never changed. This takes reading."""
+        names = [count.metric for count in self.source.metrics() if _LOGGED_SETTING.fullmatch(count.metric)]
+        constant = (
+            own for own in self.source.scalars(names) if len(own.value) > 1 and np.ptp(own.value) == 0
+        )
+        return {(own.metric, float(np.float32(own.value[0]))) for own in constant}
 
 
 class Column(NamedTuple):

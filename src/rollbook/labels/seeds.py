@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from rollbook.labels.model import NUMBERED, PATH
 from rollbook.labels.paths import CUT, Cell, Doubt, RunPath, Verdict, doubts_of, grouped
 from rollbook.labels.vocabulary import SB3_EVENTS, names_algorithm
@@ -130,6 +132,8 @@ def _judge(column: list[Number], numbers: dict[RunPath, list[Number]]) -> Iterat
             verdict = Verdict.YES if _follow_stated_seeds(family) else Verdict.NO
         elif any(len(_values(group)) > 1 for group in family):
             verdict = _verdict(family, groups)
+            if verdict > Verdict.NO and first.kind != _MARKED and _log_other_settings(family):
+                verdict = Verdict.NO
         else:
             verdict = Verdict.YES if _values(members) <= seeds or _is_lone_seed(first) else Verdict.NO
         for one in members if verdict >= Verdict.LIKELY else ():
@@ -144,6 +148,17 @@ def _judge(column: list[Number], numbers: dict[RunPath, list[Number]]) -> Iterat
         is_other = verdict == Verdict.MAYBE and known and known != _values(members)
         if not (first.run.has_config or first.run.by_pattern or is_other):
             yield from doubts_of(verdict, "seed", [one.cell for one in members])
+
+
+def _log_other_settings(family: list[Group]) -> bool:
+    """People number their trials as they do their seeds. A few runs that have no config are looked into."""
+    for group in family[:3]:
+        logged = {
+            pair for one in group[:3] if not one.run.has_config for pair in one.run.clues.logged_settings
+        }
+        if len(logged) > len(dict(logged)):
+            return True
+    return False
 
 
 def _follow_stated_seeds(family: list[Group]) -> bool:
@@ -192,7 +207,10 @@ def _verdict(family: list[Group], groups: list[Group]) -> Verdict:
         if are_random or from_zero or (repeats and _are_counted(values)):
             return Verdict.YES
         is_likely = _are_counted(values) or (folder.isdecimal() and odd) or (0 in values and repeats)
-        return Verdict.LIKELY if is_likely else Verdict.MAYBE if could_be or (repeats and odd) else Verdict.NO
+        if is_likely:
+            return Verdict.LIKELY
+        are_evenly_spaced = len(values) > 2 and len(set(np.diff(sorted(values)))) == 1
+        return Verdict.MAYBE if could_be or are_evenly_spaced or (repeats and odd) else Verdict.NO
     if are_random or (from_zero and (len(values) > 2 or not has_algo)):
         return Verdict.YES if repeats and not has_algo else Verdict.LIKELY
     is_whole_name = folder == family[0][0].cell.text

@@ -22,6 +22,9 @@ _BUDGET = re.compile(
     r"t_max|(max|total|num)_(train_)?(episodes|iterations|frames))$",
     re.IGNORECASE,
 )
+# Epochs are a budget where the config gives their length. Else they may be PPO's passes over a batch.
+_EPOCHS = re.compile(r"(^|\.)((max|num|total)_)?epochs?$")
+_EPOCH_LENGTH = re.compile(r"steps?_per_epoch")
 _EXPERIMENT = re.compile(r"((exp|experiment)[._-]?)?name|experiment")
 _SIZES = re.compile(r"[(\[]?\d+([ ,x]+\d+)+[)\]]?")  # As in "1024,512", which is no date.
 _MOST_KEYS = 3  # in a name
@@ -31,7 +34,7 @@ def setting_keys(infos: Sequence[RunInfo], *, budgets: bool = True) -> list[str]
     """The settings that differ among runs. Without `budgets`, how long a run was meant to last is none."""
     infos = list({id(info): info for info in infos}.values())
     configs = [info.config for info in infos]
-    differing = [key for key in differing_keys(configs) if budgets or not _BUDGET.search(key)]
+    differing = [key for key in differing_keys(configs) if budgets or not _is_budget(key, configs[0])]
     keys = [key for key in differing if not is_incidental(key)]
     names = list(filter(_EXPERIMENT.fullmatch, differing))
     # A part of the method may go by any word, as in opt.name.
@@ -83,6 +86,15 @@ def setting_names(infos: Sequence[RunInfo], keys: Sequence[str]) -> list[str]:
     if needed > _MOST_KEYS:
         return [f"config {zlib.crc32(name.encode(errors='replace')):08x}" for name in names]
     return names
+
+
+def _is_budget(key: str, config: dict[str, Any]) -> bool:
+    if not _EPOCHS.search(key):
+        return bool(_BUDGET.search(key))
+    section = key.rpartition(".")[0]
+    return any(
+        own.rpartition(".")[0] == section for own in filter(_EPOCH_LENGTH.search, flatten_config(config))
+    )
 
 
 def _is_path_or_time(value: Any) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from rollbook.core.configs import flatten_config
+from rollbook.core.text import some_of
 from rollbook.labels.model import NUMBERED, PATH
 from rollbook.labels.paths import Doubt, RunPath, Verdict, doubts_of, grouped
 from rollbook.labels.settings import setting_keys, setting_names
@@ -63,6 +64,7 @@ def _tell_apart(group: list[Member]) -> Iterator[Doubt]:
             if _repeats_seed(alike):
                 for member in alike:
                     member.names = member.path.texts("setting")
+                yield from _judge_batches(alike)
             yield from _judge_unseeded(alike)
 
 
@@ -73,6 +75,21 @@ def _describes_itself(run: RunPath) -> bool:
 def _repeats_seed(members: list[Member]) -> bool:
     seeds = [member.info.seeds for member in members if member.info.seeds[0] is not None]
     return len(set(seeds)) < len(seeds)
+
+
+def _judge_batches(alike: list[Member]) -> Iterator[Doubt]:
+    """A time or an id that several seeds share may be a second launch of them, or another experiment."""
+    skipped = [
+        cell for one in alike if not one.path.has_config for cell in one.path.cells if cell.role == "skip"
+    ]
+    for column in grouped(skipped, lambda cell: cell.column):
+        uses = Counter(cell.text for cell in column)
+        if len(uses) > 1 and min(uses.values()) > 1:
+            yield Doubt(
+                f"{some_of(list(uses), 3)} are taken for launches of one experiment",
+                column[0].column,
+                "setting",
+            )
 
 
 def _judge_unseeded(alike: list[Member]) -> Iterator[Doubt]:

@@ -55,9 +55,10 @@ _SHORT_SEED = re.compile(r"_s(?P<seed>\d{1,18})$")
 
 _CLOCK = r"\d\d?(?:[-_:.hm]\d\d){1,2}s?(?:[._]\d{3,6})?"
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+_POWER_OF_TWO = "|".join(str(2**power) for power in range(17, 31))  # The size of a buffer is no id.
 # Times, and the ids that trackers and schedulers make up.
 STAMP = re.compile(
-    r"(?<![A-Za-z\d])(?<!\d\.)(?:"
+    rf"(?<![A-Za-z\d])(?<!\d\.)(?!(?:{_POWER_OF_TWO})(?![\da-f]))(?:"
     r"(?:offline-)?run-\d{8}_\d{6}-\w+"
     rf"|(?:20\d\d[-_.]\d\d?[-_.]\d\d?|\d\d[-_.]\d\d[-_.]20\d\d|20\d{{6}}|{_MONTH}[-_]?\d\d)"
     rf"(?:[-_T ]{{1,2}}(?:{_CLOCK}|\d{{6}}|\d{{4}}))?"
