@@ -16,7 +16,7 @@ from rollbook.query.rollouts import Rollouts
 _COLUMNS = 10
 
 
-def prompt_maps(scores: Scores, steps: Sequence[int] = ()) -> Iterator[tuple[str, str, PromptMap]]:
+def prompt_maps(scores: Scores, steps: Sequence[int] | None) -> Iterator[tuple[str, str, PromptMap]]:
     """Yields algo, env and the map of the metric's split. With `steps`, each checkpoint counts as an algo."""
     parts: dict[tuple[str, str], list[Rollouts]] = defaultdict(list)
     split, seeds = scores.dataset.name.partition("/")[0], scores.of_runs
@@ -35,7 +35,7 @@ def prompt_maps(scores: Scores, steps: Sequence[int] = ()) -> Iterator[tuple[str
     for (algo, env), every in parts.items():
         if not steps:
             yield algo, env, prompt_map(every, _COLUMNS)
-        for step in steps:
+        for step in steps or ():
             if not (there := [own for part in every if len(own := part.at_step(step))]):
                 known = some_of(np.unique(every[0].step).tolist(), 12)
                 raise ValueError(f"{algo} has no {split} rollouts at step {step}, but at {known}.")

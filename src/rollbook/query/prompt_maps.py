@@ -37,7 +37,7 @@ class PromptMap:
         return np.lexsort((np.nanmean(self.values, axis=1), places)) if len(self.codes) else np.arange(0)
 
     def ids(self, rows: np.ndarray | slice) -> list[int | str]:
-        wanted, found = self.codes[rows], {}
+        wanted, found = self.codes[rows], dict[float, int | str]()
         for part in self.parts:
             places = np.flatnonzero(np.isin(part.prompt_codes, np.setdiff1d(wanted, list(found))))
             codes, firsts = np.unique(part.prompt_codes[places], return_index=True)

@@ -192,7 +192,7 @@ def drift(steps: np.ndarray, values: np.ndarray, sign: int = 1, *, by_ratio: boo
         low = int(levels.argmin())
         if (gain := levels[-1] - levels[low]) > _DRIFT_ERRORS * noise * np.sqrt(2 / width):
             # The line through the points at which it passes a quarter and a half of the way leads back.
-            passed = (np.cumsum(levels[low] + gain / part - curve[low:]).argmax() for part in (4, 2))
+            passed = (int(np.cumsum(levels[low] + gain / part - curve[low:]).argmax()) for part in (4, 2))
             begin = low + max(0, 2 * next(passed) - next(passed))
             return Change(int(steps[begin]), float(plain[low]), float(plain[-1]) + 0.0)
     return None

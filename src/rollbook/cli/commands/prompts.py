@@ -21,7 +21,7 @@ def command(
     from rollbook.analysis.prompts import prompt_differences, prompt_maps, prompt_table
 
     with options.analyzing(paths, **given) as analysis:
-        maps = [(*key, own, prompt_table(own)) for *key, own in prompt_maps(analysis.scored, at or ())]
+        maps = [(algo, env, own, prompt_table(own)) for algo, env, own in prompt_maps(analysis.scored, at)]
     pairs = [
         (a[0], b[0], a[1], prompt_differences(a[3], b[3])) for a, b in combinations(maps, 2) if a[1] == b[1]
     ]

@@ -49,7 +49,7 @@ def aggregates_caption(analysis: Analysis) -> str:
 def comparison_intervals(analysis: Analysis) -> str:
     count = len(analysis.comparisons)
     exception = " (Welch's t against a printed mean)" if analysis.scored.printed else ""
-    words = interval_words(analysis.comparison.method) + exception
     if analysis.comparison.offsets is not None:
-        words = f"{analysis.study.level * 100:g}% intervals ({analysis.comparison.interval_words})"
+        exception = f" (for differences, {analysis.comparison.interval_words})"
+    words = interval_words(analysis.comparison.method) + exception
     return words + f", corrected for {count} comparisons" * (count > 1)
