@@ -2,10 +2,12 @@
 
 import json
 import math
+import shutil
 import time
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import rollbook
@@ -199,6 +201,26 @@ def test_settings_are_never_averaged(tmp_path, capsys):
     )
     assert set(analyze(tmp_path, by=["algo"]).per_env["algo"]) == {"base", "ours"}
     assert set(analyze(tmp_path, methods=[{"label": "ours"}]).per_env["algo"]) == {"ours"}
+
+
+@pytest.mark.parametrize("settings", [2, 9])
+def test_a_first_study_and_its_supplement_keep_the_table(tmp_path, capsys, settings):
+    for setting, seed in np.ndindex(settings, 3):
+        train(tmp_path / "runs", "a", seed, top=10.0 * setting, config={"lr": setting}, steps=3)
+    (printed := tmp_path / "printed.csv").write_text("algo,env,mean,std,n\ncurl,E,50,5,10\n")
+    expected = analyze([tmp_path / "runs", printed]).per_env.set_index("algo").sort_index()
+    command(capsys, "init", tmp_path / "runs", printed, "-o", tmp_path / "study.toml")
+    command(capsys, "pack", tmp_path / "study.toml", "-o", tmp_path / "packed.zip")
+    shutil.unpack_archive(tmp_path / "packed.zip", tmp_path / "packed")
+    for file in ("study.toml", "packed/study.toml"):
+        found = rows(analysis_of(rollbook.Study.load(tmp_path / file))).sort_index()
+        pd.testing.assert_frame_equal(found, expected)
+
+
+def test_few_seeds_on_raw_scores_are_shown_by_their_values(tmp_path, capsys):
+    for seed in range(3):
+        train(tmp_path, "a", seed, top=100 + 50 * seed)
+    assert "97, 147, 197" in command(capsys, "table", tmp_path).out
 
 
 def test_a_sweep_is_shown_by_its_tuned_best(tmp_path, capsys):

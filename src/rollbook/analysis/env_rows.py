@@ -29,8 +29,10 @@ def env_caption(comparison: Comparison) -> str:
     test = "Welch's t test" + (", or the paired one between the same runs" if table["paired"].any() else "")
     if comparison.offsets is not None:
         test = "a t test over seeds and paired prompts, which with one seed is about the two models only"
-    lower = " Lower is better." if study.score_better == "lower" else ""
+    notes = " Lower is better." if study.score_better == "lower" else ""
+    if comparison.scores.all["unfinished"].any():
+        notes += " A verdict must also stand with the unfinished runs at the worst."
     return (
         f"Differences in the mean score ({comparison.scores.words}), each with its own "
-        f"{study.level * 100:g}% interval, by {test}. The p-values are corrected for all the rows.{lower}"
+        f"{study.level * 100:g}% interval, by {test}. The p-values are corrected for all the rows.{notes}"
     )

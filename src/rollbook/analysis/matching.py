@@ -28,7 +28,7 @@ _ON_ALGO = ("algo", "algo!=")
 
 def chosen_runs(study: Settings, runs: Runs, found: list[Finding] | None = None) -> Runs:
     """Filters the runs, and gives them their methods' labels. A filter on the algo may name either."""
-    runs = runs.with_expressions(study.expressions)
+    runs = _under_named_settings(study, runs.with_expressions(study.expressions))
     if study.without:
         runs = runs.of([view for view in runs.members if view.id not in study.without])
     if where := _common_filter(study):
@@ -52,6 +52,15 @@ def chosen_runs(study: Settings, runs: Runs, found: list[Finding] | None = None)
         noted.append(finding("shared-runs", message, shared))
     deliver(noted, found)
     return runs.of(views)
+
+
+def _under_named_settings(study: Settings, runs: Runs) -> Runs:
+    """A filter may name a row of a table, such as "ppo lr=0.1", which runs get once their settings part."""
+    wanted = [one for one in (*conditions(study.where), *_of_methods(study)) if one.subject == "algo"]
+    names = {str(name) for one in wanted for name in listed(one.value) if "=" in str(name)}
+    if not names or names <= set(map(groups.shown_algo, runs.infos([]))):
+        return runs
+    return runs.with_settings_apart()
 
 
 def whole_runs(study: Settings, runs: Runs, found: list[Finding] | None = None) -> Runs:
@@ -120,6 +129,7 @@ def unmatched(study: Settings, runs: Runs, scores: pd.DataFrame | None) -> list[
     """A message for each of the study's methods and envs that nothing matches, before any filter."""
     if not study.methods and not study.envs:
         return []
+    runs = _under_named_settings(study, runs)
     infos = runs.infos([])
 
     def values(key: str) -> set[str]:
@@ -225,7 +235,7 @@ def _joined_variants(method: MethodSettings, keys: Iterable[str], views: list[Ru
         if not info.excluded:
             together[groups.SeedRun(info, None, 0).group(by)].append(info)
     if infos := [one for own in together.values() if len({one.variant for one in own}) > 1 for one in own]:
-        names = sorted({groups.SeedRun(info, None, 0).value("algo") for info in infos})
+        names = sorted({groups.shown_algo(info) for info in infos})
         message = (
             f"The method {method.label} averages runs that are otherwise kept apart: {some_of(names)}. "
             "Its `where` can name one of them as the algo."
@@ -240,8 +250,7 @@ def _matching(method: MethodSettings, runs: Runs) -> list[RunView]:
     except KeyError:  # Only runs that a filter has left out have the key.
         return []
     # "ppo" also matches the runs that are shown as "ppo big", unless some are shown as plain "ppo".
-    shown = [groups.SeedRun(view.info, None, 0).value("algo") for view in views]
-    return [view for view, name in zip(views, shown, strict=True) if name == where.get("algo")] or views
+    return [view for view in views if groups.shown_algo(view.info) == where.get("algo")] or views
 
 
 def _rows_where(scores: pd.DataFrame, where: Mapping[str, Any]) -> pd.DataFrame:

@@ -48,7 +48,10 @@ class Interval(NamedTuple):
             return f"± {self._written([self.high - self.value])[0]}"
         if ends := self.texts()[1:]:
             return f"[{', '.join(ends)}]"
-        return f"({', '.join(self._written(self.seeds))})" if self.seeds else ""
+        return f"({self.listed(self.seeds)})" if self.seeds else ""
+
+    def listed(self, numbers: Iterable[float]) -> str:
+        return ", ".join(self._written(numbers))
 
     def __str__(self) -> str:
         return " ".join(filter(None, [self.texts()[0], self.spread()]))

@@ -144,6 +144,17 @@ class Scores:
         }
 
     @cached_property
+    def seed_values(self) -> dict[tuple[str, str], str]:
+        """The seeds' own scores in order, for the rows whose interval has no assured level."""
+        if self.rule.is_time or self.dataset.study.spread != "ci":
+            return {}
+        return {
+            (algo, env): self.rounded[algo, env].listed(np.sort(own))
+            for (algo, env), own in self.values.items()
+            if len(own) > 2 and np.ptp(own) and not means.holds(len(own), self.measure.limits(env))
+        }
+
+    @cached_property
     def notes(self) -> list[str]:
         """The sentences that a table of `per_env` needs beneath it."""
         table = self.per_env
@@ -151,15 +162,13 @@ class Scores:
             return [
                 "Seeds that never got there are censored. An infinite value lies past the end of the runs."
             ]
-        has_interval, limits = table["low"].notna(), table["env"].map(self.measure.limits)
         is_interval = self.dataset.study.spread == "ci"
-        has_interval &= is_interval
         sentences = {
             "A seed that diverged counts with its env's worst over all of training.": table["diverged"].any(),
             "Unfinished runs that are short of the budget have no score.": table["unfinished"].any(),
             "Two seeds are shown as their two values.": is_interval and table["n"].eq(2).any(),
             "Seeds that all agree give no interval.": (table["n"].gt(2) & table["low"].isna()).any(),
-            means.FEW_SEEDS_NOTE: not all(map(means.holds, table["n"][has_interval], limits[has_interval])),
+            means.FEW_SEEDS_NOTE: self.seed_values,
         }
         return [sentence for sentence, applies in sentences.items() if applies]
 

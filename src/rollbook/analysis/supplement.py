@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import IO, Any
 
 import numpy as np
+import pandas as pd
 
 from rollbook.analysis.private_names import folder_variants, neutral_names, users_and_hosts
 from rollbook.analysis.results import Analysis
@@ -31,8 +32,9 @@ from rollbook.query.reduce.scoring import losses_of, seeds_that_blew_up
 from rollbook.query.reduce.seeds import may_be_unfinished
 from rollbook.query.rollouts import SUCCESS_COLUMNS
 from rollbook.query.run_view import RunView, taken
+from rollbook.stats.moments import COUNT, SPREAD, is_summary
 
-_POINTS, _SCORES = f"runs{packed.SUFFIX}", "scores.csv"
+_POINTS, _SCORES, _PRINTED = f"runs{packed.SUFFIX}", "scores.csv", "printed.csv"
 _READ_ME = """A study and the points behind its results. With rollbook installed, this writes them again:
 
     rollbook report study.toml
@@ -65,9 +67,8 @@ def pack(analysis: Analysis, file: IO[bytes]) -> int:
         )
         packed.write(points, zip(_renamed(infos, hidden), stretches, strict=True))
         files[_POINTS] = points.getvalue()
-    if (rows := analysis.dataset.published) is not None:
-        scores = rows[["algo", "env", "seed", "score"]].replace(hidden)
-        files[_SCORES] = safe_cells(scores).to_csv(index=False).encode()
+    for name, rows in _tables(analysis).items():
+        files[name] = safe_cells(rows.replace(hidden)).to_csv(index=False).encode()
     files["study.toml"] = written(_renamed(alone, hidden)).encode()
     with zipfile.ZipFile(file, "w") as archive:
         for name, content in files.items():
@@ -75,6 +76,17 @@ def pack(analysis: Analysis, file: IO[bytes]) -> int:
             entry.external_attr = 0o644 << 16
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
     return len({run.info.id for run in runs})
+
+
+def _tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
+    """Printed means have a file of their own, as beside a seed column a spread is one between episodes."""
+    if (rows := analysis.dataset.published) is None:
+        return {}
+    tables = {
+        _SCORES: rows[~is_summary(rows)].filter(["algo", "env", "seed", "score"]),
+        _PRINTED: rows[is_summary(rows)].filter(["algo", "env", "score", SPREAD, COUNT]),
+    }
+    return {name: own for name, own in tables.items() if len(own)}
 
 
 def _alone(analysis: Analysis, runs: list[_Run], infos: list[RunInfo]) -> tuple[Settings, dict[str, str]]:
@@ -97,7 +109,7 @@ def _alone(analysis: Analysis, runs: list[_Run], infos: list[RunInfo]) -> tuple[
         ),
         sources=[
             *[SourceSettings(_POINTS, as_scores=False)] * bool(runs),
-            *[SourceSettings(_SCORES, as_scores=True)] * (rows is not None),
+            *(SourceSettings(name, as_scores=True) for name in _tables(analysis)),
         ],
         envs=[env for env in study.envs if env in envs],
         methods=methods,
@@ -110,7 +122,7 @@ def _alone(analysis: Analysis, runs: list[_Run], infos: list[RunInfo]) -> tuple[
     views = [view for run in runs for view in list(run.views.values())[:1]]
     paths = [*map(str, study.paths), *(source.path for source in study.sources)]
     names = {*users_and_hosts(views, paths), *folder_variants(run.info for run in runs)}
-    parts, hidden = neutral_names(texts - {_POINTS, _SCORES}, names)
+    parts, hidden = neutral_names(texts - {_POINTS, _SCORES, _PRINTED}, names)
     if parts:
         shown = some_of([f"{part} is {name}" for part, name in parts.items()])
         advice = "To choose the names, give the methods labels in the study."

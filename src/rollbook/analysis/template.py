@@ -51,20 +51,18 @@ def first_study(analysis: Analysis, file: Path) -> str:
         "",
         "# These methods, in this order. A label may hold maths, as in '$\\beta$-VAE'.",
     ]
-    shown = {groups.SeedRun(info, None, 0).value("algo") for info in infos}
+    shown, styles = set(map(groups.shown_algo, infos)), analysis.dataset.styles
     shown |= set(() if analysis.dataset.published is None else analysis.dataset.published["algo"])
+    tuned = analysis.dataset.tuning.methods if analysis.dataset.tuning else {}
     for algo in sorted(shown):
         lines += ["[[methods]]", line("label", algo), line("where", {"algo": algo})]
-        own = [info for info in infos if groups.SeedRun(info, None, 0).value("algo") == algo]
-        if keys := [key for key in setting_keys(own) if key not in study.by]:
-            lines.append(
-                f"# Its runs differ in {some_of(list(map(repr, keys)))}: choose with `where`, or with `tune`."
-            )
-        lines += (
-            [line("color", analysis.dataset.styles[algo].colour)]
-            if algo in analysis.dataset.styles and len(shown) <= 6
-            else []
-        )
+        own = [info for info in infos if groups.shown_algo(info) == algo]
+        if algo in tuned:
+            lines.append(line("tune", tuned[algo].method.tune))
+        elif keys := [repr(key) for key in setting_keys(own) if key not in study.by]:
+            lines.append(f"# Its runs differ in {some_of(keys)}: choose with `where`, or with `tune`.")
+        if algo in styles and len(shown) <= 6:
+            lines.append(line("color", styles[algo].colour))
         lines += ["# highlight = true", ""]
     figure = [
         "[[figures]]",

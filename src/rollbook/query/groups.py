@@ -65,9 +65,9 @@ class SeedRun:
         found = lookup(self.info, self.seed, key)
         if key in self.info.facts and isinstance(found, str):
             return found[: GROUPED_BY_CHARACTERS.get(key.removeprefix("run."))]
-        if key == "algo" and self.info.variant:
-            return " ".join(filter(None, [found, self.info.variant]))
-        if found is None and key in ("algo", "env"):
+        if key == "algo":
+            return shown_algo(self.info)
+        if found is None and key == "env":
             return UNKNOWN
         return config_text(found) if isinstance(found, (list, dict)) or found != found else found
 
@@ -78,6 +78,11 @@ class SeedRun:
         ):
             run = SeedRun(replace(self.info, variant=None), self.seed, self.last_step)
         return tuple(map(run.value, by))
+
+
+def shown_algo(info: RunInfo) -> str:
+    """Its algo with its variant, as results name it."""
+    return " ".join(filter(None, [info.algo, info.variant])) or UNKNOWN
 
 
 def seed_runs(views: Iterable[RunView]) -> list[SeedRun]:

@@ -12,10 +12,7 @@ from rollbook.stats.limits import UNKNOWN, Limits
 FEWEST_SEEDS = 3
 # From so many seeds, a kind of run that matters to the mean has seldom gone unseen.
 _AMPLE_SEEDS = 10
-FEW_SEEDS_NOTE = (
-    f"Under {_AMPLE_SEEDS} seeds, an interval on raw scores has no assured level: "
-    "it cannot allow for a kind of run, such as a failure, that no seed showed."
-)
+FEW_SEEDS_NOTE = f"Under {_AMPLE_SEEDS} seeds, an interval on raw scores has no assured level."
 # The arm on the side of the tail grows by this much for each unit of skewness, and less with many seeds.
 _PER_SKEWNESS, _FADING_FROM = 0.5, 8
 # Scores that have a floor and no ceiling are taken to be at least this skewed, with a shorter arm below.

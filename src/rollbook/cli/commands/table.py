@@ -44,6 +44,8 @@ def command(paths: options.Paths, as_json: options.AsJson = False, **given: Any)
     columns: list[list[Any]] = [["env", *(env for _, env in groups)], ["algo", *(algo for algo, _ in groups)]]
     for one in analyses:
         columns += _columns(one, groups, one.name if analysis.others else "score")
+    if (values := analysis.scored.seed_values) and not analysis.others:
+        columns.append(["values", *(values.get(group, "") for group in groups)])
     header, *body = zip(*columns, strict=True)
     print_table(header, body)
     words = [
