@@ -315,6 +315,21 @@ def test_a_cost_is_better_when_lower(tmp_path, capsys):
     assert analyze(tmp_path, metric="eval/cost", better="higher").scores["score"].min() == 0
 
 
+@pytest.mark.parametrize("name", ["spent", "twice", "saved"])
+def test_a_named_expression_has_the_direction_of_its_text(tmp_path, name):
+    for seed in range(4):
+        train(tmp_path, "cheap", seed, metric="cost", steps=3)
+        train(tmp_path, "dear", seed, metric="cost", steps=3, top=500)
+    named = {"spent": "cumsum(cost)", "twice": "2 * spent", "saved": "- spent"}
+    assert analyze(tmp_path, metric=name, expressions=named).comparisons[0].better == "cheap"
+
+
+def test_diff_leaves_unfinished_runs_out_of_a_group_s_score(tmp_path, capsys):
+    for seed in range(4):
+        train(tmp_path, "a", seed, **({"steps": 6, "error": OSError()} if seed == 3 else {}))
+    assert f"{102 * FINAL:g}" in command(capsys, "diff", tmp_path, "seed<2", "seed>=2").out
+
+
 def test_min_max_runs_from_the_worst_of_training_to_the_best_score(tmp_path):
     for env in "EF":
         for seed in range(3):

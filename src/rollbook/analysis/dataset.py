@@ -120,7 +120,8 @@ def dataset_of(
 
 def _directed(study: Settings, metric: str | None) -> Settings:
     """Puts the direction that the metric's name implies into the study, where every result reads it."""
-    return replace(study, better="lower") if not study.better and direction_of(metric) == "lower" else study
+    direction = direction_of(metric, study.better, tuple(study.expressions.items()))
+    return replace(study, better=direction) if direction == "lower" else study
 
 
 def _tuning(

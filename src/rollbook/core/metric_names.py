@@ -2,7 +2,7 @@
 
 import re
 
-from rollbook.core.expressions import Term, expression_of
+from rollbook.core.expressions import Definitions, Term, expression_of
 
 _COSTS = {"cost", "costs", "err", "error", "errors", "loss", "losses", "regret", "regrets"}
 _COSTS |= {"mae", "mse", "nll", "perplexity", "rmse"}
@@ -36,9 +36,9 @@ def names_another_quantity(metric: str) -> bool:
     return bool(_words(metric) & _LENGTHS) or names_a_cost(metric) or names_a_rate(metric)
 
 
-def _expression(metric: str | None) -> Term | None:
+def _expression(metric: str | None, definitions: Definitions = ()) -> Term | None:
     """A name such as "Train / Loss" is no quotient."""
-    return None if not metric or _SECTION.match(metric) else expression_of(metric)
+    return None if not metric or _SECTION.match(metric) else expression_of(metric, definitions)
 
 
 def _leading_name(term: Term) -> str | None:
@@ -49,8 +49,8 @@ def _leading_name(term: Term) -> str | None:
     return _leading_name(term.operands[1] if term.kind in ("+", "*") and first.kind == "number" else first)
 
 
-def names_a_cost(metric: str | None) -> bool:
-    term = _expression(metric)
+def names_a_cost(metric: str | None, definitions: Definitions = ()) -> bool:
+    term = _expression(metric, definitions)
     words = _words(_leading_name(term) if term else metric)
     return bool(words & _COSTS) and not words & _TURNED_ROUND
 
@@ -61,8 +61,9 @@ def names_a_rate(metric: str | None) -> bool:
     return (bool(words & _RATES) or {"win", "rate"} <= words) and not words & (_NOT_RATES | _COSTS)
 
 
-def direction_of(metric: str | None, better: str | None = None) -> str:
+def direction_of(metric: str | None, better: str | None = None, definitions: Definitions = ()) -> str:
     """Unless `better` says otherwise, "lower" for a cost, loss, error or regret, and else "higher"."""
     if better is not None:
         return better
-    return "lower" if names_a_cost(metric) else "higher"
+    # A named expression is a cost by its own name, or by that of what it is made from.
+    return "lower" if names_a_cost(metric) or names_a_cost(metric, definitions) else "higher"

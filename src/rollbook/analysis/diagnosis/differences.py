@@ -187,5 +187,5 @@ def _scores(first: Runs, second: Runs) -> Pairs:
             with suppress(KeyError):  # Only excluded runs have it.
                 frame = runs.score_seeds(name, ScoreRule(), ["algo", "env"], None, []).frame
                 for labels, own in frame.assign(metric=name).groupby([*keys, "metric"]):
-                    side[" ".join(labels)] = float(own["score"].mean(skipna=False))
+                    side[" ".join(labels)] = float(own["score"][~own["unfinished"]].mean(skipna=False))
     return {name: (sides[0].get(name), sides[1].get(name)) for name in sorted(sides[0] | sides[1])}

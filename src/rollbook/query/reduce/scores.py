@@ -93,7 +93,7 @@ def score_seeds(
     sides: Sides | None = None,
 ) -> SeedScores | None:
     """Returns None if no run has the metric. By default every group is compared with every other."""
-    rule = replace(rule, better=direction_of(str(metric), rule.better))
+    rule = replace(rule, better=direction_of(str(metric), rule.better, views[0].definitions if views else ()))
     is_listing = not _LISTING_KEYS.isdisjoint(by)
     # Whichever kind is the score, the runs are read in one way, so that the cache serves them all.
     reading = replace(rule, hows=tuple(sorted(rule.hows, key=lambda how: (how in SCORE_KINDS, how))))
