@@ -60,6 +60,7 @@ nav:
       - guides/sweep.md
       - guides/launch.md
       - guides/diverged-seed.md
+      - guides/language-model.md
       - guides/paper.md
       - guides/reviewer.md
   - Reference:
