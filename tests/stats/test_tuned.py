@@ -23,7 +23,7 @@ def best(scores, statistic="mean", **options):
 
 
 def ranking(scores):
-    return Ranking(checked_settings(scores, False), Criterion("mean", Method(500, 0.95, "calibrated", 0)))
+    return Ranking(checked_settings(scores, False, []), Criterion("mean", Method(500, 0.95, "calibrated", 0)))
 
 
 # Setting 0 wins by its last seed alone. Without that seed setting 1 wins, and scores 0.3 on it.

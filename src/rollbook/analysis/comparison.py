@@ -185,14 +185,9 @@ class Comparison:
     def rankings(self) -> dict[str, dict[str, float]]:
         """Each method's IQM under each kind of score, the study's own first."""
         dataset, frame = self.scores.dataset, self.scores.counted
-        # Another kind of score would have chosen other settings.
-        if (
-            dataset.runs is None
-            or dataset.tuning
-            or self.scores.rule.is_time
-            or not self.shared
-            or len(self.algos) < 2
-        ):
+        # Another kind of score would have chosen other settings of a tuned method.
+        has_other_kinds = dataset.runs is not None and not dataset.tuning and not self.scores.rule.is_time
+        if not (has_other_kinds and self.shared and len(self.algos) > 1):
             return {}
         own, *others = self.scores.rule.hows
         found = {own: _iqm(self.normalized)}
@@ -211,11 +206,8 @@ def comparison_of(scores: Scores, **options: Any) -> Comparison:
         raise ValueError(
             f"No seed has a score: every {dataset.name} is NaN or infinite, or its run is unfinished."
         )
-    if (
-        lost := set(scores.all["algo"])
-        .difference(counted["algo"])
-        .intersection([*study.algos, study.baseline])
-    ):
+    unscored = set(scores.all["algo"]) - set(counted["algo"])
+    if lost := unscored & {*study.algos, study.baseline}:
         raise ValueError(f"{some_of(sorted(lost))} has no score yet, as all its runs are unfinished.")
     with placing(study, "algos" if study.algos else "baseline"):
         named = select(counted, [*study.algos, *filter(None, [study.baseline])])

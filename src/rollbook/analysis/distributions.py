@@ -10,7 +10,6 @@ import numpy as np
 from rollbook.analysis.curves import Curves
 from rollbook.analysis.seed_lines import Line, seed_lines
 from rollbook.query.groups import SeedRun
-from rollbook.query.reduce.curves import Binned
 
 QUANTILES = (0.1, 0.5, 0.9)
 # Fewer values than this in a column show only noise.
@@ -51,20 +50,13 @@ def distributions(curves: Curves, *, whole_range: bool = False) -> list[Distribu
     if not (everyone := [line for lines in grouped.values() for line in lines]):
         return []
     low, high = (-np.inf, np.inf) if whole_range else _fences(everyone)
-    edges = _level_edges(
-        [line.value[(line.value >= low) & (line.value <= high)] for line in everyone], _LEVELS
-    )
-    return [
-        _distribution(
-            lines, _holds_episodes(group, curves.dataset.name), _column_edges(lines, _COLUMNS), edges
-        )
-        for group in curves.groups
-        if (lines := grouped.get(group.group))
-    ]
-
-
-def _holds_episodes(group: Binned, metric: str) -> bool:
-    return all(view.points(metric).from_episodes for view, _ in group.parts)
+    edges = _level_edges([line.value[(line.value >= low) & (line.value <= high)] for line in everyone])
+    found = []
+    for group in curves.groups:
+        if lines := grouped.get(group.group):
+            is_of_episodes = all(view.points(curves.dataset.name).from_episodes for view, _ in group.parts)
+            found.append(_distribution(lines, is_of_episodes, edges))
+    return found
 
 
 def _fences(lines: list[Line]) -> tuple[float, float]:
@@ -84,29 +76,25 @@ def _fences(lines: list[Line]) -> tuple[float, float]:
     return low - reach, high + reach
 
 
-def _is_beyond(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    return (values < edges[0]) | (values > edges[-1])
-
-
-def _level_edges(values: list[np.ndarray], levels: int) -> np.ndarray:
+def _level_edges(values: list[np.ndarray]) -> np.ndarray:
     low, high = min(own.min() for own in values), max(own.max() for own in values)
     if low == high or all((own == np.round(own)).all() for own in values):
         # Levels that hold unequally many whole numbers would show stripes.
-        width = max(np.ceil((high / levels - low / levels) + 1 / levels), 1, abs(high) * 1e-9)
+        width = max(np.ceil((high / _LEVELS - low / _LEVELS) + 1 / _LEVELS), 1, abs(high) * 1e-9)
         return low - 0.5 + width * np.arange((high / width - low / width) // 1 + 2)
-    share = np.linspace(0, 1, levels + 1)
+    share = np.linspace(0, 1, _LEVELS + 1)
     return low * (1 - share) + high * share
 
 
-def _column_edges(lines: list[Line], columns: int) -> np.ndarray:
+def _column_edges(lines: list[Line]) -> np.ndarray:
     x = np.concatenate([line.x for line in lines]).astype(np.float64)
     distinct = np.unique(x)
     if len(distinct) == 1:
         return distinct[0] + np.array([-0.5, 0.5])
-    if len(distinct) <= columns and len(x) >= 2 * len(distinct):  # A column for each evaluation.
+    if len(distinct) <= _COLUMNS and len(x) >= 2 * len(distinct):  # A column for each evaluation.
         middles = (distinct[1:] + distinct[:-1]) / 2
         return np.concatenate([[2 * distinct[0] - middles[0]], middles, [2 * distinct[-1] - middles[-1]]])
-    count = min(columns, len(distinct), max(len(x) // _VALUES_PER_COLUMN, 5))
+    count = min(_COLUMNS, len(distinct), max(len(x) // _VALUES_PER_COLUMN, 5))
     return np.linspace(distinct[0], distinct[-1], count + 1)
 
 
@@ -114,15 +102,14 @@ def _place(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return np.searchsorted(edges[1:-1], values, "right")
 
 
-def _distribution(
-    lines: list[Line], is_of_episodes: bool, x_edges: np.ndarray, value_edges: np.ndarray
-) -> Distribution:
+def _distribution(lines: list[Line], is_of_episodes: bool, value_edges: np.ndarray) -> Distribution:
+    x_edges = _column_edges(lines)
     width, height = len(x_edges) - 1, len(value_edges) - 1
     places = [_place(line.x, x_edges) for line in lines]
     # A seed with many short episodes in a column weighs no more there than another.
     weights = np.concatenate([1 / np.bincount(own)[own] for own in places])
     column, value = np.concatenate(places), np.concatenate([line.value for line in lines])
-    beyond = _is_beyond(value, value_edges)
+    beyond = (value < value_edges[0]) | (value > value_edges[-1])
     cells = np.bincount(column * height + _place(value, value_edges), weights * ~beyond, width * height)
     cells = cells.reshape(width, height)
     counts = np.bincount(column, minlength=width)

@@ -25,11 +25,8 @@ def in_aggregate(analysis: Analysis, statistic: str) -> set[str]:
     values = table[table["statistic"] == statistic].set_index("algo")["value"]
     if statistic != "mean" and is_summary(analysis.normalized).any():
         return set()  # Only means can be compared then.
-    best = (
-        values.idxmin()
-        if analysis.comparison.lower_is_better or statistic == "optimality_gap"
-        else values.idxmax()
-    )
+    is_least_best = analysis.comparison.lower_is_better or statistic == "optimality_gap"
+    best = values.idxmin() if is_least_best else values.idxmax()
     if statistic == study.statistic and (study.baseline in (None, best) or len(values) == 2):
         verdicts = analysis.comparisons
     else:

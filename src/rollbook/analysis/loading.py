@@ -10,7 +10,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from rollbook.analysis.study.settings import Settings, SourceSettings
-from rollbook.core import findings
 from rollbook.core.findings import Finding
 from rollbook.core.model import OWN_FORMAT
 from rollbook.core.text import some_of, suggest
@@ -35,12 +34,6 @@ Results: TypeAlias = "Runs | pd.DataFrame | Mapping[str, Any] | Opened"
 
 # A log that lacks a step column also reads as a score table, with such columns for its envs.
 _LOGGED = re.compile(r"(?<![a-z])(rewards?|returns?|loss|steps?|episodes?|epoch|iteration)(?![a-z])", re.I)
-
-
-def load_runs(study: Settings, **loading: Any) -> Runs:
-    opened = load_results(study, runs_to_come=True, **loading)
-    findings.warn(opened.findings)
-    return opened.runs
 
 
 def load_results(study: Settings, *, runs_to_come: bool = False, **loading: Any) -> Opened:

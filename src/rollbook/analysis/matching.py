@@ -133,7 +133,7 @@ def unmatched(study: Settings, runs: Runs, scores: pd.DataFrame | None) -> list[
     infos = runs.infos([])
 
     def values(key: str) -> set[str]:
-        found = {groups.SeedRun(info, seed, 0).value(key) for info in infos for seed in info.seeds} - {None}
+        found = {groups.SeedRun(info, seed).value(key) for info in infos for seed in info.seeds} - {None}
         return set(
             map(config_text, found | (set(scores[key]) if scores is not None and key in scores else set()))
         )
@@ -233,7 +233,7 @@ def _joined_variants(method: MethodSettings, keys: Iterable[str], views: list[Ru
     together = defaultdict(list)
     for info in (view.info for view in views):
         if not info.excluded:
-            together[groups.SeedRun(info, None, 0).group(by)].append(info)
+            together[groups.SeedRun(info).group(by)].append(info)
     if infos := [one for own in together.values() if len({one.variant for one in own}) > 1 for one in own]:
         names = sorted({groups.shown_algo(info) for info in infos})
         message = (

@@ -6,11 +6,11 @@ import os
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from rollbook.analysis import loading as sources
-from rollbook.analysis import matching as selection
+from rollbook.analysis.loading import Results, load_results, opened_of
+from rollbook.analysis.matching import whole_runs
 from rollbook.analysis.study.schema import Section, keys_of
 from rollbook.analysis.study.settings import MetricSettings, Settings
-from rollbook.core import filters, notebook
+from rollbook.core import filters, findings, notebook
 from rollbook.core.text import suggest
 from rollbook.query import Runs
 
@@ -104,9 +104,11 @@ class Study(Settings):
         Raises:
             FileNotFoundError: A path does not exist.
         """
-        return selection.whole_runs(self, sources.load_runs(self, **loading))
+        opened = load_results(self, runs_to_come=True, **loading)
+        findings.warn(opened.findings)
+        return whole_runs(self, opened.runs)
 
-    def analyze(self, results: sources.Results | None = None, **loading: Any) -> Analysis:
+    def analyze(self, results: Results | None = None, **loading: Any) -> Analysis:
         """Answers the question.
 
         Args:
@@ -122,7 +124,7 @@ class Study(Settings):
         from rollbook.analysis.dataset import dataset_of
         from rollbook.analysis.results import Analysis
 
-        return Analysis(dataset_of(self, sources.opened_of(self, results, **loading)), warns=True)
+        return Analysis(dataset_of(self, opened_of(self, results, **loading)), warns=True)
 
     def _repr_html_(self) -> str:
         rows = []
@@ -142,7 +144,7 @@ def is_study_file(path: str) -> bool:
     return path.lower().endswith(".toml") and not os.path.isdir(path)
 
 
-def study_of(subject: Any, **options: Any) -> tuple[Study, sources.Results | None]:
+def study_of(subject: Any, **options: Any) -> tuple[Study, Results | None]:
     """For functions that take a study, its file, paths, runs or scores. The options override a study's."""
     if isinstance(subject, Study):
         return subject.changed(**options), None

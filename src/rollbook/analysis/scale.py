@@ -47,11 +47,8 @@ class Measure(NamedTuple):
         return limits_of(self.name, env, self.is_return)
 
     def suite(self, scores: pd.DataFrame) -> str | None:
-        modes = (
-            {str(info.config.get("distribution_mode")) for info in self.runs.infos([])}
-            if self.runs
-            else set()
-        )
+        infos = self.runs.infos([]) if self.runs else []
+        modes = {str(info.config.get("distribution_mode")) for info in infos}
         return suite_scale(scores, self.name, self.is_return, modes.pop() if len(modes) == 1 else None)
 
 
@@ -64,9 +61,8 @@ class Scale(NamedTuple):
     def adjective(self) -> str:
         if self.kind in SUITES:
             return SUITES[self.kind].adjective
-        return {"minmax": "min–max normalised ", "table": "normalised ", "given": "normalised "}.get(
-            self.kind, ""
-        )
+        adjectives = {"minmax": "min–max normalised ", "table": "normalised ", "given": "normalised "}
+        return adjectives.get(self.kind, "")
 
     @property
     def sentence(self) -> str:

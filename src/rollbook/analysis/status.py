@@ -219,12 +219,11 @@ def _short_of_budget(study: Settings, runs: Runs) -> set[str]:
         for info in (infos := runs.infos([])):
             key = info.algo, info.variant, info.env
             longest[key] = max(longest[key], info.last_step or 0)
-        early = (
-            one
-            for one in infos
+        return {
+            one.id
+            for one in filter(may_be_unfinished, infos)
             if (one.last_step or 0) < SHORT_SHARE * longest[one.algo, one.variant, one.env]
-        )
-        return {info.id for info in early if may_be_unfinished(info)}
+        }
     ends = {info.id: info.last_step for info in runs.infos([])}
     short = {id for id, end in ends.items() if end is not None and end < (1 - MOST_SLACK) * study.until_step}
     doubtful = runs.of(

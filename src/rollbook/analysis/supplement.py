@@ -176,7 +176,7 @@ def _anonymous(analysis: Analysis, runs: list[_Run]) -> list[RunInfo]:
     commits = [next(iter(run.views.values())).source.code() for run in runs]
 
     def config(info: RunInfo) -> dict[str, Any]:
-        values = {key: groups.SeedRun(info, None, 0).value(f"config.{key}") for key in differing}
+        values = {key: groups.SeedRun(info).value(f"config.{key}") for key in differing}
         hidden = {
             key: codes.setdefault(value, f"value {len(codes) + 1:x}") if isinstance(value, str) else value
             for key, value in values.items()

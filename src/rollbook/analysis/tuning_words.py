@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from rollbook.analysis.results import Analysis
 from rollbook.analysis.sweeps.sweep_keys import value_text
-from rollbook.core.text import some_of
+from rollbook.analysis.sweeps.tuning import Tuned
+from rollbook.core.choices import STATISTICS
+from rollbook.core.text import counted, some_of
 from rollbook.query import groups
-
-if TYPE_CHECKING:
-    from rollbook.analysis.results import Analysis
-    from rollbook.analysis.sweeps.tuning import Tuned
 
 _MOST_LISTED = 5
 
 
 def tuning_sentences(analysis: Analysis, *, in_full: bool = True) -> list[str]:
-    from rollbook.stats.estimators import STATISTICS
-
     if analysis.dataset.tuning is None:
         return []
     methods, spaces = analysis.dataset.tuning.methods, analysis.dataset.tuning.sweeps.spaces
@@ -46,7 +41,7 @@ def _search(algo: str, tuned: Tuned, statistic: str) -> str:
     searched = " and ".join(f"{key} ({_span([setting[key] for setting in tried])})" for key in space.keys)
     chosen = "one for each environment" if tuned.per_env else f"{tuned.chosen[None]} for all environments"
     sentence = (
-        f"For {algo} we searched {searched} with {tuned.tried} setting{'s' * (tuned.tried > 1)}, and chose "
+        f"For {algo} we searched {searched} with {counted(tuned.tried, 'setting')}, and chose "
         f"{chosen} by the {statistic} over seeds."
     )
     if tuned.fresh:

@@ -84,7 +84,7 @@ def _column(key: str, views: Sequence[RunView], infos: Sequence[RunInfo]) -> lis
     if fact := fact_named(key, infos):
         return [_fact_spellings(fact, FACTS[fact](*run)) for run in zip(views, infos, strict=True)]
     if key in ("algo", "env"):  # They also match under the names that results give them.
-        return [(getattr(info, key), groups.SeedRun(info, None, 0).value(key)) for info in infos]
+        return [(getattr(info, key), groups.SeedRun(info).value(key)) for info in infos]
     values = (groups.lookup(info, None, key) for info in infos)
     return [
         (_frozen(value), config_text(value)) if isinstance(value, list | dict) or value != value else (value,)

@@ -58,8 +58,8 @@ class SeedRun:
     """One seed of one run."""
 
     info: RunInfo
-    seed: int | None
-    last_step: int
+    seed: int | None = None
+    last_step: int = 0
 
     def value(self, key: str) -> Any:
         found = lookup(self.info, self.seed, key)
@@ -88,7 +88,7 @@ def shown_algo(info: RunInfo) -> str:
 def seed_runs(views: Iterable[RunView]) -> list[SeedRun]:
     """For grouping and labels. It reads no points, so each `last_step` is 0."""
     infos = ((view, view.info) for view in views)
-    return [SeedRun(info, seed, 0) for view, info in infos for _, seed in view.seeds(info)]
+    return [SeedRun(info, seed) for view, info in infos for _, seed in view.seeds(info)]
 
 
 def label_keys(by: Sequence[str]) -> list[str]:

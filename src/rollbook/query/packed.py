@@ -34,10 +34,8 @@ def write(file: IO[bytes], runs: Iterable[tuple[RunInfo, Iterable[tuple[Series, 
         for info, stretches in runs:
             listed = []
             for one, from_episodes in stretches:
-                size, same = (
-                    len(one.step),
-                    [info.id, info.algo, info.env, info.seeds[one.seed_index], one.metric],
-                )
+                size = len(one.step)
+                same = [info.id, info.algo, info.env, info.seeds[one.seed_index], one.metric]
                 columns = [
                     pa.repeat(pa.scalar(value, kind), size)
                     for value, kind in zip(same, schema.types, strict=False)

@@ -108,10 +108,10 @@ def tables_stream(runs: Sequence[RunView], name: str | None = None, *, supersede
                 np.arange(len(rows)) if key == "row" else pa.repeat(pa.scalar(labels[key], kind), len(rows))
                 for key, kind in place.items()
             ]
-            variant = [pa.repeat(pa.scalar(info.variant, pa.string()), len(rows))] * (
-                len(schema) > len(fields)
-            )
-            yield from pa.table([*where, *_conformed(rows, types), *variant], schema=schema).to_batches()
+            columns = [*where, *_conformed(rows, types)]
+            if len(schema) > len(fields):
+                columns.append(pa.repeat(pa.scalar(info.variant, pa.string()), len(rows)))
+            yield from pa.table(columns, schema=schema).to_batches()
 
     return schema, batches()
 

@@ -105,9 +105,8 @@ def sample_efficiency(
     method = Method(reps, level, interval, seed, task_bootstrap)
     frame = checked(scores, noted, along=x, steps=steps, over_tasks=task_bootstrap)
     tasks, lower = frame["env"].nunique(), lower_is_better(scores, better)
-    frame.attrs["limits"] = limits_in(frame, lower)._replace(
-        normalized=False
-    )  # A band only keeps within them.
+    # A band only keeps within the limits.
+    frame.attrs["limits"] = limits_in(frame, lower)._replace(normalized=False)
     rows, partial = [], {}
     for algo, training in frame.groupby("algo", sort=False):
         for position, point in training.groupby(x):

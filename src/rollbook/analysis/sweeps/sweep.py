@@ -73,7 +73,7 @@ class Sweep:
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
-        found = list(self._searched[1])
+        found = list(self.search.findings)
         if self.is_split:
             message = f"No setting of {self.algo} ran on all its envs, so each is ranked apart."
             found.append(finding("tuned-per-env", message))
@@ -101,13 +101,8 @@ class Sweep:
         return Ranking(self.ranked, self.criterion)
 
     @cached_property
-    def _searched(self) -> tuple[Search, list[Finding]]:
-        found: list[Finding] = []
-        return Search.of(self.ranked, self.criterion, per_env=False, found=found), found
-
-    @property
     def search(self) -> Search:
-        return self._searched[0]
+        return Search.of(self.ranked, self.criterion, per_env=False)
 
     @cached_property
     def best(self) -> dict[str, Any]:

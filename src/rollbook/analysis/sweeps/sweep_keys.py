@@ -25,7 +25,7 @@ Setting = tuple[Any, ...]
 
 
 def setting_of(info: RunInfo, keys: Sequence[str]) -> Setting:
-    run = groups.SeedRun(info, None, 0)
+    run = groups.SeedRun(info)
     return tuple(info.variant if key == VARIANT else run.value(as_config_key(key)) for key in keys)
 
 

@@ -80,7 +80,7 @@ def sweeps_of(study: Settings, runs: Runs, metric: str, published: pd.DataFrame 
     seeds = setting_scores(runs, spaces, study, metric, of_runs)
     if (raw := seeds.frame).empty:
         raise ValueError(f"Every {metric} is NaN or infinite.")
-    raw = checked_settings(raw, study.better == "lower", pooled=False, found=found)
+    raw = checked_settings(raw, study.better == "lower", found, pooled=False)
 
     parts = [raw] if published is None else [raw, published]
     rows = pd.concat([part[["algo", "env", "score"]] for part in parts], ignore_index=True)

@@ -62,24 +62,26 @@ def with_variant(fields: list[Field], members: Sequence[RunView]) -> list[Field]
     return [*fields, (variant_column(name for name, _ in fields), pa.string())]
 
 
-def _batches(
-    schema: pa.Schema, info: RunInfo, stretch: Series | EpisodeSeries, given: dict[str, Any]
-) -> Iterator[pa.RecordBatch]:
-    """`given` holds an array or a constant for each further column. The others are null."""
-    size = len(stretch.step)
-    hidden = np.zeros(size, bool) if stretch.superseded is None else stretch.superseded
-    given |= {"run": info.id, "algo": info.algo, "env": info.env, "seed": info.seeds[stretch.seed_index]}
-    given |= {"clock": stretch.clock, "step": stretch.step, "time": stretch.time, "superseded": hidden}
-    for start in range(0, size, BATCH_ROWS):
-        rows = min(BATCH_ROWS, size - start)
-        arrays = [
-            # A NaN time is an unknown one. A NaN value is data.
-            pa.array(value[start : start + rows], field.type, from_pandas=field.name == "time")
-            if isinstance(value := given.get(field.name), np.ndarray)
-            else pa.repeat(pa.scalar(value, field.type), rows)
-            for field in schema
-        ]
-        yield pa.RecordBatch.from_arrays(arrays, schema=schema)
+def _batch(schema: pa.Schema, rows: int, given: dict[str, Any]) -> pa.RecordBatch:
+    """`given` holds an array or a constant for each column. The others are null."""
+    arrays = [
+        # A NaN time is an unknown one. A NaN value is data.
+        pa.array(value, field.type, from_pandas=field.name == "time")
+        if isinstance(value := given.get(field.name), np.ndarray)
+        else pa.repeat(pa.scalar(value, field.type), rows)
+        for field in schema
+    ]
+    return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+def _labels(info: RunInfo, seed_index: int, clock: str) -> dict[str, Any]:
+    return {
+        "run": info.id,
+        "algo": info.algo,
+        "env": info.env,
+        "seed": info.seeds[seed_index],
+        "clock": clock,
+    }
 
 
 def _each(members: Sequence[RunView], executor: Executor, label: str) -> Iterator[RunView]:
@@ -207,8 +209,10 @@ def episodes_stream(
                         # A running job may have added an extra, or made it text, since the first pass.
                         if name in types and (column.dtype != object or types[name] == pa.string())
                     }
-                    given = {**values, "split": shown.split, variant_column(types): info.variant}
-                    yield from _batches(schema, info, shown, given)
+                    given = values | _labels(info, shown.seed_index, shown.clock)
+                    given |= {"split": shown.split, "step": shown.step, "time": shown.time}
+                    given["superseded"] = False if shown.superseded is None else shown.superseded
+                    yield _batch(schema, len(shown.step), given | {variant_column(types): info.variant})
 
     return schema, batches()
 
@@ -230,14 +234,14 @@ def wide_stream(members: Sequence[RunView], executor: Executor, metrics: Sequenc
                 by_metric = pieces.setdefault((series.seed_index, series.clock), {})
                 by_metric.setdefault(headers[series.metric], []).append(in_view(series))
             for (seed_index, clock), by_metric in sorted(pieces.items()):
-                labels = {"run": info.id, "algo": info.algo, "env": info.env, "seed": info.seeds[seed_index]}
-                labels[variant_column(headers.values())] = info.variant
-                yield _widen(schema, labels | {"clock": clock}, by_metric)
+                columns = _side_by_side(by_metric)
+                given = _labels(info, seed_index, clock) | {variant_column(headers.values()): info.variant}
+                yield _batch(schema, len(columns["step"]), given | columns)
 
     return schema, batches()
 
 
-def _widen(schema: pa.Schema, labels: dict[str, Any], by_metric: dict[str, list[Series]]) -> pa.RecordBatch:
+def _side_by_side(by_metric: dict[str, list[Series]]) -> dict[str, np.ndarray]:
     columns = {}
     for name, stretches in by_metric.items():
         step = np.concatenate([series.step for series in stretches])
@@ -251,16 +255,8 @@ def _widen(schema: pa.Schema, labels: dict[str, Any], by_metric: dict[str, list[
         np.maximum.at(depth, np.searchsorted(steps, step), repeat + 1)
     first_row, rows = np.cumsum(depth) - depth, int(depth.sum())
 
-    arrays = {"step": pa.array(np.repeat(steps, depth))}
+    arrays = {"step": np.repeat(steps, depth)}
     for name, (step, repeat, value) in columns.items():
-        cells, empty = np.zeros(rows), np.ones(rows, bool)
-        at = first_row[np.searchsorted(steps, step)] + repeat
-        cells[at], empty[at] = value, False
-        arrays[name] = pa.array(cells, mask=empty)
-    return pa.RecordBatch.from_arrays(
-        [
-            arrays[f.name] if f.name in arrays else pa.repeat(pa.scalar(labels.get(f.name), f.type), rows)
-            for f in schema
-        ],
-        schema=schema,
-    )
+        arrays[name] = np.ma.masked_all(rows)
+        arrays[name][first_row[np.searchsorted(steps, step)] + repeat] = value
+    return arrays

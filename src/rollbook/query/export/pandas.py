@@ -228,11 +228,8 @@ def points_frame(blocks: Sequence[Block], name: str, values: Sequence[str], supe
         [empty | ({"superseded": np.empty(0, bool)} if superseded else {}), *(b.columns for b in blocks)]
     )
     for label in ID_COLUMNS if "prompt_id" in numbers else ():
-        if (
-            (ids := numbers.get(label)) is not None
-            and ids.dtype == float
-            and np.isin(np.nan_to_num(ids) % 1, 0).all()
-        ):
+        ids = numbers.get(label)
+        if ids is not None and ids.dtype == float and not (np.nan_to_num(ids) % 1).any():
             numbers[label] = pd.Series(ids).astype("Int64" if np.isnan(ids).any() else "int64").array
     columns |= dict(sorted(numbers.items(), key=lambda item: item[0] == "superseded"))
     if any(variants := [key[-1] for key in keys]):

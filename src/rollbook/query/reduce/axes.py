@@ -19,6 +19,8 @@ from rollbook.query.run_view import Points, RunView, in_view, taken
 UNFINISHED = {"crashed": "crashed", "failed": "failed", "running": "is still running"}
 # A run that went the whole way has its last point within this share of the end.
 MOST_SLACK = 0.05
+# The clock, seed index, steps, x values and values of each stretch.
+_Placed = Iterator[tuple[str, int, np.ndarray, np.ndarray, np.ndarray]]
 
 
 @dataclass
@@ -52,10 +54,7 @@ class Survey:
     extents: dict[str, dict[int, Extent]] = field(default_factory=dict)  # By clock, then seed index.
 
 
-def along(
-    member: RunView, points: Points, x: str
-) -> Iterator[tuple[str, int, np.ndarray, np.ndarray, np.ndarray]]:
-    """Yields clock, seed index, steps, x values and values."""
+def along(member: RunView, points: Points, x: str) -> _Placed:
     if X_AXES.get(x) == "step":
         for series in points.stretches:
             yield series.clock, series.seed_index, series.step, series.step, series.value
@@ -78,9 +77,7 @@ def joined(pieces: Iterable[tuple[Any, ...]]) -> Iterator[tuple[tuple[str, int],
         yield key, [array[order] for array in arrays]
 
 
-def _along_time(
-    member: RunView, points: Points
-) -> Iterator[tuple[str, int, np.ndarray, np.ndarray, np.ndarray]]:
+def _along_time(member: RunView, points: Points) -> _Placed:
     # The first point in the record need not have the earliest time, as a clock may step back.
     known = (series.time[np.isfinite(series.time)] for series in points.stretches)
     first = next((float(times[0]) for times in known if len(times)), np.inf)
@@ -93,9 +90,7 @@ def _along_time(
             yield *key, step, training_seconds(step, time, origin, resumes), value
 
 
-def _along_metric(
-    points: Points, others: Points
-) -> Iterator[tuple[str, int, np.ndarray, np.ndarray, np.ndarray]]:
+def _along_metric(points: Points, others: Points) -> _Placed:
     """A point lies at the other metric's value at its step, which is interpolated but never extended."""
     positions = dict(_whole(others.stretches))
     for key, (step, value) in _whole(points.stretches):
@@ -131,13 +126,10 @@ class _Until:
 
     def __iter__(self) -> Iterator[Series]:
         for series in self._stretches:
-            last = (
-                self._last_steps.get((series.clock, series.seed_index), -1)
-                if isinstance(self.until, str)
-                else self.until
-            )
+            key = series.clock, series.seed_index
+            last = self._last_steps.get(key, -1) if isinstance(self.until, str) else self.until
             if not (inside := series.step <= last).all():
-                self.going_on.add((series.clock, series.seed_index))
+                self.going_on.add(key)
                 series = taken(series, inside)
             if len(series.step):
                 yield series
@@ -148,9 +140,7 @@ def points_until(member: RunView, metric: str, until: float | str | None) -> Poi
     return points if until is None else points._replace(stretches=_Until(member, points, until))
 
 
-def _along_episodes(
-    member: RunView, points: Points
-) -> Iterator[tuple[str, int, np.ndarray, np.ndarray, np.ndarray]]:
+def _along_episodes(member: RunView, points: Points) -> _Placed:
     """Episodes count themselves. A scalar lies at the number of training episodes so far, or, in a run
     with none, is taken to be logged once an episode."""
     training = defaultdict(list)
@@ -165,12 +155,6 @@ def _along_episodes(
         else:
             count = np.arange(1, len(step) + 1)
         yield *key, step, count, value
-
-
-def survey(
-    member: RunView, metric: str, x: str = "step", keep_distinct: int = 0, until: float | str | None = None
-) -> Survey:
-    return survey_of(member, metric, points_until(member, metric, until), x, keep_distinct)
 
 
 def survey_of(

@@ -101,7 +101,7 @@ def score_seeds(
     results = Recall(views, executor, found).map(f"Scoring {metric}", work)
     surveys = [survey for survey, _ in results]
     unstarted = [
-        Part(number, index, groups.SeedRun(info, seed, 0), Extent(np.nan, np.nan))
+        Part(number, index, groups.SeedRun(info, seed), Extent(np.nan, np.nan))
         for number, (view, info, survey) in enumerate(zip(views, infos, surveys, strict=True))
         if not survey.extents and info.status in UNFINISHED and not is_listing
         for index, seed in view.seeds(info)
@@ -276,11 +276,8 @@ def _blew_up(
 def _worst(frame: pd.DataFrame, whole: pd.DataFrame, scores: pd.Series, sign: int) -> pd.Series:
     """Returns each env's worst over all of training."""
     poor, good = (whole[end] * sign for end in ("lowest", "highest")[::sign])
-    poor, env, diverged = (
-        np.fmin(poor, scores.where(np.isfinite(scores)) * sign),
-        frame["env"],
-        frame["diverged"],
-    )
+    poor = np.fmin(poor, scores.where(np.isfinite(scores)) * sign)
+    env, diverged = frame["env"], frame["diverged"]
     floor = poor.mask(diverged).groupby(env).transform("min")
     size = np.maximum(good.mask(diverged).groupby(env).transform("max").abs(), floor.abs())
     return poor.mask(diverged & (poor < floor - _WILD * size)).groupby(env).min() * sign

@@ -114,7 +114,7 @@ def _add_unstarted(
     """Adds those that would have logged the metric, to judge by their fellows, and returns their ids."""
     envs = {values[keys.index("env")] for values in together}
     ended = (info for info in lacking if info.status not in UNFINISHED)
-    never = {groups.SeedRun(info, None, 0).group(keys) for info in ended} - together.keys()
+    never = {groups.SeedRun(info).group(keys) for info in ended} - together.keys()
     parts = [one for one in unstarted if one.run.value("env") in envs and one.run.group(keys) not in never]
     for part in parts:
         together[part.run.group(keys)][part.run.info.independent_seed(part.seed_index)].append(part)

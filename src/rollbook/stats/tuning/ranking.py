@@ -9,9 +9,6 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from rollbook.core.findings import deliver
-from rollbook.core.model import Finding
-from rollbook.stats.delivery import Found
 from rollbook.stats.resampling import Estimate, critical_value
 from rollbook.stats.tuning.settings import Criterion, Standings, samples_by_setting
 from rollbook.stats.tuning.winners import Noise, shared_variance
@@ -24,11 +21,9 @@ _RANKING_REPS = 2_000
 class Ranking:
     """One algorithm's settings, from its rows of `checked_settings`."""
 
-    def __init__(self, rows: pd.DataFrame, criterion: Criterion, found: Found = None) -> None:
-        noted: list[Finding] = []
+    def __init__(self, rows: pd.DataFrame, criterion: Criterion) -> None:
         self._criterion = criterion
-        self._standings = Standings.of(samples_by_setting(rows, criterion.lower_is_better, noted), criterion)
-        self.findings = deliver(noted, found)
+        self._standings = Standings.of(samples_by_setting(rows, criterion.lower_is_better, []), criterion)
         self._samples = dict(zip(self._standings.configs, self._standings.samples, strict=True))
         self._estimates: dict[object, Estimate] = {
             config: criterion.estimate(sample, _RANKING_REPS) for config, sample in self._samples.items()
@@ -94,10 +89,8 @@ class Ranking:
         else:
             freedom, error = len(configs) - 1, values.std(ddof=1) / np.sqrt(len(configs))
         mean, arm = float(values.mean()), float(critical_value(freedom, method.level) * error)
-        limits, runs = (
-            self._standings.samples[0].limits,
-            sum(len(self._samples[one].values) for one in configs),
-        )
+        limits = self._standings.samples[0].limits
+        runs = sum(len(self._samples[one].values) for one in configs)
         return mean, *limits.fitted(mean, mean - arm, mean + arm, runs, method.level)
 
     def expected_best(self) -> pd.DataFrame:

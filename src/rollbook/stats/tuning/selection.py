@@ -109,10 +109,10 @@ class Selection:
         if len(self.winners) == 1 and not self.unopposed:
             if criterion == first.standings.criterion:
                 return [first.contest.noise]
-            return criterion.noises([first.sample, *first.rivals])
+            return [criterion.noise(sample) for sample in (first.sample, *first.rivals)]
         # The k-th rival of a choice for each env has each env's k-th rival.
         fields = [[winner.sample, *winner.rivals] for winner in self.winners]
         fields += [[sample] for sample in self.unopposed]
         ranks = range(max(map(len, fields)))
         stitched = ([field[rank % len(field)].values for field in fields] for rank in ranks)
-        return criterion.noises([Sample.of(tasks, criterion.lower_is_better) for tasks in stitched])
+        return [criterion.noise(Sample.of(tasks, criterion.lower_is_better)) for tasks in stitched]

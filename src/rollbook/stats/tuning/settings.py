@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from rollbook.core.findings import deliver, finding
+from rollbook.core.findings import finding
 from rollbook.core.model import Finding
 from rollbook.core.text import some_of
-from rollbook.stats.delivery import Found
 from rollbook.stats.estimators import STATISTICS, estimate, interval_of, point_value, statistic_of
 from rollbook.stats.frames import RAW_SCORE, Scores, as_frame
 from rollbook.stats.resampling import Estimate, Method, Resamples
@@ -24,7 +22,7 @@ VARIANCE_REPS = 400
 
 
 def checked_settings(
-    scores: Scores, lower_is_better: bool, *, pooled: bool = True, found: Found = None
+    scores: Scores, lower_is_better: bool, noted: list[Finding], *, pooled: bool = True
 ) -> pd.DataFrame:
     """One finite score for each algo, config, env and seed. A run that diverged gets its env's worst."""
     frame = as_frame(scores).reset_index(drop=True)
@@ -36,12 +34,10 @@ def checked_settings(
     if frame["config"].isna().any():
         raise ValueError("Some scores have no config. Name their setting, or drop those rows.")
     frame["config"] = [str(each) if isinstance(each, dict | list) else each for each in frame["config"]]
-    noted: list[Finding] = []
     frame = count_diverged(frame, lower_is_better, noted)
     if pooled and RAW_SCORE not in frame:
         note_if_raw(frame, noted)
     frame = one_per_seed(frame, "config", noted)
-    deliver(noted, found)
     # Scores with no seed are told apart by their place, as their order must not come from their size.
     place = frame.groupby(["algo", "config", "env"], sort=False).cumcount()
     seed = pd.factorize(frame["seed"].astype(object), sort=True)[0]
@@ -115,10 +111,7 @@ class Criterion:
     def interval(self, found: Estimate, sample: Sample) -> tuple[float, float]:
         return interval_of(found, sample, self.statistic, self.method, self.target)
 
-    def noises(self, samples: Sequence[Sample]) -> list[Noise]:
-        return list(map(self._noise, samples))
-
-    def _noise(self, sample: Sample) -> Noise:
+    def noise(self, sample: Sample) -> Noise:
         if self.statistic == "mean":
             shares = sample.variance_shares(sample.values)
             freedom = Estimate(0.0, np.empty(0), shares, sample.strata).degrees_of_freedom()
@@ -155,7 +148,7 @@ class Standings:
 
     @cached_property
     def noises(self) -> list[Noise]:
-        return self.criterion.noises(self.samples)
+        return list(map(self.criterion.noise, self.samples))
 
     def merits_by_fold(self, folds: int) -> np.ndarray:
         """[settings, folds]"""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rollbook.core.findings import deliver, finding
+from rollbook.core.findings import finding
 from rollbook.core.model import Finding
 from rollbook.core.text import some_of
 from rollbook.stats.delivery import Found, with_findings
@@ -58,9 +58,10 @@ def tuned(
     criterion = Criterion(
         statistic, Method(reps, level, "calibrated", seed), lower_is_better(scores, better), target
     )
-    algos = checked_settings(scores, criterion.lower_is_better, found=noted).groupby("algo", sort=False)
-    rows = [Search.of(own, criterion, per_env, noted).summary() for _, own in algos]
-    return with_findings(pd.DataFrame(rows), noted, found)
+    algos = checked_settings(scores, criterion.lower_is_better, noted).groupby("algo", sort=False)
+    searches = [Search.of(own, criterion, per_env) for _, own in algos]
+    noted += [one for search in searches for one in search.findings]
+    return with_findings(pd.DataFrame(search.summary() for search in searches), noted, found)
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Search:
     findings: tuple[Finding, ...]
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, criterion: Criterion, per_env: bool, found: Found = None) -> Search:
+    def of(cls, rows: pd.DataFrame, criterion: Criterion, per_env: bool) -> Search:
         """`rows` are one algorithm's from `checked_settings`."""
         algo = rows["algo"].iloc[0]
         noted: list[Finding] = []
@@ -114,7 +115,7 @@ class Search:
             corrected=corrected,
             criterion=criterion,
             per_env=per_env,
-            findings=deliver(noted, found),
+            findings=tuple(noted),
         )
 
     def summary(self) -> dict[str, Any]:
