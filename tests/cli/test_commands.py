@@ -58,7 +58,7 @@ def test_table(store):
     done = cli("table", store)
     assert "[-0.48, 4.48]" in done.out
     assert "final eval/return (mean over the last 10% of steps)" in done.out
-    assert "warning: ppo Pong: several runs have the same seed" in done.err
+    assert "ppo lr=0.01" in done.out and "warning" not in done.err
 
 
 def test_every_export_format_holds_every_point(tmp_path):
@@ -166,7 +166,7 @@ def test_table_on_another_clock_and_with_an_infinite_score(tmp_path):
         run.log({"x": 1}, 1)
         run.log({"x": math.inf}, 1, clock="update")
     (row,) = as_json("table", tmp_path, "-m", "x", "--clock", "update")
-    assert (row["score"], row["low"], row["high"]) == ("Infinity", None, None)
+    assert (row["score"], row["n"], row["diverged"]) == (None, 0, 2)
 
 
 def test_sql_prints_numbers_in_full(store):

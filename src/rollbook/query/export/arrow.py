@@ -75,13 +75,8 @@ def _batch(schema: pa.Schema, rows: int, given: dict[str, Any]) -> pa.RecordBatc
 
 
 def _labels(info: RunInfo, seed_index: int, clock: str) -> dict[str, Any]:
-    return {
-        "run": info.id,
-        "algo": info.algo,
-        "env": info.env,
-        "seed": info.seeds[seed_index],
-        "clock": clock,
-    }
+    seed = info.seeds[seed_index]
+    return {"run": info.id, "algo": info.algo, "env": info.env, "seed": seed, "clock": clock}
 
 
 def _each(members: Sequence[RunView], executor: Executor, label: str) -> Iterator[RunView]:
