@@ -90,7 +90,7 @@ def _resumes(scratch: Path) -> Iterator[Result]:
 
         times.append(seconds(job))
         sizes.append(_bytes(scratch / "resumed") / 1e6)
-    yield _times("200 resumes, against 4 times the first 50", sum(times[1:]), 4 * sum(times[1:51]), 2)
+    yield _times("200 resumes, against 4 times the first 50", sum(times[1:]), 4 * sum(times[1:51]), 1.5)
     yield _sizes("Their files", sizes[-1], 4 * sizes[49], 1.2)
 
 

@@ -105,7 +105,7 @@ def test_paging_sorting_searching_and_following(tmp_path):
     assert [(row.table.step, row.cells[1]) for row in followed.rows] == [(0, 0), (1, 1), (2, 2)]
     assert (followed.matching, followed.total) == (3, 15)
     assert table_page(every, equal={"reward": 5}).matching == 3
-    assert table_page(every, sort="absent") == table_page(every)
+    assert [row.number for row in table_page(every, sort="absent").rows] == [*range(5)] * 3
 
 
 def test_a_damaged_table_costs_only_itself(tmp_path):
