@@ -1,7 +1,5 @@
 """The `FileWriter` that the original SummaryWriters show in `file_writer` and `all_writers`."""
 
-from __future__ import annotations
-
 import time
 from typing import Any
 

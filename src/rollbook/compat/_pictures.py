@@ -1,7 +1,5 @@
 """Arrays in the layouts that SummaryWriter takes, as the pixels that torch's would show."""
 
-from __future__ import annotations
-
 import io
 import sys
 from typing import Any

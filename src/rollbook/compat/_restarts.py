@@ -1,7 +1,5 @@
 """What a SummaryWriter replaces when it is opened on a folder that was written before."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from rollbook.core.model import ENV_STEP

@@ -1,7 +1,5 @@
 """Tianshou's record of a save: three scalars in the event files, each at its own value as step."""
 
-from __future__ import annotations
-
 import math
 import sys
 import time

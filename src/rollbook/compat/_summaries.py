@@ -3,8 +3,6 @@
 Field numbers are those of summary.proto, tensor.proto and the hparams plugin's api.proto.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any

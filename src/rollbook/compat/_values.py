@@ -1,7 +1,5 @@
 """Turn what callers hand to a logger into plain values, or say which key is at fault."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

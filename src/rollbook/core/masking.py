@@ -4,8 +4,6 @@ Patterns find a secret once. The process then knows its value, and masks that wh
 Masking twice changes nothing, so a config compares equal whether or not it was stored masked.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator

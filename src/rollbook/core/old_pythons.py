@@ -1,7 +1,5 @@
 """Stands in for `sys.monitoring` before Python 3.12, where no hook is told of a `SystemExit`."""
 
-from __future__ import annotations
-
 import builtins
 import functools
 import opcode

@@ -1,7 +1,5 @@
 """Recognises a secret by the name of its setting, such as `hub_token`, or by its form."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 from typing import Any

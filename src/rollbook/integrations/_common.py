@@ -1,7 +1,5 @@
 """What the integrations with different frameworks share."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any

@@ -4,8 +4,6 @@ A callback costs far more for each call and each argument than for each byte, an
 call for each seed. So the values travel as one array of words, gathered over the seeds beforehand.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Finds the episodes of a Stable-Baselines3 `VecEnv` as the task defines them, beneath its wrappers."""
 
-from __future__ import annotations
-
 import warnings
 import weakref
 from typing import Any

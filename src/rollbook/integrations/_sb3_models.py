@@ -1,7 +1,5 @@
 """What a Stable-Baselines3 model needs to go on, and the settings that it was made with."""
 
-from __future__ import annotations
-
 import inspect
 import warnings
 from pathlib import Path

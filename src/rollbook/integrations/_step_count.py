@@ -1,7 +1,5 @@
 """Counts a training's env steps where the framework has no counter of its own."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from weakref import WeakKeyDictionary, WeakMethod
 

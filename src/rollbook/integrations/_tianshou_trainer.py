@@ -1,7 +1,5 @@
 """What a Tianshou trainer knows and does not tell its logger."""
 
-from __future__ import annotations
-
 import sys
 import traceback
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The rollouts of TRL's GRPO and RLOO trainers. No callback is shown them, so their scoring is wrapped."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from typing import Any
 

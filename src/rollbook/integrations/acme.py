@@ -1,7 +1,5 @@
 """Acme: a logger for actors, learners and evaluators. It imports nothing from Acme."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from collections.abc import Mapping

@@ -1,8 +1,6 @@
 """Wrappers that record every episode of a Gymnasium env, and evaluation without a bias to short episodes."""
 
 # ruff: noqa: E402
-from __future__ import annotations
-
 import inspect
 import warnings
 from collections.abc import Callable, Iterator

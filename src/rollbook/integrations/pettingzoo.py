@@ -1,8 +1,6 @@
 """Wrappers that record every episode of a PettingZoo env, with the team's return and each agent's."""
 
 # ruff: noqa: E402
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

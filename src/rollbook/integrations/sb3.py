@@ -1,8 +1,6 @@
 """Stable-Baselines3: a callback that records a training, and a `learn` that goes on after a kill."""
 
 # ruff: noqa: E402
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar

@@ -1,8 +1,6 @@
 """Tianshou 2: a logger that keeps every episode and every update, and that a trainer can resume from."""
 
 # ruff: noqa: E402
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
 from typing import Any

@@ -1,8 +1,6 @@
 """A logger for TorchRL's trainers, recorders and scripts."""
 
 # ruff: noqa: E402
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

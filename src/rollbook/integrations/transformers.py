@@ -1,8 +1,6 @@
 """A callback for Hugging Face's `Trainer`, and for TRL's trainers, whose rollouts it keeps."""
 
 # ruff: noqa: E402
-from __future__ import annotations
-
 import itertools
 import os
 import shutil

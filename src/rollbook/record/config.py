@@ -1,7 +1,5 @@
 """A config of any usual kind, as plain JSON that is the same each time the job starts."""
 
-from __future__ import annotations
-
 import argparse
 import dataclasses
 import enum

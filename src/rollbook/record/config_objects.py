@@ -4,8 +4,6 @@ It differs where the settings differ, and holds nothing of the process, such as 
 a set. Otherwise a requeued job would continue another job's run, or miss its own.
 """
 
-from __future__ import annotations
-
 import dis
 import enum
 import functools

@@ -1,7 +1,5 @@
 """What a run tells its sinks. The arrays may be the caller's own: copy what you keep."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol

@@ -1,7 +1,5 @@
 """Closes the runs that are still open when a process ends."""
 
-from __future__ import annotations
-
 import atexit
 import os
 import sys

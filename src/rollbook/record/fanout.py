@@ -1,7 +1,5 @@
 """Passes events to the sinks, and keeps their failures away from the training."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterable
 

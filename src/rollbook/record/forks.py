@@ -1,7 +1,5 @@
 """What a fork takes over from its parent."""
 
-from __future__ import annotations
-
 import os
 import secrets
 import time

@@ -1,7 +1,5 @@
 """The commit that a run was started from, and the changes that were not committed."""
 
-from __future__ import annotations
-
 import re
 import subprocess
 import tempfile

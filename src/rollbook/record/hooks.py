@@ -1,7 +1,5 @@
 """What the drop-ins and integrations may do to an open run, beyond its public calls."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 
 from rollbook.record.recorder import Recorder

@@ -1,7 +1,5 @@
 """Recognises the ranks of a distributed training by what their launcher puts in the environment."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import sys

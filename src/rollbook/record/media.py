@@ -1,7 +1,5 @@
 """`Run.attach`: works out what a value is, and records it in a form that a browser can show."""
 
-from __future__ import annotations
-
 import io
 import math
 import numbers

@@ -1,7 +1,5 @@
 """Pixels and video files, in the formats that every browser shows."""
 
-from __future__ import annotations
-
 import errno
 import io
 import mmap

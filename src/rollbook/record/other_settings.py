@@ -1,7 +1,5 @@
 """Keeps a job with other settings from rewriting the result of a finished run."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, NamedTuple
 

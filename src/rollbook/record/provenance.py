@@ -1,7 +1,5 @@
 """Where a run came from. Environment variables are left out: they hold secrets."""
 
-from __future__ import annotations
-
 import os
 import platform
 import sys

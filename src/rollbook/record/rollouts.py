@@ -1,7 +1,5 @@
 """`Run.log_rollouts`: checks a whole call, and turns it into episodes whose ids and texts are codes."""
 
-from __future__ import annotations
-
 import json
 import numbers
 import re

@@ -1,7 +1,5 @@
 """Names for run folders, and finding the run that a requeued job should continue."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

@@ -1,7 +1,5 @@
 """`start`: makes a run, or continues one."""
 
-from __future__ import annotations
-
 import os
 import secrets
 import time

@@ -1,7 +1,5 @@
 """`system_metrics=True`: a thread that logs the use of CPU, memory and GPUs."""
 
-from __future__ import annotations
-
 import shutil
 import threading
 import time

@@ -1,7 +1,5 @@
 """Turns what users pass into NumPy arrays, or says which key is wrong and why."""
 
-from __future__ import annotations
-
 import math
 import numbers
 import sys

@@ -1,7 +1,5 @@
 """What the sinks that write files have in common."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A panel at the foot of a terminal, which makes way for prints and for other progress bars."""
 
-from __future__ import annotations
-
 import os
 import sys
 import threading

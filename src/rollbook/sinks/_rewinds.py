@@ -1,7 +1,5 @@
 """Where a rewind falls on each clock."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from rollbook.core.model import ENV_STEP

@@ -1,7 +1,5 @@
 """A CSV file that is appended to, whole rows at a time, and gains columns as they appear."""
 
-from __future__ import annotations
-
 import csv
 import io
 import os

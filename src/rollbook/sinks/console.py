@@ -1,7 +1,5 @@
 """Watch a run: a live display on a terminal, and plain lines in a log."""
 
-from __future__ import annotations
-
 import math
 import sys
 import time

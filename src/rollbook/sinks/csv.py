@@ -1,7 +1,5 @@
 """Keep a copy of a run in CSV files."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice

@@ -1,7 +1,5 @@
 """Show a run in TensorBoard."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

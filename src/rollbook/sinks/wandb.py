@@ -1,7 +1,5 @@
 """Show a run on Weights & Biases."""
 
-from __future__ import annotations
-
 import os
 from contextlib import ExitStack
 from typing import Any

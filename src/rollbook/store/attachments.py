@@ -1,7 +1,5 @@
 """Videos, images, texts, tables and histograms: a note for each, and for most a file under `attachments/`."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re

@@ -1,7 +1,5 @@
 """Masks the secrets that a run holds already, in place. It is the only thing that rewrites a run's files."""
 
-from __future__ import annotations
-
 import json
 import mmap
 import os

@@ -1,7 +1,5 @@
 """The one background thread of a process: it flushes its writers to disk and shows that they live."""
 
-from __future__ import annotations
-
 import os
 import threading
 import time

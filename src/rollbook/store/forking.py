@@ -1,7 +1,5 @@
 """Makes the folder of a fork. It holds its own copy of what it inherits, and so never needs its parent."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from itertools import pairwise

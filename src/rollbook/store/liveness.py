@@ -1,7 +1,5 @@
 """Whether a writer may still write."""
 
-from __future__ import annotations
-
 import enum
 import os
 import platform

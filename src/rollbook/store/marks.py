@@ -1,7 +1,5 @@
 """Writes checkpoints, and the marks that supersede rows. `history` reads them."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections import Counter

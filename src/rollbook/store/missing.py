@@ -1,7 +1,5 @@
 """Finds the files that a run has lost, wherever the rest of it shows that they existed."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 
 from rollbook.store.format.layouts import TABLES

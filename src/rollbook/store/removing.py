@@ -1,7 +1,5 @@
 """Removes runs from a disk. A rename takes each out of view first, so it is always whole or gone."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import time

@@ -3,8 +3,6 @@
 A text that no row points to, as after a kill, is never seen, and one is superseded with its row.
 """
 
-from __future__ import annotations
-
 import itertools
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -8,8 +8,6 @@ A plain copy can leave a journal beside segments that hold more of it, or less. 
 for the other unless that has all of its rows.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from contextlib import suppress

@@ -3,8 +3,6 @@
 Readers never use the summary. A job that turns out to need more than it says reads all the notes.
 """
 
-from __future__ import annotations
-
 import hashlib
 import os
 from contextlib import suppress

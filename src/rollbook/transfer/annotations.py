@@ -1,7 +1,5 @@
 """Tag, annotate, exclude and relabel runs. A run may be live meanwhile, and its data is not touched."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol

@@ -4,8 +4,6 @@ Each pass compares a source with what the store holds of it, and writes the diff
 progress is kept that a kill could leave wrong: the next pass finds what is still missing.
 """
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re

@@ -1,7 +1,5 @@
 """`sync` and `merge`: copy what is new from one folder or bucket to another."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 from collections import defaultdict

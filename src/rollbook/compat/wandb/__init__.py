@@ -3,8 +3,6 @@
 It needs no account and sends nothing. Each run is a rollbook run in `<dir>/wandb/<project>`.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import sys

@@ -1,7 +1,5 @@
 """W&B's `Table`, `Image`, `Video`, `Histogram` and `Html`, each of which becomes an attachment."""
 
-from __future__ import annotations
-
 import io
 import os
 import sys

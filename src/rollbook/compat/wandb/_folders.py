@@ -1,7 +1,5 @@
 """Where the run of an id lies: `<dir>/wandb/<project>/<name>@<id>`."""
 
-from __future__ import annotations
-
 import itertools
 import secrets
 from contextlib import suppress

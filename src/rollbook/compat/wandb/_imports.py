@@ -1,7 +1,5 @@
 """Answers `import wandb`, and the imports of its submodules, in libraries that make them themselves."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from importlib import metadata

@@ -1,7 +1,5 @@
 """The parts of W&B that have no meaning here. They take any use, and say once what they did not do."""
 
-from __future__ import annotations
-
 import sys
 import warnings
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """What a job that resumes an id does to the earlier points. Only its logging can tell."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable

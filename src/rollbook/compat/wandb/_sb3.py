@@ -1,7 +1,5 @@
 """`wandb.integration.sb3.WandbCallback`. The metrics themselves come by `sync_tensorboard`."""
 
-from __future__ import annotations
-
 import os
 from types import ModuleType
 from typing import Any

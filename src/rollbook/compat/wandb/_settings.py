@@ -1,7 +1,5 @@
 """A run's `config` and `summary`: dicts whose changes are recorded as they are made."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """`sync_tensorboard`: the scalars that torch's or tensorboardX's writers take go to the run as well."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from functools import wraps

@@ -1,7 +1,5 @@
 """Sorts what a script logs into numbers and attachments, under the names that W&B gives them."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """`run.json`: who a run is, and how it ended."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """How far each writer's journal had reached when a mark, such as a checkpoint, was made."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 # The position of a writer that will add nothing: past all of its journal.

@@ -1,7 +1,5 @@
 """The file of an attached table: Parquet with checksums, whose columns are bool, int64, float64 or text."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 

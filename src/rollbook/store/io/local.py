@@ -1,7 +1,5 @@
 """The files of one run: their names, and reading them wherever they lie."""
 
-from __future__ import annotations
-
 import errno
 import os
 import secrets

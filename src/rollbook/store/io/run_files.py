@@ -1,7 +1,5 @@
 """Which of the files below a folder make up which run."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections import defaultdict

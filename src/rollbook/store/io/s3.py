@@ -1,7 +1,5 @@
 """Folders in an S3 bucket, read through pyarrow. No credential passes through this code."""
 
-from __future__ import annotations
-
 import configparser
 import os
 import re

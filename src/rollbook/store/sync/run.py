@@ -1,7 +1,5 @@
 """Brings one copy of a run up to date with another. After any step, both are sound runs."""
 
-from __future__ import annotations
-
 import errno
 from collections.abc import Iterable
 from dataclasses import dataclass, field

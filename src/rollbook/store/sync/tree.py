@@ -1,7 +1,5 @@
 """Finds each run of one folder its place in another, and copies it there."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 
