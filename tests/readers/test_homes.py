@@ -103,3 +103,10 @@ def test_compressed_logs_are_named(tmp_path):
     write(tmp_path / "progress.csv.xz", b"")
     with pytest.raises(ValueError, match="compressed; unpack"):
         rollbook.load(tmp_path)
+
+
+def test_parallel_trees_with_numbered_folders(tmp_path):
+    for name in ("PPO_1", "PPO_2"):
+        monitor(tmp_path / "monitors" / name / "monitor.csv", [(4, 10, 1)])
+        event_file(tmp_path / "tb" / name, [scalar("x", 1, 1)])
+    assert list(told(lambda: labels(tmp_path))[0]) == ["monitors/PPO_1", "monitors/PPO_2"]

@@ -179,18 +179,15 @@ class Grouping:
             alone = all(holders[name] == 1 for name in self._metrics[path])
             belongs = home in self._logged or (is_seed_folder and (alone or EVALUATION.match(path.name)))
             rest, split = _split_in(path) or ("", "")
+            is_general = _FOLDER_TABLE.fullmatch(bare_name(path).lower())
             if download := downloaded(path):
                 run = self._run(folder / (download[0].strip(".") or "run"), is_folder=False)
-            elif (belongs or _FOLDER_TABLE.fullmatch(bare_name(path).lower())) and not self._has_own_labels(
-                path
-            ):
+            elif (belongs or is_general) and not self._has_own_labels(path):
                 run = self._run(folder.parent if in_split else home or folder)
                 split = folder.name if in_split else split
             else:
-                run = self._run(
-                    folder / rest if rest and twins[rest] > 1 else unpacked(path).with_suffix(""),
-                    is_folder=False,
-                )
+                place = folder / rest if rest and twins[rest] > 1 else unpacked(path).with_suffix("")
+                run = self._run(place, is_folder=False)
             _attach(run, replace(table, split=split))
 
     def _joins_logs(self, companion: Path) -> bool:
@@ -245,14 +242,9 @@ class Grouping:
         folder = run.place if run.is_folder else run.place.parent
         found = self._configs.get(folder, [])
         if self._search.one_file:
-            stems = {path.stem for path in run.data_files}
             beside = (path for path in sorted(folder.iterdir()) if path not in run.data_files)
-            found = [
-                p
-                for p in beside
-                if is_config(p)
-                or (p.stem in stems and p.name.lower() not in COMPANIONS and p.suffix == ".json")
-            ]
+            twins = {path.with_suffix(".json") for path in run.data_files}
+            found = [p for p in beside if is_config(p) or (p in twins and p.name.lower() not in COMPANIONS)]
         if not run.is_folder:
             own = re.compile(rf"{re.escape(run.place.name)}([._-](config|args|h?params))?")
             shared = [path for path in found if path.stem.lower() in ("config", "args", "params", "hparams")]

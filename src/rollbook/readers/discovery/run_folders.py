@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from contextlib import suppress
+from os.path import commonpath
 from pathlib import Path
 
 from rollbook.labels.vocabulary import ENV_ID, SB3_EVENTS, seed_in
@@ -24,7 +25,7 @@ _EVAL_FOLDER = re.compile(r"(eval(s|uations?)?|test|best_model)([_-](logs?|monit
 _PLAIN = re.compile(
     r"(?:(?:tb|tensorboard|board|events?|csv|sb3|monitors?|train(?:ing)?|logs?|results?|outputs?|dir)[_-]?)+"
 )
-_KINDS_OF_FILE = (_PLAIN, _EVAL_FOLDER, _ANNEX)
+_KIND_OF_FILE = re.compile("|".join(form.pattern for form in (_PLAIN, _EVAL_FOLDER, _ANNEX)))
 # The same as a word of a longer name, as in tb_1 beside run_1, or ppo_tensorboard beside ppo_logs.
 _KIND_WORD = re.compile(
     r"^(?:tb|tensorboard|logs?|monitors?|run)[_-]|[_-](?:tb|tensorboard|logs?|monitors?)$"
@@ -53,7 +54,6 @@ class Homes:
             tables = (path for path in paths if logs or path.name.lower() in COMPANIONS)
             self._homes |= dict.fromkeys(tables, beside) | logs
         self._join_complements()
-        self._join_parallel_trees()
 
     def of(self, path: Path) -> Path:
         return self._homes.get(path, path.parent)
@@ -78,26 +78,27 @@ class Homes:
         if not is_event_file(path):
             beside_train = folder.name == "train" and any(_EVAL_FOLDER.fullmatch(s.name) for s in siblings)
             return parent if beside_train or _EVAL_FOLDER.fullmatch(folder.name) else folder
-        if (
-            SB3_EVENTS.fullmatch(folder.name)
-            and len({s.name.rpartition("_")[0] for s in siblings if s in self._with_events}) == 1
-        ):
-            # Each start of one seed gets a new number.
-            top = self._above_plain_names(parent)
-            if seed_in(top.name) is not None and sum(map(self._with_events.__contains__, siblings)) > 1:
-                return top
-        if (
-            SB3_EVENTS.fullmatch(folder.name)
-            and sum(bool(SB3_EVENTS.fullmatch(s.name)) for s in siblings) == 1
-        ):
-            # The Zoo puts a folder named after the env between the monitors and the events.
-            for home in (parent, parent.parent) if ENV_ID.fullmatch(parent.name) else (parent,):
-                if any(map(is_monitor, self._folders.get(home, []))):
-                    return home
+        if SB3_EVENTS.fullmatch(folder.name) and (home := self._home_of_numbered(folder)):
+            return home
         if found := self._branch(path):
             home, self.branches[path] = found
             return home
         return folder
+
+    def _home_of_numbered(self, folder: Path) -> Path | None:
+        """For a folder such as PPO_1. Each start of one seed gets a new number."""
+        top = parent = folder.parent
+        starts = [each.name for each in self.subfolders[parent] if each in self._with_events]
+        while top != self._base and _PLAIN.fullmatch(top.name):
+            top = top.parent
+        algos = {name.rpartition("_")[0] for name in starts}
+        if len(starts) > 1 and len(algos) == 1 and seed_in(top.name) is not None:
+            return top
+        if sum(bool(SB3_EVENTS.fullmatch(each.name)) for each in self.subfolders[parent]) > 1:
+            return None
+        # The Zoo puts a folder named after the env between the monitors and the events.
+        homes = (parent, parent.parent) if ENV_ID.fullmatch(parent.name) else (parent,)
+        return next((home for home in homes if any(map(is_monitor, self._folders.get(home, [])))), None)
 
     def _branch(self, path: Path) -> tuple[Path, Branch] | None:
         """For an event file that a run wrote with a second writer."""
@@ -116,47 +117,42 @@ class Homes:
         return None
 
     def _join_complements(self) -> None:
-        """Folders such as logs/, results/ and tb/PPO_1/ are one run if each has a kind of file of its own."""
-        kinds: dict[Path, dict[Path, set[str]]] = defaultdict(lambda: defaultdict(set))
-        for path, home in self._homes.items():
-            if is_log(path) or path.name.lower() in COMPANIONS:
-                kinds[self._above_plain_names(home)][home].add(_kind(path))
+        """tb/ppo_seed0_1/ and eval/ppo_seed0/ are one run, since each has a kind of file of its own."""
+        logs = {
+            path: home
+            for path, home in self._homes.items()
+            if is_log(path) or path.name.lower() in COMPANIONS
+        }
+        names_of = {home: self._run_names(home) for home in logs.values()}
+        without_events = {names for home, names in names_of.items() if home not in self._with_events}
+        kinds: dict[tuple[str, ...], dict[Path, set[str]]] = defaultdict(lambda: defaultdict(set))
+        for path, home in logs.items():
+            names = names_of[home]
+            kinds[names if names in without_events else _unnumbered(names)][home].add(_kind(path))
         moved: dict[Path, Path] = {}
-        for top, homes in kinds.items():
+        for names, homes in kinds.items():
             holders = Counter(kind for held in homes.values() for kind in held)
             joining = [home for home, held in homes.items() if all(holders[kind] == 1 for kind in held)]
-            if len(joining) > 1 and (top in joining or top not in homes):
+            if len(joining) < 2:
+                continue
+            top = Path(commonpath(joining))
+            if self._run_names(top) != names:
+                top = min(joining, key=lambda home: ("events" in homes[home], home))
+            if top in joining or top not in homes:
                 moved |= dict.fromkeys(joining, top)
         self._homes = {path: moved.get(home, home) for path, home in self._homes.items()}
 
-    def _join_parallel_trees(self) -> None:
-        """So are tb/ppo_seed0_1/ and eval/ppo_seed0/, whose paths differ only in such names."""
-        trees: dict[tuple[str, ...], dict[Path, set[str]]] = defaultdict(lambda: defaultdict(set))
-        for path, home in self._homes.items():
-            if is_log(path) and home.is_relative_to(self._base):
-                parts = home.relative_to(self._base).parts
-                names = [name for name in parts if not any(form.fullmatch(name) for form in _KINDS_OF_FILE)]
-                if is_event_file(path) and names:  # Stable-Baselines3 adds a folder or a number.
-                    inner = names[1:] and SB3_EVENTS.fullmatch(names[-1]) and seed_in(names[-1]) is None
-                    names[-1:] = [] if inner else [re.sub(r"(?<=\d)_\d$", "", names[-1])]
-                trees[tuple(_KIND_WORD.sub("", name) for name in names)][home].add(_kind(path))
-        moved: dict[Path, Path] = {}
-        for name, homes in trees.items():
-            kinds = [kind for held in homes.values() for kind in held]
-            if name and len(kinds) == len(set(kinds)):
-                moved |= dict.fromkeys(homes, min(homes, key=lambda home: ("events" in homes[home], home)))
-        self._homes = {path: moved.get(home, home) for path, home in self._homes.items()}
+    def _run_names(self, folder: Path) -> tuple[str, ...]:
+        """What a folder's path says of its run, without what it says of the kind of its files."""
+        parts = folder.parts[len(self._base.parts) :]
+        return tuple(_KIND_WORD.sub("", name) for name in parts if not _KIND_OF_FILE.fullmatch(name))
 
-    def _above_plain_names(self, folder: Path) -> Path:
-        if (
-            folder != self._base
-            and SB3_EVENTS.fullmatch(folder.name)
-            and _PLAIN.fullmatch(folder.parent.name)
-        ):
-            folder = folder.parent
-        while folder != self._base and _PLAIN.fullmatch(folder.name):
-            folder = folder.parent
-        return folder
+
+def _unnumbered(names: tuple[str, ...]) -> tuple[str, ...]:
+    """For its event files, Stable-Baselines3 adds a folder such as PPO_1, or a number to the user's name."""
+    if not names or (SB3_EVENTS.fullmatch(names[-1]) and seed_in(names[-1]) is None):
+        return names[:-1]
+    return *names[:-1], re.sub(r"(?<=\d)_\d$", "", names[-1])
 
 
 def _kind(path: Path) -> str:
