@@ -132,10 +132,8 @@ def _explained(info: RunInfo, counts: list[MetricCount], metric: str | None) -> 
         returned = Fact(metric, "--metric") if metric in names else Fact(None, None)
     elif best := return_names(info, names)[:1]:
         role = "eval_returns" if best[0] in info.eval_returns else "train_returns"
-        returned = Fact(
-            best[0],
-            info.origins.get(role, "its format") if best[0] in getattr(info, role) else "its usual name",
-        )
+        origin = info.origins.get(role, "its format") if best[0] in getattr(info, role) else "its usual name"
+        returned = Fact(best[0], origin)
     else:
         returned = Fact(None, None)
     clocks = sorted({count.clock for count in counts if returned.value in (None, count.metric)})

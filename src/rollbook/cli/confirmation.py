@@ -1,5 +1,6 @@
 """Shows how a folder's paths are read, and in a terminal lets the user correct that."""
 
+import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -69,20 +70,14 @@ def confirmed(study: "Study") -> "Study":
 
 
 def _corrected(study: "Study", found: "Explanation", keys: str) -> "Study":
-    first, _, rest = (
-        (keys[:-1].strip(), "", keys[-1]) if keys[0].isdecimal() and " " not in keys else keys.partition(" ")
-    )
-    rest = rest.strip()
     if keys == "q":
         raise typer.Abort
-    if (
-        first.isdecimal()
-        and 0 < int(first) <= len(found.columns)
-        and _ROLES.get(rest, rest) in _ROLES.values()
-    ):
+    first, rest = re.split(r"(?<=\d)(?=[a-z])|\s+|$", keys, maxsplit=1)
+    role = _ROLES.get(rest, rest)
+    if first.isdecimal() and 0 < int(first) <= len(found.columns) and role in _ROLES.values():
         column = f"=@{found.columns[int(first) - 1].name}"
         others = [label for label in study.labels if not label.endswith(column)]
-        return replace(study, labels=(*others, _ROLES.get(rest, rest) + column))
+        return replace(study, labels=(*others, role + column))
     if first == "r" and rest:
         return replace(study, metric=_chosen(rest, found.returns))
     if first == "t" and rest:
@@ -90,9 +85,8 @@ def _corrected(study: "Study", found: "Explanation", keys: str) -> "Study":
     if first == "l" and rest:
         return replace(study, labels=(*study.labels, rest))
     if first == "p" and rest:  # The columns are then others.
-        return replace(
-            study, pattern=rest.strip("'\""), labels=[one for one in study.labels if "=@" not in one]
-        )
+        labels = [label for label in study.labels if "=@" not in label]
+        return replace(study, pattern=rest.strip("'\""), labels=labels)
     raise ValueError(f"{keys!r} is none of the keys above")
 
 

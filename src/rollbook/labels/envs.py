@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 from functools import lru_cache
+from itertools import chain
 from statistics import median
 from string import digits
 
@@ -34,24 +35,22 @@ def cut_known_envs(runs: Sequence[RunPath]) -> None:
 def _mend_pattern(runs: list[RunPath]) -> None:
     """{algo}_{env} cuts ppo_safe_Dock too early, which shows where other runs have the env Dock."""
     names = {run.labels["env"] for run in runs}
+    algos = {run.labels["algo"] for run in runs}
     for same in grouped(runs, lambda run: run.labels["env"]):
         name = same[0].labels["env"]
         at = next((at for at, mark in enumerate(name) if mark in "-_" and name[at + 1 :] in names), None)
         # An env that all of several methods have, such as inverted_pendulum beside pendulum, is whole.
-        if at is None or 1 < len({run.labels["algo"] for run in same}) == len(
-            {run.labels["algo"] for run in runs}
-        ):
+        is_shared = len(algos) > 1 and {run.labels["algo"] for run in same} == algos
+        if at is None or is_shared or known_env_in(name) == name:
             continue
-        for run in same if known_env_in(name) != name else ():
+        for run in same:
             if (whole := f"{run.labels['algo']}{name[at]}{name}") in "/".join(run.parts):
                 run.labels |= {"algo": whole[: at - len(name)], "env": name[at + 1 :]}
 
 
 def _nearest(run: RunPath) -> str | None:
-    found = (
-        name for find in (env_id_in, known_env_in) for text in reversed(run.free) if (name := find(text))
-    )
-    return next(found, None)
+    nearest_first = run.free[::-1]
+    return next(filter(None, chain(map(env_id_in, nearest_first), map(known_env_in, nearest_first))), None)
 
 
 def _cut_env(run: RunPath) -> None:
@@ -85,9 +84,9 @@ def _by_place(runs: list[RunPath]) -> None:
         for cell in run.cells
         if cell.role == "env"
     )
-    ranked = sorted(
-        places if places.total() > 1 else (), key=lambda place: (-len(place[1] + place[2]), place)
-    )
+    if places.total() < 2:
+        return
+    ranked = sorted(places, key=lambda place: (-len(place[1] + place[2]), place))
     for run in runs:
         for part, before, after in ranked if "env" not in run.labels else ():
             found = _between(before, after).fullmatch(run.free[part])
@@ -104,11 +103,8 @@ def _bare(text: str) -> tuple[str, ...]:
 @lru_cache(maxsize=1024)
 def _between(before: tuple[str, ...], after: tuple[str, ...]) -> re.Pattern[str]:
     gap = f"[{re.escape(CUT + SEPARATORS)}]"
-    return re.compile(
-        f"{gap}*"
-        + f"{gap}+".join([*map(re.escape, before), r"([^\0]+?)", *map(re.escape, after)])
-        + f"{gap}*"
-    )
+    words = f"{gap}+".join([*map(re.escape, before), r"([^\0]+?)", *map(re.escape, after)])
+    return re.compile(f"{gap}*{words}{gap}*")
 
 
 def _by_crossing(runs: list[RunPath], settled: Collection[Hashable], *, is_all: bool) -> list[Doubt]:

@@ -72,17 +72,10 @@ def infer(
     for (reason, key, role), *_ in grouped(unanswered, lambda doubt: doubt.column)[:_MOST_DOUBTS]:
         if role is None or read(roles | {key: role}).groups() != reading.groups():
             doubts[key] = reason, role and f"{role}=@{columns.names[key]}"
-    shown = (
-        Column(
-            name,
-            columns.role_in(reading.runs, key),
-            columns.values[key],
-            len(dict(columns.cells[key])),
-            *doubt,
-        )
-        for key, name in columns.names.items()
-        for doubt in [doubts.get(key, (None, None))]
-    )
+    shown = []
+    for key, name in columns.names.items():
+        role, count = columns.role_in(reading.runs, key), len(dict(columns.cells[key]))
+        shown.append(Column(name, role, columns.values[key], count, *doubts.get(key, (None, None))))
     found = [_guessed(clues, list(doubts.values()))] if doubts else _remarks(reading.members)
     infos = tuple(member.info for member in reading.members)
     return Labelling(infos, tuple(shown), reading.env_names, (*found, *reading.findings))
@@ -144,12 +137,8 @@ def _remarks(members: list[Member]) -> Iterator[Finding]:
         message = f"{len(assumed)} runs state no seed, and count as seeds by their numbers or equal configs"
         yield finding("assumed-seeds", f"{message}: {some_of(assumed, 3)}", assumed)
     # A variant that the files state, as a tracker's group or as a setting, is no news to the user.
-    rivals = [
-        one
-        for same in grouped(members, lambda one: (one.info.algo, one.info.env))
-        if same[1:]
-        for one in same
-    ]
+    lines = grouped(members, lambda one: (one.info.algo, one.info.env))
+    rivals = [one for same in lines if len(same) > 1 for one in same]
     if apart := [one.info for one in rivals if one.info.variant not in (None, one.stated, one.settings)]:
         names = list(dict.fromkeys(" ".join(filter(None, [info.algo, info.variant])) for info in apart))
         message = f"Runs that nothing shows to be seeds of one experiment are kept apart: {some_of(names)}"

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import IntEnum
 from functools import cached_property
+from os.path import commonprefix
 from typing import Any, NamedTuple, TypeVar
 
 from rollbook.core.configs import flatten_config
@@ -100,9 +101,8 @@ class RunPath:
         """Returns the matches, the nearest part's first."""
         matches = [(part, found) for part, text in enumerate(self.free) for found in form.finditer(text)]
         for part, found in matches:
-            self.cut(
-                Cell(part, *found.span(), found[0], (self.shape, part) if role == "skip" else role), role
-            )
+            column = (self.shape, part) if role == "skip" else role
+            self.cut(Cell(part, *found.span(), found[0], column), role)
         return [found for _, found in reversed(matches)]
 
     def texts(self, role: str) -> tuple[str, ...]:
@@ -112,12 +112,9 @@ class RunPath:
 
 def paths_of(clues: Sequence[RunClues]) -> list[RunPath]:
     """A path counts from the folder that holds all the roots. Above that, only a label's whole name does."""
-    above = {own.path[: -own.depth] for own in clues}
-    shared = min(map(len, above), default=0)
-    while len({path[:shared] for path in above}) > 1:
-        shared -= 1
-    labels = list(filter(is_label, min(above, default=())[:shared][-3:]))
-    return [RunPath(own, with_namespaces([*labels, *own.path[shared:]])) for own in clues]
+    shared = commonprefix([own.path[: -own.depth] for own in clues])  # noqa: RUF071
+    labels = list(filter(is_label, shared[-3:]))
+    return [RunPath(own, with_namespaces([*labels, *own.path[len(shared) :]])) for own in clues]
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:

@@ -74,9 +74,8 @@ def _numbers(run: RunPath) -> Iterator[Number]:
             start = found.start(3) if kind == _PLAIN and gap else found.start()
             kind = _ATTEMPT if kind == _PLAIN and _is_sb3_attempt(run, run.parts[part]) else kind
             counts[kind] += 1
-            cell = Cell(
-                part, start, found.end(), found[0], (run.shape, part, kind, counts[kind]), is_number=True
-            )
+            column = run.shape, part, kind, counts[kind]
+            cell = Cell(part, start, found.end(), found[0], column, is_number=True)
             yield Number(run, cell, int(digits), word, kind, run.parts[part])
 
 
@@ -138,9 +137,8 @@ def _judge(column: list[Number], numbers: dict[RunPath, list[Number]]) -> Iterat
             verdict = Verdict.YES if _values(members) <= seeds or _is_lone_seed(first) else Verdict.NO
         for one in members if verdict >= Verdict.LIKELY else ():
             seeds.add(one.value)
-            one.run.give(
-                "seed", one.value, PATH if one.kind == _MARKED or one.folder.isdecimal() else NUMBERED
-            )
+            origin = PATH if one.kind == _MARKED or one.folder.isdecimal() else NUMBERED
+            one.run.give("seed", one.value, origin)
             one.run.is_repeat = True
             for cell in cells(one):
                 one.run.cut(cell._replace(column=one.cell.column), "seed")
@@ -188,11 +186,8 @@ def _verdict(family: list[Group], groups: list[Group]) -> Verdict:
     if kind in (_MARKED, _REPEAT):
         return Verdict.YES if kind == _MARKED or repeats or from_zero else Verdict.LIKELY
     if kind == _ATTEMPT:
-        if (
-            word.lower() == "exp"
-            and len(values) > 2
-            and len({one.run.labels.get("env") for one in alike}) > 1
-        ):
+        envs = {one.run.labels.get("env") for one in alike}
+        if word.lower() == "exp" and len(values) > 2 and len(envs) > 1:
             return Verdict.LIKELY
         return Verdict.NO if word.lower() in ("stage", "phase", "v") else Verdict.MAYBE
     odd = [value for value in values if not _is_round(value)]
@@ -200,9 +195,8 @@ def _verdict(family: list[Group], groups: list[Group]) -> Verdict:
     could_be = _are_counted(values) or are_random or 0 in values
     # After a method's name, or after no word, a number is not the value of what that word names.
     has_algo = "algo" in run.labels or any(map(names_algorithm, run.parts))
-    are_methods = len({one.word for one in alike}) > 1 and not (
-        has_algo and folder != f"{word}_{min(values)}"
-    )
+    could_be_method = not has_algo or folder == f"{word}_{min(values)}"
+    are_methods = could_be_method and len({one.word for one in alike}) > 1
     if not word or names_algorithm(word) or are_methods:
         if are_random or from_zero or (repeats and _are_counted(values)):
             return Verdict.YES

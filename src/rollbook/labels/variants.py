@@ -165,12 +165,10 @@ def _short_names(names: set[tuple[str, ...]], *, whole: bool) -> dict[tuple[str,
         for name, own in words.items()
     }
     uses = Counter(short.values())
-    return {
-        name: "/".join(name)
-        if uses[short[name]] > 1 or (whole and len(set(own)) == len(own))
-        else short[name]
-        for name, own in words.items()
-    }
+    for name, own in words.items():
+        if uses[short[name]] > 1 or (whole and len(set(own)) == len(own)):
+            short[name] = "/".join(name)
+    return short
 
 
 def _explaining_keys(members: list[Member]) -> tuple[str, ...]:

@@ -25,9 +25,8 @@ def fill_labels(found: Found, pattern: str | None, answers: Sequence[str]) -> La
     that a drop-in for a tracker has recorded. Rollbook's other runs keep what they recorded.
     """
     inferred = [(root, view) for root, view in found if _is_inferred(view.source)]
-    if not (
-        inferred or pattern or answers
-    ):  # Stores alone need none of this, which keeps `rollbook ls` quick.
+    # Stores alone need none of this, which keeps `rollbook ls` quick.
+    if not (inferred or pattern or answers):
         return Labelling()
     from rollbook.labels.inference import infer
     from rollbook.labels.patterns import Pattern
