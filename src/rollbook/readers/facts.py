@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 from rollbook.core.conventions import stated_labels
@@ -60,12 +59,12 @@ class Facts:
     def __or__(self, weaker: Facts) -> Facts:
         return joined([self, weaker])
 
-    @cached_property
     def _stated(self) -> dict[str, Any]:
-        return {name: value for name in _SINGLE if (value := getattr(self, name)) not in (None, "", ())}
+        values = vars(self)
+        return {name: values[name] for name in _SINGLE if values[name] or values[name] == 0}
 
     def all_origins(self) -> dict[str, str]:
-        return {name: self.origins.get(name, self.origin) for name in self._stated}
+        return {name: self.origins.get(name, self.origin) for name in self._stated()}
 
     @classmethod
     def of(cls, fields: dict[str, Any], origin: str = "") -> Facts:
@@ -82,9 +81,8 @@ def joined(sources: Sequence[Facts]) -> Facts:
     origins: dict[str, str] = {}
     for facts in reversed(sources):
         config |= facts.config
-        if own := facts._stated:
-            stated |= own
-            origins |= facts.all_origins()
+        for name, value in facts._stated().items():
+            stated[name], origins[name] = value, facts.origins.get(name, facts.origin)
     assumptions = tuple(sentence for facts in sources for sentence in facts.assumptions)
     return Facts(**stated, config=config, assumptions=assumptions, origins=origins)
 

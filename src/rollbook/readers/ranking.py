@@ -45,9 +45,11 @@ def ranked_facts(place: Path, config: dict[str, Any], stated: Sequence[Facts]) -
     if configured.origins.get("algo", "").endswith("exp_name"):
         guesses.append(configured)
         configured = replace(configured, algo=None)
-    known = joined([*sure, configured])
-    guessed = frozenset(role for role in ("algo", "env", "seed") if getattr(known, role) is None)
-    return Ranked(joined([known, *guesses, Facts(config=config)]), guessed, problem)
+    known = [*sure, configured]
+    guessed = frozenset(
+        role for role in ("algo", "env", "seed") if all(getattr(facts, role) in (None, "") for facts in known)
+    )
+    return Ranked(joined([*known, *guesses, Facts(config=config)]), guessed, problem)
 
 
 def _from_layout(parts: Sequence[str]) -> Facts:

@@ -130,7 +130,7 @@ def discover(
 
 
 def _without_second_records(members: list[RunView], passed_over: dict[Path, str] | None) -> list[RunView]:
-    if len({member.info.format for member in members}) < 2:  # Stores alone need none of the readers.
+    if len({member.source.info.format for member in members}) < 2:  # Stores alone need none of the readers.
         return members
     from rollbook.readers.second_records import second_records
 
