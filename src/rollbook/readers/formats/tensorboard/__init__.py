@@ -49,7 +49,6 @@ class Events:
 
     files: tuple[Path, ...]
     branches: dict[Path, Branch]
-    format = "tensorboard"
 
     def read(self, earlier: Data) -> Data:
         data = Data()
