@@ -6,15 +6,20 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from starlette.testclient import TestClient
 
 import rollbook
 from benchmarks.harness import Result, best_of, duration, peak_megabytes, seconds
+from rollbook.board.server.app import create_app
+from rollbook.board.server.auth import Access
 from rollbook.cache import disk
 from rollbook.cache.memory import decoded
+from rollbook.live.watcher import Watcher
 
 COUNT = int(os.environ.get("ROLLOUTS", "1000000"))
 PROMPTS, GROUP, BATCH = 20_000, 8, 256
@@ -72,6 +77,22 @@ def _use(scratch: Path) -> None:
     print(peak_megabytes())
 
 
+def _board(scratch: Path, small: Path) -> Iterator[Result]:
+    apps = [create_app(Watcher([str(folder / "rollouts")]), Access()) for folder in (scratch, small)]
+    clients = [TestClient(app, base_url="http://127.0.0.1:6060") for app in apps]
+
+    def ask(client: TestClient, *routes: str) -> None:
+        for route in routes:
+            client.get(f"/api/{route}").raise_for_status()
+
+    first = seconds(partial(ask, clients[0], "prompts"))
+    yield Result("The board's first map of prompts, which reads all rewards", "", first, "s")
+    routes = "owners", "prompts", "rollouts?step=20"
+    many, few = best_of(20, *(partial(ask, client, *routes) for client in clients))
+    work = "A page of the board's Rollouts tab, against 10,000 rollouts"
+    yield Result(work, f"{duration(many)}; {duration(few)}", many / few, at_most=2)
+
+
 def measure(scratch: Path) -> Iterator[Result]:
     (small := scratch / "small").mkdir()
     _log(small, 10_000)
@@ -99,19 +120,7 @@ def measure(scratch: Path) -> Iterator[Result]:
     )
     yield Result("A curve of `pass@4`, likewise", f"{duration(derived)}; {duration(plain)}", derived / plain)
 
-    views = [rollbook.load(folder / "rollouts").members[0] for folder in (scratch, small)]
-
-    def page(view: Any) -> None:
-        rows = view.rollouts("train")[0].at_step(20).take(slice(50))
-        rows.values("prompt"), rows.values("completion")
-
-    many, few = best_of(20, lambda: page(views[0]), lambda: page(views[1]))
-    yield Result(
-        "A page of 50 texts, against 10,000 rollouts",
-        f"{duration(many)}; {duration(few)}",
-        many / few,
-        at_most=2,
-    )
+    yield from _board(scratch, small)
     script = f"from benchmarks.topics.rollouts import Path, _use; _use(Path({str(scratch)!r}))"
     peak = float(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
     yield Result(

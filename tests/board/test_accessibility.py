@@ -18,6 +18,7 @@ READY = {
     "compare": ".verdict",
     "media": ".rows td",
     "sweep": ".scatterlayer .trace",
+    "rollouts": ".rollout details",
     "run": "pre.error",
 }
 
@@ -37,6 +38,10 @@ def url(tmp_path_factory):
             if number == 0:
                 run.attach("completions", [{"prompt": "Why?", "reward": 0.5}], 1)
                 run.attach("note", "Some text", 1)
+                chat = [{"role": "tool", "content": "4"}]
+                run.log_rollouts(
+                    [0, 1], [3, 3], 1, prompts=["Why?"] * 2, completions=["So", chat], split="test"
+                )
                 raise MemoryError
     exclude(root / "run2", "wrong reward")
     with rollbook.start(root, name="running", algo="a", env="e", seed=9), serving(root) as url:

@@ -331,3 +331,43 @@ class Table(Paged, Notices):
 
 class Cell(TypedDict):
     text: str
+
+
+class RolloutOwners(TypedDict):
+    owners: Pairs  # A name for the `owner` parameter, and its words.
+
+
+class PromptMap(Paged):
+    clock: str
+    is_success: bool  # Otherwise the values are returns.
+    columns: list[tuple[int, int]]  # The first and last step of each.
+    ids: list[str]
+    fates: list[str]
+    values: list[np.ndarray]
+    counts: dict[str, int]  # Of each fate, on all the pages.
+
+
+class Turn(TypedDict):
+    place: tuple[int, str, int]  # The rollout's row, the text's name and the turn's number.
+    role: str
+    text: str  # Only the start, where `length` is more.
+    length: int
+    folded: bool
+
+
+class Rollout(TypedDict):
+    names: list[str]  # The first two are the return and the advantage.
+    numbers: np.ndarray
+    turns: list[Turn]
+
+
+class RolloutGroup(TypedDict):
+    step: int
+    prompt_id: str | None
+    prompt: list[Turn]
+    rollouts: list[Rollout]
+
+
+class RolloutPage(Paged):
+    owner: str
+    groups: list[RolloutGroup]

@@ -19,7 +19,7 @@ from starlette.responses import FileResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from rollbook.board.api import attachments, compare, downloads, handlers, saving, sweeps, tables
+from rollbook.board.api import attachments, compare, downloads, handlers, rollouts, saving, sweeps, tables
 from rollbook.board.api.catalog import Catalog
 from rollbook.board.api.curves import Panel
 from rollbook.board.api.params import Params
@@ -104,6 +104,12 @@ _ROUTES: list[dict[str, Work]] = [
     },
     {"run": handlers.run_page, "media": attachments.media, "file": _file},
     {"search": handlers.matching, "table": tables.table, "cell": tables.cell},
+    {
+        "owners": rollouts.owners,
+        "prompts": rollouts.prompts,
+        "rollouts": rollouts.page,
+        "turn": rollouts.whole_turn,
+    },
     {
         "curves": lambda catalog, params: Panel(catalog, params, to_edges=True).answer(),
         "episodes": handlers.episodes,

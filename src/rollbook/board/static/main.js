@@ -10,6 +10,7 @@ import { compareTab } from "./tabs/compare.js";
 import { curvesTab } from "./tabs/curves.js";
 import { episodesTab } from "./tabs/episodes.js";
 import { mediaTab } from "./tabs/media.js";
+import { rolloutsTab } from "./tabs/rollouts.js";
 import { runTab } from "./tabs/run.js";
 import { sweepTab } from "./tabs/sweep.js";
 import { needsAttention, runsTab } from "./tabs/table.js";
@@ -22,6 +23,7 @@ const TABS = {
   compare: "Compare",
   media: "Media",
   sweep: "Sweep",
+  rollouts: "Rollouts",
 };
 const CONTENTS = {
   curves: curvesTab,
@@ -30,6 +32,7 @@ const CONTENTS = {
   compare: compareTab,
   media: mediaTab,
   sweep: sweepTab,
+  rollouts: rolloutsTab,
   run: runTab,
   reading,
   none: noRuns,
@@ -81,7 +84,7 @@ function noRuns() {
 
 function keyList() {
   const keys = [
-    ["1 – 6", "The tabs"],
+    ["1 – 7", "The tabs"],
     ...Object.entries(SHORTCUTS).map(([key, [meaning]]) => [key, meaning]),
     ["+ − ← → 0", "Zoom, move and reset the plot in focus"],
     ["drag", "Zoom; a double click resets"],

@@ -110,23 +110,29 @@ export function hideTooltip() {
   tooltip.hidden = crosshair.hidden = true;
 }
 
+/** Where a pointer is, in the axes' own units, or nothing if it is outside them. */
+export function placeIn(element, event) {
+  const box = element.querySelector(".nsewdrag")?.getBoundingClientRect();
+  const shares = box && [(event.clientX - box.left) / box.width, (box.bottom - event.clientY) / box.height];
+  if (!box || shares.some((share) => share < 0 || share > 1)) return null;
+  const ranges = [element.layout.xaxis.range, element.layout.yaxis.range];
+  const [x, y] = ranges.map(([low, high], index) => low + shares[index] * (high - low));
+  return { x, y, box, xPerPixel: (ranges[0][1] - ranges[0][0]) / box.width };
+}
+
 /** `describe(x, y, xPerPixel)` gives the tooltip's content at a place in the axes' own units, or nothing. */
 export function explainOnHover(element, describe) {
   element.addEventListener("pointerleave", hideTooltip);
   element.addEventListener("pointermove", (event) => {
-    const box = element.querySelector(".nsewdrag")?.getBoundingClientRect();
-    const shares = box && [(event.clientX - box.left) / box.width, (box.bottom - event.clientY) / box.height];
-    if (!box || event.buttons || shares.some((share) => share < 0 || share > 1)) return hideTooltip();
-    const ranges = [element.layout.xaxis.range, element.layout.yaxis.range];
-    const [x, y] = ranges.map(([low, high], index) => low + shares[index] * (high - low));
-    const content = describe(x, y, (ranges[0][1] - ranges[0][0]) / box.width);
+    const place = !event.buttons && placeIn(element, event);
+    const content = place && describe(place.x, place.y, place.xPerPixel);
     if (!content) return hideTooltip();
     if (!tooltip.isConnected) document.body.append(crosshair, tooltip);
     fill(tooltip, content).hidden = crosshair.hidden = false;
     Object.assign(crosshair.style, {
       left: `${event.clientX}px`,
-      top: `${box.top}px`,
-      height: `${box.height}px`,
+      top: `${place.box.top}px`,
+      height: `${place.box.height}px`,
     });
     const fitsRight = event.clientX + tooltip.offsetWidth + 28 < innerWidth;
     tooltip.style.left = `${Math.max(4, fitsRight ? event.clientX + 16 : event.clientX - tooltip.offsetWidth - 16)}px`;

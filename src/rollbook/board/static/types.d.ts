@@ -14,6 +14,9 @@ interface Routes {
   sweep: Api.Sweep;
   media: Api.Media;
   table: Api.Table;
+  owners: Api.RolloutOwners;
+  prompts: Api.PromptMap;
+  rollouts: Api.RolloutPage;
   column: Api.Column;
   search: Api.Matching;
   matching: Api.Matching;

@@ -36,7 +36,7 @@ const record = (isValid) =>
   );
 
 const FIELDS = {
-  tab: text("curves", "runs", "episodes", "compare", "media", "sweep", "run"),
+  tab: text("curves", "runs", "episodes", "compare", "media", "sweep", "rollouts", "run"),
   theme: text("", "light", "dark"),
   // Which runs, and how they are grouped. `only` takes over from `hide` once the user selects none.
   by: texts(null),
@@ -85,6 +85,7 @@ const FIELDS = {
   at: record(Number.isFinite),
   page: record((page) => Number.isInteger(page) && page >= 0),
   table: record((state) => typeof state === "object" && (!state.follow || state.follow.length === 4)),
+  rollouts: record((choice) => typeof choice !== "object"),
 };
 
 export const view = /** @type {Record<keyof typeof FIELDS, any>} */ ({});

@@ -9,18 +9,18 @@ import { changeEntry, entry, view } from "../view.js";
 
 const cellQuestion = ([run, file, row, column] = []) => ({ run, file, row, column });
 
-/** Shows the whole of a cell, of which the table has only the start. */
-async function enlarge(place) {
-  const [column, text] = [place.at(-1), h("pre", { dir: "auto", tabIndex: 0 })];
+/** Shows the whole of a text, of which the page has only the start. */
+export async function enlarge(title, url) {
+  const text = h("pre", { dir: "auto", tabIndex: 0 });
   const header = h(
     "header",
     {},
-    h("h3", {}, column),
+    h("h3", {}, title),
     iconButton("close", "Close", () => dialog.close()),
   );
-  const dialog = h("dialog.card", { "aria-label": column, onclose: () => dialog.remove() }, header, text);
+  const dialog = h("dialog.card", { "aria-label": title, onclose: () => dialog.remove() }, header, text);
   document.body.appendChild(dialog).showModal();
-  const answer = await ask(address("cell", cellQuestion(place))).catch((error) => ({ text: error.message }));
+  const answer = await ask(url).catch((error) => ({ text: error.message }));
   text.textContent = answer.text;
 }
 
@@ -66,6 +66,7 @@ export function attachedTable({ key, name }, slider) {
     const cells = row.cells.map((cell, index) => {
       const [column, isNumeric] = [answer.columns[index], answer.numeric[index]];
       const follow = () => alter({ follow: [...row.place, column], search: undefined, sort: undefined });
+      const whereWhole = address("cell", cellQuestion([...row.place, column]));
       // A whole number may be an id.
       const isMeasure = typeof cell === "number" && !Number.isInteger(cell);
       const text = isMeasure ? number(cell, 5) : cell;
@@ -73,7 +74,7 @@ export function attachedTable({ key, name }, slider) {
         !isMeasure &&
           !answer.following &&
           iconButton("pin", `Follow this ${column} through all steps`, follow),
-        !isNumeric && iconButton("wide", `Enlarge this ${column}`, () => enlarge([...row.place, column])),
+        !isNumeric && iconButton("wide", `Enlarge this ${column}`, () => enlarge(column, whereWhole)),
       ];
       const content = h(".text", { dir: "auto", title: isMeasure ? cell : "" }, text);
       return h(isNumeric ? "td.numeric" : "td", {}, h(".with-tools", {}, content, h(".tools", {}, tools)));
