@@ -220,9 +220,12 @@ def test_an_ablation_is_against_the_full_method(switches, as_methods):
     assert found.results["better"].notna().tolist() == [False, True, False]
 
 
-def test_the_report_shows_means_over_the_other_keys(switches):
+def test_the_report_shows_means_over_the_other_keys(switches, monkeypatch):
     analysis = analyze(switches)
+    assert not any(part.chart for part in sweep_sections(analysis))  # The table has all three settings.
+    monkeypatch.setattr("rollbook.report.sweep_sections._FEWEST_DRAWN", 3)
     data = {part.chart.name: part.chart.data for part in sweep_sections(analysis) if part.chart}
+    assert set(data) == {"sweep_ours_keys", "sweep_ours_heat_map"}
     assert sorted(data["sweep_ours_heat_map"]["value"]) == pytest.approx([2.1, 5.1, 5.11])
     assert data["sweep_ours_keys"].query("key == 'aux'")["value"].tolist() == pytest.approx([2.1, 5.105])
     assert "| off | off | 2.10" in next(sweep_sections(analysis)).tables[0].to_markdown()

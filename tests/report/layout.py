@@ -21,7 +21,8 @@ def shown_texts(figure):
         for axis in (axes.xaxis, axes.yaxis):
             low, high = sorted(axis.get_view_interval())
             ticks = axis.get_major_ticks()
-            unseen |= {tick.label1 for tick in ticks if not low <= tick.get_loc() <= high}
+            outside = [tick for tick in ticks if not low <= tick.get_loc() <= high]
+            unseen |= {label for tick in outside for label in (tick.label1, tick.label2)}
     return {text for text in figure.findobj(Text) if text.get_visible() and text.get_text()} - unseen
 
 

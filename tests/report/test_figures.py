@@ -16,6 +16,7 @@ from rollbook.analysis.study.figure_settings import FigureSettings
 from rollbook.query.reduce.bands import summarise
 from rollbook.report import plotting
 from rollbook.report.figures import charts
+from rollbook.report.figures.lettering import fitted_apart
 from tests.report.layout import assert_nothing_overlaps_or_is_cut_off, legend_of, shown_texts
 from tests.report.stores import STEPS, ramp, score_table
 from tests.support import cli, collected
@@ -161,7 +162,8 @@ def test_several_metrics_another_x_smoothing_and_published_scores(tmp_path):
         wanted = FigureSettings("f", metrics=("reward", "cost"), x="kl", x_multiplier=4, lines=[{"y": 500}])
         figure = plotting.drawn(analysis, wanted)
         smoothed = charts.chart_of(analysis, FigureSettings("f", smooth=0.9))
-    reward, cost, published, reference = (axes := figure.axes[0]).lines
+    assert [one.get_title() for one in figure.axes] == ["e: reward", "e: cost"]
+    (reward, published, reference), (cost,) = (axes := figure.axes[0]).lines, figure.axes[1].lines
     assert reward.get_xydata().tolist() == [[8, 100], [20, 0]] and cost.get_xydata().tolist() == [
         [8, 2],
         [20, 3],
@@ -270,3 +272,36 @@ def test_the_budget_cuts_only_its_own_clock_and_two_clocks_share_no_axis(tmp_pat
         with pytest.raises(ValueError, match="'x' counts env_step, 'loss' counts update"):
             figure_curves(analysis, FigureSettings("b", metrics=("x", "loss")))
     assert "budget-clock" in {one.code for one in found}
+
+
+@pytest.mark.parametrize(
+    ("size", "options", "panels"),
+    [(9, {}, 1), (11, {}, 2), (11, {"yscale": "log"}, 1), (11, {"sharey": True}, 1)],
+)
+def test_metrics_of_very_different_size_get_a_panel_each(tmp_path, size, options, panels):
+    with rollbook.start(tmp_path, algo="a", env="e", seed=0) as run:
+        run.log_many({"small": [0.5, 1], "large": [1, size]}, [1, 2])
+    figure = rollbook.plot(tmp_path, metrics=["small", "large"], **options)
+    assert len(figure.axes) == panels
+    assert_nothing_overlaps_or_is_cut_off(figure)
+
+
+@pytest.mark.parametrize(("first", "xlim"), [(0, None), (1, None), (1, (100, 1000))])
+def test_bins_on_a_log_axis_are_even_on_it(tmp_path, first, xlim):
+    steps = np.arange(first, 100_001)
+    with rollbook.start(tmp_path, algo="a", env="e", seed=0) as run:
+        run.log_many({"eval/return": 2.0 * steps}, steps)
+    analysis = Study(tmp_path, bins=20).analyze()
+    assert analysis.binned.groups[0].x[0] > 2000  # These bins, which are cached, must not be reused.
+    (curve,) = figure_curves(analysis, FigureSettings("f", xscale="log", xlim=xlim)).curves
+    ratios = np.diff(np.log(curve.x[curve.x > 30]))
+    assert len(ratios) >= (19 if xlim else 12) and ratios == pytest.approx(ratios.mean(), rel=0.1)
+    assert curve.value == pytest.approx(2 * curve.x)
+
+
+def test_shortened_names_stay_apart():
+    names = [f"ppo {'layer_norm=True ' * 9}lr={lr} {'gae_lambda=0.95 ' * 9}" for lr in ("0.001", "0.003")]
+    short = fitted_apart([*names, names[0]], 1.5, 8, 2)
+    assert "0.001" in short[0] and "0.003" in short[1] and short[2] == short[0] and len(short[0]) < 50
+    unbroken = [f"{'a' * 60}{sign}{'a' * 60}" for sign in "xy"]
+    assert len(set(fitted_apart(unbroken, 1, 8, 1))) == 2

@@ -20,6 +20,7 @@ from rollbook.report.macros import macro_names
 from rollbook.report.sections import sections
 from rollbook.report.tables.table import Best
 from rollbook.report.text.methods import headline
+from tests.accessibility import violations
 from tests.support import PROJECT, needs, python
 
 
@@ -78,12 +79,23 @@ def test_the_page_can_be_read_on_a_phone(paper):
         # The images have 200 dots to the inch, and 8 pt text.
         sizes = page.evaluate("[...document.images].map(i => 8 / 72 * 200 * i.width / i.naturalWidth)")
         assert len(sizes) == 8 and min(sizes) > 8.3
+        assert not violations(page)
+        verdict = page.get_by_role("columnheader", name="Better").bounding_box()
+        assert verdict["x"] + verdict["width"] <= 390
+        assert set(page.locator(".whole").evaluate_all("all => all.map(e => e.getClientRects().length)")) <= {
+            1
+        }
+        links = page.locator(".files a").evaluate_all("all => all.map(e => e.getAttribute('href'))")
+        written = (paper / "report/.rollbook-ignore").read_text().split()
+        assert {*links, "index.html"} == set(written)
         moved = page.locator(".scroll:has(table)").evaluate_all(
             "boxes => boxes.map(box => (box.scrollLeft = 999, box.scrollLeft))"
         )
         lefts = page.locator("tbody th").evaluate_all("cells => cells.map(e => e.getBoundingClientRect().x)")
         assert max(moved) > 0 and min(lefts) >= 0
         assert page.get_by_role("rowheader", name="Ours, β = 0").count()
+        page.set_viewport_size({"width": 1280, "height": 800})
+        assert not violations(page)
 
 
 def test_macro_names_are_letters_and_distinct_whatever_the_labels():
@@ -157,16 +169,16 @@ def test_a_collapse_is_among_the_checks_where_it_is_a_fault(tmp_path, options, c
     assert listed["Faults in training"] == [one.message for one in found]
 
 
-def test_a_report_says_where_it_has_too_many_runs_to_look_for_faults(store, monkeypatch):
-    monkeypatch.setattr(fault_check, "MOST_DIAGNOSED", 3)
-    found = list(fault_check.check_faults(rollbook.load(store), Study()))
-    (message,) = dict(under_headings(found, has_logs=True))["Faults in training"]
-    assert "4 runs" in message and "rollbook diagnose" in message
+def test_a_report_looks_for_faults_in_every_run(tmp_path):
+    for seed in range(501):
+        (folder := tmp_path / f"a/e/seed{seed}").mkdir(parents=True)
+        (folder / "progress.csv").write_text(f"step,loss\n1,1\n2,{'nan' if seed == 500 else 1}\n")
+    found = list(fault_check.check_faults(rollbook.load(tmp_path), Study()))
+    assert [one.code for one in found] == ["fault-nan"]
 
 
-def test_a_run_of_several_tasks_is_examined_once(tmp_path, monkeypatch):
+def test_a_run_of_several_tasks_is_examined_once(tmp_path):
     with rollbook.start(tmp_path, algo="a", seed=0) as run:
         run.log_many({"eval/x/success": [0, 1], "eval/y/success": [0, 1], "loss": [1, np.nan]}, [1, 2])
-    monkeypatch.setattr(fault_check, "MOST_DIAGNOSED", 1)
     found = list(fault_check.check_faults(rollbook.load(tmp_path).split("eval/{env}/success"), Study()))
     assert [one.code for one in found] == ["fault-nan"]

@@ -102,9 +102,13 @@ def test_statistics_fit_their_figures(algos):
         a=names, b=names[::-1], value=0.5, low=0.2, high=0.9
     )
     profiles = rollbook.stats.profile(scores, np.linspace(-3000, 0, 9), reps=50)
-    assert_nothing_overlaps_or_is_cut_off(figures.aggregate_figure(aggregates, styles, "eval/return"))
-    assert_nothing_overlaps_or_is_cut_off(figures.improvement_figure(pairs, styles))
-    assert_nothing_overlaps_or_is_cut_off(figures.profile_figure(profiles, styles, "eval/return"))
+    assert_nothing_overlaps_or_is_cut_off(
+        figures.aggregate_figure(aggregates, "eval/return", figures.Look(styles))
+    )
+    assert_nothing_overlaps_or_is_cut_off(figures.improvement_figure(pairs, figures.Look(styles)))
+    assert_nothing_overlaps_or_is_cut_off(
+        figures.lines_figure(profiles, "threshold", ("eval/return", "Share"), figures.Look(styles))
+    )
 
 
 def test_the_command_writes_each_format(store, tmp_path):

@@ -96,7 +96,9 @@ def test_the_page_works_alone_and_shows_names_as_text(awkward, tmp_path):
         assert page.evaluate(
             "[...document.querySelectorAll('html, .scroll')].every(e => e.scrollWidth <= e.clientWidth)"
         )
-        assert page.evaluate("[...document.links].every(link => document.querySelector(link.hash))")
+        assert page.evaluate(
+            "[...document.querySelectorAll('header a')].every(a => document.querySelector(a.hash))"
+        )
     assert [url for url in requests if not url.startswith("data:")] == [f"file://{alone}"]
 
 

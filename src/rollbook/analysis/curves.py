@@ -28,11 +28,13 @@ class Curves:
         return frame
 
 
-def curves_of(dataset: Dataset, span: tuple[float, float] | None = None, to_edges: bool = False) -> Curves:
-    """A `span` spends the bins on that range of x, and `to_edges` runs the curves to its ends."""
+def curves_of(
+    dataset: Dataset, span: tuple[float, float] | None = None, to_edges: bool = False, log: bool = False
+) -> Curves:
+    """Bins cover `span`, and with `log` are even on a log axis. `to_edges` runs the curves to its ends."""
     if dataset.runs is None:
         raise ValueError("A score table has no learning curves.")
     study, found = dataset.study, list(dataset.findings)
-    options = {key: getattr(study, key) for key in ("by", "x", "bins", "clock", "until")}
+    options = {key: getattr(study, key) for key in ("by", "x", "bins", "clock", "until")} | {"log": log}
     groups, clock = dataset.runs.bin_seeds(dataset.name, found, span=span, to_edges=to_edges, **options)
     return Curves(dataset, groups, clock, (*found,))

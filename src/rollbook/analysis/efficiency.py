@@ -14,11 +14,11 @@ from rollbook.query.reduce.seeds import SHORT_SHARE
 POINTS = 25
 
 
-def sample_efficiency(curves: Curves, comparison: Comparison) -> pd.DataFrame | None:
+def sample_efficiency(curves: Curves, comparison: Comparison, log: bool = False) -> pd.DataFrame | None:
     seeds = pd.concat(binned_frame([one], (), "step").assign(algo=one.label) for one in curves.groups)
     scores = comparison.scores
     seeds = _with_diverged(seeds[seeds["env"].isin(comparison.shared)], scores.all, scores.measure.worst)
-    points = comparison.on_scale(on_common_steps(seeds))
+    points = comparison.on_scale(on_common_steps(seeds, log))
     if points.empty:
         return None
     if comparison.scale.kind == "minmax":  # A curve may rise above the best final score.
@@ -40,7 +40,7 @@ def _with_diverged(points: pd.DataFrame, scores: pd.DataFrame, worst: pd.Series)
     return pd.concat([points, lost], ignore_index=True).sort_values("step", kind="stable")
 
 
-def on_common_steps(binned: pd.DataFrame) -> pd.DataFrame:
+def on_common_steps(binned: pd.DataFrame, log: bool = False) -> pd.DataFrame:
     """Rows of algo, env, run, seed, score, and `step`; or `progress` to 1 where the envs' budgets differ.
 
     An algorithm's points span the steps that most of its seeds reach on every env. A seed is
@@ -59,7 +59,7 @@ def on_common_steps(binned: pd.DataFrame) -> pd.DataFrame:
             continue
         grid = np.unique(own.loc[own["x"].between(first, last), "x"])
         if len(grid) > POINTS:
-            grid = np.linspace(first, last, POINTS)
+            grid = np.geomspace(grid[grid > 0][0], last, POINTS) if log else np.linspace(first, last, POINTS)
         along, values = own["x"].to_numpy(dtype=float), own["value"].to_numpy()
         for (env, run, seed), index in seeds.indices.items():
             scores = np.interp(grid, along[index], values[index], left=np.nan, right=np.nan)

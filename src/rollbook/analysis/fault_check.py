@@ -11,9 +11,6 @@ from rollbook.core.findings import Finding, finding
 from rollbook.core.model import ENV_STEP
 from rollbook.query import Runs
 
-# A diagnosis reads every metric of every run, which for a large sweep outlasts all the rest of a report.
-MOST_DIAGNOSED = 500
-
 
 def check_faults(runs: Runs, study: Settings) -> Iterator[Finding]:
     """What `diagnose` finds within the budget. Other checks tell of crashes and running jobs."""
@@ -21,10 +18,6 @@ def check_faults(runs: Runs, study: Settings) -> Iterator[Finding]:
     uses = Counter(view.id for view in runs.members)
     split = [view for view in runs.whole if uses[view.id] > 1]
     runs = runs.of([*(view for view in runs.members if uses[view.id] == 1), *split])
-    if (count := len(runs)) > MOST_DIAGNOSED:
-        message = f"Not looked for, as there are {count:,} runs. `rollbook diagnose` examines any number."
-        yield finding("fault-unchecked", message)
-        return
     running = {info.id for info in runs.infos([]) if info.status == "running"}
     for fault in diagnose(runs, objective=Objective.of(study)).faults:
         is_later = study.until_step and fault.clock == ENV_STEP and (fault.step or 0) > study.until_step

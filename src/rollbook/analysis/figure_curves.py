@@ -16,6 +16,7 @@ from rollbook.core.choices import BANDS_OF_THE_MEAN
 from rollbook.core.text import suggest
 from rollbook.query.groups import X_AXES
 from rollbook.query.reduce.bands import summarise
+from rollbook.query.reduce.binning import Bins
 from rollbook.query.reduce.curves import MOST_BINS, Binned
 from rollbook.stats.samples import one_per_seed
 
@@ -49,6 +50,7 @@ class FigureCurves:
     published: dict[str, dict[str, tuple[float, int]]]  # By env and algo: a final score and its seeds.
     algos: list[str]
     metrics: list[str]
+    scored: str  # The metric of the published scores.
     by: Sequence[str]
     x: str
     clock: str
@@ -100,7 +102,7 @@ def figure_curves(analysis: Analysis, wanted: FigureSettings) -> FigureCurves:
     metrics, window, clocks = list(wanted.metrics or [analysis.name]), _window(wanted), {}
     for metric in metrics:
         options = {key: getattr(wanted, key) for key in ("x", "clock", "bins", "smooth")}
-        own = for_figure(analysis, metric, **options)
+        own = for_figure(analysis, metric, wanted.xscale != "linear", **options)
         binned = _with_enough_bins(own, *window).binned
         analysis.note(binned.findings)
         clocks[metric] = binned.clock
@@ -129,6 +131,7 @@ def figure_curves(analysis: Analysis, wanted: FigureSettings) -> FigureCurves:
         },
         algos,
         metrics,
+        analysis.name,
         study.by,
         own.study.x,
         clocks[metric] or "",
@@ -156,10 +159,11 @@ def _with_enough_bins(analysis: Analysis, low: float, high: float) -> Analysis:
     if not binned:
         return analysis
     first, last = min(one.x[0] for one in binned), max(one.x[-1] for one in binned)
-    shown = min(last, high) - max(first, low)
-    wanted = bins * (last - first) / shown if shown > 0 else bins
+    axis = Bins(first, last, bins, log=analysis.log_x)
+    shown = np.ptp(axis.scaled(np.clip([low, high], first, last)))
+    wanted = bins * np.ptp(axis.scaled(np.array([first, last]))) / shown if shown > 0 else bins
     most = min(MOST_BINS, _MOST_CELLS // max(1, sum(len(one.samples) for one in binned)))
-    return for_figure(analysis, analysis.name, bins=max(bins, min(round(wanted), most)))
+    return for_figure(analysis, analysis.name, analysis.log_x, bins=max(bins, min(round(wanted), most)))
 
 
 def _cropped(curve: Curve, low: float, high: float) -> Curve:
@@ -172,18 +176,20 @@ def _cropped(curve: Curve, low: float, high: float) -> Curve:
     def arrays_of(owner: Curve | Binned) -> dict[str, Any]:
         return {name: own[..., inside] for name, own in vars(owner).items() if isinstance(own, np.ndarray)}
 
-    return replace(curve, seeds=replace(seeds, **arrays_of(seeds)), **arrays_of(curve))
+    return replace(curve, seeds=replace(seeds, parts=[], **arrays_of(seeds)), **arrays_of(curve))
 
 
-def for_figure(analysis: Analysis, metric: str, **options: Any) -> Analysis:
+def for_figure(analysis: Analysis, metric: str, log_x: bool = False, **options: Any) -> Analysis:
     """The analysis under a figure's options. If they change nothing, the runs are not read again."""
     study = analysis.study
     changed = {key: value for key, value in options.items() if value not in (None, (), getattr(study, key))}
-    if metric == analysis.name and not changed:
+    if metric == analysis.name and not changed and log_x == analysis.log_x:
         return analysis
     if listed := [one for one in study.metrics if one.name == metric != analysis.name]:
         changed |= {"better": listed[0].better, "how": listed[0].how or study.how}
-    return Analysis(varied(analysis.dataset, None if metric == analysis.name else metric, **changed))
+    return Analysis(
+        varied(analysis.dataset, None if metric == analysis.name else metric, **changed), log_x=log_x
+    )
 
 
 def chosen(key: str, names: Iterable[str], known: list[str]) -> list[str]:

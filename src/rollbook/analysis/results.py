@@ -31,10 +31,10 @@ class Analysis:
     Results over tasks use the envs that all compared methods share, and are `None` if there are none.
     """
 
-    def __init__(self, dataset: Dataset, *, warns: bool = False) -> None:
+    def __init__(self, dataset: Dataset, *, warns: bool = False, log_x: bool = False) -> None:
         self.dataset, self.study, self.runs = dataset, dataset.study, dataset.runs
         self.metric, self.name = dataset.metric, dataset.name
-        self._warns = warns
+        self._warns, self.log_x = warns, log_x
         self.noted: list[Finding] = []  # The findings of all that has been used so far.
         self.note(dataset.findings)
 
@@ -59,7 +59,7 @@ class Analysis:
 
     @cached_property
     def binned(self) -> Curves:
-        return self._noting(curves_of(self.dataset))
+        return self._noting(curves_of(self.dataset, log=self.log_x))
 
     @cached_property
     def comparison(self) -> Comparison:
@@ -152,7 +152,7 @@ class Analysis:
             or self.scored.rule.is_time
         ):
             return None
-        return sample_efficiency(self.binned, self.comparison)
+        return sample_efficiency(self.binned, self.comparison, self.log_x)
 
     def _repr_html_(self) -> str:
         if self._warns:  # The findings have a table of their own.

@@ -117,7 +117,7 @@ def reading(scheduler: str | None) -> Iterator[dict[str, Any]]:
         client = scheduler and stack.enter_context(
             require("distributed", "dask").Client(scheduler, timeout=15)
         )
-        yield {"client": client, "progress": stack.enter_context(progress_bar())}
+        yield {"client": client, "progress": stack.enter_context(progress_bar("Finding runs"))}
 
 
 @contextmanager

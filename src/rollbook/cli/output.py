@@ -4,6 +4,7 @@ import json
 import math
 import re
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -116,8 +117,8 @@ def print_json(value: Any) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
-    """Yields `report(label, done, total)`. The bar is drawn on standard error, if that is a terminal."""
+def progress_bar(label: str = "Working") -> Iterator[Callable[[str, int, int], None]]:
+    """Yields `report(label, done, total)`. A terminal's standard error shows it after a second."""
     if not sys.stderr.isatty():
         yield lambda label, done, total: None
         return
@@ -125,8 +126,18 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     from rich.markup import escape
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("", visible=False)
-        yield lambda label, done, total: bar.update(
-            task, description=escape(printable(label)), completed=done, total=total, visible=done < total
-        )
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    waiting, counting = bar.add_task(label, total=None), bar.add_task("", visible=False)
+
+    def report(label: str, done: int, total: int) -> None:
+        words = escape(printable(label))
+        bar.update(counting, description=words, completed=done, total=total, visible=done < total)
+        bar.update(waiting, description="Working", visible=done >= total)
+
+    (start := threading.Timer(1, bar.start)).start()
+    try:
+        yield report
+    finally:
+        start.cancel()
+        start.join()
+        bar.stop()

@@ -96,7 +96,6 @@ _NOTES = {
     "no-curves": "The runs have no curves to draw yet.",
     "not-shown": "There are more groups than can be shown.",
     "not-diagnosed": "Some runs are not examined for faults.",
-    "fault-unchecked": "There are too many runs to examine for faults.",
     "off-axis": "Values lie off an axis, and are not drawn.",
     "tall-figure": "A figure is taller than a page.",
     "hidden-paths": "A supplement has neutral names for paths, users and hosts.",

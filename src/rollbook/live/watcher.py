@@ -19,7 +19,7 @@ from rollbook.core.model import OWN_FORMAT
 from rollbook.core.threads import in_threads
 from rollbook.live.cached_run import CachedRun
 from rollbook.query import Runs
-from rollbook.query.executor import Executor
+from rollbook.query.executor import Executor, Progress
 from rollbook.query.recall import Recall
 from rollbook.query.run_view import RunView
 from rollbook.store.io.s3 import is_remote
@@ -78,11 +78,11 @@ def _likeness(member: RunView) -> object:
     )
 
 
-def _decode_ahead(views: Sequence[RunView]) -> None:
+def _decode_ahead(views: Sequence[RunView], progress: Progress) -> None:
     """Decodes other tools' logs on all cores, which leaves them in the disk cache."""
     if disk_cache.folder() is not None:
         with suppress(Exception):  # Each run meets its own problems again, and shows them.
-            Recall(views, Executor(), []).map("Reading", partial(RunView.metrics))
+            Recall(views, Executor(None, progress), []).map("Reading", partial(RunView.metrics))
 
 
 class Watcher:
@@ -106,6 +106,7 @@ class Watcher:
         self._read = partial(read, list(paths), **options)
         self._study_files = {path: _modified(path) for path in paths if is_study_file(path)}
         self._take_study()
+        self.progress = "Finding runs"  # How far a search has come, for another thread to show.
         self.opened = Opened(Runs([]))  # It is replaced whenever anything has changed.
         self._bad_edit: list[Finding] = []
         self._quiet: deque[CachedRun] = deque()
@@ -200,7 +201,7 @@ class Watcher:
             finding("unreadable", f"{path} no longer exists") for path in self.paths if path not in there
         ]
         try:
-            runs, scores, noted = load_results(study, runs_to_come=True)
+            runs, scores, noted = load_results(study, runs_to_come=True, progress=self._report)
             members = runs.members
         except (ValueError, OSError) as error:
             # An OSError is most likely the network, so what is known is kept.
@@ -208,8 +209,14 @@ class Watcher:
             scores, noted = self.opened.scores, (finding("unreadable", str(error)),)
         self._search_seconds = time.monotonic() - began
         before, each = self.runs, in_threads if any(map(is_remote, self.paths)) else map
-        _decode_ahead([one for one in members if one.id not in before and one.info.format != OWN_FORMAT])
-        self.runs = {run.found.id: run for run in each(self._watched, members)}
+        _decode_ahead(
+            [one for one in members if one.id not in before and one.info.format != OWN_FORMAT], self._report
+        )
+        watched = {}
+        for run in each(self._watched, members):
+            watched[run.found.id] = run
+            self._report("Opening runs", len(watched), len(members))
+        self.runs = watched
         found += [*self._bad_edit, *noted]
         has_same_scores = self.opened.scores is None if scores is None else scores.equals(self.opened.scores)
         if not self.runs or not has_same_scores or tuple(found) != self.opened.findings:
@@ -220,6 +227,9 @@ class Watcher:
         self._quiet = deque(sorted(self.runs.values(), key=lambda run: run.looked_at))
         self._searched_at = time.monotonic()
         return {id for id in before.keys() | self.runs.keys() if before.get(id) is not self.runs.get(id)}
+
+    def _report(self, label: str, done: int, total: int) -> None:
+        self.progress = f"{label}: {done:,} of {total:,}"
 
     def _watched(self, member: RunView) -> CachedRun:
         """The one from before, if there is one: it remembers how far it has read."""

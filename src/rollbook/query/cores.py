@@ -64,7 +64,8 @@ def _end_with(caller: int) -> None:
 def _prepare_helper(caller: int) -> None:
     threading.Thread(target=_end_with, args=(caller,), daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the caller's to answer.
-    warnings.simplefilter("error", RuntimeWarning)  # The caller then does the job, and shows the warning.
+    for category in (RuntimeWarning, UserWarning):
+        warnings.simplefilter("error", category)  # The caller then does the job, and shows the warning.
     decoded.budget = _HELPER_CACHE_BYTES
     import_module("rollbook.store.format.segments")
 
@@ -123,8 +124,7 @@ class _Helpers:
         self._is_decided = False
         self._warming: list[Future[None]] = []
 
-    def consider(self, seconds_left: float, sample: Callable[[], object]) -> None:
-        wanted = int(seconds_left / _SECONDS_PER_PROCESS)
+    def consider(self, wanted: int, sample: Callable[[], object]) -> None:
         if self._is_decided or self._has_failed or wanted < 2:
             return
         self._is_decided, self.count = True, min(wanted, most_processes()) - 1
@@ -157,7 +157,9 @@ class _Helpers:
 
 
 def on_all_cores(
-    task: Callable[[Sequence[Job]], Callable[[], list[Result]]], jobs: Sequence[Job]
+    task: Callable[[Sequence[Job]], Callable[[], list[Result]]],
+    jobs: Sequence[Job],
+    seconds_to_start: float = _SECONDS_PER_PROCESS,
 ) -> Iterator[Result]:
     """The jobs' results in order, never far ahead of their use. `task(batch)` gives what does a batch."""
     helpers = _Helpers()
@@ -186,7 +188,8 @@ def on_all_cores(
                     size = max(1, min(2 * size, int(_BATCH_SECONDS * timed / max(seconds, 1e-9))))
                 taken += len(batch)
                 if seconds > _BATCH_SECONDS:
-                    helpers.consider(seconds / timed * (len(jobs) - taken), task(batch[:1]))
+                    seconds_left = seconds / timed * (len(jobs) - taken)
+                    helpers.consider(int(seconds_left / seconds_to_start), task(batch[:1]))
     finally:
         for _, outcome in pending:
             if isinstance(outcome, Future):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from rollbook.core.findings import Finding
 
@@ -23,18 +22,11 @@ _HEADINGS = {
 _OTHER = "Other warnings"
 
 
-class Check(NamedTuple):
-    title: str
-    findings: list[str]
-
-
-def under_headings(found: Iterable[Finding], *, has_logs: bool) -> list[Check]:
+def under_headings(found: Iterable[Finding], *, has_logs: bool) -> dict[str, list[str]]:
     titles = {code: title for title, (codes, _) in _HEADINGS.items() for code in codes}
-    listed: dict[str, list[str]] = {
-        title: [] for title, (_, needs) in _HEADINGS.items() if has_logs or not needs
-    }
-    listed[_OTHER] = []
+    checked = [title for title, (_, needs_logs) in _HEADINGS.items() if has_logs or not needs_logs]
+    listed: dict[str, list[str]] = {title: [] for title in [*checked, _OTHER]}
     for finding in found:
         code = "fault" if finding.code.startswith("fault-") else finding.code
         listed.setdefault(titles.get(code, _OTHER), []).append(finding.message)
-    return [Check(title, list(dict.fromkeys(messages))) for title, messages in listed.items()]
+    return {title: list(dict.fromkeys(messages)) for title, messages in listed.items()}

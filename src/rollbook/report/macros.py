@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.rounding import Interval, shared_decimals
-from rollbook.report.parts import Chart
+from rollbook.report.figures.chart_files import Chart
 from rollbook.report.text.escaping import latex, visible
 
 _DIGITS = "Zero One Two Three Four Five Six Seven Eight Nine"

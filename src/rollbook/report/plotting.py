@@ -103,7 +103,8 @@ def drawn(analysis: Analysis, wanted: FigureSettings, ax: Any = None) -> Figure:
                 f"A figure shows at most {MOST_PANELS} envs; got {len(envs)}. Choose some with --where, or "
                 "write a report, which spreads them over pages."
             )
-        return drawing.figure(envs)
+        analysis.note((figure := drawing.figure(envs)).findings)
+        return figure
     all_axes = [ax] if isinstance(ax, Axes) else list(np.ravel(list(ax)))
     if len(all_axes) < len(envs):
         raise ValueError(f"ax= needs axes for each of {len(envs)} envs ({some_of(envs)}); choose with envs=")

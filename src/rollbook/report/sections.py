@@ -31,9 +31,8 @@ def sections(analysis: Analysis) -> list[Section]:
     taken = {one.name.casefold() for one in analysis.study.figures}
 
     def standard(title: str, kind: str, *tables: Table) -> Section:
-        return Section(
-            title, None if kind in taken else chart_of(analysis, FigureSettings(kind, kind)), [*tables]
-        )
+        chart = None if kind in taken else chart_of(analysis, FigureSettings(kind, kind))
+        return Section(title, chart, [*tables])
 
     names = Names(analysis.study)
     found = [
@@ -65,9 +64,8 @@ def _aggregates(analysis: Analysis, names: Names) -> Iterator[Table]:
         [names.method(algo), *(cells[algo, name] for name in best)] for algo in in_shown_order(analysis)
     ]
     header = ["Algorithm", *(capitalized(STATISTICS[name]) for name in best)]
-    yield Table(
-        "aggregates", wording.aggregates_caption(analysis) + f"{_BOLD}." * (len(rows) > 1), header, rows
-    )
+    caption = wording.aggregates_caption(analysis) + f"{_BOLD}." * (len(rows) > 1)
+    yield Table("aggregates", caption, header, rows)
 
 
 def _comparisons(analysis: Analysis, names: Names) -> Iterator[Table]:
@@ -114,12 +112,9 @@ def _comparison_row(found: Comparison, decimals: int, names: Names) -> list[Cell
 
 def _scores(analysis: Analysis) -> dict[tuple[str, str], Cell]:
     """By algo and env."""
-    best = leaders.per_env(analysis)
+    best, rounded = leaders.per_env(analysis), analysis.scored.rounded
     found = ((row.algo, row.env) for row in analysis.per_env.itertuples() if row.n)
-    return {
-        key: Best(*analysis.scored.rounded[key]) if key in best else analysis.scored.rounded[key]
-        for key in found
-    }
+    return {key: Best(*rounded[key]) if key in best else rounded[key] for key in found}
 
 
 def _per_env(analysis: Analysis, names: Names) -> Iterator[Table]:
@@ -180,13 +175,10 @@ def _rankings(analysis: Analysis, names: Names) -> Iterator[Table]:
         meanings = "; ".join(f"{how}: {analysis.scored.rule.describe(how)}" for how in rankings)
         scores = f"{analysis.comparison.scale.adjective}{analysis.name}"
         caption = f"The IQM of {scores} under each definition of a run's score ({meanings})."
-        decimals = shared_decimals(
-            Interval(value) for values in rankings.values() for value in values.values()
-        )
+        decimals = shared_decimals(Interval(value) for own in rankings.values() for value in own.values())
         rows: list[list[Cell]] = [
-            [names.method(algo), *(Interval(values[algo], decimals=decimals) for values in rankings.values())]
+            [names.method(algo), *(Interval(own[algo], decimals=decimals) for own in rankings.values())]
             for algo in in_shown_order(analysis)
         ]
-        yield Table(
-            "definitions", caption + wording.direction_words(analysis), ["Algorithm", *rankings], rows
-        )
+        caption += wording.direction_words(analysis)
+        yield Table("definitions", caption, ["Algorithm", *rankings], rows)

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
 
 from rollbook.analysis.ablations import Ablation, ablations
+from rollbook.analysis.palette import Style
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.rounding import Interval, shared_decimals
 from rollbook.analysis.sweeps.sweep import Sweep
@@ -13,13 +17,18 @@ from rollbook.analysis.sweeps.sweep_scores import spaces_of
 from rollbook.analysis.sweeps.sweeps import swept
 from rollbook.core.findings import finding
 from rollbook.report.figures import sweep_figures
-from rollbook.report.parts import Chart, Section
+from rollbook.report.figures.chart_files import Chart
+from rollbook.report.figures.statistics import Look, lines_figure
+from rollbook.report.parts import Section
 from rollbook.report.tables.table import Cell, Table
+from rollbook.report.text.wording import capitalized
 from rollbook.stats.estimators import STATISTICS
 
 # Past this many sweeps, as with one for each of 26 envs, only the table of their winners is shown.
 _MOST_SHOWN = 8
 _MOST_RANKED, _MOST_KEYS = 10, 12
+# With fewer settings, these figures would only repeat the table.
+_FEWEST_DRAWN, _FEWEST_FOR_BUDGET = 4, 8
 
 
 def sweep_sections(analysis: Analysis) -> Iterator[Section]:
@@ -61,7 +70,7 @@ def _winners(sweeps: list[Sweep], statistic: str, analysis: Analysis) -> Table:
 
 
 def _of_sweep(sweep: Sweep, stem: str, statistic: str, analysis: Analysis) -> Iterator[Section]:
-    if sweep.ranked["config"].nunique() < 2:
+    if (settings := sweep.ranked["config"].nunique()) < 2:
         return
     level, lower, names = f"{analysis.study.level * 100:g}%", sweep.criterion.sign < 0, sweep.key_names
     styles = analysis.dataset.styles
@@ -70,64 +79,54 @@ def _of_sweep(sweep: Sweep, stem: str, statistic: str, analysis: Analysis) -> It
     some = f" These are the {_MOST_KEYS} keys that matter most." * (len(sweep.keys) > _MOST_KEYS)
     if sweep.unranked:
         some += f" The {len(sweep.unranked)} settings that were pruned or lack environments are not shown."
-    label = statistic[:1].upper() + statistic[1:]
+    label = capitalized(statistic)
 
+    ranking = _ranking(sweep, stem, statistic, level)
+    if settings < _FEWEST_DRAWN:
+        yield Section(f"Settings of {sweep.name}", tables=[ranking])
+        return
     effects = sweep.sensitivity[sweep.sensitivity["key"].isin(keys)]
     caption = (
         f"The {statistic} of {sweep.name} against each key, as the mean of all the settings with that value, "
         f"with {level} intervals. Keys that a search varied together share their effects.{some}"
     )
-    chart = Chart(
-        f"{stem}_keys",
-        caption,
-        effects,
-        lambda: sweep_figures.sensitivity_figure(effects, names, style, label),
-    )
-    yield Section(f"Settings of {sweep.name}", chart, [_ranking(sweep, stem, statistic, level)])
+    draw = partial(sweep_figures.sensitivity_figure, effects, label, names, style)
+    yield Section(f"Settings of {sweep.name}", Chart(f"{stem}_keys", caption, effects, draw), [ranking])
     if len(keys) > 1:
-        means = sweep.heat_map()
-        data = means.rename_axis(index="y", columns="x").reset_index().melt("y").dropna()
+        data = (
+            (means := sweep.heat_map()).rename_axis(index="y", columns="x").reset_index().melt("y").dropna()
+        )
         caption = (
             f"The {statistic} of {sweep.name} by the two keys that matter most, averaged over any others."
         )
-        chart = Chart(
-            f"{stem}_heat_map",
-            caption,
-            data,
-            lambda: sweep_figures.heat_map_figure(means, names, label, lower),
-        )
-        yield Section(f"Two keys of {sweep.name}", chart)
+        draw = partial(sweep_figures.heat_map_figure, means, label, names, lower)
+        yield Section(f"Two keys of {sweep.name}", Chart(f"{stem}_heat_map", caption, data, draw))
+    if len(keys) > 2:
         lines = sweep.coordinates[sweep.coordinates["key"].isin(keys)]
         caption = f"Each line is a setting of {sweep.name}; the thick one has the best {statistic}.{some}"
-        chart = Chart(
-            f"{stem}_parallel",
-            caption,
-            lines,
-            lambda: sweep_figures.parallel_figure(lines, names, label, lower),
+        draw = partial(sweep_figures.parallel_figure, lines, label, names, lower)
+        yield Section(f"All settings of {sweep.name}", Chart(f"{stem}_parallel", caption, lines, draw))
+    if settings >= _FEWEST_FOR_BUDGET:
+        caption = (
+            f"The expected best {statistic}, had only so many of the settings of {sweep.name} been tried, "
+            "drawn at random. The best score seen improves even where all settings are equal."
         )
-        yield Section(f"All settings of {sweep.name}", chart)
-    curve = sweep.expected_best
-    caption = (
-        f"The expected best {statistic}, had only so many of the settings of {sweep.name} been tried, "
-        "drawn at random. The best score seen improves even where all settings are equal."
-    )
-    chart = Chart(
-        f"{stem}_budget", caption, curve, lambda: sweep_figures.expected_best_figure(curve, style, label)
-    )
-    yield Section(f"What tuning gains {sweep.name}", chart)
+        styles = {"Best score seen": Style("#777777", "dashed"), "Its score on a held-out seed": style}
+        lines = sweep.expected_best.rename(columns=dict(zip(["naive", "value"], styles, strict=True)))
+        lines = lines.melt("tried", list(styles), "algo").dropna().assign(low=np.nan, high=np.nan)
+        draw = partial(lines_figure, lines, "tried", ("Settings tried", label), Look(styles))
+        yield Section(
+            f"What tuning gains {sweep.name}", Chart(f"{stem}_budget", caption, sweep.expected_best, draw)
+        )
 
 
 def _ranking(sweep: Sweep, stem: str, statistic: str, level: str) -> Table:
     top = list(sweep.table.dropna(subset="rank").head(_MOST_RANKED).itertuples())
     decimals = shared_decimals(Interval(row.value, row.low, row.high) for row in top)
+    names = [row.config + " *" * bool(row.tied) for row in top]
     rows: list[list[Cell]] = [
-        [
-            row.config + " *" * bool(row.tied),
-            Interval(row.value, row.low, row.high, decimals),
-            int(row.seeds),
-            row.note,
-        ]
-        for row in top
+        [name, Interval(row.value, row.low, row.high, decimals), int(row.seeds), row.note]
+        for name, row in zip(names, top, strict=True)
     ]
     width = 4 if any(row.note for row in top) else 3
     caption = (
@@ -156,13 +155,8 @@ def _ablation_table(ablation: Ablation, name: str, analysis: Analysis) -> Table:
         if rows:
             verdict = {row.Index: "better", results[0].Index: "worse"}.get(row.better, "cannot tell")
             against = [Interval(row.difference, row.difference_low, row.difference_high, decimals), verdict]
-        rows.append(
-            [
-                *("on" if on else "off" for on in switches),
-                Interval(row.value, row.low, row.high, decimals),
-                *against,
-            ]
-        )
+        score = Interval(row.value, row.low, row.high, decimals)
+        rows.append([*("on" if on else "off" for on in switches), score, *against])
     statistic = STATISTICS[analysis.study.statistic]
     caption = (
         f"Ablation of {ablation.name}: the {statistic} of {ablation.score_label}, and its difference from "

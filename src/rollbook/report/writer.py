@@ -26,7 +26,7 @@ from rollbook.core.text import without_roots
 from rollbook.query.discovery.load import Paths
 from rollbook.report.check_list import under_headings
 from rollbook.report.figures.canvas import require_few
-from rollbook.report.figures.chart_files import save_chart, save_csv
+from rollbook.report.figures.chart_files import Chart, Image, save_charts, save_csv
 from rollbook.report.macros import macros
 from rollbook.report.parts import Section
 from rollbook.report.sections import sections
@@ -40,6 +40,7 @@ from rollbook.store.io.s3 import require_local
 
 # Keeps `load` from taking the report's CSV files for runs. It lists the files that the report wrote.
 MARKER = ".rollbook-ignore"
+_NUMBER = re.compile(r"(-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)")
 
 
 @dataclass(frozen=True)
@@ -103,8 +104,7 @@ def write_analysis(
 
     with tempfile.TemporaryDirectory(prefix="rollbook-report-") as scratch:
         draft = Path(scratch)
-        charts = [part.chart for part in parts if part.chart]
-        images = {chart.name: save_chart(chart, draft / "figures") for chart in charts}
+        images = _drawn(analysis, [part.chart for part in parts if part.chart], draft / "figures")
         found = [*(Finding("note", (), note) for note in notes), *analysis.findings, *faults]
         _save_texts(analysis, parts, names.in_prose(methods), draft)
         save_csv(_all_scores(analysis), draft / "scores.csv")
@@ -121,6 +121,16 @@ def write_analysis(
         (draft / "index.html").write_text(page, encoding="utf-8")
         _publish(draft, folder, earlier)
     return Report(folder / "index.html", methods, found, analysis.dataset.choice)
+
+
+def _drawn(analysis: Analysis, charts: list[Chart], folder: Path) -> dict[str, list[Image]]:
+    images = {}
+    for chart, pages in zip(charts, save_charts(charts, folder), strict=True):
+        images[chart.name] = pages
+        analysis.note(one for page in pages for one in page.findings)
+        if analysis.runs and (progress := analysis.runs.executor.progress):
+            progress("Drawing figures", len(images), len(charts))
+    return images
 
 
 def _relative(found: list[Finding], study: Settings) -> list[Finding]:
@@ -142,6 +152,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["pieces"] = lambda name: _NUMBER.split(escaping.plain(name))
     environment.tests["best"] = lambda cell: isinstance(cell, Best)
     return environment.get_template("page.html")
 
@@ -151,10 +162,8 @@ def _save_texts(analysis: Analysis, parts: list[Section], methods: str, folder: 
     own = parts[: len(analysis.study.figures)]
     texts["numbers.tex"] = macros(analysis, [part.chart for part in own if part.chart])
     for table in (table for part in parts for table in part.tables):
-        texts |= {
-            f"tables/{table.name}.md": table.to_markdown(),
-            f"tables/{table.name}.tex": latex_table(table),
-        }
+        texts[f"tables/{table.name}.md"] = table.to_markdown()
+        texts[f"tables/{table.name}.tex"] = latex_table(table)
     (folder / "tables").mkdir()
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8")

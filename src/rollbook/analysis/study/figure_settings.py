@@ -131,7 +131,7 @@ class FigureSettings(Section):
     # What it shows.
     envs: Sequence[str] = key((), "These envs, in this order.", check=_distinct)
     methods: Sequence[str] = key((), "These methods, in this order.", check=_distinct)
-    metrics: Sequence[str] = key((), "Up to six in a panel, told apart by their dashes.", check=_distinct)
+    metrics: Sequence[str] = key((), "Up to six. If alike in size, they share a panel.", check=_distinct)
     x: str | None = key(None, "Its own x axis.")
     clock: str | None = key(None, "Its own clock.")
     x_multiplier: Positive = key(1.0, "Multiply the x values, as by 4 for Atari frames.", topic="figure")

@@ -102,6 +102,7 @@ _ROUTES: list[dict[str, Work]] = [
         "runs": lambda catalog, params: catalog.changes(params.optional("since")),
         "matching": handlers.matching,
     },
+    {"progress": lambda catalog, params: {"text": catalog.watcher.progress}},
     {"run": handlers.run_page, "media": attachments.media, "file": _file},
     {"search": handlers.matching, "table": tables.table, "cell": tables.cell},
     {

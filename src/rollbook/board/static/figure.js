@@ -7,6 +7,8 @@ const DOTS_UP_TO = 30;
 const BAND_SHARE = 0.75;
 // Values that are closer than this share of their size differ only by rounding.
 const ROUNDING = 1e-12;
+// Beside a metric that is this many times larger, another would lie flat.
+const SIZE_RATIO = 10;
 
 const differ = (low, high) => high - low > ROUNDING * Math.max(Math.abs(low), Math.abs(high));
 
@@ -156,14 +158,24 @@ function spikeMarks(line) {
   return { meta: "spike", x: line.x, y: line.value, mode: "markers", marker };
 }
 
+/**
+ * An answer for each metric if their sizes differ so that each needs an axis, and otherwise the whole.
+ * @param {Api.Curves} answer
+ */
+function byAxis(answer) {
+  const parts = answer.metrics.map(([name, dash]) => {
+    const own = (kind) => [kind, answer[kind].filter((line) => line.dash === dash)];
+    return { ...answer, name, ...Object.fromEntries(["means", "lines", "spikes", "superseded"].map(own)) };
+  });
+  const sizeOf = (part) => Math.max(...extent(everything(part).map((line) => line.value)).map(Math.abs));
+  const [least, most] = extent([parts.map(sizeOf)], (size) => size > 0 && size < Infinity);
+  return most > SIZE_RATIO * least ? parts : [answer];
+}
+
 /** @param {Api.Curves} answer */
-export function figure(answer, { x, log, zoom }) {
-  const xRange = zoom?.x ?? padded(extent(everything(answer).map((line) => line.x)), 0.015, 1);
-  const yRange = zoom?.y ?? valueRange(answer, xRange, log);
+function traces(answer, floor) {
   const seeds = answer.lines.flatMap((line) => seedTraces(line, answer.means.length > 0));
-  const places = answer.nonfinite.flatMap((line) => line.x).sort((a, b) => a - b);
-  const floor = log ? 10 ** (yRange[0] - 1) : -Infinity;
-  const data = [
+  return [
     ...answer.means.flatMap((mean) => [band(mean, floor), ...loneIntervals(mean, floor)]),
     ...answer.superseded.map((line) => stroke("superseded", line, line, 1.3, 0.7, "2px,3px")),
     ...seeds.filter((trace) => trace.meta === "raw"),
@@ -173,13 +185,31 @@ export function figure(answer, { x, log, zoom }) {
     ...seeds.filter((trace) => trace.meta === "seed"),
     ...answer.means.map((mean) => stroke("mean", mean, mean, 2, 1)),
     ...answer.spikes.map(spikeMarks),
-    ...(places.length ? [nonfiniteMarks(places, xRange)] : []),
   ];
+}
+
+/** @param {Api.Curves} answer */
+export function figure(answer, { x, log, zoom }) {
+  const xRange = zoom?.x ?? padded(extent(everything(answer).map((line) => line.x)), 0.015, 1);
+  const places = answer.nonfinite.flatMap((line) => line.x).sort((a, b) => a - b);
   const axes = {
     xaxis: xAxis(x, xRange),
-    yaxis: yAxis(yRange, log),
     yaxis2: { overlaying: "y", range: [0, 1], fixedrange: true, visible: false },
   };
+  const data = (log ? [answer] : byAxis(answer)).flatMap((part, index) => {
+    const [range, id] = [(!index && zoom?.y) || valueRange(part, xRange, log), index ? index + 2 : ""];
+    const beside = { overlaying: "y", side: "right", anchor: "free", position: 1, autoshift: true };
+    axes[`yaxis${id}`] = {
+      ...yAxis(range, log),
+      ...(part.name && { title: { text: asLabel(part.name), standoff: 4 } }),
+      ...(index && { ...beside, tickmode: "auto", showgrid: false, fixedrange: true }),
+    };
+    return traces(part, log ? 10 ** (range[0] - 1) : -Infinity).map((trace) => ({
+      ...trace,
+      yaxis: `y${id}`,
+    }));
+  });
+  if (places.length) data.push(nonfiniteMarks(places, xRange));
   return {
     data: data.map((trace) => ({ type: "scatter", showlegend: trace.meta === "nan", ...trace })),
     axes,

@@ -1,5 +1,6 @@
 // The page's frame: the top bar, the sidebar, the current tab and the keyboard.
 
+import { ask } from "./api.js";
 import { Parts, closeMenus, emptyState, h, icon, iconButton, menu, refill, warningsMenu } from "./dom.js";
 import { whole } from "./format.js";
 import { hideTooltip } from "./plot.js";
@@ -54,7 +55,10 @@ const SHORTCUTS = {
 };
 
 function reading() {
-  return { element: emptyState("Reading the runs…") };
+  const words = h("p.muted");
+  const show = ({ text }) => (words.textContent = text);
+  const timer = setInterval(() => ask("api/progress").then(show, () => {}), 1000);
+  return { element: emptyState("Reading the runs…", words), dispose: () => clearInterval(timer) };
 }
 
 function noRuns() {

@@ -37,7 +37,7 @@ export async function picture(element, { data, axes }, looks, titles, format) {
     paper_bgcolor: token("surface"),
     title: title(titles.top, WIDTH),
     xaxis: { ...axes.xaxis, title: { ...title(titles.x, room), standoff: 8 } },
-    yaxis: { ...axes.yaxis, title: title(titles.y, HEIGHT - MARGIN.b) },
+    yaxis: { ...axes.yaxis, title: axes.yaxis.title ?? title(titles.y, HEIGHT - MARGIN.b) },
     showlegend: true,
     legend: { orientation: "h", x: 0, y: -0.16, yanchor: "top", maxheight: size.height },
   });

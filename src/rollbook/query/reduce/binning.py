@@ -21,12 +21,20 @@ class Bins(NamedTuple):
     high: float
     size: int
     exact: np.ndarray | None = None
+    log: bool = False  # Whether the widths are equal on a log axis.
+
+    def scaled(self, x: np.ndarray) -> np.ndarray:
+        """Where a log axis would reach 0, it is linear up to 1, or up to a thousandth of a short range."""
+        if not self.log or self.low >= self.high:
+            return x
+        return np.log(x) if self.low > 0 else np.arcsinh(x / min(1, (self.high - self.low) / 1000))
 
     def place(self, x: np.ndarray) -> np.ndarray:
         if self.exact is not None:
             return np.searchsorted(self.exact, x)
-        scale = self.size / (self.high - self.low) if self.high > self.low else 0.0
-        return np.minimum(((x - self.low) * scale).astype(np.int64), self.size - 1)
+        low, high = self.scaled(np.array([self.low, self.high]))
+        scale = self.size / (high - low) if high > low else 0.0
+        return np.minimum(((self.scaled(x) - low) * scale).astype(np.int64), self.size - 1)
 
 
 class Sums:

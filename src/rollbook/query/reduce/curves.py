@@ -134,6 +134,7 @@ def bin_seeds(
     clock: str | None,
     span: tuple[float, float] | None,
     to_edges: bool = False,
+    log: bool = False,
     until: float | str | None = None,
     infos: Sequence[RunInfo] | None = None,
     found: list[Finding] | None = None,
@@ -156,7 +157,7 @@ def bin_seeds(
 
     grouped = [list(own) for _, own in groupby(seeds, lambda seed: seed.group)]
     parts = [[part for seed in own for part in seed.parts] for own in grouped]
-    chosen = [_choose_bins([part.extent for part in own], bins, span) for own in parts]
+    chosen = [_choose_bins([part.extent for part in own], bins, span)._replace(log=log) for own in parts]
     sums = passes.bin(clock, zip(parts, chosen, strict=True))
     deliver(noted, found)
     return [
@@ -206,7 +207,7 @@ class _Passes:
         plans: dict[int, dict[int, Bins]] = defaultdict(dict)
         details: dict[int, tuple[Any, ...]] = {}
         for parts, bins in chosen:
-            name = digest(*bins[:3], None if bins.exact is None else bins.exact.tolist())
+            name = digest(*bins[:3], bins.log, None if bins.exact is None else bins.exact.tolist())
             for number, seed_index, *_ in parts:
                 plans[number][seed_index] = bins
                 details[number] = (*details.get(number, [self._starts[number]]), seed_index, name)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import os
-import textwrap
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -15,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import Normal
 
 from rollbook.analysis.study.figure_settings import FigureSettings
-from rollbook.report.text.escaping import visible
+from rollbook.core.findings import Finding
 
 FORMATS = ("png", "pdf", "svg")
 MOST_ALGOS = 48
@@ -78,6 +77,7 @@ class PaperFigure(Figure):
     """Keeps its settings when it is saved later, and shows itself in a notebook without pyplot."""
 
     wanted: FigureSettings | None = None
+    findings: tuple[Finding, ...] = ()  # What only drawing can find.
 
     @property
     def chooses_font_size(self) -> bool:
@@ -94,7 +94,7 @@ class PaperFigure(Figure):
 
 
 @contextmanager
-def canvas(width: float, height: float, wanted: FigureSettings | None = None) -> Iterator[Figure]:
+def canvas(width: float, height: float, wanted: FigureSettings | None = None) -> Iterator[PaperFigure]:
     """A new figure, in inches, to be drawn on inside the block."""
     with styled(wanted):
         figure = PaperFigure(figsize=(width, height), layout="constrained")
@@ -134,13 +134,3 @@ def require_few(algos: int) -> None:
             f"A figure shows at most {MOST_ALGOS} algorithms or settings, and there are {algos}. "
             "Choose some with --where, or group by fewer keys."
         )
-
-
-def wrapped(label: object, width: int, lines: int = 3) -> str:
-    """A name on at most so many lines. A longer one loses its middle, as names differ at their ends."""
-    text = visible(label)
-    if len(text) > width * lines:
-        half = (width * lines - 1) // 2
-        text = f"{text[:half]}…{text[-half:]}"
-    parts = textwrap.wrap(text, width)
-    return "\n".join(parts if len(parts) <= lines else textwrap.wrap(text.replace(" ", "\xa0"), width))

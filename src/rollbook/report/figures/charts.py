@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -20,8 +20,8 @@ from rollbook.core.text import counted
 from rollbook.query.reduce.axes import X_AXES
 from rollbook.report.figures import statistics as figures
 from rollbook.report.figures.canvas import require_few
+from rollbook.report.figures.chart_files import Chart
 from rollbook.report.figures.curves import CENTERS, CurvesDrawing, x_label
-from rollbook.report.parts import Chart
 from rollbook.report.text import wording
 from rollbook.report.text.escaping import plain
 from rollbook.report.text.labels import Names
@@ -31,8 +31,6 @@ from rollbook.report.text.methods import interval_words
 _MOST_BARS = 15
 # The 57 Atari games stay in one figure.
 MOST_ON_ONE_PAGE, _PANELS_PER_PAGE = 60, 30
-# A few panels are drawn again for phones. More would take long, so they scroll sideways instead.
-_MOST_FOR_PHONES, _PHONE_INCHES = 12, 4.0
 _BANDS = {
     "std": ", with one standard deviation",
     "sem": ", with one standard error",
@@ -46,16 +44,12 @@ def chart_of(analysis: Analysis, wanted: FigureSettings) -> Chart | None:
     """None if the runs have nothing of this kind to show."""
     if wanted.kind == "curves":
         return None if analysis.runs is None else _curves(analysis, wanted)
-    own = for_figure(analysis, (*wanted.metrics, analysis.name)[0])
+    log_x = wanted.kind == "sample_efficiency" and wanted.xscale != "linear"
+    own = for_figure(analysis, (*wanted.metrics, analysis.name)[0], log_x)
     if wanted.envs:
-        own = for_figure(own, own.name, envs=chosen("envs", wanted.envs, own.comparison.shared))
-    makers = {
-        "aggregates": _aggregates,
-        "improvement": _improvement,
-        "profiles": _profiles,
-        "sample_efficiency": _efficiency,
-    }
-    chart = makers[wanted.kind](own, wanted)
+        own = for_figure(own, own.name, log_x, envs=chosen("envs", wanted.envs, own.comparison.shared))
+    look = figures.Look(own.dataset.styles, wanted, Names(own.study))
+    chart = _MAKERS[wanted.kind](own, wanted, look)
     analysis.note(own.noted)
     return chart
 
@@ -72,16 +66,14 @@ def required_chart(analysis: Analysis, wanted: FigureSettings) -> Chart:
 def study_charts(analysis: Analysis) -> Iterator[Chart]:
     """The study's own figures. Whatever goes wrong with one is named with its place in the file."""
     for number, wanted in enumerate(analysis.study.figures):
-        placing = partial(_placing, analysis.study, number)
-        with placing():
-            chart = required_chart(analysis, wanted)
-        yield replace(chart, draw=placing()(chart.draw))
+        placed = partial(_placed, analysis.study, number)
+        chart = placed(partial(required_chart, analysis, wanted))
+        yield replace(chart, draw=partial(placed, chart.draw))
 
 
-@contextmanager
-def _placing(study: Settings, number: int) -> Iterator[None]:
+def _placed(study: Settings, number: int, make: Callable[[], Any]) -> Any:
     try:
-        yield
+        return make()
     except (KeyError, ValueError) as error:
         message = str(error.args[0])
         place = study.at(f"figures.{number}.{message.partition(' ')[0]}")
@@ -99,10 +91,9 @@ def curves_drawing(analysis: Analysis, wanted: FigureSettings) -> CurvesDrawing:
     data = figure_curves(analysis, wanted)
     require_few(len(data.algos))
     if wanted.yscale == "log" and any((curve.value <= 0).any() for curve in data.curves):
-        analysis.note(
-            [finding("off-axis", f"Values of 0 or less are off the log axis of the figure {wanted.name}.")]
-        )
-    return CurvesDrawing(data, wanted, analysis.dataset.styles, Names(analysis.study), analysis.note)
+        message = f"Values of 0 or less are off the log axis of the figure {wanted.name}."
+        analysis.note([finding("off-axis", message)])
+    return CurvesDrawing(data, wanted, analysis.dataset.styles, Names(analysis.study))
 
 
 def _curves(analysis: Analysis, wanted: FigureSettings) -> Chart:
@@ -113,11 +104,7 @@ def _curves(analysis: Analysis, wanted: FigureSettings) -> Chart:
     first, *others = (partial(drawing.figure, envs[page * size : (page + 1) * size]) for page in range(pages))
     caption = _curves_caption(drawing.data, wanted, drawing.names)
     caption += f" The environments are spread over {pages} pages." * (pages > 1)
-    narrow = None
-    if wanted == FigureSettings("curves") and 1 < len(envs) <= _MOST_FOR_PHONES:
-        for_phones = replace(wanted, width=_PHONE_INCHES, font_size=8, columns=2)
-        narrow = partial(replace(drawing, wanted=for_phones).figure, envs)
-    return Chart(wanted.name, caption, drawing.data.frame(), first, others, narrow)
+    return Chart(wanted.name, caption, drawing.data.frame(), first, others)
 
 
 def _curves_caption(data: FigureCurves, wanted: FigureSettings, names: Names) -> str:
@@ -157,24 +144,21 @@ def _score_label(analysis: Analysis) -> str:
 
 def _axis_label(analysis: Analysis) -> str:
     # A metric's name keeps its case.
-    label = _score_label(analysis)
-    return (
-        plain(Names(analysis.study).metric(label)) if label == analysis.name else wording.capitalized(label)
-    )
+    if (label := _score_label(analysis)) == analysis.name:
+        return plain(Names(analysis.study).metric(label))
+    return wording.capitalized(label)
 
 
-def _aggregates(analysis: Analysis, wanted: FigureSettings) -> Chart | None:
+def _aggregates(analysis: Analysis, wanted: FigureSettings, look: figures.Look) -> Chart | None:
     if analysis.aggregates is None:
         return None
     data = _rows(analysis, wanted, analysis.aggregates)
     label = _axis_label(analysis) + " (lower is better)" * analysis.comparison.lower_is_better
-    draw = partial(
-        figures.aggregate_figure, data, analysis.dataset.styles, label, wanted, Names(analysis.study)
-    )
+    draw = partial(figures.aggregate_figure, data, label, look)
     return Chart(wanted.name, wording.aggregates_caption(analysis), data, draw)
 
 
-def _improvement(analysis: Analysis, wanted: FigureSettings) -> Chart | None:
+def _improvement(analysis: Analysis, wanted: FigureSettings, look: figures.Look) -> Chart | None:
     algos = chosen("methods", wanted.methods, analysis.comparison.algos)
     bars = [
         (each.a, each.b, each.improvement.value, each.improvement.low, each.improvement.high)
@@ -191,14 +175,13 @@ def _improvement(analysis: Analysis, wanted: FigureSettings) -> Chart | None:
         f"{wording.comparison_intervals(analysis)}."
     )
     caption += f" The run with the lower {analysis.name} wins." * (analysis.study.score_better == "lower")
-    draw = partial(figures.improvement_figure, data, analysis.dataset.styles, wanted, Names(analysis.study))
-    return Chart(wanted.name, caption, data, draw)
+    return Chart(wanted.name, caption, data, partial(figures.improvement_figure, data, look))
 
 
-def _profiles(analysis: Analysis, wanted: FigureSettings) -> Chart | None:
+def _profiles(analysis: Analysis, wanted: FigureSettings, look: figures.Look) -> Chart | None:
     if analysis.profiles is None:
         return None
-    data, names = _rows(analysis, wanted, analysis.profiles), Names(analysis.study)
+    data = _rows(analysis, wanted, analysis.profiles)
     caption = (
         f"Performance profiles of {wording.score_words(analysis)}, with pointwise "
         f"{interval_words(analysis.comparison.method)}."
@@ -207,15 +190,15 @@ def _profiles(analysis: Analysis, wanted: FigureSettings) -> Chart | None:
         caption += " Lower scores are better, so the higher curve is the better one."
     else:
         caption += wording.direction_words(analysis)
-    label, lower = _axis_label(analysis), analysis.comparison.lower_is_better
-    draw = partial(figures.profile_figure, data, analysis.dataset.styles, label, wanted, names, lower)
-    return Chart(wanted.name, caption, data, draw)
+    side = "below" if analysis.comparison.lower_is_better else "above"
+    labels = f"{_axis_label(analysis)}, τ", f"Share of runs that score {side} τ"
+    return Chart(wanted.name, caption, data, partial(figures.lines_figure, data, "threshold", labels, look))
 
 
-def _efficiency(analysis: Analysis, wanted: FigureSettings) -> Chart | None:
+def _efficiency(analysis: Analysis, wanted: FigureSettings, look: figures.Look) -> Chart | None:
     if analysis.efficiency is None:
         return None
-    data, names = _rows(analysis, wanted, analysis.efficiency), Names(analysis.study)
+    data = _rows(analysis, wanted, analysis.efficiency)
     caption = (
         f"The IQM of {analysis.comparison.scale.adjective}{analysis.name} {wording.over_envs(analysis)} "
         f"along training, with pointwise {interval_words(analysis.comparison.method)}."
@@ -223,10 +206,17 @@ def _efficiency(analysis: Analysis, wanted: FigureSettings) -> Chart | None:
     )
     if weight := analysis.study.smooth:
         caption += f" Each run is smoothed exponentially, with weight {weight:g}."
-    along = x_label("step", analysis.binned.clock or "")
+    x, along = "step", x_label("step", analysis.binned.clock or "")
     if "progress" in data:
         caption += " Training lengths differ, so steps are a share of the longest on each environment."
-        along = "Share of training"
+        x, along = "progress", "Share of training"
     labels = along, f"IQM of {_score_label(analysis)}"
-    draw = partial(figures.efficiency_figure, data, analysis.dataset.styles, labels, wanted, names)
-    return Chart(wanted.name, caption, data, draw)
+    return Chart(wanted.name, caption, data, partial(figures.lines_figure, data, x, labels, look))
+
+
+_MAKERS = {
+    "aggregates": _aggregates,
+    "improvement": _improvement,
+    "profiles": _profiles,
+    "sample_efficiency": _efficiency,
+}

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,12 @@ from matplotlib.figure import Figure
 from rollbook.analysis.figure_curves import Curve, FigureCurves
 from rollbook.analysis.palette import DASHES, Style
 from rollbook.analysis.study.figure_settings import FigureSettings
-from rollbook.core.findings import Finding, finding
+from rollbook.core.findings import finding
 from rollbook.core.model import ENV_STEP
 from rollbook.query import groups
 from rollbook.query.reduce.axes import X_AXES
 from rollbook.report.figures import panels
-from rollbook.report.figures.canvas import canvas, styled
+from rollbook.report.figures.canvas import PaperFigure, canvas, styled
 from rollbook.report.figures.grid import PAGE_HEIGHT, TICKS_BELOW, Grid, grid_within, natural_grid
 from rollbook.report.figures.legend import Entry, Legend, add_legend
 from rollbook.report.figures.lettering import fitted, height_of, points, put
@@ -42,6 +43,8 @@ _LOSSES: dict[str, tuple[str, dict[str, Any]]] = {
     "turns_nan": ("a seed turns NaN", {"marker": "x", "markersize": 4.5}),
 }
 _GREY = "#333333"
+# Beside a metric that is this many times larger, another would lie flat.
+_SIZE_RATIO = 10
 
 
 def x_label(x: str, clock: str) -> str:
@@ -54,32 +57,42 @@ class CurvesDrawing:
     wanted: FigureSettings
     styles: Mapping[str, Style]
     names: Names
-    note: Callable[[list[Finding]], None]  # It is given what only drawing can find.
 
-    def figure(self, envs: Sequence[str]) -> Figure:
-        """A figure of its own, with a panel for each of these envs."""
+    @cached_property
+    def apart(self) -> list[str | None]:
+        """The metrics, if each needs a panel of its own. Axes that the author has set are shared."""
+        if self.wanted.yscale == "linear" and not (self.wanted.ylim or self.wanted.sharey):
+            for curves in self.data.panels.values():
+                sizes = [_size(curves, metric) for metric in self.data.metrics]
+                if any(0 < size * _SIZE_RATIO < max(sizes) for size in sizes):
+                    return list(self.data.metrics)
+        return []
+
+    def figure(self, envs: Sequence[str]) -> PaperFigure:
+        """A figure of its own, with a panel for each of these envs, or for each metric on each."""
         wanted, (width, height) = self.wanted, self.wanted.size
-        titles = [self._title(env) for env in envs]
+        cells = [(env, metric) for metric in self.apart or [None] for env in envs]
+        titles = [self._title(*cell) for cell in cells]
         with styled(wanted):
             size = points("axes.labelsize")
             below = height_of(self._xlabel(), size) + 0.08
             beside = sum(height_of(line, size) for line in self._ylabel()) + 0.1
             if width is None:
-                grid = natural_grid(titles, wanted.columns)
+                in_rows = len(envs) if self.apart and 1 < len(envs) <= 6 else None  # One for each metric.
+                grid = natural_grid(titles, wanted.columns or in_rows)
                 width = grid.columns * grid.width + beside
             legend = Legend(self._entries(envs), width)
             if wanted.size != (None, None):
                 grid = grid_within(titles, wanted, width - beside, legend.height + below)
         height = height or grid.rows * grid.height + legend.height + below
         with canvas(width, height, wanted) as figure:
-            self._fill(figure, grid, envs)
+            self._fill(figure, grid, cells)
             self._label(figure, grid)
             legend.add_to(figure)
         if wanted.size[0] and not wanted.size[1] and height > PAGE_HEIGHT + 0.5:
             advice = "Choose fewer envs, a wider figure or smaller type."
-            self.note(
-                [finding("tall-figure", f"The figure {wanted.name} is {height:.1f} inches tall. {advice}")]
-            )
+            message = f"The figure {wanted.name} is {height:.1f} inches tall. {advice}"
+            figure.findings = (finding("tall-figure", message),)
         return figure
 
     def into(self, all_axes: Sequence[Axes]) -> None:
@@ -98,19 +111,19 @@ class CurvesDrawing:
                     put(text, label)
         add_legend(all_axes[0], self._entries(list(self.data.panels)))
 
-    def _fill(self, figure: Figure, grid: Grid, envs: Sequence[str]) -> None:
-        wanted, cells = self.wanted, figure.add_gridspec(grid.rows, grid.columns)
+    def _fill(self, figure: Figure, grid: Grid, cells: Sequence[tuple[str, str | None]]) -> None:
+        wanted, places = self.wanted, figure.add_gridspec(grid.rows, grid.columns)
         size, made = grid.font_size or points("xtick.labelsize"), list[Axes]()
-        for place, env in enumerate(envs):
+        for place, cell in enumerate(cells):
             shared = {key: made[0] for key in ("sharex", "sharey") if made and getattr(wanted, key)}
-            made.append(axes := figure.add_subplot(cells[place], **shared))
+            made.append(axes := figure.add_subplot(places[place], **shared))
             axes.tick_params(which="both", labelsize=size)
-            if wanted.sharex and place + grid.columns < len(envs):
+            if wanted.sharex and place + grid.columns < len(cells):
                 axes.tick_params(labelbottom=False)
             if wanted.sharey and place % grid.columns:
                 axes.tick_params(labelleft=False)
             axes.grid(True)
-            self._draw(axes, env, is_ours=True)
+            self._draw(axes, *cell, is_ours=True)
             axes.title.set_fontsize(grid.title_size)
             put(axes.title, grid.titles[place])
         tall = grid.height - grid.title_height - TICKS_BELOW * size / 72
@@ -141,8 +154,9 @@ class CurvesDrawing:
             text = figure.supylabel("", multialignment="center")
             put(text, _stacked([fitted(line, max(tall, 1), size) for line in lines]))
 
-    def _title(self, env: str) -> str:
-        return "" if list(self.data.panels) == [groups.UNKNOWN] else self.names.env(env)
+    def _title(self, env: str, metric: str | None = None) -> str:
+        lines = [self.names.env(env)] if list(self.data.panels) != [groups.UNKNOWN] else []
+        return _stacked([*lines, self.names.metric(metric)] if metric else lines, ": ")
 
     def _xlabel(self) -> str:
         data, multiplier = self.data, self.wanted.x_multiplier
@@ -190,8 +204,8 @@ class CurvesDrawing:
                 entries.append(Entry(words, {"color": _GREY, "linestyle": "none", **marker}))
         return entries if self.wanted.legend else []
 
-    def _draw(self, axes: Axes, env: str, *, is_ours: bool = False) -> None:
-        curves = self.data.panels[env]
+    def _draw(self, axes: Axes, env: str, metric: str | None = None, *, is_ours: bool = False) -> None:
+        curves = [curve for curve in self.data.panels[env] if metric in (None, curve.metric)]
         panels.set_scales(axes, self.wanted)
         for curve in curves:
             line = self._line(curve.algo, curve.metric) | {"label": self._plain_label(curve)}
@@ -210,8 +224,9 @@ class CurvesDrawing:
         if is_ours and curves and self.data.x in X_AXES:
             panels.begin_at_zero(axes)
         for algo, (score, _) in self.data.published.get(env, {}).items():
-            panels.draw_level(axes, score, self._line(algo) | {"linestyle": _PUBLISHED_DASH})
-        panels.draw_references(axes, self.wanted, env)
+            if metric in (None, self.data.scored):
+                panels.draw_level(axes, score, self._line(algo) | {"linestyle": _PUBLISHED_DASH})
+        panels.draw_references(axes, self.wanted, env, levels=metric in (None, self.data.metrics[0]))
 
     def _plain_label(self, curve: Curve) -> str:
         """For a legend that the user makes later, in which dollar signs would be maths."""
@@ -219,7 +234,11 @@ class CurvesDrawing:
         return str(name) if isinstance(name, Maths) else name.replace("$", r"\$")
 
 
-def _stacked(lines: list[str]) -> str:
+def _size(curves: list[Curve], metric: str) -> float:
+    return np.nanmax(np.abs(np.concatenate([[0], *(one.value for one in curves if one.metric == metric)])))
+
+
+def _stacked(lines: list[str], joint: str = "\n") -> str:
     if all(type(line) is str for line in lines):
-        return "\n".join(lines)
-    return Maths("\n".join(line if isinstance(line, Maths) else line.replace("$", r"\$") for line in lines))
+        return joint.join(lines)
+    return Maths(joint.join(line if isinstance(line, Maths) else line.replace("$", r"\$") for line in lines))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rollbook.analysis.study.figure_settings import FigureSettings
 from rollbook.report.figures.canvas import fixed_font_size
-from rollbook.report.figures.lettering import SMALLEST, fitted, height_of, points, width_of
+from rollbook.report.figures.lettering import SMALLEST, fitted_apart, height_of, points, width_of
 
 # In inches. A figure this tall leaves room for its caption on a page.
 PAGE_HEIGHT = 8.0
@@ -30,10 +30,8 @@ class Grid(NamedTuple):
     def title_height(self) -> float:
         """The mean over the rows, each of which makes room for its tallest."""
         heights = [height_of(title, self.title_size) for title in self.titles]
-        return (
-            sum(max(heights[at : at + self.columns]) for at in range(0, len(heights), self.columns))
-            / self.rows
-        )
+        tallest = [max(heights[at : at + self.columns]) for at in range(0, len(heights), self.columns)]
+        return sum(tallest) / self.rows
 
 
 def natural_grid(titles: Sequence[str], columns: int | None) -> Grid:
@@ -41,7 +39,7 @@ def natural_grid(titles: Sequence[str], columns: int | None) -> Grid:
     panels, size, zoom = len(titles), points("axes.titlesize"), max(1, points() / 8)
     columns = min(panels, columns or (panels if panels <= 3 else min(6, math.ceil(math.sqrt(panels) - 0.1))))
     width, height = {1: (4.2, 2.8), 2: (3.2, 2.4), 3: (2.3, 2.05)}.get(columns, (2.0, 1.55))
-    titles = [fitted(title, max(width, 2.2) * zoom, size) for title in titles]
+    titles = fitted_apart(titles, max(width, 2.2) * zoom, size)
     width = max(width * zoom, width_of(titles, size) + TICKS_BESIDE * points() / 72)
     return Grid(math.ceil(panels / columns), columns, width, height * zoom, size, None, titles)
 
@@ -95,7 +93,7 @@ def _grids(titles: Sequence[str], wanted: FigureSettings, width: float) -> Itera
             if (cell := width / columns) < _NARROWEST * em:
                 break
             # A title is centred over the plot, so it cannot use the room of the ticks beside it.
-            short = [fitted(title, cell - (TICKS_BESIDE - 0.8) * em, title_size) for title in titles]
+            short = fitted_apart(titles, cell - (TICKS_BESIDE - 0.8) * em, title_size)
             grid = Grid(math.ceil(panels / columns), columns, cell, 0, title_size, size, short)
             plot = min(0.62 * (cell - TICKS_BESIDE * em) + 0.15, 2.6)
             yield grid._replace(height=plot + TICKS_BELOW * em + grid.title_height)

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from rollbook.report.figures.lettering import fitted, height_of, points, put, width_of
+from rollbook.report.figures.lettering import fitted_apart, height_of, points, put, width_of
 
 # In font sizes.
 _HANDLE, _PAD, _BETWEEN_COLUMNS, _BETWEEN_ROWS = 1.9, 0.5, 1.1, 0.3
@@ -30,9 +30,9 @@ class Legend:
         size = points("legend.fontsize")
         em, room = size / 72, width - 0.1
         longest = min(room - (_HANDLE + _PAD) * em, 30 * em)
-        self.entries = [
-            one._replace(label=fitted(one.label, longest / _stretch(one), size)) for one in entries
-        ]
+        longest /= max(map(_stretch, entries), default=1)
+        labels = fitted_apart([one.label for one in entries], longest, size)
+        self.entries = [one._replace(label=label) for one, label in zip(entries, labels, strict=True)]
         widths = [width_of([one.label], size) * _stretch(one) for one in self.entries]
         heights = [height_of(one.label, size) + _BETWEEN_ROWS * em for one in self.entries]
         self.columns, self.height = 1, 0.0
@@ -56,9 +56,8 @@ def _stretch(entry: Entry) -> float:
 def add_legend(parent: Figure | Axes, entries: Sequence[Entry], **options: Any) -> None:
     if entries:
         # The names are set afterwards, as matplotlib drops an entry whose name starts with an underscore.
-        legend = parent.legend(
-            [Line2D([], [], **one.line) for one in entries], [""] * len(entries), **options
-        )
+        lines = [Line2D([], [], **one.line) for one in entries]
+        legend = parent.legend(lines, [""] * len(entries), **options)
         for text, entry in zip(legend.get_texts(), entries, strict=True):
             put(text, entry.label)
             if entry.is_bold:

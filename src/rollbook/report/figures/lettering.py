@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import matplotlib
@@ -77,6 +77,21 @@ def fitted(label: str, inches: float, size: float, lines: int = 3) -> str:
                 return "\n".join(found)
         half -= 1 + half // 10
         text = f"{whole[:half]}…{whole[len(whole) - half :]}"
+
+
+def fitted_apart(labels: Sequence[str], inches: float, size: float, lines: int = 3) -> list[str]:
+    """As `fitted`. Names that would then read alike lose what they share instead, or else stay whole."""
+    short = {label: fitted(label, inches, size, lines) for label in labels}
+    for text in set(short.values()):
+        words = {label: re.split(_BREAKS[1], label) for label, own in short.items() if own == text}
+        if len(words) > 1:
+            shared = set.intersection(*(set(own[1:]) for own in words.values()))
+            cut = ("".join("…" if word in shared else word for word in own) for own in words.values())
+            apart = [fitted(re.sub("…+", "…", own), inches, size, lines) for own in cut]
+            if len(set(apart)) < len(words):
+                apart = [fitted(label, inches, size, len(label)) for label in words]
+            short.update(zip(words, apart, strict=True))
+    return [short[label] for label in labels]
 
 
 def _filled(words: list[str], inches: float, size: float, kind: type[str]) -> list[str]:

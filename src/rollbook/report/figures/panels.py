@@ -26,12 +26,8 @@ def line_of(style: Style, crowd: int = 1) -> dict[str, Any]:
     """The properties of a method's line. A highlighted one is thicker, and lies on top."""
     weight = 1.6 if style.highlight else 1.0 if crowd < 7 else 0.8
     width = weight * matplotlib.rcParams["lines.linewidth"]
-    return {
-        "color": style.colour,
-        "linestyle": style.dash,
-        "linewidth": width,
-        "zorder": 2 + style.highlight / 2,
-    }
+    layer = 2.5 if style.highlight else 2
+    return {"color": style.colour, "linestyle": style.dash, "linewidth": width, "zorder": layer}
 
 
 def draw_curve(
@@ -76,9 +72,9 @@ def draw_level(axes: Axes, y: float, line: dict[str, Any]) -> None:
     axes.autoscale_view()
 
 
-def draw_references(axes: Axes, wanted: FigureSettings, env: str | None = None) -> None:
+def draw_references(axes: Axes, wanted: FigureSettings, env: str | None = None, levels: bool = True) -> None:
     for line, look in _reference_lines(wanted):
-        if line.env in (None, env) and line.y is not None:
+        if line.env in (None, env) and line.y is not None and levels:
             draw_level(axes, line.y, look)
         elif line.env in (None, env) and line.x is not None:
             axes.axvline(line.x, **look)

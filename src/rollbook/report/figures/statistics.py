@@ -4,40 +4,40 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.figure import Figure
-from matplotlib.ticker import Formatter, PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from rollbook.analysis.palette import Style
 from rollbook.analysis.study.figure_settings import FigureSettings
 from rollbook.report.figures import panels
-from rollbook.report.figures.canvas import canvas, styled
+from rollbook.report.figures.canvas import PaperFigure, canvas, styled
 from rollbook.report.figures.legend import Entry, Legend
-from rollbook.report.figures.lettering import fitted, height_of, points, put, width_of
+from rollbook.report.figures.lettering import fitted, fitted_apart, height_of, points, put, width_of
 from rollbook.report.text.labels import Names, written
 from rollbook.report.text.wording import capitalized
 from rollbook.stats.estimators import STATISTICS
 
-_PLAIN, _AS_LOGGED = FigureSettings("figure"), Names()
 _NARROWEST_BARS = 8.2  # font sizes
 
 
-def aggregate_figure(
-    table: pd.DataFrame,
-    styles: Mapping[str, Style],
-    label: str,
-    wanted: FigureSettings = _PLAIN,
-    names: Names = _AS_LOGGED,
-) -> Figure:
+class Look(NamedTuple):
+    styles: Mapping[str, Style]
+    wanted: FigureSettings = FigureSettings("figure")
+    names: Names = Names()
+
+
+def aggregate_figure(table: pd.DataFrame, label: str, look: Look) -> PaperFigure:
     """A panel for each statistic, with a bar for each algorithm's interval."""
+    styles, wanted, names = look
     algos, groups = list(table["algo"].unique()), list(table.groupby("statistic", sort=False))
     with styled(wanted):
         size, width = points(), wanted.size[0]
-        shown = [fitted(names.method(algo), 0.4 * (width or 5.5), size) for algo in algos]
+        shown = fitted_apart(list(map(names.method, algos)), 0.4 * (width or 5.5), size)
         beside = width_of(shown, size) + 0.15
         width = width or beside + 1.55 * len(groups) * size / 8
         most = max(1, int((width - beside) / (_NARROWEST_BARS * size / 72)))
@@ -57,18 +57,13 @@ def aggregate_figure(
     return figure
 
 
-def improvement_figure(
-    table: pd.DataFrame,
-    styles: Mapping[str, Style],
-    wanted: FigureSettings = _PLAIN,
-    names: Names = _AS_LOGGED,
-) -> Figure:
+def improvement_figure(table: pd.DataFrame, look: Look) -> PaperFigure:
     """A bar for each row of a, b, value, low and high, in a's colour."""
+    styles, wanted, names = look
     with styled(wanted):
         size, width = points(), wanted.size[0]
-        left, right = (
-            [fitted(names.method(algo), 0.29 * (width or 7), size) for algo in table[side]] for side in "ab"
-        )
+        both = fitted_apart(list(map(names.method, [*table["a"], *table["b"]])), 0.29 * (width or 7), size)
+        left, right = both[: len(table)], both[len(table) :]
         beside = width_of(left, size) + width_of(right, size) + 0.25
         width = width or beside + 3.2 * size / 8
         label = fitted(_given(wanted.xlabel, "Probability that a run of X beats one of Y"), width - 0.2, size)
@@ -90,29 +85,6 @@ def improvement_figure(
     return figure
 
 
-def profile_figure(
-    table: pd.DataFrame,
-    styles: Mapping[str, Style],
-    label: str,
-    wanted: FigureSettings = _PLAIN,
-    names: Names = _AS_LOGGED,
-    lower_is_better: bool = False,
-) -> Figure:
-    share = f"Share of runs that score {'below' if lower_is_better else 'above'} τ"
-    return _curves_figure(table, "threshold", styles, (f"{label}, τ", share), wanted, names)
-
-
-def efficiency_figure(
-    table: pd.DataFrame,
-    styles: Mapping[str, Style],
-    labels: tuple[str, str],
-    wanted: FigureSettings = _PLAIN,
-    names: Names = _AS_LOGGED,
-) -> Figure:
-    """Along the column `step`, or `progress` from 0 to 1."""
-    return _curves_figure(table, "step" if "step" in table else "progress", styles, labels, wanted, names)
-
-
 def _given(label: str | None, default: str) -> str:
     return default if label is None else written(label)
 
@@ -124,14 +96,9 @@ def _at_least(wanted: FigureSettings, natural: float, share: float = 0.85) -> fl
     return height
 
 
-def _curves_figure(
-    table: pd.DataFrame,
-    x: str,
-    styles: Mapping[str, Style],
-    labels: tuple[str, str],
-    wanted: FigureSettings,
-    names: Names,
-) -> Figure:
+def lines_figure(table: pd.DataFrame, x: str, labels: tuple[str, str], look: Look) -> PaperFigure:
+    """A line and band for each algorithm, along the column `x`. That named `progress` runs to 1."""
+    styles, wanted, names = look
     curves = dict(list(table.groupby("algo", sort=False)))
     with styled(wanted):
         size = points()
@@ -156,11 +123,10 @@ def _curves_figure(
         panels.draw_references(axes, wanted)
         panels.set_limits(axes, wanted)
         across, tall = width - 7 * size / 72, height - legend.height - 4.5 * size / 72
-        numbers: dict[str, Formatter] = {
-            "step": panels.ShortNumbers(1000),
-            "progress": PercentFormatter(1, 0),
-        }
+        numbers = {"step": panels.ShortNumbers(1000), "progress": PercentFormatter(1, 0)}
         panels.fit_ticks(axes.xaxis, across, size, numbers.get(x))
+        if x == "tried":
+            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         panels.fit_ticks(axes.yaxis, tall, size)
         put(axes.xaxis.label, fitted(_given(wanted.xlabel, labels[0]), across, size))
         put(axes.yaxis.label, fitted(_given(wanted.ylabel, labels[1]), tall, size))

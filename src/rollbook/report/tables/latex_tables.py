@@ -95,8 +95,6 @@ class _Layout:
             rf"\begin{{{kind}}}[htbp]",
             caption,
             r"\smallskip\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        ]
-        lines += [
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
             *self._row(self.table.header, columns),

@@ -10,6 +10,7 @@ from rollbook.analysis.rounding import Interval
 from rollbook.report.text.escaping import markdown
 
 _SCREEN_COLUMNS = 5
+_VERDICTS = ("Better", "Verdict")
 
 
 class Best(Interval):
@@ -32,7 +33,8 @@ class Table:
 
     def screenfuls(self) -> list[list[int]]:
         """The columns, in groups that fit a web page. Each group repeats the keys."""
-        rest = list(range(self.keys, len(self.header)))
+        # A verdict comes first, so that a phone shows it.
+        rest = sorted(range(self.keys, len(self.header)), key=lambda at: self.header[at] not in _VERDICTS)
         size = math.ceil(len(rest) / math.ceil(len(rest) / _SCREEN_COLUMNS))
         return [[*range(self.keys), *rest[start : start + size]] for start in range(0, len(rest), size)]
 

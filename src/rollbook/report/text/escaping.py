@@ -63,11 +63,7 @@ class Maths(str):
 def visible(text: object) -> str:
     """One line, with control characters spelt out and no absolute path."""
     text = without_roots(str(text))
-    return (
-        text
-        if text.isprintable()
-        else "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in text)
-    )
+    return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in text)
 
 
 def plain(text: object) -> str:

@@ -62,14 +62,11 @@ def methods_paragraph(analysis: Analysis) -> str:
         sentences.append("Lower scores are better.")
     sentences += _budget_sentences(analysis)
     sentences += tuning_sentences(analysis)
+    unfinished, diverged = analysis.per_env[["unfinished", "diverged"]].sum()
     fates = {
         "excluded": 0 if analysis.runs is None else len(analysis.runs.excluded()),
-        "left out as unfinished; a verdict must also stand with such runs at the worst": analysis.per_env[
-            "unfinished"
-        ].sum(),
-        "counted with the environment's worst over all of training, for having diverged": analysis.per_env[
-            "diverged"
-        ].sum(),
+        "left out as unfinished; a verdict must also stand with such runs at the worst": unfinished,
+        "counted with the environment's worst over all of training, for having diverged": diverged,
     }
     for fate, count in fates.items():
         if count:
@@ -105,15 +102,15 @@ def _budget_sentences(analysis: Analysis) -> list[str]:
 
 
 def _aggregate_sentences(analysis: Analysis) -> list[str]:
-    method = analysis.comparison.method
+    comparison, method = analysis.comparison, analysis.comparison.method
     over = "weigh the environments equally"
-    if analysis.comparison.shared != analysis.comparison.envs:
-        shared = counted(len(analysis.comparison.shared), "environment")
+    if comparison.shared != comparison.envs:
+        shared = counted(len(comparison.shared), "environment")
         over = f"cover the {shared} that all algorithms share, with equal weight"
     bands = f", or {BAND_REPS:,} for bands and probabilities" if method.reps > BAND_REPS else ""
     drawn = "environments, and then " if method.task_bootstrap else ""
     sentences = [
-        analysis.comparison.scale.sentence,
+        comparison.scale.sentence,
         f"Aggregates follow Agarwal et al. (2021) and {over}; the interquartile mean (IQM) is the mean "
         "of the middle half of all runs.",
         f"They have {interval_words(method)}, from resampling {drawn}seeds within each environment "
@@ -124,15 +121,12 @@ def _aggregate_sentences(analysis: Analysis) -> list[str]:
     if method.interval == "calibrated":
         few, freedom = "seeds", "Welch–Satterthwaite degrees of freedom"
         if method.task_bootstrap:
-            few, freedom = (
-                "environments",
-                f"{counted(len(analysis.comparison.shared) - 1, 'degree')} of freedom",
-            )
+            few, freedom = "environments", f"{counted(len(comparison.shared) - 1, 'degree')} of freedom"
         sentences.append(
             f"Calibration widens the percentile interval for few {few}, by a Student t factor with {freedom}."
         )
     if spreads := [one.prompts for one in analysis.comparisons if one.prompts]:
-        sentences.append(f"Comparisons are of means, by {analysis.comparison.interval_words}.")
+        sentences.append(f"Comparisons are of means, by {comparison.interval_words}.")
         if any(spread.single for spread in spreads):
             sentences.append("With one seed, a verdict is about that model, and not about its method.")
     if len(analysis.comparisons) > 1:
