@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 import rollbook
+from rollbook.analysis.diagnosis import diagnose
 from tests.board.helpers import HOSTILE, Board, record, serving
 
 LONG = "word " * 6000 + "the very end"
@@ -79,3 +80,18 @@ def test_a_reader_goes_from_the_map_to_a_group_and_its_whole_texts(show):
     page.get_by_label("Search the texts").fill("answer 2.9")
     expect(page.locator(".sampled h3")).to_have_text(["Prompt 2 · step 2"])
     assert page.evaluate("window.hacked") is None
+
+
+def test_a_fault_leads_to_the_rollouts_that_show_it(visit, tmp_path):
+    record(tmp_path, "plain", [1, 2])
+    with rollbook.start(tmp_path, name="grpo", algo="b", env="e", seed=3) as run:
+        for step in range(100):
+            rewards = [0, 1] * 16 if step < 40 else [0] * 32
+            ids = [f"p{row // 4}" for row in range(32)]
+            run.log_rollouts(rewards, [5] * 32, step, prompt_ids=ids, clock="gradient_step")
+    at = next(fault.rollouts for fault in diagnose(rollbook.load(tmp_path)).faults if fault.rollouts)
+    with serving(tmp_path) as url:
+        page = visit(f"{url}#tab=runs")
+        page.locator(".fault").get_by_role("link", name="Rollouts").first.click()
+        expect(page.locator(".sampled h3").first).to_contain_text(f"{at.prompt_id or ''} · step {at.step}")
+        page.close()

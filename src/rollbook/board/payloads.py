@@ -44,6 +44,7 @@ class Fault(TypedDict):
     metric: str | None
     summary: str
     message: str
+    rollouts: tuple[str, int, str | None] | None  # The end of their owner's name, a step and a prompt.
 
 
 class Row(TypedDict):

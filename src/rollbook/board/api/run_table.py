@@ -21,12 +21,17 @@ def _spellings(texts: set[str]) -> dict[str, str]:
 
 def _fault(one: Fault) -> payloads.Fault:
     seed = None if one.seed is None else str(one.seed)
+    at, rollouts = one.rollouts, None
+    if at is not None:
+        prompt = None if at.prompt_id is None else str(at.prompt_id)
+        rollouts = f"{one.seed}:{at.split}:{one.clock}", at.step, prompt
     return {
         "seed": seed,
         "kind": one.kind,
         "metric": one.metric,
         "summary": one.summary,
         "message": one.message,
+        "rollouts": rollouts,
     }
 
 

@@ -12,6 +12,9 @@ export const stateOf = (row, { kind }) => (kind === "crashed" ? row.status : (ST
 export function faultItem(row, fault, withRun = false) {
   const run = h("a", { href: link({ tab: "run", run: row.key }) }, wrappable(row.run));
   const curve = link({ tab: "curves", run: "", solo: row.key, q: fault.metric ?? "", show: "seeds" });
+  const [owner, step, prompt] = fault.rollouts ?? [];
+  const rollouts = { owner: `${row.key}:${owner}`, step, prompt: prompt ?? undefined };
+  const texts = link({ tab: "rollouts", run: "", solo: row.key, rollouts });
   return h(
     "li.fault",
     {},
@@ -20,5 +23,6 @@ export function faultItem(row, fault, withRun = false) {
     row.values.get("seed").length > 1 && fault.seed !== null && `Seed ${fault.seed}: `,
     withRun ? fault.summary : fault.message,
     fault.metric !== null && [" ", h("a", { href: curve }, "Show")],
+    fault.rollouts && [" · ", h("a", { href: texts }, "Rollouts")],
   );
 }
