@@ -159,7 +159,7 @@ class _Helpers:
 def on_all_cores(
     task: Callable[[Sequence[Job]], Callable[[], list[Result]]],
     jobs: Sequence[Job],
-    seconds_to_start: float = _SECONDS_PER_PROCESS,
+    start_cost: float = 1,
 ) -> Iterator[Result]:
     """The jobs' results in order, never far ahead of their use. `task(batch)` gives what does a batch."""
     helpers = _Helpers()
@@ -189,7 +189,7 @@ def on_all_cores(
                 taken += len(batch)
                 if seconds > _BATCH_SECONDS:
                     seconds_left = seconds / timed * (len(jobs) - taken)
-                    helpers.consider(int(seconds_left / seconds_to_start), task(batch[:1]))
+                    helpers.consider(int(seconds_left / (start_cost * _SECONDS_PER_PROCESS)), task(batch[:1]))
     finally:
         for _, outcome in pending:
             if isinstance(outcome, Future):

@@ -56,7 +56,7 @@ class Catalog:
     _snapshot: Snapshot  # From the first refresh on.
 
     def __init__(self, watcher: Watcher) -> None:
-        self.watcher, self._monitor, self.colours = watcher, Monitor(watcher), ColourOrders()
+        self._monitor, self.colours = Monitor(watcher), ColourOrders()
         self._launch = secrets.token_hex(4)
         self._revision = self._overview_revision = 0
         self._refreshed_at = -float("inf")

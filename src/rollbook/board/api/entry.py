@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass
-from functools import cached_property
 
 from rollbook.core.configs import config_text, flatten_config
 from rollbook.core.model import RunInfo
@@ -65,13 +64,6 @@ class Entry:
     @property
     def info(self) -> RunInfo:
         return self.state.info
-
-    @cached_property
-    def rollout_splits(self) -> list[tuple[str, str]]:
-        """Each split that has rollouts, with its clock."""
-        with self.run.lock:
-            returns = {f"{split}/return": split for split in self.run.member.source.rollout_splits()}
-        return [(returns[name], clock) for name, clock, raw in self.traits.metrics if raw and name in returns]
 
     def texts(self, key: str) -> tuple[str, ...]:
         """Its values, as the page shows them."""

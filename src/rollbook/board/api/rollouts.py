@@ -32,11 +32,17 @@ class _Held:
     advantages: np.ndarray
 
 
+def _splits(seed: Seed) -> list[tuple[str, str]]:
+    """Each split that has rollouts, with its clock."""
+    returns = {f"{split}/return": split for split in seed.entry.run.rollout_splits()}
+    return [(returns[name], clock) for name, clock, _ in seed.entry.traits.metrics if name in returns]
+
+
 def _owners(catalog: Catalog, params: Params) -> dict[str, tuple[Seed, str, str]]:
     return {
         f"{seed.entry.key}:{seed.sample.seed}:{split}:{clock}": (seed, split, clock)
         for seed in selection_of(catalog, params).seeds
-        for split, clock in seed.entry.rollout_splits
+        for split, clock in _splits(seed)
     }
 
 
@@ -60,7 +66,7 @@ def _chosen(owners: dict[str, tuple[Seed, str, str]], params: Params) -> tuple[s
 def owners(catalog: Catalog, params: Params) -> payloads.RolloutOwners:
     def words(seed: Seed, split: str, clock: str) -> str:
         of_seed = [f"seed {seed.sample.seed}"] if len(seed.entry.traits.seeds) > 1 else []
-        by_clock = [clock] if len({own for _, own in seed.entry.rollout_splits}) > 1 else []
+        by_clock = [clock] if len({own for _, own in _splits(seed)}) > 1 else []
         return ", ".join([seed.entry.info.id, *of_seed, split, *by_clock])
 
     return {"owners": [(name, words(*owner)) for name, owner in _owners(catalog, params).items()]}

@@ -102,7 +102,6 @@ _ROUTES: list[dict[str, Work]] = [
         "runs": lambda catalog, params: catalog.changes(params.optional("since")),
         "matching": handlers.matching,
     },
-    {"progress": lambda catalog, params: {"text": catalog.watcher.progress}},
     {"run": handlers.run_page, "media": attachments.media, "file": _file},
     {"search": handlers.matching, "table": tables.table, "cell": tables.cell},
     {
@@ -155,7 +154,8 @@ def create_app(watch: Watcher, access: Access, prefix: str = "") -> Starlette:
         Route("/", _page),
         Route("/plotly.js", _plotly, middleware=packed),
     ]
-    for works in _ROUTES:
+    progress: dict[str, Work] = {"progress": lambda catalog, params: {"text": watch.progress}}
+    for works in [*_ROUTES, progress]:
         worker = _Worker(catalog)
         for name, work in works.items():
             routes.append(Route(f"/api/{name}", worker.endpoint(work), middleware=packed * (name != "file")))

@@ -209,9 +209,13 @@ export function figure(answer, { x, log, zoom }) {
       yaxis: `y${id}`,
     }));
   });
-  if (places.length) data.push(nonfiniteMarks(places, xRange));
+  const marks = places.length ? [nonfiniteMarks(places, xRange)] : [];
   return {
-    data: data.map((trace) => ({ type: "scatter", showlegend: trace.meta === "nan", ...trace })),
+    data: [...data, ...marks].map((trace) => ({
+      type: "scatter",
+      showlegend: trace.meta === "nan",
+      ...trace,
+    })),
     axes,
   };
 }

@@ -22,8 +22,8 @@ from rollbook.report.figures.canvas import UNDATED, PaperFigure, laid_out
 _PIXELS_PER_INCH = 125
 # On a narrow screen an image shrinks until its text is this many pixels tall, and then scrolls.
 _SMALLEST_TEXT = 8.4
-# A helper must first import matplotlib and pandas.
-_SECONDS_TO_START = 1.5
+# With matplotlib and pandas to import, a helper takes this many times as long to start.
+_START_COST = 4
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def save_charts(charts: Sequence[Chart], folder: Path) -> Iterator[list[Image]]:
     folder.mkdir()
     settings = {key: matplotlib.rcParams[key] for key in matplotlib.rcParams if key != "backend"}
     save = partial(_save_some, folder, settings, fontManager.ttflist)
-    return on_all_cores(partial(partial, save), charts, _SECONDS_TO_START)
+    return on_all_cores(partial(partial, save), charts, _START_COST)
 
 
 def _save_some(
