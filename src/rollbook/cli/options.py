@@ -41,10 +41,6 @@ READING, SCORES, CURVES = topic("reading"), topic("scores"), topic("curves")
 RUNS, FIGURE, COMPARISON = topic("runs") | READING, topic("figure"), topic("comparison")
 WHERE, METRIC = {"where": RUNS["where"]}, {"metric": RUNS["metric"]}
 
-if TYPE_CHECKING:
-    Where = list[str] | None
-else:
-    Where = RUNS["where"]
 Paths = Annotated[
     list[str],
     typer.Argument(

@@ -38,7 +38,7 @@ def _restarts(steps: np.ndarray) -> Iterator[int]:
     # Where several workers log, the steps fall all along.
     for at in falls if len(falls) <= max(1, len(steps) // 10) else ():
         if steps[at] in steps[:at] and steps[-1] > steps[at]:
-            yield at
+            yield int(at)
 
 
 def restart_notes(path: Path, count: int) -> list[str]:

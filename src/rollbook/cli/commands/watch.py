@@ -49,8 +49,8 @@ def command(
             study = options.study_from(paths, **given)
             opened = load_results(study, runs_to_come=True, **loading)
             runs = whole_runs(study, opened.runs, [])
-            states = states_of(runs.infos(), diagnose(runs, objective=objective))
-            overview = overview_of(study, opened, states.values())
+            states = states_of(runs.infos(), diagnose(runs, objective=objective)).values()
+            overview = overview_of(study, opened, states)
             findings.warn(overview.findings)
         console.print(screen(overview, console.width, None))
         for fault in (fault for state in overview.states for fault in state.faults):
@@ -77,9 +77,9 @@ def command(
                 return
             failed = (findings.finding("alert-failed", message) for message in failures[-1:])
             opened = monitor.opened._replace(findings=(*failed, *monitor.findings))
-            overview = overview_of(study, opened, states) if has_screen else None
+            shown = overview_of(study, opened, states) if has_screen else None
             due, size = time.monotonic() + max(every, _REST_PER_WORK * (time.process_time() - began)), None
             while size is None or time.monotonic() < due:
-                if size != (size := console.size) and overview:
-                    live.update(screen(overview, *size), refresh=True)
+                if size != (size := console.size) and shown:
+                    live.update(screen(shown, *size), refresh=True)
                 time.sleep(0.1)
