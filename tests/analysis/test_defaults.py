@@ -14,7 +14,9 @@ import rollbook
 from rollbook import stats
 from rollbook.analysis import leaders
 from rollbook.analysis.ablations import ablations
+from rollbook.analysis.figure_curves import figure_curves
 from rollbook.analysis.results import analysis_of
+from rollbook.analysis.study.figure_settings import FigureSettings
 from rollbook.cli import main
 from rollbook.query.reduce.wall_time import training_seconds
 from rollbook.record import provenance
@@ -382,6 +384,21 @@ def test_a_score_table_s_nan_is_a_divergence_and_its_blank_is_named(tmp_path):
     loaded = quietly(rollbook.load_scores, path)
     assert stats.aggregate(loaded, statistics="mean")["value"].tolist() == [3.5, 2.5]
     assert quietly(rollbook.load_scores, path, better="lower")["score"].tolist() == [5, 5, 2, 3]
+
+
+def test_a_figure_has_the_table_s_published_scores(tmp_path):
+    train(tmp_path / "runs", "a", 0)
+    (tmp_path / "seeds.csv").write_text("algo,env,seed,score\nb,E,0,90\nb,E,1,nan\n")
+    (tmp_path / "means.csv").write_text("algo,env,mean,std,n\nc,E,50,5,10\n")
+    analysis = analyze([tmp_path / name for name in ("runs", "seeds.csv", "means.csv")])
+    assert figure_curves(analysis, FigureSettings("main")).published == {"E": {"b": (45, 2), "c": (50, 10)}}
+
+
+def test_a_report_s_own_sweep_gives_no_warning(tmp_path, capsys):
+    for lr in (1, 2):
+        train(tmp_path / "runs", "a", 0, config={"lr": lr})
+    assert "lucky" not in command(capsys, "report", tmp_path / "runs", "-o", tmp_path / "report").err
+    assert "lucky" in (tmp_path / "report/index.html").read_text()
 
 
 def test_table_names_the_seeds_that_collapsed(tmp_path, capsys):

@@ -60,4 +60,4 @@ def test_algorithms_with_no_env_in_common_still_get_their_table(tmp_path):
     scores = score_table(["dqn", "sac"], ["Pong", "Hopper"]).query("(algo == 'dqn') == (env == 'Pong')")
     report = write_report(scores, tmp_path, reps=20)
     assert any("No environment has every algorithm" in one.message for one in report.findings)
-    assert [file.name for file in tmp_path.glob("tables/*.md")] == ["per_env.md"]
+    assert {file.stem for file in tmp_path.glob("tables/*.md")} == {"per_env", "seed_scores"}

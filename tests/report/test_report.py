@@ -43,7 +43,7 @@ def test_every_figure_and_table_comes_in_every_form(folder):
     expected = {f"figures/{name}.{kind}" for name in FIGURES for kind in ("pdf", "png", "csv")}
     expected |= {
         f"tables/{name}.{kind}"
-        for name in ("aggregates", "comparisons", "per_env", "definitions")
+        for name in ("aggregates", "comparisons", "per_env", "seed_scores", "definitions")
         for kind in ("tex", "md")
     }
     expected |= {"numbers.tex"}

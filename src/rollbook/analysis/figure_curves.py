@@ -11,6 +11,7 @@ import pandas as pd
 
 from rollbook.analysis.dataset import varied
 from rollbook.analysis.results import Analysis
+from rollbook.analysis.scores import scores_of
 from rollbook.analysis.study.figure_settings import FigureSettings
 from rollbook.core.choices import BANDS_OF_THE_MEAN
 from rollbook.core.text import suggest
@@ -18,6 +19,7 @@ from rollbook.query.groups import X_AXES
 from rollbook.query.reduce.bands import summarise
 from rollbook.query.reduce.binning import Bins
 from rollbook.query.reduce.curves import MOST_BINS, Binned
+from rollbook.stats.moments import Moments
 from rollbook.stats.samples import one_per_seed
 
 # Episodes end freely, so whole runs begin and end up to this share of the axis apart. Such an end counts
@@ -202,10 +204,13 @@ def chosen(key: str, names: Iterable[str], known: list[str]) -> list[str]:
 def _published(analysis: Analysis, envs: list[str], center: str) -> dict[str, dict[str, tuple[float, int]]]:
     found: dict[str, dict[str, tuple[float, int]]] = {}
     if (rows := analysis.dataset.published) is not None:
-        rows = one_per_seed(rows[np.isfinite(rows["score"]) & rows["env"].isin(envs)])
-        for (env, algo), scores in rows.groupby(["env", "algo"], sort=False)["score"]:
-            value = summarise(scores.to_numpy(dtype=float)[:, None], "none", center=center)["value"]
-            found.setdefault(env, {})[algo] = value.item(), len(scores)
+        if not np.isfinite(rows["score"]).all():  # A seed that diverged counts as it does in a table.
+            counted = scores_of(analysis.dataset).counted
+            rows = counted[counted["algo"].isin(set(rows["algo"]))]
+        rows = one_per_seed(rows[rows["env"].isin(envs)])
+        for (env, algo), own in rows.groupby(["env", "algo"], sort=False):
+            value = summarise(own[["score"]].to_numpy(dtype=float), "none", center=center)["value"]
+            found.setdefault(env, {})[algo] = value.item(), Moments.of_rows(own).n
     return found
 
 

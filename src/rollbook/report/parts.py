@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from rollbook.core.findings import Finding
 from rollbook.report.figures.chart_files import Chart
 from rollbook.report.tables.table import Table
 
@@ -13,3 +14,4 @@ class Section:
     title: str
     chart: Chart | None = None
     tables: list[Table] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)  # They go on the page, and are no warnings.

@@ -138,6 +138,8 @@ def _per_env(analysis: Analysis, names: Names) -> Iterator[Table]:
             key: int(text) if text.isdigit() else text for key, text in analysis.scored.seed_counts.items()
         }
         yield table("seeds", "The number of seeds behind each score.", counts)
+    if values := analysis.scored.seed_values:
+        yield table("seed_scores", "The seeds' own scores, where an interval has no assured level.", values)
 
 
 def _metrics(analysis: Analysis, names: Names) -> Iterator[Table]:

@@ -42,9 +42,12 @@ def sweep_sections(analysis: Analysis) -> Iterator[Section]:
     yield from _ablation_sections(analysis, sweeps)
     if not sweeps:
         return
-    analysis.note(one for sweep in sweeps for one in sweep.findings)
+    # Unless the study tunes by it, a sweep bears on no other result.
+    found = [*analysis.sweeps.findings, *(one for sweep in sweeps for one in sweep.findings)]
+    aside = [one for one in dict.fromkeys(found) if one not in analysis.comparison.findings]
+    analysis.forget(aside)
     statistic = f"{STATISTICS[analysis.study.statistic]} of {analysis.sweeps.score_label}"
-    yield Section("Best settings", tables=[_winners(sweeps, statistic, analysis)])
+    yield Section("Best settings", tables=[_winners(sweeps, statistic, analysis)], findings=aside)
     names = [re.sub(r"[^a-z0-9]+", "_", sweep.name.lower()).strip("_")[:60] for sweep in sweeps]
     for number, sweep in enumerate(sweeps if len(sweeps) <= _MOST_SHOWN else ()):
         stem = f"sweep_{names[number] if all(names) and len(set(names)) == len(names) else number + 1}"

@@ -106,6 +106,7 @@ def write_analysis(
         draft = Path(scratch)
         images = _drawn(analysis, [part.chart for part in parts if part.chart], draft / "figures")
         found = [*(Finding("note", (), note) for note in notes), *analysis.findings, *faults]
+        found += [one for part in parts for one in part.findings]
         _save_texts(analysis, parts, names.in_prose(methods), draft)
         save_csv(_all_scores(analysis), draft / "scores.csv")
         page = _template().render(
