@@ -236,3 +236,13 @@ def test_more_spikes_than_are_marked_are_counted(tmp_path):
     record(tmp_path, "run", values)
     answer = Board(tmp_path).curves()
     assert len(answer["spikes"][0]["x"]) == 20 and "of 33 spikes" in answer["findings"][-1]["message"]
+
+
+def test_one_seed_of_one_runs_seed_axis_is_switched_off(tmp_path):
+    for algo in "ab":
+        with rollbook.start(tmp_path, algo=algo, env="e", seeds=[0, 1]) as run:
+            run.log({"loss": np.array([1, 2])}, 0)
+    board, view = Board(tmp_path), {"by": ["algo", "seed"], "off": "a seed=1"}
+    left = ["a seed=0", "b seed=0", "b seed=1"]
+    assert list(firsts(board.curves(**view))) == left
+    assert sorted({row["algo"] for row in board.ask("compare", **view)["aggregates"]}) == left

@@ -175,3 +175,16 @@ def test_an_edit_of_the_study_file_shows_and_a_bad_one_is_told(tmp_path):
     eventually(lambda: labels() == ["Ours"])
     file.write_text('paths = ["runs"]\nmethod = 1')
     assert "line 2" in eventually(board.messages)[0] and labels() == ["Ours"]
+
+
+def test_a_tuned_methods_curve_follows_the_setting_that_takes_the_lead(tmp_path):
+    record(tmp_path / "runs", "first", [5], lr=1)
+    (file := tmp_path / "study.toml").write_text(
+        'paths = ["runs"]\nmethods = [{ label = "a", tune = ["lr"] }]'
+    )
+    with rollbook.start(tmp_path / "runs", algo="a", env="e", seed=0, config={"lr": 2}) as run:
+        run.log({"loss": 6}, 0)
+        board = Board(file)
+        assert board.rows() and values(board) == [[5]]
+        run.log({"loss": 0}, 0)
+        eventually(lambda: board.rows() and values(board) == [[6, 0]])

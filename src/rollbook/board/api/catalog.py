@@ -88,6 +88,11 @@ class Catalog:
             table = RunTable(watcher.study, watcher.paths, monitor.runs, list(entries.values()))
             self._overview_revision = self._revision
         self._snapshot = Snapshot(watcher.study, monitor.opened, monitor.runs, entries, table)
+        # New points change no selection, unless they choose its settings.
+        stands = last is not None and table is last.table and last.opened.scores is monitor.opened.scores
+        if last and stands and all(one.standing == before[id].standing for id, one in entries.items()):
+            kept = {name: one for name, one in dict(last.selections).items() if not one.is_tuned}
+            self._snapshot.selections.update(kept)
 
     def entry(self, key: str) -> Entry:
         entries = self.current().entries

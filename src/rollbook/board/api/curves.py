@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rollbook.analysis.curves import Curves, curves_of
+from rollbook.analysis.curves import Curves
 from rollbook.analysis.palette import DASHES
 from rollbook.analysis.seed_lines import Line, seed_lines, superseded_lines
 from rollbook.board import payloads
@@ -48,7 +48,9 @@ class Panel:
         for name in names:
             weights = dict.fromkeys([0.0, self.weight])
             datasets = [self.selection.on_env(name, self.env, **given | {"smooth": own}) for own in weights]
-            if curves := [curves_of(dataset, self.span, to_edges) for dataset in datasets if dataset]:
+            if curves := [
+                self.selection.curves(dataset, self.span, to_edges) for dataset in datasets if dataset
+            ]:
                 self.metrics.append(PanelMetric(curves[0].dataset.name, curves[0], curves[-1]))
 
     def means(self, metric: PanelMetric) -> Iterator[tuple[Binned, Any]]:

@@ -54,12 +54,15 @@ class Entry:
     state: RunState
     key: str  # Short, so that a selection of hundreds of runs fits in a URL.
     traits: Traits
+    standing: object  # What else a selection depends on.
     revision: int
 
     @classmethod
     def of(cls, run: CachedRun, state: RunState, revision: int) -> Entry:
         key = hashlib.sha256(state.info.id.encode(errors="backslashreplace")).hexdigest()[:10]
-        return cls(run, state, key, _traits(run, state.info), revision)
+        return cls(
+            run, state, key, _traits(run, state.info), (run, state.info.status, run.findings), revision
+        )
 
     @property
     def info(self) -> RunInfo:

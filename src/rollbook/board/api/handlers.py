@@ -7,7 +7,6 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
-from rollbook.analysis.curves import curves_of
 from rollbook.analysis.diagnosis.summaries import seed_scores
 from rollbook.analysis.distributions import distributions
 from rollbook.analysis.rounding import Interval
@@ -55,7 +54,7 @@ def episodes(catalog: Catalog, params: Params) -> payloads.Episodes:
     dataset = selection.on_env(params.optional("metric"), params.text("env"), x=x, smooth=0.0)
     if dataset is None:
         return {"clock": ENV_STEP, "groups": []}
-    curves = curves_of(dataset)
+    curves = selection.curves(dataset)
     found, noted = distributions(curves, whole_range=params.flag("whole_range")), list(curves.findings)
     if len(found) > MOST_DISTRIBUTIONS:
         message = f"Only {MOST_DISTRIBUTIONS} of the {len(found)} groups are shown; filter to see more."

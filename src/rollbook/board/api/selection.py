@@ -9,9 +9,11 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from rollbook.analysis import matching, palette
+from rollbook.analysis.curves import Curves, curves_of
 from rollbook.analysis.dataset import Dataset, dataset_of, varied
 from rollbook.analysis.default_metric import default_metric
 from rollbook.analysis.question import Study
+from rollbook.analysis.seed_lines import Span
 from rollbook.board import payloads
 from rollbook.board.api.catalog import Catalog, Snapshot
 from rollbook.board.api.entry import TAG, Entry
@@ -102,6 +104,7 @@ class Selection:
         listed = apart.of([view for view in apart.members if view.id in ids])
         self._styles = palette.styles_of_study(grouped.changed(color_order=self._order), listed)
         self._datasets: dict[object, Dataset] = {}
+        self.is_tuned = True  # Until its dataset shows otherwise.
 
     def label_of(self, sample: groups.SeedRun) -> str:
         """As the legend has it. A group by status may be newer than the legend."""
@@ -198,6 +201,7 @@ class Selection:
         # Of the findings of opening, which the page's top bar has, only damage bears on each result.
         damage = tuple(found for seed in self.seeds for found in seed.entry.run.findings)
         dataset = dataset_of(self._study(), self._now.opened._replace(findings=damage))
+        self.is_tuned = dataset.tuning is not None
         study, views = dataset.study, dataset.runs.members if dataset.runs else []
         # Among fewer runs a setting can have a shorter name, and keeps its colour under that.
         names = {
@@ -207,11 +211,21 @@ class Selection:
             self._by, groups.seed_runs(view for view in views if view.clocks(dataset.name))
         )
         labels = {*scored.values(), *([] if dataset.published is None else dataset.published["algo"])}
+        algos = [algo for algo in study.algos if algo in labels]
+        if labels & self._off and not self._settings:  # No filter takes one seed out of one run's seed axis.
+            labels -= self._off
+            algos = [algo for algo in algos or dataset.styles if algo in labels]
         return varied(
             dataset,
-            algos=[algo for algo in study.algos if algo in labels],
+            algos=algos,
             baseline=study.baseline if study.baseline in labels else None,
             color_order=[names.get(label, label) if self._settings else label for label in self._order],
+        )
+
+    def curves(self, dataset: Dataset, span: Span | None = None, to_edges: bool = False) -> Curves:
+        whole = curves_of(dataset, span, to_edges)
+        return replace(
+            whole, groups=[one for one in whole.groups if self.label_of(one.samples[0]) not in self._off]
         )
 
     def on_env(self, metric: str | None, env: str, **figure_keys: Any) -> Dataset | None:

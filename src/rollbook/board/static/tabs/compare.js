@@ -89,7 +89,7 @@ function scores(answer) {
 function results(answer) {
   if (answer.error) return emptyState("These runs cannot be compared", h("p", {}, answer.error));
   return [
-    answer.choice && h("p.muted", {}, answer.choice),
+    h("p.muted", {}, [answer.choice, ...answer.notes].join(" ")),
     [findingsNotice, aggregates, verdicts, improvements, scores].map((part) => part(answer)),
   ].filter(Boolean);
 }
