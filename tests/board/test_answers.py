@@ -83,6 +83,7 @@ def test_a_comparison_has_the_statistics_of_the_selected_runs(tmp_path):
         ("b lr=0.1", "a lr=0.1", 14 / 20)
     ]
     assert answer["envs"] == ["e"]
+    assert [(row[0], row[-1]) for row in answer["differences"][1:]] == [("e", "cannot tell")]
     assert "5 (1 diverged)" in [row["seeds"] for row in answer["scores"]]
     assert any("other" in one["message"] for one in answer["findings"])
 

@@ -208,6 +208,8 @@ class Comparison(Scoring):
     comparisons: list[Verdict]  # Of all pairs, unless the request or the study names a baseline.
     aggregates: list[Aggregate]
     improvements: list[Improvement]
+    differences: list[list[str]]  # The header and rows of `compare --per-env`.
+    differences_note: str
     scores: list[Score]
     notes: list[str]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any
 
+from rollbook.analysis.env_rows import ENV_HEADER, env_caption, env_rows
 from rollbook.analysis.results import Analysis
 from rollbook.analysis.rounding import Interval
 from rollbook.analysis.scores import Scores
@@ -14,7 +15,7 @@ from rollbook.board.api.params import Params
 from rollbook.board.api.selection import selection_of
 
 # Past this, no table can be read.
-MOST_COMPARED = 30
+MOST_COMPARED, _MOST_DIFFERENCES = 30, 200
 
 
 def scoring(analysis: Analysis) -> payloads.Scoring:
@@ -55,6 +56,7 @@ def compare(catalog: Catalog, params: Params) -> payloads.Comparison:
     )
     if verdicts and not study.baseline:
         against_baseline = comparison.compare(baseline=baseline)
+    by_env = env_rows(comparison) if 0 < len(verdicts) * len(comparison.shared) <= _MOST_DIFFERENCES else []
     scores, found = (
         analysis.scored,
         [*analysis.findings, *(found for one in verdicts for found in one.findings)],
@@ -80,6 +82,8 @@ def compare(catalog: Catalog, params: Params) -> payloads.Comparison:
         "aggregates": [] if aggregates is None else list(map(worded, aggregates.to_dict("records"))),
         "improvements": [worded(asdict(one.improvement), decimals=2) for one in against_baseline],
         "scores": [_score(scores, row) for row in per_env.to_dict("records")],
+        "differences": [ENV_HEADER, *(list(map(str, row)) for row in by_env)],
+        "differences_note": env_caption(comparison) if by_env else "",
         "notes": [f"Each is {scores.summary_words}.", *scores.notes],
         "findings": [one for one in found if one not in scores.evident],
     }

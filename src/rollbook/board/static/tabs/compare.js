@@ -86,11 +86,18 @@ function scores(answer) {
 }
 
 /** @param {Answer<"compare">} answer */
+function differences(answer) {
+  const [names, ...rows] = answer.differences;
+  const cells = rows.map((row) => row.map((text) => h("td", {}, wrappable(text))));
+  return rows.length > 0 && card("Differences by env", answer.differences_note, names, cells);
+}
+
+/** @param {Answer<"compare">} answer */
 function results(answer) {
   if (answer.error) return emptyState("These runs cannot be compared", h("p", {}, answer.error));
   return [
-    h("p.muted", {}, [answer.choice, ...answer.notes].join(" ")),
-    [findingsNotice, aggregates, verdicts, improvements, scores].map((part) => part(answer)),
+    answer.choice && h("p.muted", {}, answer.choice),
+    [findingsNotice, aggregates, scores, verdicts, improvements, differences].map((part) => part(answer)),
   ].filter(Boolean);
 }
 
