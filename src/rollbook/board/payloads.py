@@ -174,6 +174,8 @@ class Verdict(Estimate):
     b: str
     better: str | None
     overturned: bool
+    statistic: str
+    prompts: dict[str, Any] | None
     sentence: str
     advice: str
 

@@ -22,7 +22,7 @@ function verdicts(answer) {
       "td.verdict",
       { title: one.sentence },
       one.better === null ? "Cannot be told apart" : h("b", {}, wrappable(`${one.better} is better`)),
-      one.overturned && h("p.muted", {}, one.sentence),
+      (one.overturned || (one.prompts && answer.comparisons.length > 1)) && h("p.muted", {}, one.sentence),
       answer.max_seeds !== null && h("p.muted", {}, one.advice),
     ),
   ]);
@@ -31,7 +31,7 @@ function verdicts(answer) {
     count > 1 ? `The ${answer.level * 100}% intervals are corrected for ${count} comparisons.` : sentence,
     answer.max_seeds === null && advice,
   ];
-  const names = ["A", "B", `${STATISTICS[answer.statistic]}: A − B`, "Verdict"];
+  const names = ["A", "B", `${STATISTICS[answer.comparisons[0].statistic]}: A − B`, "Verdict"];
   return card("Verdicts", remark.filter(Boolean).join(" "), names, rows);
 }
 
