@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 import rollbook
 from rollbook.analysis.diagnosis import diagnose
-from tests.board.helpers import HOSTILE, Board, record, serving
+from tests.board.helpers import HOSTILE, Board, eventually, record, serving
 
 LONG = "word " * 6000 + "the very end"
 CALL = {"type": "function", "function": {"name": "calculator", "arguments": '{"sum": "2+2"}'}}
@@ -54,6 +54,17 @@ def test_advantages_are_those_of_the_whole_group_in_a_search_too(root):
     assert [one["step"] for one in board.ask("rollouts", prompt=2)["groups"]] == list(range(8))
     pages = [board.ask("rollouts", search="answer", page=page)["groups"] for page in range(3)]
     assert sum(len(group["rollouts"]) for page in pages for group in page) == 8 * 12 - 2
+
+
+def test_the_rollouts_of_a_running_job_appear_as_they_come(tmp_path):
+    with rollbook.start(tmp_path, algo="a", env="e", seed=0) as run:
+        run.log({"loss": 1}, 0)
+        board = Board(tmp_path)
+        for step in (1, 2):
+            board.get("rollouts")
+            run.log_rollouts([0, 1], [1, 1], step, prompts=["Why?"] * 2)
+            eventually(lambda step=step: board.get("prompts").json().get("steps", [0])[-1] == step)
+        assert [group["step"] for group in board.ask("rollouts")["groups"]] == [2]
 
 
 def test_what_is_not_there_is_refused_by_name(root):

@@ -41,6 +41,7 @@ class CachedRun(WrappedSource):
         self.listed_at = self.changed_at = -float("inf")
         self.looked_at = self.pulse_at = time.monotonic()
         self._metrics: list[MetricCount] = []
+        self._splits: tuple[object, list[str]] | None = None  # With the version that they are of.
         self._info = RunInfo(found.id, found.id, "unknown")
         with listing_once():
             self._version = found.source.version()
@@ -84,7 +85,9 @@ class CachedRun(WrappedSource):
 
     def rollout_splits(self) -> list[str]:
         with self.lock:
-            return self.inner.rollout_splits()
+            if self._splits is None or self._splits[0] != self._version:
+                self._splits = self._version, self.inner.rollout_splits()
+            return self._splits[1]
 
     def details(self) -> RunDetails:
         with self.lock:
