@@ -41,16 +41,17 @@ def with_variants(runs: Sequence[RunPath]) -> tuple[list[Member], list[Doubt]]:
     members = list(map(Member, runs))
     doubts: list[Doubt] = []
     for method in grouped(members, lambda member: member.info.algo):
-        for group in grouped(method, lambda member: (member.info.env, member.stated)):
-            doubts += _tell_apart(group) if len(group) > 1 else ()
+        groups = grouped(method, lambda member: (member.info.env, member.stated))
+        rivals = [group for group in groups if len(group) > 1]
+        # Names are only ids where most runs have one of their own. That is judged once for all the envs.
+        classes = [same for group in rivals for same in grouped(group, lambda member: member.names)]
+        are_ids = 2 * sum(len(same) == 1 for same in classes) >= len(classes)
+        doubts += [doubt for group in rivals for doubt in _tell_apart(group, are_ids)]
         _name_variants(method)
     return members, doubts
 
 
-def _tell_apart(group: list[Member]) -> Iterator[Doubt]:
-    # Where the files say what each run is, and most runs have a name of their own, the names are only ids.
-    classes = grouped(group, lambda member: member.names)
-    are_ids = 2 * sum(len(same) == 1 for same in classes) >= len(classes)
+def _tell_apart(group: list[Member], are_ids: bool) -> Iterator[Doubt]:
     for member in group:
         if member.path.by_pattern or (are_ids and _describes_itself(member.path)):
             member.names = ()
