@@ -9,6 +9,7 @@ import pytest
 
 from rollbook.query.discovery.load import discover
 from tests.readers.files import event_file, scalar, write
+from tests.readers.test_evidence import table
 
 GUESSED = "guessed-labels"
 
@@ -205,3 +206,19 @@ def test_a_moved_run_has_its_env_in_the_path_that_it_was_written_to(tmp_path):
     folder(tmp_path, "<Ant-v4|Hopper-v4>/sac_s0 ; sac_s1")
     write(tmp_path / "sac_s1/config.json", '{"output_dir": "data/Hopper-v4/sac_s1"}')
     assert {one.id: one.env for one in discover(tmp_path).runs.infos()}["sac_s1"] == "Hopper-v4"
+
+
+def test_a_run_without_a_config_does_not_pool_the_settings_beside_it(tmp_path):
+    folder(tmp_path, "ppo/Ant-v4/<a|b|c>")
+    for name, rate in (("b", 1), ("c", 2)):
+        config = {"algo": "ppo", "env": "Ant-v4", "seed": 0, "lr": rate}
+        write(tmp_path / "ppo/Ant-v4" / name / "config.json", json.dumps(config))
+    assert [seeds for seeds, _ in table(tmp_path)[0].values()] == [1, 1, 1]
+
+
+def test_names_that_are_ids_on_one_env_are_ids_on_all(tmp_path):
+    runs = names("Ant-v4/<amber|birch|cedar>/s0") + names("Hopper-v4/<dune|elm|fern>/s<0|1>")
+    for seed, name in enumerate(runs):
+        config = {"algo": "sac", "seed": seed, "lr": 1, "tau": 1}
+        write(folder(tmp_path, name) / name / "config.json", json.dumps(config))
+    assert read(tmp_path)[0] == {"sac on Ant-v4": 3, "sac on Hopper-v4": 6}

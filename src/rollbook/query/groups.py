@@ -73,9 +73,9 @@ class SeedRun:
 
     def group(self, by: Sequence[str]) -> tuple[Any, ...]:
         run = self
-        if self.info.variant_keys and any(
-            key.removeprefix("config.") in self.info.variant_keys for key in by
-        ):
+        # These two name the labels, even where the configs differ in keys of the same names.
+        settings = (key.removeprefix("config.") for key in by if key not in ("algo", "env"))
+        if self.info.variant_keys and any(key in self.info.variant_keys for key in settings):
             run = SeedRun(replace(self.info, variant=None), self.seed, self.last_step)
         return tuple(map(run.value, by))
 
