@@ -111,8 +111,8 @@ def _tensorboard(cache: Path, events: Path) -> _Times:
 
 
 def _panels(client: httpx.Client, metric: str, by: tuple[str, ...] = ("algo",)) -> None:
-    client.get("/api/legend", params={"by": by}).raise_for_status()
-    asked = [{"metric": metric, "env": env, "by": by} for env in ENVS]
+    client.get("/api/legend", params={"by": by, "score": ""}).raise_for_status()
+    asked = [{"metric": metric, "env": env, "by": by, "score": ""} for env in ENVS]
     points = sum(client.get("/api/curves", params=one).json()["points"] for one in asked)
     assert points == len(LABELS) * len(STEPS)
 
