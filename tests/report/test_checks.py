@@ -17,7 +17,7 @@ CRASH = """
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
     root = tmp_path_factory.mktemp("troubled")
-    ramp(root, "ppo", "Cart", [80, 90, 100], config={"lr": 0.1})
+    ramp(root, "ppo", "Cart", [80, 84, 88, 90, 92, 96, 100], config={"lr": 0.1})
     python(CRASH, root)
     ramp(root, "a2c", "Cart", [10, 20, 30])
     ramp(root, "a2c", "Cart", [40])
@@ -34,7 +34,7 @@ def report(tmp_path_factory):
 @pytest.mark.parametrize(
     "finding",
     [
-        "ppo on Cart: 1 of 4 seeds are unfinished",
+        "ppo on Cart: 1 of 8 seeds are unfinished",
         "On Cart, every run is scored at step 500",
         "(wrong reward scale)",
         "Aggregates cover 1 of 2 envs. No score: a2c on Lake; peaky on Lake.",
