@@ -211,7 +211,7 @@ def test_every_front_end_gives_the_same_answer(case, tmp_path, monkeypatch):
     assert {one["code"] for one in board["findings"]} == unseen
 
     # Drawing takes most of a report's time, and the numbers are all in its tables.
-    monkeypatch.setattr("rollbook.report.figures.canvas.PaperFigure.savefig", lambda *_, **__: None)
+    monkeypatch.setattr("rollbook.report.writer._drawn", lambda *_: defaultdict(list))
     report = write_report(root, tmp_path / "report")
     saved = pd.read_csv(tmp_path / "report/scores.csv").groupby(["algo", "env"])["score"]
     assert saved.mean().to_dict() == pytest.approx(seeds.mean().to_dict()) and saved.size().equals(

@@ -50,7 +50,7 @@ def test_each_fault_is_found_once(report, finding):
 
 def test_findings_reach_the_page_and_the_methods(report):
     page = report.page.read_text()
-    assert "3 of 4" in page and "wrong reward scale" in page
+    assert "7 of 8" in page and "wrong reward scale" in page
     assert "1 run is excluded" in report.methods
     assert "cover the 1 environment that all algorithms share" in report.methods
     assert "1 run is left out as unfinished" in report.methods
