@@ -92,7 +92,7 @@ def numbers(rows, *names):
     return sorted(str([None if row[name] != row[name] else row[name] for name in names]) for row in rows)
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", [*range(16), 100, 105])
 def test_a_saved_view_reports_the_boards_numbers_and_opens_as_that_view(boards, tmp_path, seed):
     board = boards[list(STUDIES)[seed % 2]]
     view, figure = random_view(board, random.Random(seed))
