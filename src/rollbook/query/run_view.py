@@ -105,6 +105,10 @@ class RunView:
     until: float | str | None = None  # Its method's own budget, which takes the place of any other.
     # The config as it was last read, and masked.
     masked_config: tuple[dict[str, Any], dict[str, Any]] = field(default=({}, {}), repr=False, compare=False)
+    # The last `info`, after the source's, the id and the labels that it was made from.
+    shown: tuple[RunInfo, str, dict[str, Any], RunInfo] | None = field(
+        default=None, repr=False, compare=False
+    )
     # Other views of this run inherit it, and so share the points that they have in common.
     cache_key: str = field(default_factory=lambda: secrets.token_hex(8), repr=False)
 
@@ -112,6 +116,12 @@ class RunView:
     def info(self) -> RunInfo:
         """With secrets masked, as in `details`: other tools and older releases stored them."""
         info = self.source.info
+        # A source that has not changed gives the same object, and a question asks many times.
+        if self.shown is None or self.shown[0] is not info or self.shown[1:3] != (self.id, self.labels):
+            self.shown = info, self.id, dict(self.labels), self._labelled(info)
+        return self.shown[3]
+
+    def _labelled(self, info: RunInfo) -> RunInfo:
         if info.id != self.id or self.labels:
             info = replace(info, id=self.id, **self.labels)
         if info.config != self.masked_config[0]:
