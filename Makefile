@@ -12,7 +12,8 @@ export PIP_DISABLE_PIP_VERSION_CHECK = 1
 demo: $(VENV)/.demo  ## Train three agents, print their table, and write a study file and its report
 	$(BIN)/python examples/demo.py demo
 
-test: $(VENV)/.test $(AXE)  ## Run the tests
+# Without npm, the accessibility checks skip.
+test: $(VENV)/.test $(if $(shell command -v npm),$(AXE))  ## Run the tests
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.test $(TSC)  ## Check style, types and the direction of imports
