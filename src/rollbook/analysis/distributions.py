@@ -44,9 +44,9 @@ def distributions(curves: Curves, *, whole_range: bool = False) -> list[Distribu
                 line.take(finite)
             )
     grouped = defaultdict(list)
-    for (group, *_), own in parts.items():
+    for (values, *_), own in parts.items():
         x, value = (np.concatenate([getattr(line, name) for line in own]) for name in ("x", "value"))
-        grouped[group].append(Line(own[0].sample, x, value))
+        grouped[values].append(Line(own[0].sample, x, value))
     if not (everyone := [line for lines in grouped.values() for line in lines]):
         return []
     low, high = (-np.inf, np.inf) if whole_range else _fences(everyone)
