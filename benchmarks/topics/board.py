@@ -165,7 +165,9 @@ def _speeds(what: str, theirs: _Times, at_least: float, cache: Path, *arguments:
     yield _against(work, ours.another_metric, theirs.another_metric, 1)
     yield Result("Then another grouping", "all five envs", grouping, "s")
     yield Result("Idle with a page open, as a share of a core", "over 12 s", idle, "%", at_most=5)
-    yield Result("Memory after every metric was shown", "with the default cache", resident, "MB")
+    shown = 16 * len(LABELS) * len(METRICS) * len(STEPS) / 1e6
+    work = "Memory after every metric was shown, against their float64 steps and values"
+    yield Result(work, f"{resident:,.0f} MB; {shown:,.0f} MB", resident / shown, at_most=1.5)
 
 
 def _long_watch(cache: Path, store: Path, rounds: int = 100) -> Iterator[Result]:
@@ -199,8 +201,8 @@ def measure(scratch: Path) -> Iterator[Result]:
     cache, labelled = scratch / "cache", (events, "--pattern", "{algo}/{lr}/{env}/seed{seed}")
     theirs = _tensorboard(cache, events)
     yield from _speeds("a store", theirs, 5, cache, store)
-    yield from _speeds("the same event files", theirs, 4, cache, *labelled)
+    yield from _speeds("the same event files", theirs, 5, cache, *labelled)
     with _serving(cache, "rollbook", "board", *labelled) as (client, _, launched):
         again = _first_curves(client, launched)
-    yield _against("The same event files, opened again in a new process", again, theirs.first, 30)
+    yield _against("The same event files, opened again in a new process", again, theirs.first, 15)
     yield from _long_watch(cache, store)

@@ -304,3 +304,13 @@ def test_the_cache_holds_no_secret_that_an_old_release_stored(tmp_path, cache):
     assert last(tmp_path) == last(tmp_path) == [1]
     assert secret not in repr(settled(tmp_path).infos())
     assert not any(secret.encode() in file.read_bytes() for file in cache.iterdir())
+
+
+def test_metrics_share_their_steps_only_where_those_are_equal(tmp_path):
+    with rollbook.start(tmp_path) as run:
+        run.log_many({"a": [1, 2, 3], "b": [4, 5, 6]}, [0, 1, 9])
+        run.log_many({"c": [7, 8, 9]}, [0, 5, 9])
+    (view,) = rollbook.load(tmp_path).members
+    a, b, c = (next(iter(view.points(name).stretches)).step for name in "abc")
+    assert a is b
+    assert (a.tolist(), c.tolist()) == ([0, 1, 9], [0, 5, 9])

@@ -5,6 +5,9 @@ import threading
 from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
 
 # What an entry costs beside its arrays, so that many tiny ones are bounded too.
 _ENTRY_BYTES = 1024
@@ -37,6 +40,18 @@ class ArrayCache:
             self._used += size + _ENTRY_BYTES
             while self._used > self.budget and len(self._entries) > 1:
                 self._used -= self._entries.popitem(last=False)[1][1]
+
+
+_copies: WeakValueDictionary[Hashable, np.ndarray] = WeakValueDictionary()
+
+
+def shared_copy(array: np.ndarray) -> np.ndarray:
+    """One copy serves equal arrays, such as the steps of a run's metrics. The array is not empty."""
+    key = array.dtype, len(array), array[[0, -1]].tobytes()
+    copy = _copies.get(key)
+    if copy is None or copy.tobytes() != array.tobytes():
+        copy = _copies[key] = np.array(array)
+    return copy
 
 
 decoded = ArrayCache(budget=192 * 2**20)

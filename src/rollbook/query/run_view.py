@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from rollbook.cache.memory import decoded
+from rollbook.cache.memory import decoded, shared_copy
 from rollbook.core.configs import numbers_in
 from rollbook.core.expressions import Definitions, Term, expression_of
 from rollbook.core.masking import mask
@@ -335,6 +335,6 @@ class _Stream:
             if size > _HOLD_POINTS:
                 return self, size
             # Copies, as a view would keep the whole of a file's buffer alive.
-            step, time, value = (np.array(part) for part in (series.step, series.time, series.value))
+            step, time, value = shared_copy(series.step), shared_copy(series.time), np.array(series.value)
             held.append(Series(series.metric, series.clock, series.seed_index, step, time, value))
         return held, size

@@ -29,6 +29,11 @@ class KeptData(NamedTuple):
     entry: disk_cache.Entry
     contents: Index
 
+    @property
+    def nbytes(self) -> int:
+        """Roughly what the index takes in memory."""
+        return 300 * len(self.contents.metrics)
+
     def scalars(self, metrics: Collection[str] | None) -> list[Any] | None:
         return self._read(self.contents.scalars, 1, metrics)
 

@@ -182,7 +182,7 @@ class ForeignRun(Source):
             entry = self._entry() if data is None else None
             if kept := entry and find_kept(entry):
                 data = kept
-                decoded.put(self._token, (version, data), 300 * len(data.contents.metrics))
+                decoded.put(self._token, (version, data), data.nbytes)
             else:
                 data = self._decode(version, data.progress if isinstance(data, Data) else None)
         self._note(data.contents.problems if isinstance(data, KeptData) else data.problems)
@@ -200,10 +200,13 @@ class ForeignRun(Source):
         if self._files.format == "mlflow":  # Its steps are only now known.
             supersede_redone(data.scalars)
             data.problems += restart_notes(self._files.place / self._files.name, superseded_in(data.scalars))
-        decoded.put(self._token, (version, data), data.nbytes)
         self._note(data.problems)
+        kept = None
         if entry and self.fingerprint():
             keep(entry, data, _counts(data))
+            kept = find_kept(entry)
+        # What is on disk is read from there, one metric at a time.
+        decoded.put(self._token, (version, kept or data), kept.nbytes if kept else data.nbytes)
         return data
 
     def _entry(self) -> disk_cache.Entry | None:
