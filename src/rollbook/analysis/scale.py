@@ -13,6 +13,7 @@ import pandas as pd
 
 from rollbook import stats
 from rollbook.analysis.study.settings import Settings
+from rollbook.core.choices import NAMED_REFERENCES
 from rollbook.core.findings import Finding
 from rollbook.core.metric_names import names_a_return, names_another_quantity
 from rollbook.core.text import some_of
@@ -22,7 +23,7 @@ from rollbook.readers.tabular import cells
 from rollbook.stats.frames import RAW_SCORE
 from rollbook.stats.limits import UNIT, Limits
 from rollbook.stats.moments import COUNT, SPREAD
-from rollbook.stats.normalization import NAMED_REFERENCES, REFERENCE_COLUMNS
+from rollbook.stats.normalization import REFERENCE_COLUMNS
 from rollbook.stats.suites import SUITES, limits_of, suite_scale
 
 Normalization: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Mapping[str, tuple[float, float]] | None"

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from rollbook.core.choices import NAMED_REFERENCES
 from rollbook.core.findings import finding
 from rollbook.core.model import Finding
 from rollbook.core.text import some_of
@@ -20,7 +21,6 @@ from rollbook.stats.moments import SPREAD, is_summary
 from rollbook.stats.suites import SUITES, Suite
 
 Reference: TypeAlias = "str | pd.DataFrame | Mapping[str, tuple[float, float]]"
-NAMED_REFERENCES = (*SUITES, "minmax", "none")
 REFERENCE_COLUMNS = {"env": ENV_COLUMNS, "low": ("low", "random", "min"), "high": ("high", "human", "max")}
 
 
