@@ -16,11 +16,14 @@ import rollbook
 from rollbook.cache import disk as disk_cache
 from rollbook.cache.memory import decoded
 from rollbook.cli import main
+from rollbook.core import masking
+from rollbook.core.model import Correction
 from rollbook.query import Runs
 from rollbook.query.rescaling import with_step_scale
 from rollbook.query.run_view import RunView
 from rollbook.readers.formats.tables import Table
 from rollbook.store.reader import StoredRun
+from rollbook.transfer import annotations
 from tests.support import collected, python
 
 
@@ -314,3 +317,21 @@ def test_metrics_share_their_steps_only_where_those_are_equal(tmp_path):
     a, b, c = (next(iter(view.points(name).stretches)).step for name in "abc")
     assert a is b
     assert (a.tolist(), c.tolist()) == ([0, 1, 9], [0, 5, 9])
+
+
+def test_a_config_that_is_corrected_in_the_copy_that_is_not_read(tmp_path):
+    with rollbook.start(tmp_path / "store", name="one", seed=0, config={"scale": 2}) as run:
+        run.log({"x": 1}, 1)
+    shutil.copytree(tmp_path / "store" / "one", tmp_path / "store" / "one-copy")
+    assert last(tmp_path / "store", "x * config.scale") == [2]
+    correction = Correction("config.scale", 2, 5)
+    annotations.relabel([(settled(tmp_path / "store" / "one-copy").members[0], [correction])])
+    assert last(tmp_path / "store", "x * config.scale") == [5]
+
+
+def test_a_secret_that_only_some_processes_know(tmp_path, monkeypatch):
+    with rollbook.start(tmp_path, seed=0, config={"remark": "plum-47-harbour"}):
+        pass
+    assert settled(tmp_path).infos()[0].config == {"remark": "plum-47-harbour"}
+    monkeypatch.setattr(masking, "_known", ["plum-47-harbour"])
+    assert settled(tmp_path).infos()[0].config == {"remark": "***"}

@@ -26,7 +26,9 @@ class _WithCopies(WrappedSource):
         return marks.applied_to(self.inner.info)
 
     def fingerprint(self) -> str | None:
-        return self.inner.fingerprint()
+        """Another copy may hold a correction of the config, whose keys an expression may use."""
+        inner = self.inner.fingerprint()
+        return inner and f"{inner} {self.info.corrections!r}"
 
     def version(self) -> object:
         return tuple(copy.version() for copy in self.copies)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, cast
 
 from rollbook.cache import disk as disk_cache
 from rollbook.cache.shelf import Shelf
+from rollbook.core.masking import known_secrets
 from rollbook.core.model import Code, EpisodeSeries, MetricCount, RunInfo, Series, Source
 from rollbook.query.run_view import RunView
 from rollbook.query.wrapped_source import WrappedSource
@@ -32,7 +33,8 @@ class Listing:
 
     def __init__(self, paths: Iterable[str]) -> None:
         self._is_on = disk_cache.folder() is not None
-        self._shelf: Shelf[_Listed] = Shelf("runs", map(os.path.abspath, paths))
+        # What is masked in a config depends on the secrets that this process knows.
+        self._shelf: Shelf[_Listed] = Shelf(("runs", known_secrets()), map(os.path.abspath, paths))
         self._runs: list[ListedRun] = []
         self._configs: dict[str, dict[str, Any]] = {}
 
