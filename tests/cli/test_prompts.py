@@ -46,3 +46,14 @@ def test_what_is_missing_is_named(store):
     with rollbook.start(store / "plain", seed=0) as run:
         run.log({"eval/return": 1}, 0)
     assert "No run has 'eval' rollouts" in cli("prompts", store / "plain").err
+
+
+def test_an_id_is_the_same_as_a_number_and_as_text(tmp_path):
+    rewards = [0.0, 1.0, 5.0, 9.0]
+    for algo, kind, gain in (("a", int, 1), ("b", str, 0)):
+        with rollbook.start(tmp_path, algo=algo, env="sums", seed=0) as run:
+            own = [reward + gain * (1 + reward / 100) for reward in rewards]
+            run.log_rollouts(own, [1] * 4, 10, prompt_ids=list(map(kind, range(4))), split="eval")
+    (found,) = json.loads(cli("prompts", tmp_path, "--json").out)["differences"]
+    assert [row["prompt_id"] for row in found["prompts"]] == [3, 2, 1, 0]
+    assert "a is better than b" in cli("compare", tmp_path).out

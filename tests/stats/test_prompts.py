@@ -93,3 +93,9 @@ def test_gaps_are_refused(column, words):
     frame.loc[3, column] = np.nan
     with pytest.raises(ValueError, match=words):
         stats.compare(frame, "a", "b")
+
+
+def test_an_id_is_the_same_as_a_number_and_as_text():
+    frame = frame_of(drawn(Setting(0.3, 0.5)))
+    ids = [int(name[1:]) if algo == "a" else name[1:] for algo, name in frame[["algo", "prompt_id"]].values]
+    assert stats.compare(frame.assign(prompt_id=ids), "a", "b").low == stats.compare(frame, "a", "b").low

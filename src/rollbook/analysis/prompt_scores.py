@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from rollbook.analysis.scores import Scores
+from rollbook.core.pass_chances import pass_chances
+from rollbook.core.rollouts import HASHED, id_code
 from rollbook.query.prompt_maps import visits_of
 from rollbook.query.reduce.score_kinds import ScoreRule
 from rollbook.query.rollout_metrics import DERIVED
 from rollbook.query.run_view import RunView
 from rollbook.stats.frames import PROMPT
-from rollbook.stats.pass_rates import pass_chances
 
 _SEED = ["algo", "env", "run", "seed"]
 
@@ -69,5 +70,7 @@ def _by_prompt(
             is_scored = step >= step[-1] - int((step[-1] - step[0]) * share + 1e-9)
         else:
             is_scored = step == (rule.sign * means.groupby(step).mean()).idxmax()
-        return means[is_scored].groupby(level=0).mean()
+        means = means[is_scored].groupby(level=0).mean()
+        # One run may have logged as 7 the prompt that another logged as "7".
+        return means.rename(lambda code: id_code(str(int(code))) if code < HASHED else code)
     return None

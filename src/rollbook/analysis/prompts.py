@@ -51,6 +51,7 @@ def prompt_table(found: PromptMap) -> pd.DataFrame:
 
 def prompt_differences(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     """The prompts that two tables share, with those first on which they end furthest apart."""
-    rows = first[["prompt_id", "last"]].merge(second[["prompt_id", "last"]], on="prompt_id")
-    rows = rows.set_axis(["prompt_id", "a", "b"], axis=1).assign(difference=lambda own: own["a"] - own["b"])
+    theirs = dict(zip(second["prompt_id"].astype(str), second["last"], strict=True))
+    rows = first[["prompt_id"]].assign(a=first["last"], b=first["prompt_id"].astype(str).map(theirs))
+    rows = rows.dropna(subset="b").assign(difference=lambda own: own["a"] - own["b"])
     return rows.sort_values("difference", key=abs, ascending=False, kind="stable")

@@ -12,6 +12,7 @@ import numpy as np
 
 from rollbook.cache.memory import decoded
 from rollbook.core.model import MetricCount, Series, Source
+from rollbook.core.pass_chances import pass_chances
 from rollbook.query.rollouts import Rollouts, read_rollouts
 from rollbook.query.wrapped_source import WrappedSource
 
@@ -100,7 +101,7 @@ def _no_advantage(rollouts: Rollouts) -> Series:
 
 
 def _pass_at(rollouts: Rollouts, ks: list[int] | None, remarks: list[str]) -> list[Series]:
-    """1 - C(n - c, k) / C(n, k) for a prompt with c correct samples of n (Chen et al., 2021), then the mean.
+    """Returns the mean over prompts of pass@k at each step.
 
     By default k runs over the powers of two, and the most that a step allows. A step at which a prompt has
     too few samples gets no point, since the other prompts may be the easier ones.
@@ -113,16 +114,13 @@ def _pass_at(rollouts: Rollouts, ks: list[int] | None, remarks: list[str]) -> li
     samples, correct = (np.bincount(prompts[scored], of, len(rows)) for of in (None, successes[scored]))
     # A prompt that nothing could score, as one without a known answer, does not count.
     rows, samples, correct = (of[samples > 0] for of in (rows, samples, correct.astype(np.int64)))
-    log_factorials = np.append(0, np.cumsum(np.log(np.arange(1, samples.max(initial=0) + 1))))
     firsts = np.unique(rollouts.step[rows], return_index=True)[1]
     fewest = np.minimum.reduceat(samples, firsts)
     most = int(fewest.max(initial=0))
     found = []
     for k in ks or sorted({most, *(2**power for power in range(most.bit_length()))} - {0}):
         kept = np.repeat(fewest >= k, np.diff([*firsts, len(rows)]))
-        n, wrong = samples[kept], (samples - correct)[kept]
-        of_wrong, of_all = (log_factorials[of] - log_factorials[np.maximum(of - k, 0)] for of in (wrong, n))
-        chances = np.where(wrong < k, 1.0, 1 - np.exp(of_wrong - of_all)) if k > 1 else 1 - wrong / n
+        chances = pass_chances(samples[kept], correct[kept], k)
         found.append(_mean_by_step(rollouts, f"pass@{k}", rows[kept], chances))
         if not kept.all():
             remarks.append(

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rollbook.core.findings import finding
 from rollbook.core.model import Finding
+from rollbook.core.pass_chances import pass_chances
 from rollbook.core.text import some_of
 from rollbook.stats.delivery import Found, with_findings
 from rollbook.stats.estimators import estimate
@@ -138,10 +138,3 @@ def _counts(prompts: Any) -> tuple[np.ndarray, np.ndarray]:
             "count as correct, as in reward >= 1."
         )
     return np.array([len(row) for row in rows]), np.array([row.sum() for row in rows])
-
-
-def pass_chances(tries: np.ndarray, passes: np.ndarray, k: int) -> np.ndarray:
-    fails = np.maximum(tries - passes, k)
-    # In logarithms, as the binomial coefficients of a thousand completions overflow.
-    all_fail = special.betaln(tries - k + 1, k) - special.betaln(fails - k + 1, k)
-    return np.where(tries - passes < k, 1.0, -np.expm1(all_fail) + 0.0)

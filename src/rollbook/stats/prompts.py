@@ -89,7 +89,9 @@ def prompt_scores(
     if frame[PROMPT].isna().any():
         raise ValueError(f"Some scores have no {PROMPT!r}. Fill it in, or drop those rows.")
     names = frame["seed"].astype(object).where(frame["seed"].notna(), frame.get("run"))
-    frame = frame.assign(**{_MODEL: pd.factorize(names)[0], PROMPT: pd.factorize(frame[PROMPT])[0]})
+    places, ids = pd.factorize(frame[PROMPT])
+    prompts = pd.factorize(ids.astype(str))[0][places]  # One file may have as 7 what another has as "7".
+    frame = frame.assign(**{_MODEL: pd.factorize(names)[0], PROMPT: prompts})
     cells = _means(frame.reset_index(drop=True), PROMPT)
     is_common = cells.groupby(["env", PROMPT])["algo"].transform("nunique") == cells["algo"].nunique()
     shares = is_common.groupby([cells["env"], cells["algo"]]).mean().groupby(level="env").max()
