@@ -57,3 +57,11 @@ def test_an_id_is_the_same_as_a_number_and_as_text(tmp_path):
     (found,) = json.loads(cli("prompts", tmp_path, "--json").out)["differences"]
     assert [row["prompt_id"] for row in found["prompts"]] == [3, 2, 1, 0]
     assert "a is better than b" in cli("compare", tmp_path).out
+
+
+def test_methods_that_share_no_prompt(tmp_path):
+    for algo in "ab":
+        with rollbook.start(tmp_path, algo=algo, env="sums", seed=0) as run:
+            run.log_rollouts([0, 1, 1], [1] * 3, 10, prompt_ids=[algo + id for id in "xyz"], split="eval")
+    assert "a and b share no prompt on sums" in cli("prompts", tmp_path).out
+    assert "are not paired" in cli("compare", tmp_path).err

@@ -64,7 +64,7 @@ def test_prompts_that_one_side_lacks_do_not_make_a_difference():
 def test_sides_with_different_prompts_are_unpaired():
     sides = drawn(Setting(0, 0, (1, 1)))
     frame = frame_of(sides)
-    found = stats.compare(frame.assign(prompt_id=frame["algo"] + frame["prompt_id"]), "a", "b")
+    found = stats.compare(frame.assign(prompt_id=frame["algo"] + frame["prompt_id"]), "a", "b", found=[])
     expected = scipy_stats.ttest_ind(sides[0][0], sides[1][0]).confidence_interval()
     assert (found.low, found.high) == pytest.approx(tuple(expected), abs=1e-3)
 

@@ -34,7 +34,7 @@ _DOUBTS = {
     "uncorrected": "A tuned score cannot be corrected for the luck of the search.",
     "past-planned-seeds": "There are more seeds than planned, which the verdict does not allow for.",
     "last-completions": "Of completions from several steps, only the last step's are used.",
-    "unshared-prompts": "Prompts that some algorithm lacks are left out of a comparison.",
+    "unshared-prompts": "Prompts that some algorithm lacks are left out, or, if they are most, unpaired.",
     "fault-nan": "A run logged NaN or infinity.",
     "fault-explosion": "A metric of a run grew out of all proportion.",
     "fault-collapse": "A run learnt, and then lost it.",

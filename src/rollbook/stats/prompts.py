@@ -100,6 +100,9 @@ def prompt_scores(
         noted.append(
             finding("unshared-prompts", f"Prompts that some algorithm lacks are left out: {count:,}.")
         )
+    if (shares < 0.5).any():
+        message = "Most prompts differ between the algorithms and are not paired. One set may be easier."
+        noted.append(finding("unshared-prompts", message))
     return cells[kept] if cells[kept].groupby(["algo", "env"])[PROMPT].nunique().min() > 1 else None
 
 

@@ -47,6 +47,9 @@ def command(
         print_table(["prompt", "fate", *map(str, own.last_steps)], cells, digits=2)
         print()
     for a, b, env, rows in pairs:
+        if rows.empty:
+            print(printable(f"{a} and {b} share no prompt on {env}."))
+            continue
         print(printable(f"Where {a} and {b} end furthest apart on {env}. Chance adds to the largest gaps."))
         print_table(["prompt", a, b, "difference"], rows.head(top).to_numpy(object).tolist(), digits=2)
         print()
