@@ -34,6 +34,8 @@ def summarise(
             least, most = np.fmin.reduce(values), np.fmax.reduce(values)
             if band == "ci":
                 low, high = np.where(n == 2, least, low), np.where(n == 2, most, high)
+                # Seeds that agree exactly do not show that every seed would.
+                low[least == most] = high[least == most] = np.nan
             if not ((least < limits[0]) | (most > limits[1])).any():
                 low, high = np.maximum(low, limits[0]), np.minimum(high, limits[1])
         elif band == "minmax":

@@ -65,9 +65,6 @@ class Binned:
     def columns(self, band: str, level: float) -> dict[str, np.ndarray]:
         """Returns the group's curve: its mean and band along `x`, and how many seeds and NaN it rests on."""
         summary = summarise(self.values, band, level, limits=self.limits[:2])
-        if band == "ci":  # Seeds that agree exactly do not show that every seed would.
-            agree = summary["low"] == summary["high"]
-            summary |= {end: np.where(agree, np.nan, summary[end]) for end in ("low", "high")}
         nonfinite = self.nonfinite.sum(axis=0).astype(np.int64)
         return summary | {"measured": self.measured.sum(axis=0), "nonfinite": nonfinite}
 
