@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 import rollbook
 from rollbook.analysis.figure_curves import figure_curves
 from rollbook.analysis.results import analysis_of
-from tests.board.helpers import Board, serving
+from tests.board.helpers import Board, record, serving
 from tests.board.pages import axis, drawn, key_of, open_tab, zoom
 from tests.support import cli
 
@@ -127,6 +127,25 @@ def test_a_saved_view_reports_the_boards_numbers_and_opens_as_that_view(boards, 
         table = pd.read_csv(tmp_path / "report" / "scores.csv", keep_default_na=False, na_values=[""])
         means = table.groupby(["algo", "env"])["score"].mean().dropna().to_dict()
         assert means == pytest.approx({(row["algo"], row["env"]): row["score"] for row in shown["scores"]})
+
+
+def test_a_tuned_method_that_lacks_the_score_keeps_its_settings_apart(boards):
+    means = boards["methods"].curves("cost", score="entropy")["means"]
+    seeds = {mean["label"]: mean["seeds"] for mean in means if mean["label"].startswith("ppo")}
+    assert seeds == {f"ppo lr={lr:g}": 3 for lr in RATES["ppo"]}
+
+
+def test_seeds_that_agree_have_no_interval_on_the_board_or_in_a_figure(tmp_path):
+    for seed in range(3):
+        record(tmp_path / "runs", f"a-{seed}", [0.1, seed], seed=seed)
+    board = Board(tmp_path / "runs")
+    saved = board.get("study.toml", figures=json.dumps([{"name": "pinned", "metrics": ["loss"]}]))
+    (file := tmp_path / "saved.toml").write_text(saved.text)
+    analysis = analysis_of(rollbook.Study.load(file))
+    (curve,) = figure_curves(analysis, analysis.study.figures[0]).curves
+    assert np.isnan([curve.low[0], curve.high[0]]).all()
+    assert curve.high[-1] == pytest.approx(1 + 4.3027 / np.sqrt(3), abs=1e-3)
+    assert board.curves()["means"][0]["low"][0] is None
 
 
 def test_a_studys_labels_colours_and_baseline_show_and_a_view_comes_back(folder, visit, tmp_path):

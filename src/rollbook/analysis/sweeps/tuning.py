@@ -13,6 +13,7 @@ from rollbook.analysis.sweeps.sweeps import Sweeps
 from rollbook.core.findings import Finding, finding
 from rollbook.core.text import some_of
 from rollbook.query import Runs
+from rollbook.query.run_view import RunView
 from rollbook.stats.frames import RAW_SCORE
 from rollbook.stats.tuning.selection import Selection
 from rollbook.stats.tuning.tuned import Search
@@ -60,7 +61,16 @@ class Tuning:
                 setting = tuned.chosen.get(view.info.env if tuned.per_env else None)
                 if view.info.excluded or labels.get(view.id) == setting:
                     views.append(replace(view, labels=view.labels | {"variant": None}))
-        return runs.of([*(view for view in runs.members if view.info.algo not in self.methods), *views])
+        others = [self._apart(view) for view in runs.members if view.info.algo not in self.methods]
+        return runs.of([*others, *views])
+
+    def _apart(self, view: RunView) -> RunView:
+        """A tuned method that lacks the metric has no chosen setting, so each keeps its own curve."""
+        info = view.info
+        if info.variant or not any(one.tune and one.label == info.algo for one in self.sweeps.study.methods):
+            return view
+        space = self.sweeps.spaces.get(str(info.algo))
+        return replace(view, labels=view.labels | {"variant": space and space.labels.get(view.id)})
 
     @cached_property
     def _searches(self) -> dict[str, list[Search]]:
