@@ -135,6 +135,22 @@ def test_a_tuned_method_that_lacks_the_score_keeps_its_settings_apart(boards):
     assert seeds == {f"ppo lr={lr:g}": 3 for lr in RATES["ppo"]}
 
 
+def test_runs_that_are_grouped_by_a_fact_are_compared_and_ranked(tmp_path):
+    for seed in range(3):
+        record(tmp_path, f"own-{seed}", [seed, seed], seed=seed)
+        (folder := tmp_path / f"other-{seed}").mkdir()
+        (folder / "progress.csv").write_text(f"step,loss\n0,{seed + 10}\n1,{seed + 10}\n")
+        (folder / "config.json").write_text(json.dumps({"algo": "a", "env": "e", "seed": seed}))
+    board, view = Board(tmp_path), {"by": ["algo", "source"]}
+    shown = board.ask("compare", **view)
+    assert sorted(row["score"] for row in shown["scores"]) == [1, 11]
+    assert shown["groups"] == [
+        {key: group[key] for key in ("label", "colour", "dash")}
+        for group in board.ask("legend", **view)["groups"]
+    ]
+    assert sorted(row["value"] for row in board.ask("sweep", **view)["settings"]) == [1, 11]
+
+
 def test_seeds_that_agree_have_no_interval_on_the_board_or_in_a_figure(tmp_path):
     for seed in range(3):
         record(tmp_path / "runs", f"a-{seed}", [0.1, seed], seed=seed)

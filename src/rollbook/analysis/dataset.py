@@ -20,6 +20,7 @@ from rollbook.core.findings import Finding, finding
 from rollbook.core.metric_names import direction_of
 from rollbook.core.text import some_of, suggest
 from rollbook.query import Runs
+from rollbook.query.facts import with_facts
 from rollbook.query.groups import lookup
 from rollbook.query.reduce.scores import transforms_of
 from rollbook.query.reduce.seeds import common_clock
@@ -97,6 +98,7 @@ def dataset_of(
 
     metric, choice, published = study.metric, "", None
     chosen = matching.chosen_runs(study, runs, found)
+    chosen = chosen.of(with_facts(chosen.members, study.by))
     searched = (chosen if runs_to_come else chosen.started(found)) or None
     if searched and metric is None:
         searched, metric, choice = default_metric(searched, found)

@@ -12,6 +12,7 @@ from rollbook.core.configs import config_text
 from rollbook.core.model import RunInfo
 from rollbook.labels.settings import setting_keys
 from rollbook.query import groups
+from rollbook.query.facts import FACTS
 
 # Stands for whatever a reader keeps runs apart by, where their configs do not say.
 VARIANT = "variant"
@@ -30,7 +31,7 @@ def setting_of(info: RunInfo, keys: Sequence[str]) -> Setting:
 
 
 def as_config_key(key: str) -> str:
-    return key if key.startswith("config.") else f"config.{key}"
+    return key if key.startswith("config.") or key.removeprefix("run.") in FACTS else f"config.{key}"
 
 
 def swept_keys(infos: Iterable[RunInfo]) -> list[str]:
