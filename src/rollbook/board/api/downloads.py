@@ -50,13 +50,9 @@ def points_table(panel: Panel) -> Stream:
 
 
 def _table(panel: Panel, texts: list[str], numbers: list[str], parts: Iterator[dict[str, Any]]) -> Stream:
-    whole = (
-        "seed",
-        "n",
-        "measured",
-        "nonfinite",
-        *["x"] * (panel.x in ("step", "episode") and "run" in texts),
-    )
+    whole = ["seed", "n", "measured", "nonfinite"]
+    if panel.x in ("step", "episode") and "run" in texts:
+        whole.append("x")
     kinds = dict.fromkeys(["metric", "env", *texts], pa.string())
     kinds |= {name: pa.int64() if name in whole else pa.float64() for name in numbers}
     if "superseded" in kinds:

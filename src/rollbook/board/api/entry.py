@@ -14,10 +14,6 @@ from rollbook.query import groups
 TAG = "tag"
 
 
-def _seed_text(seed: int | None) -> str:
-    return groups.ABSENT if seed is None else str(seed)
-
-
 @dataclass(frozen=True)
 class Traits:
     """What the controls are built from. It seldom changes, and when it does the page gets everything anew."""
@@ -40,7 +36,7 @@ def _traits(run: CachedRun, info: RunInfo) -> Traits:
     return Traits(
         {key: groups.SeedRun(info, None, 0).value(key) for key in ("run", "algo", "env")},
         config,
-        tuple(map(_seed_text, info.seeds)),
+        tuple(groups.ABSENT if seed is None else str(seed) for seed in info.seeds),
         info.tags,
         info.excluded,
         tuple(sorted(metrics)),
@@ -60,9 +56,8 @@ class Entry:
     @classmethod
     def of(cls, run: CachedRun, state: RunState, revision: int) -> Entry:
         key = hashlib.sha256(state.info.id.encode(errors="backslashreplace")).hexdigest()[:10]
-        return cls(
-            run, state, key, _traits(run, state.info), (run, state.info.status, run.findings), revision
-        )
+        standing = run, state.info.status, run.findings
+        return cls(run, state, key, _traits(run, state.info), standing, revision)
 
     @property
     def info(self) -> RunInfo:

@@ -20,13 +20,12 @@ def _spellings(texts: set[str]) -> dict[str, str]:
 
 
 def _fault(one: Fault) -> payloads.Fault:
-    seed = None if one.seed is None else str(one.seed)
     at, rollouts = one.rollouts, None
     if at is not None:
         prompt = None if at.prompt_id is None else str(at.prompt_id)
         rollouts = f"{one.seed}:{at.split}:{one.clock}", at.step, prompt
     return {
-        "seed": seed,
+        "seed": None if one.seed is None else str(one.seed),
         "kind": one.kind,
         "metric": one.metric,
         "summary": one.summary,

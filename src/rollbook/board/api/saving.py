@@ -24,8 +24,7 @@ def saved_study(catalog: Catalog, params: Params) -> str:
         order = []
     while order and order[-1] not in shown:
         order.pop()
-    saved = replace(dataset.study, color_order=order, figures=list(_drawable(selection)))
-    return study_file.written(saved)
+    return study_file.written(replace(dataset.study, color_order=order, figures=list(_drawable(selection))))
 
 
 def _drawable(selection: Selection) -> Iterator[FigureSettings]:

@@ -207,9 +207,8 @@ class Selection:
         names = {
             self.label_of(one): groups.label(self._by, one.group(self._by)) for one in groups.seed_runs(views)
         }
-        scored = groups.labels(
-            self._by, groups.seed_runs(view for view in views if view.clocks(dataset.name))
-        )
+        with_metric = groups.seed_runs(view for view in views if view.clocks(dataset.name))
+        scored = groups.labels(self._by, with_metric)
         labels = {*scored.values(), *([] if dataset.published is None else dataset.published["algo"])}
         algos = [algo for algo in study.algos if algo in labels]
         if labels & self._off and not self._settings:  # No filter takes one seed out of one run's seed axis.
