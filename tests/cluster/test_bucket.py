@@ -29,7 +29,8 @@ def both(tmp_path, bucket):
 
 def test_every_frame_equals_the_folders(both):
     here, there = map(rollbook.load, both)
-    assert_frame_equal(there.runs().drop(columns="path"), here.runs().drop(columns="path"))
+    assert_frame_equal(*(runs.runs().drop(columns=["path", "size"]) for runs in (there, here)))
+    assert there.runs()["size"].isna().all()
     for query in (
         lambda runs: runs.metrics(),
         lambda runs: runs.scalars(),

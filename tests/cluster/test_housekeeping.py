@@ -66,8 +66,9 @@ def test_runs_in_a_bucket_show_a_remark_at_once(store, bucket):
 def test_a_live_writer_overwrites_no_remark(tmp_path):
     with rollbook.start(tmp_path, name="a") as run:
         rollbook.tag(run, "baseline")
+    with rollbook.start(tmp_path, name="a", resume=True) as run:
+        run.log({"x": 1}, 1)
         rollbook.exclude(run.path, "a trial")
-    rollbook.start(tmp_path, name="a", resume=True).close()
     assert (info(tmp_path).tags, info(tmp_path).excluded) == (("baseline",), "a trial")
 
 

@@ -199,14 +199,15 @@ def test_what_submitit_submits(project, tmp_path, monkeypatch):
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     project.write("record(1)", more='[launch.slurm]\npartition = "gpu"\ntimeout_min = 90\nmem_gb = 4')
-    done = project.launch("--slurm")
-    assert done.status == 0 and sorted(seeds(project)) == [0, 1], done.err
+    # Importing submitit closes every log handler of its process, so it stays out of this one.
+    _, said = (done := launcher(project, "--slurm")).communicate()
+    assert done.returncode == 0 and sorted(seeds(project)) == [0, 1], said
     batch = (tmp_path / "batch").read_text()
     assert all(
         f"#SBATCH --{one}\n" in batch for one in ("partition=gpu", "time=90", "mem=4GB", "signal=USR2@90")
     )
     project.write("record(1)", more="[launch.slurm]\npartitoin = 'gpu'")
-    assert "partitoin" in project.launch("--slurm").err
+    assert "partitoin" in launcher(project, "--slurm").communicate()[1]
 
 
 def test_a_grid_is_written_and_read_again(project):
