@@ -130,6 +130,8 @@ def progress_bar(label: str = "Working") -> Iterator[Callable[[str, int, int], N
     waiting, counting = bar.add_task(label, total=None), bar.add_task("", visible=False)
 
     def report(label: str, done: int, total: int) -> None:
+        if 1 < done < total and done % (1 + total // 200):  # An update costs more than a cached run does.
+            return
         words = escape(printable(label))
         bar.update(counting, description=words, completed=done, total=total, visible=done < total)
         bar.update(waiting, description="Working", visible=done >= total)
