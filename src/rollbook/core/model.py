@@ -240,6 +240,10 @@ class Source(Protocol):
         """
         return None
 
+    def as_of_now(self) -> Source:
+        """Itself for one question, which need not ask at each turn whether it has changed."""
+        return self
+
     def one_look(self) -> AbstractContextManager[object]:
         """Within it, reads may share one listing of the run's files."""
         return nullcontext()

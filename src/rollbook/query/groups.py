@@ -62,21 +62,22 @@ class SeedRun:
     last_step: int = 0
 
     def value(self, key: str) -> Any:
+        if key == "algo":
+            return shown_algo(self.info)
+        if key == "env":
+            return UNKNOWN if self.info.env is None else self.info.env
         found = lookup(self.info, self.seed, key)
         if key in self.info.facts and isinstance(found, str):
             return found[: GROUPED_BY_CHARACTERS.get(key.removeprefix("run."))]
-        if key == "algo":
-            return shown_algo(self.info)
-        if found is None and key == "env":
-            return UNKNOWN
         return config_text(found) if isinstance(found, (list, dict)) or found != found else found
 
     def group(self, by: Sequence[str]) -> tuple[Any, ...]:
         run = self
-        # These two name the labels, even where the configs differ in keys of the same names.
-        settings = (key.removeprefix("config.") for key in by if key not in ("algo", "env"))
-        if self.info.variant_keys and any(key in self.info.variant_keys for key in settings):
-            run = SeedRun(replace(self.info, variant=None), self.seed, self.last_step)
+        if self.info.variant_keys:
+            # These two name the labels, even where the configs differ in keys of the same names.
+            settings = (key.removeprefix("config.") for key in by if key not in ("algo", "env"))
+            if any(key in self.info.variant_keys for key in settings):
+                run = SeedRun(replace(self.info, variant=None), self.seed, self.last_step)
         return tuple(map(run.value, by))
 
 

@@ -319,7 +319,9 @@ class Runs:
         return _delivered(binned_frame(binned, keys, x), found, metric=metric, clock=clock, x=x)
 
     def _grouped(self, by: By | None, found: list[Finding]) -> tuple[Runs, tuple[str, ...]]:
-        runs = self.started(found)
+        runs = self.of([replace(view, source=view.source.as_of_now()) for view in self.members]).started(
+            found
+        )
         return (runs.with_settings_apart(), ("algo", "env")) if by is None else (runs, groups.as_keys(by))
 
     def started(self, found: list[Finding]) -> Runs:

@@ -29,6 +29,9 @@ class WrappedSource:
         inner = None if self.change() is None else self.inner.fingerprint()
         return inner and f"{inner} {type(self).__name__} {self.change()!r}"
 
+    def as_of_now(self) -> Any:
+        return self
+
     def __getattr__(self, name: str) -> Any:
         # `inner` is not there yet while a copy is unpickled, and its way of being pickled is its own.
         if name == "inner" or name.startswith("__"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Collection, Iterable, Iterator
+from copy import copy
 from functools import cached_property
 from typing import Any, NamedTuple, cast
 
@@ -91,6 +92,13 @@ class ListedRun(WrappedSource):
         if self._stamp and self.follows and self._stamp != disk_cache.folder_stamp(self.path):
             self._stamp = None
         return self._stamp
+
+    def as_of_now(self) -> ListedRun:
+        if not (self.follows and self.fingerprint()):
+            return self
+        fixed = copy(self)
+        fixed.follows = False
+        return fixed
 
     @property
     def info(self) -> RunInfo:
