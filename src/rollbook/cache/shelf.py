@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable
 from typing import Generic, TypeVar
 
 from rollbook.cache.disk import Entry
+from rollbook.core.prefixes import shared_start
 
 Value = TypeVar("Value")
 
@@ -18,8 +19,7 @@ class Shelf(Generic[Value]):
 
     def __init__(self, name: object, paths: Iterable[str]) -> None:
         """The store is the folder that all of `paths` lie in."""
-        # `commonpath` splits every path, which is slow, and refuses those on different drives.
-        shared = os.path.commonprefix([f"{path}/" for path in paths])  # noqa: RUF071
+        shared = shared_start([f"{path}/" for path in paths] or [""])
         self._entry = Entry((name, os.path.dirname(shared)))
         self._known: dict[Hashable, Value] = (self._entry.read() or [{}])[0]
         self._used: dict[Hashable, Value] = {}

@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import IntEnum
 from functools import cached_property
-from os.path import commonprefix
 from typing import Any, NamedTuple, TypeVar
 
 from rollbook.core.configs import flatten_config
+from rollbook.core.prefixes import shared_start
 from rollbook.core.text import some_of
 from rollbook.labels.model import PATH, PATTERN, RunClues
 from rollbook.labels.vocabulary import is_label, with_namespaces
@@ -112,7 +112,7 @@ class RunPath:
 
 def paths_of(clues: Sequence[RunClues]) -> list[RunPath]:
     """A path counts from the folder that holds all the roots. Above that, only a label's whole name does."""
-    shared = commonprefix([own.path[: -own.depth] for own in clues])  # noqa: RUF071
+    shared = shared_start([own.path[: -own.depth] for own in clues] or [()])
     labels = list(filter(is_label, shared[-3:]))
     return [RunPath(own, with_namespaces([*labels, *own.path[len(shared) :]])) for own in clues]
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from os.path import commonprefix
 from typing import Any, cast
 
 from rollbook.core.findings import Finding, finding
 from rollbook.core.model import OWN_FORMAT, RunInfo, Source
+from rollbook.core.prefixes import shared_start
 from rollbook.query.run_view import RunView
 from rollbook.query.wrapped_source import WrappedSource
 from rollbook.store.annotations import standing
@@ -63,8 +63,7 @@ def distinct(found: list[tuple[str, RunView]], noted: list[Finding]) -> list[Run
 
     uses = Counter(member.id for _, member in kept.values())
     roots = sorted({root for root, _ in kept.values()})
-    # `commonpath` would spoil an s3:// among them.
-    common = commonprefix(roots).rpartition("/")[0]  # noqa: RUF071
+    common = shared_start(roots or [""]).rpartition("/")[0]
     taken: Counter[str] = Counter()
     for root, member in kept.values():
         if uses[member.id] > 1 and len(roots) > 1:
