@@ -40,8 +40,11 @@ def without_false_starts(views: list[RunView], executor: Executor, found: list[F
         planned = min(planned_steps(info.config) or 0, longest[info.env])
         share = _SHARE if info.status in ("failed", "crashed") else _SHARE_OF_PLAN
         least = max(_SHARE * usual, share * planned)
-        # Whoever gathers runs in one file has chosen them. A listed step is only that of a file's end.
-        if step < least and holders[info.path] == 1 and _last_step(view) < least and not _diverged(view):
+        # Whoever gathers runs in one file has chosen them.
+        if step >= least or holders[info.path] > 1:
+            continue
+        # A listed step is only that of a file's end. One that was read needs no second reading.
+        if (info.last_step is None or _last_step(view) < least) and not _diverged(view):
             aside[id(view)] = info.id
     if ids := list(aside.values()):
         message = f"Set aside {len(ids)} of {len(views)} runs, which stopped before {_SHARE:.0%} of the steps"
