@@ -107,6 +107,11 @@ class RunInfo:
     lineage: tuple[Ancestor, ...] = ()  # For a fork: its parent, then that one's parent, and so on.
     corrections: tuple[Correction, ...] = ()  # Oldest first. The labels and config above have them.
 
+    @property
+    def algo_and_variant(self) -> str:
+        """As in "ppo lr=0.1". It is empty where neither is known."""
+        return " ".join(filter(None, [self.algo, self.variant]))
+
     def independent_seed(self, index: int) -> object:
         """Equal for what counts as one seed. A fork shares its past with the run that it descends from."""
         id, seeds = (self.lineage[-1].run, self.lineage[-1].seeds) if self.lineage else (self.id, self.seeds)

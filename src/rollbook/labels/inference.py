@@ -140,6 +140,6 @@ def _remarks(members: list[Member]) -> Iterator[Finding]:
     lines = grouped(members, lambda one: (one.info.algo, one.info.env))
     rivals = [one for same in lines if len(same) > 1 for one in same]
     if apart := [one.info for one in rivals if one.info.variant not in (None, one.stated, one.settings)]:
-        names = list(dict.fromkeys(" ".join(filter(None, [info.algo, info.variant])) for info in apart))
+        names = list(dict.fromkeys(info.algo_and_variant for info in apart))
         message = f"Runs that nothing shows to be seeds of one experiment are kept apart: {some_of(names)}"
         yield finding("kept-apart", message, (info.id for info in apart))

@@ -83,7 +83,7 @@ class SeedRun:
 
 def shown_algo(info: RunInfo) -> str:
     """Its algo with its variant, as results name it."""
-    return " ".join(filter(None, [info.algo, info.variant])) or UNKNOWN
+    return info.algo_and_variant or UNKNOWN
 
 
 def seed_runs(views: Iterable[RunView]) -> list[SeedRun]:

@@ -63,7 +63,7 @@ def _is_inferred(source: object) -> bool:
 
 def _use(view: RunView, root: str = "") -> list[EnvUse]:
     info = view.info
-    method = " ".join(filter(None, [info.algo, info.variant]))
+    method = info.algo_and_variant
     return [EnvUse(info.env, method, info.id, info.format == OWN_FORMAT, root)] if info.env else []
 
 
